@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "backends/memory/placed_tensor.h"
+
+namespace oipcheck {
+
+struct ModelResponse {
+  std::vector<PlacedTensor> outputs;
+  std::vector<PlacedTensor> states;  // The sequence's next implicit state, under the output names.
+};
+
+enum class BufferRole : std::uint8_t { kOutput, kState };
+
+struct BufferRequest {
+  BufferRole role = BufferRole::kOutput;
+  std::string_view name;
+  std::size_t size_bytes = 0;
+  Location preferred;
+};
+
+// One request of a batch, as a model sees it. It and its inputs stay valid until its final response.
+struct ModelRequest {
+  std::string id;
+  Parameters parameters;
+  std::int64_t rows = 1;
+  // Every request of a batch has the same inputs in the same order: declared ones, then states.
+  std::vector<TensorView> inputs;
+  std::vector<std::string> requested_outputs;  // Empty asks for all.
+
+  // May grant another location than the preferred one.
+  std::function<Result<Buffer>(const BufferRequest&)> allocate;
+  // Takes any number of responses, from any thread. No copy may still be writing to one.
+  std::function<void(Result<ModelResponse>, bool final)> respond;
+
+  bool wants(std::string_view output) const {
+    return requested_outputs.empty() ||
+           std::ranges::find(requested_outputs, output) != requested_outputs.end();
+  }
+};
+
+}  // namespace oipcheck

@@ -1,0 +1,219 @@
+#include "backends/codecs/grpc_codec.h"
+
+#include <google/protobuf/stubs/logging.h>
+
+#include <limits>
+
+#include "backends/codecs/grpc_contents.h"
+#include "backends/tensor/text.h"
+#include "inference.pb.h"
+
+namespace oipcheck {
+namespace {
+
+using ParameterMap = google::protobuf::Map<std::string, inference::InferParameter>;
+using TensorList = google::protobuf::RepeatedPtrField<inference::InferTensor>;
+using RawList = google::protobuf::RepeatedPtrField<std::string>;
+
+template <typename Message>
+Result<Message> parse(std::string_view bytes) {
+  // Protobuf would print a peer's invalid UTF-8 to standard error; the caller reports it instead.
+  const google::protobuf::LogSilencer silencer;
+  Message message;
+  if (bytes.size() <= kMaxMessageBytes &&
+      message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())))
+    return message;
+  return invalid_argument(
+      "the message is not a valid {}: bad protobuf encoding, or a string that is not UTF-8",
+      Message::descriptor()->name());
+}
+
+void write_parameters(const Parameters& parameters, ParameterMap& map) {
+  for (const auto& [name, value] : parameters) {
+    inference::InferParameter& field = map[name];
+    if (const auto* flag = std::get_if<bool>(&value)) field.set_bool_param(*flag);
+    if (const auto* integer = std::get_if<std::int64_t>(&value)) field.set_int64_param(*integer);
+    if (const auto* large = std::get_if<std::uint64_t>(&value)) field.set_uint64_param(*large);
+    if (const auto* real = std::get_if<double>(&value)) field.set_double_param(*real);
+    if (const auto* text = std::get_if<std::string>(&value)) field.set_string_param(*text);
+  }
+}
+
+Parameter narrowest(std::uint64_t value) {
+  if (std::in_range<std::int64_t>(value)) return static_cast<std::int64_t>(value);
+  return value;
+}
+
+Parameters read_parameters(const ParameterMap& map) {
+  Parameters parameters;
+  for (const auto& [name, field] : map) {
+    if (field.has_bool_param()) parameters[name] = field.bool_param();
+    if (field.has_int64_param()) parameters[name] = field.int64_param();
+    if (field.has_uint64_param()) parameters[name] = narrowest(field.uint64_param());
+    if (field.has_double_param()) parameters[name] = field.double_param();
+    if (field.has_string_param()) parameters[name] = field.string_param();
+  }
+  return parameters;
+}
+
+template <typename Message, typename Source>
+void write_signature(const Source& tensor, Message& message) {
+  message.set_name(tensor.name);
+  message.set_datatype(std::string(name_of(tensor.datatype)));
+  message.mutable_shape()->Add(tensor.shape.begin(), tensor.shape.end());
+}
+
+Status write_tensors(const std::vector<Tensor>& tensors, GrpcForm form, TensorList& list, RawList& raw) {
+  for (const Tensor& tensor : tensors) {
+    inference::InferTensor& message = *list.Add();
+    write_signature(tensor, message);
+    write_parameters(tensor.parameters, *message.mutable_parameters());
+    if (form == GrpcForm::kRaw) {
+      *raw.Add() = tensor.bytes;
+    } else {
+      OIP_TRY(write_typed_contents(tensor, *message.mutable_contents()).within(cite(tensor.name)));
+    }
+  }
+  return {};
+}
+
+// `raw` is null in a typed message.
+Result<Tensor> read_tensor(const inference::InferTensor& message, std::string* raw) {
+  const auto datatype = parse_datatype(message.datatype());
+  if (!datatype) return invalid_argument("unknown datatype {}", cite(message.datatype()));
+  Tensor tensor{.name = message.name(),
+                .datatype = *datatype,
+                .shape = {message.shape().begin(), message.shape().end()},
+                .parameters = read_parameters(message.parameters())};
+  if (raw == nullptr) {
+    OIP_ASSIGN(tensor.bytes, read_typed_contents(message.contents(), tensor.datatype, tensor.shape));
+    return tensor;
+  }
+  if (typed_element_count(message.contents()) > 0)
+    return invalid_argument("has typed contents in a message with raw contents");
+  OIP_TRY(check_layout(tensor.datatype, tensor.shape, *raw));
+  tensor.bytes = std::move(*raw);
+  return tensor;
+}
+
+Result<std::vector<Tensor>> read_tensors(const TensorList& list, RawList& raw, std::string_view role) {
+  if (!raw.empty() && raw.size() != list.size()) {
+    return invalid_argument("raw_{}_contents must have one entry per {}: got {} for {}", role, role,
+                            raw.size(), list.size());
+  }
+  std::vector<Tensor> tensors;
+  for (int i = 0; i < list.size(); ++i) {
+    auto tensor = read_tensor(list[i], raw.empty() ? nullptr : &raw[i]);
+    if (!tensor.ok()) return tensor.status().within(fmt::format("{} {}", role, cite(list[i].name())));
+    tensors.push_back(*std::move(tensor));
+  }
+  return tensors;
+}
+
+template <typename Message, typename Source>
+Message write_envelope(const Source& source) {
+  Message message;
+  message.set_model_name(source.model);
+  message.set_model_version(source.version);
+  message.set_id(source.id);
+  write_parameters(source.parameters, *message.mutable_parameters());
+  return message;
+}
+
+template <typename Target, typename Message>
+Target read_envelope(const Message& message) {
+  return {.model = message.model_name(),
+          .version = message.model_version(),
+          .id = message.id(),
+          .parameters = read_parameters(message.parameters())};
+}
+
+Result<std::string> serialize(const google::protobuf::MessageLite& message) {
+  if (message.ByteSizeLong() <= kMaxMessageBytes) return message.SerializeAsString();
+  return invalid_argument("the message is larger than the limit of {} MiB", kMaxMessageBytes >> 20);
+}
+
+}  // namespace
+
+Result<std::string> encode_grpc_request(const InferRequest& request, GrpcForm form) {
+  auto message = write_envelope<inference::ModelInferRequest>(request);
+  OIP_TRY(
+      write_tensors(request.inputs, form, *message.mutable_inputs(), *message.mutable_raw_input_contents()));
+  for (const RequestedOutput& output : request.outputs) {
+    auto& wanted = *message.add_outputs();
+    wanted.set_name(output.name);
+    write_parameters(output.parameters, *wanted.mutable_parameters());
+  }
+  return serialize(message);
+}
+
+Result<GrpcRequest> decode_grpc_request(std::string_view message) {
+  OIP_ASSIGN(auto parsed, parse<inference::ModelInferRequest>(message));
+  GrpcRequest decoded{read_envelope<InferRequest>(parsed),
+                      parsed.raw_input_contents().empty() ? GrpcForm::kTyped : GrpcForm::kRaw};
+  OIP_ASSIGN(decoded.request.inputs,
+             read_tensors(parsed.inputs(), *parsed.mutable_raw_input_contents(), "input"));
+  for (const auto& output : parsed.outputs()) {
+    decoded.request.outputs.push_back({output.name(), read_parameters(output.parameters())});
+  }
+  return decoded;
+}
+
+Result<std::string> encode_grpc_response(const InferResponse& response, GrpcForm form) {
+  if (!std::ranges::all_of(response.outputs, has_typed_field, &Tensor::datatype)) form = GrpcForm::kRaw;
+  auto message = write_envelope<inference::ModelInferResponse>(response);
+  OIP_TRY(write_tensors(response.outputs, form, *message.mutable_outputs(),
+                        *message.mutable_raw_output_contents()));
+  return serialize(message);
+}
+
+Result<InferResponse> decode_grpc_response(std::string_view message) {
+  OIP_ASSIGN(auto parsed, parse<inference::ModelInferResponse>(message));
+  auto response = read_envelope<InferResponse>(parsed);
+  OIP_ASSIGN(response.outputs,
+             read_tensors(parsed.outputs(), *parsed.mutable_raw_output_contents(), "output"));
+  return response;
+}
+
+std::string encode_grpc_model_reference(const ModelReference& model) {
+  inference::ModelReadyRequest message;
+  message.set_name(model.name);
+  message.set_version(model.version);
+  return message.SerializeAsString();
+}
+
+Result<ModelReference> decode_grpc_model_reference(std::string_view message) {
+  OIP_ASSIGN(const auto parsed, parse<inference::ModelReadyRequest>(message));
+  return ModelReference{parsed.name(), parsed.version()};
+}
+
+std::string encode_grpc_flag(bool value) {
+  inference::ModelReadyResponse message;
+  message.set_ready(value);
+  return message.SerializeAsString();
+}
+
+Result<bool> decode_grpc_flag(std::string_view message) {
+  OIP_ASSIGN(const auto parsed, parse<inference::ModelReadyResponse>(message));
+  return parsed.ready();
+}
+
+std::string encode_grpc_metadata(const ServerMetadata& metadata) {
+  inference::ServerMetadataResponse message;
+  message.set_name(metadata.name);
+  message.set_version(metadata.version);
+  for (const std::string& extension : metadata.extensions) message.add_extensions(extension);
+  return message.SerializeAsString();
+}
+
+std::string encode_grpc_metadata(const ModelMetadata& metadata) {
+  inference::ModelMetadataResponse message;
+  message.set_name(metadata.name);
+  for (const std::string& version : metadata.versions) message.add_versions(version);
+  message.set_platform(metadata.platform);
+  for (const TensorMetadata& input : metadata.inputs) write_signature(input, *message.add_inputs());
+  for (const TensorMetadata& output : metadata.outputs) write_signature(output, *message.add_outputs());
+  return message.SerializeAsString();
+}
+
+}  // namespace oipcheck

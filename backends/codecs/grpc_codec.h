@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "backends/tensor/messages.h"
+
+// Serialized gRPC messages. Protobuf's headers stay behind this one.
+namespace oipcheck {
+
+inline constexpr std::string_view kGrpcServicePath = "/inference.GRPCInferenceService/";
+
+enum class GrpcForm : std::uint8_t { kTyped, kRaw };
+
+// False for FP16 and BF16, which only travel raw.
+bool has_typed_field(DataType datatype);
+
+struct GrpcRequest {
+  InferRequest request;
+  GrpcForm form = GrpcForm::kTyped;
+};
+
+Result<std::string> encode_grpc_request(const InferRequest& request, GrpcForm form);
+Result<GrpcRequest> decode_grpc_request(std::string_view message);
+
+// Falls back to raw if an output has no typed field.
+Result<std::string> encode_grpc_response(const InferResponse& response, GrpcForm form);
+Result<InferResponse> decode_grpc_response(std::string_view message);
+
+// The request of ModelReady and of ModelMetadata.
+struct ModelReference {
+  std::string name;
+  std::string version;
+};
+std::string encode_grpc_model_reference(const ModelReference& model);
+Result<ModelReference> decode_grpc_model_reference(std::string_view message);
+
+// The reply of ServerLive, ServerReady and ModelReady.
+std::string encode_grpc_flag(bool value);
+Result<bool> decode_grpc_flag(std::string_view message);
+
+std::string encode_grpc_metadata(const ServerMetadata& metadata);
+std::string encode_grpc_metadata(const ModelMetadata& metadata);
+
+}  // namespace oipcheck

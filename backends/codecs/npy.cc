@@ -1,0 +1,169 @@
+#include "backends/codecs/npy.h"
+
+#include <utf8.h>
+
+#include <algorithm>
+
+#include "backends/tensor/text.h"
+
+namespace oipcheck {
+namespace {
+
+constexpr std::string_view kMagic = "\x93NUMPY";
+
+struct Header {
+  DataType datatype = DataType::kBytes;
+  std::size_t item_size = 0;
+  std::size_t unit_size = 1;  // What the byte order applies to.
+  bool big_endian = false;
+  bool unicode = false;
+  bool fortran_order = false;
+  Shape shape;
+};
+
+std::string_view skip(std::string_view text, std::string_view letters) {
+  return text.substr(std::min(text.find_first_not_of(letters), text.size()));
+}
+
+// The rest of the header, a Python dict literal, from the value of `key` on.
+Result<std::string_view> value_of(std::string_view dict, std::string_view key) {
+  const std::size_t at = dict.find(key);
+  if (at == std::string_view::npos) return invalid_argument("the header has no '{}'", key);
+  return skip(dict.substr(std::min(at + key.size() + 1, dict.size())), ": ");
+}
+
+Status read_descr(std::string_view value, Header& header) {
+  if (value.starts_with('[')) return invalid_argument("structured arrays have no protocol datatype");
+  const std::string_view unquoted = skip(value, "'\"");
+  const std::string_view descr = unquoted.substr(0, unquoted.find_first_of("'\""));
+  header.big_endian = descr.starts_with('>');
+  const std::string_view code = skip(descr, "<>|=");
+  if (code.starts_with('O')) {
+    return invalid_argument(
+        "object arrays are pickled, and unpickling runs code; save strings with dtype S or U");
+  }
+  const std::size_t size = code.empty() ? 0 : parse_number<std::uint32_t>(code.substr(1)).value_or(0);
+  if (size > 0 && (code[0] == 'S' || code[0] == 'U')) {
+    header.unicode = code[0] == 'U';
+    header.unit_size = header.unicode ? sizeof(char32_t) : 1;
+    header.item_size = size * header.unit_size;
+    return {};
+  }
+  static const std::map<char, std::string_view> kFamilies{{'i', "INT"}, {'u', "UINT"}, {'f', "FP"}};
+  std::optional<DataType> datatype;
+  if (code == "b1") datatype = DataType::kBool;
+  if (size > 0 && kFamilies.contains(code[0]))
+    datatype = parse_datatype(fmt::format("{}{}", kFamilies.at(code[0]), size * 8));
+  if (!datatype) return invalid_argument("dtype {} has no protocol datatype", cite(descr));
+  header.datatype = *datatype;
+  header.item_size = header.unit_size = size;
+  return {};
+}
+
+Result<Shape> read_shape(std::string_view value) {
+  const std::size_t close = value.find(')');
+  if (!value.starts_with('(') || close == std::string_view::npos)
+    return invalid_argument("the header's shape is not a tuple");
+  Shape shape;
+  // Python 2 wrote an L after each size.
+  for (auto rest = skip(value.substr(1, close - 1), " "); !rest.empty();) {
+    const std::string_view digits = rest.substr(0, rest.find_first_of(", L"));
+    const auto size = parse_number<std::int64_t>(digits);
+    if (!size) return invalid_argument("the header's shape holds {}", cite(rest));
+    shape.push_back(*size);
+    rest = skip(rest.substr(digits.size()), ", L");
+  }
+  return shape;
+}
+
+// Removes the header from `file`.
+Result<Header> take_header(std::string_view& file) {
+  if (file.starts_with("PK")) return invalid_argument("this is a zip or .npz archive, not a .npy file");
+  if (!file.starts_with(kMagic))
+    return invalid_argument("not a .npy file: it does not start with \\x93NUMPY");
+  constexpr std::size_t kLengthOffset = kMagic.size() + 2;
+  if (file.size() < kLengthOffset + sizeof(std::uint32_t)) return invalid_argument("the header is cut off");
+  const int version = static_cast<unsigned char>(file[kMagic.size()]);
+  if (version < 1 || version > 3)
+    return invalid_argument(".npy version {} is not one of 1, 2 and 3", version);
+  file.remove_prefix(kLengthOffset);
+  const std::size_t length = version == 1 ? load<std::uint16_t>(file) : load<std::uint32_t>(file);
+  file.remove_prefix(version == 1 ? sizeof(std::uint16_t) : sizeof(std::uint32_t));
+  if (length > file.size()) return invalid_argument("the header is cut off");
+  const std::string_view dict = file.substr(0, length);
+  file.remove_prefix(length);
+
+  Header header;
+  OIP_ASSIGN(const std::string_view descr, value_of(dict, "descr"));
+  OIP_TRY(read_descr(descr, header));
+  OIP_ASSIGN(const std::string_view order, value_of(dict, "fortran_order"));
+  header.fortran_order = order.starts_with("True");
+  if (!header.fortran_order && !order.starts_with("False"))
+    return invalid_argument("the header's fortran_order is not True or False");
+  OIP_ASSIGN(const std::string_view shape, value_of(dict, "shape"));
+  OIP_ASSIGN(header.shape, read_shape(shape));
+  return header;
+}
+
+std::string to_row_major(std::string_view data, const Header& header) {
+  std::string items;
+  items.reserve(data.size());
+  for (std::size_t position = 0; items.size() < data.size(); ++position) {
+    const Shape coordinates = coordinates_of(position, header.shape);
+    std::size_t stored = 0;
+    for (std::size_t axis = coordinates.size(); axis-- > 0;)
+      stored = stored * header.shape[axis] + coordinates[axis];
+    items += data.substr(stored * header.item_size, header.item_size);
+  }
+  return items;
+}
+
+Result<std::string> to_utf8(std::string_view utf32) {
+  std::string text;
+  try {
+    for (; !utf32.empty(); utf32.remove_prefix(sizeof(char32_t)))
+      utf8::append(load<std::uint32_t>(utf32), std::back_inserter(text));
+  } catch (const utf8::invalid_code_point& error) {
+    return invalid_argument("a string holds U+{:X}, which UTF-8 cannot encode", error.code_point());
+  }
+  return text;
+}
+
+Result<std::string> frame_strings(std::string_view items, const Header& header) {
+  std::string bytes;
+  for (; !items.empty(); items.remove_prefix(header.item_size)) {
+    std::string element(items.substr(0, header.item_size));
+    if (header.unicode) {
+      OIP_ASSIGN(element, to_utf8(element));
+    }
+    element.resize(element.find_last_not_of('\0') + 1);
+    OIP_TRY(append_bytes_element(element, bytes));
+  }
+  return bytes;
+}
+
+}  // namespace
+
+Result<Tensor> decode_npy(std::string_view file) {
+  OIP_ASSIGN(const Header header, take_header(file));
+  OIP_ASSIGN(const std::size_t count, element_count(header.shape));
+  if (file.size() % header.item_size != 0 || file.size() / header.item_size != count) {
+    return invalid_argument("shape {} needs {} of {}, but {} follow the header", format_shape(header.shape),
+                            count_of(count, "element"), count_of(header.item_size, "byte"),
+                            count_of(file.size(), "byte"));
+  }
+  Tensor tensor{.datatype = header.datatype, .shape = header.shape};
+  tensor.bytes = header.fortran_order ? to_row_major(file, header) : std::string(file);
+  if (header.big_endian) {
+    for (std::size_t at = 0; at < tensor.bytes.size(); at += header.unit_size) {
+      std::ranges::reverse(std::span(tensor.bytes).subspan(at, header.unit_size));
+    }
+  }
+  if (header.datatype == DataType::kBytes) {
+    OIP_ASSIGN(tensor.bytes, frame_strings(tensor.bytes, header));
+  }
+  OIP_TRY(check_layout(tensor.datatype, tensor.shape, tensor.bytes));
+  return tensor;
+}
+
+}  // namespace oipcheck

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "backends/codecs/json_tensor.h"
+#include "backends/tensor/messages.h"
+
+// REST bodies: plain JSON, or JSON followed by tensor bytes (Triton's binary tensor extension).
+// The extension's own parameters are added and removed here; callers never see them.
+namespace oipcheck {
+
+inline constexpr std::string_view kJsonLengthHeader = "Inference-Header-Content-Length";
+inline constexpr std::string_view kBinaryExtension = "binary_tensor_data";
+
+struct RestBody {
+  std::string bytes;
+  std::optional<std::size_t> json_length;  // Set when the binary extension is in use.
+
+  std::string_view content_type() const {
+    return json_length ? "application/octet-stream" : "application/json";
+  }
+};
+
+// Which outputs a client wants as binary data.
+struct BinaryOutputs {
+  bool by_default = false;
+  std::map<std::string, bool, std::less<>> by_name;
+
+  bool includes(std::string_view name) const;
+};
+
+struct RestRequest {
+  InferRequest request;  // Without model and version, which travel in the path.
+  BinaryOutputs binary_outputs;
+};
+
+struct RestStyle {
+  bool binary = false;  // Inputs and outputs alike.
+  JsonLayout layout = JsonLayout::kFlat;
+};
+
+Result<RestBody> encode_rest_request(const InferRequest& request, RestStyle style);
+Result<RestBody> encode_rest_response(const InferResponse& response, const BinaryOutputs& binary_outputs);
+
+struct RestParts {
+  std::string_view json;
+  std::string_view binary;
+};
+
+// Cuts a body where the value of kJsonLengthHeader says; with no such header it is all JSON.
+Result<RestParts> split_rest_body(std::string_view body, std::optional<std::string_view> json_length);
+
+Result<RestRequest> decode_rest_request(RestParts parts);
+Result<InferResponse> decode_rest_response(RestParts parts);
+
+}  // namespace oipcheck

@@ -1,0 +1,165 @@
+#include "backends/codecs/rest_codec.h"
+#include "backends/tensor/text.h"
+
+namespace oipcheck {
+namespace {
+
+using Kind = JsonValue::Kind;
+
+// A request's parameters must be scalars. A reply may hold any JSON there, which is passed over.
+enum class Side : std::uint8_t { kRequest, kReply };
+
+// Null if the member is absent.
+Result<const JsonValue*> optional_member(const JsonValue& object, std::string_view key, Kind kind) {
+  if (!object.is(Kind::kObject))
+    return invalid_argument("expected a JSON object, got {}", describe(object.kind()));
+  const JsonValue* value = object.find(key);
+  if (value == nullptr || value->is(kind)) return value;
+  return invalid_argument("'{}' must be {}, not {}", key, describe(kind), describe(value->kind()));
+}
+
+Result<const JsonValue*> member(const JsonValue& object, std::string_view key, Kind kind) {
+  OIP_ASSIGN(const JsonValue* value, optional_member(object, key, kind));
+  if (value == nullptr) return invalid_argument("'{}' is missing", key);
+  return value;
+}
+
+Result<std::string> optional_string(const JsonValue& object, std::string_view key) {
+  OIP_ASSIGN(const JsonValue* value, optional_member(object, key, Kind::kString));
+  return std::string(value == nullptr ? "" : value->text());
+}
+
+std::optional<Parameter> to_parameter(const JsonValue& value) {
+  if (value.is(Kind::kBool)) return value.text() == "true";
+  if (value.is(Kind::kString)) return std::string(value.text());
+  if (value.is(Kind::kNumber)) return parse_numeric_parameter(value.text());
+  return std::nullopt;
+}
+
+Result<Parameters> read_parameters(const JsonValue& owner, Side side) {
+  OIP_ASSIGN(const JsonValue* object, optional_member(owner, "parameters", Kind::kObject));
+  Parameters parameters;
+  if (object == nullptr) return parameters;
+  const auto members = object->children();
+  for (std::size_t i = 0; i < members.size(); i += 2) {
+    if (auto value = to_parameter(*members[i + 1])) {
+      parameters.emplace(members[i]->text(), *std::move(value));
+    } else if (side == Side::kRequest && !members[i + 1]->is(Kind::kNull)) {
+      return invalid_argument("parameter {} must be a string, a finite number or a boolean",
+                              cite(members[i]->text()));
+    }
+  }
+  return parameters;
+}
+
+// Removes a parameter that belongs to the wire form.
+template <typename T>
+Result<std::optional<T>> take(Parameters& parameters, const std::string& name) {
+  const auto entry = parameters.extract(name);
+  if (!entry) return std::optional<T>();
+  if (const T* value = std::get_if<T>(&entry.mapped())) return std::optional(*value);
+  return invalid_argument("parameter '{}' must be {}, not {}", name,
+                          std::is_same_v<T, bool> ? "a boolean" : "an integer", describe(entry.mapped()));
+}
+
+Result<std::string> take_binary(const Tensor& tensor, std::int64_t size, std::string_view& binary) {
+  if (size < 0 || static_cast<std::size_t>(size) > binary.size()) {
+    return invalid_argument("binary_data_size is {}, with {} of binary data left", size,
+                            count_of(binary.size(), "byte"));
+  }
+  const std::string_view bytes = binary.substr(0, size);
+  binary.remove_prefix(size);
+  OIP_TRY(check_layout(tensor.datatype, tensor.shape, bytes));
+  return std::string(bytes);
+}
+
+Status read_tensor(const JsonValue& object, Side side, std::string_view& binary, Tensor& tensor) {
+  OIP_ASSIGN(const JsonValue* name, member(object, "name", Kind::kString));
+  tensor.name = name->text();
+  OIP_ASSIGN(const JsonValue* datatype_name, member(object, "datatype", Kind::kString));
+  const auto datatype = parse_datatype(datatype_name->text());
+  if (!datatype) return invalid_argument("unknown datatype {}", cite(datatype_name->text()));
+  tensor.datatype = *datatype;
+  OIP_ASSIGN(const JsonValue* shape, member(object, "shape", Kind::kArray));
+  OIP_ASSIGN(tensor.shape, read_json_shape(*shape));
+  OIP_ASSIGN(tensor.parameters, read_parameters(object, side));
+
+  OIP_ASSIGN(const auto binary_size, take<std::int64_t>(tensor.parameters, "binary_data_size"));
+  const JsonValue* data = object.find("data");
+  if (binary_size && data != nullptr) return invalid_argument("has both 'data' and binary_data_size");
+  if (!binary_size && data == nullptr) return invalid_argument("'data' is missing");
+  OIP_ASSIGN(tensor.bytes, binary_size ? take_binary(tensor, *binary_size, binary)
+                                       : read_json_data(*data, tensor.datatype, tensor.shape));
+  return {};
+}
+
+Result<std::vector<Tensor>> read_tensors(const JsonValue& root, Side side, std::string_view binary) {
+  const std::string role = side == Side::kRequest ? "input" : "output";
+  OIP_ASSIGN(const JsonValue* list, member(root, role + "s", Kind::kArray));
+  std::vector<Tensor> tensors;
+  for (const JsonValue* object : list->children()) {
+    Tensor tensor;
+    if (const Status status = read_tensor(*object, side, binary, tensor); !status.ok()) {
+      return status.within(fmt::format(
+          "{} {}", role, tensor.name.empty() ? std::to_string(tensors.size()) : cite(tensor.name)));
+    }
+    tensors.push_back(std::move(tensor));
+  }
+  if (!binary.empty())
+    return invalid_argument("no {} claims the last {} of binary data", role, count_of(binary.size(), "byte"));
+  return tensors;
+}
+
+Status read_requested_output(const JsonValue& object, RestRequest& decoded) {
+  OIP_ASSIGN(const JsonValue* name, member(object, "name", Kind::kString));
+  OIP_ASSIGN(Parameters parameters, read_parameters(object, Side::kRequest));
+  OIP_ASSIGN(const auto binary, take<bool>(parameters, "binary_data"));
+  if (binary) decoded.binary_outputs.by_name.emplace(name->text(), *binary);
+  decoded.request.outputs.push_back({std::string(name->text()), std::move(parameters)});
+  return {};
+}
+
+}  // namespace
+
+Result<RestParts> split_rest_body(std::string_view body, std::optional<std::string_view> json_length) {
+  if (!json_length) return RestParts{.json = body};
+  const auto length = parse_number<std::size_t>(*json_length);
+  if (!length || *length == 0 || *length > body.size()) {
+    return invalid_argument("{} is {}; it must be the length of the JSON, from 1 to {}", kJsonLengthHeader,
+                            cite(*json_length), body.size());
+  }
+  return RestParts{body.substr(0, *length), body.substr(*length)};
+}
+
+Result<RestRequest> decode_rest_request(RestParts parts) {
+  OIP_ASSIGN(const JsonDocument document, JsonDocument::parse(parts.json));
+  const JsonValue& root = document.root();
+  RestRequest decoded;
+  InferRequest& request = decoded.request;
+  OIP_ASSIGN(request.id, optional_string(root, "id"));
+  OIP_ASSIGN(request.parameters, read_parameters(root, Side::kRequest));
+  OIP_ASSIGN(const auto all_binary, take<bool>(request.parameters, "binary_data_output"));
+  decoded.binary_outputs.by_default = all_binary.value_or(false);
+  OIP_ASSIGN(request.inputs, read_tensors(root, Side::kRequest, parts.binary));
+  OIP_ASSIGN(const JsonValue* outputs, optional_member(root, "outputs", Kind::kArray));
+  if (outputs != nullptr) {
+    for (const JsonValue* output : outputs->children())
+      OIP_TRY(read_requested_output(*output, decoded).within("'outputs'"));
+  }
+  return decoded;
+}
+
+Result<InferResponse> decode_rest_response(RestParts parts) {
+  OIP_ASSIGN(const JsonDocument document, JsonDocument::parse(parts.json));
+  const JsonValue& root = document.root();
+  InferResponse response;
+  OIP_ASSIGN(const JsonValue* model, member(root, "model_name", Kind::kString));
+  response.model = model->text();
+  OIP_ASSIGN(response.version, optional_string(root, "model_version"));
+  OIP_ASSIGN(response.id, optional_string(root, "id"));
+  OIP_ASSIGN(response.parameters, read_parameters(root, Side::kReply));
+  OIP_ASSIGN(response.outputs, read_tensors(root, Side::kReply, parts.binary));
+  return response;
+}
+
+}  // namespace oipcheck

@@ -1,0 +1,109 @@
+#include "backends/codecs/rest_codec.h"
+#include "backends/tensor/element.h"
+#include "backends/tensor/text.h"
+
+namespace oipcheck {
+namespace {
+
+void write_parameter(const Parameter& parameter, JsonWriter& json) {
+  if (const auto* text = std::get_if<std::string>(&parameter)) {
+    json.string(*text);
+  } else if (const auto* real = std::get_if<double>(&parameter)) {
+    std::string element;
+    std::string token;
+    store(*real, element);
+    append_element_text(DataType::kFp64, element, token);
+    json.token(token);
+  } else {
+    json.token(describe(parameter));
+  }
+}
+
+void write_parameters(const Parameters& parameters, JsonWriter& json) {
+  if (parameters.empty()) return;
+  json.key("parameters").begin_object();
+  for (const auto& [name, value] : parameters) write_parameter(value, json.key(name));
+  json.end_object();
+}
+
+// Writes a message's JSON, and holds back the binary tensors that must follow it.
+class BodyWriter {
+ public:
+  BodyWriter() { json_.begin_object(); }
+
+  JsonWriter& json() { return json_; }
+
+  Status add_tensor(const Tensor& tensor, RestStyle style) {
+    json_.begin_object().key("name").string(tensor.name).key("datatype").string(name_of(tensor.datatype));
+    write_json_shape(tensor.shape, json_.key("shape"));
+    Parameters parameters = tensor.parameters;
+    if (style.binary) {
+      parameters["binary_data_size"] = static_cast<std::int64_t>(tensor.bytes.size());
+      binary_.emplace_back(tensor.bytes);
+    }
+    write_parameters(parameters, json_);
+    if (!style.binary)
+      OIP_TRY(write_json_data(tensor, style.layout, json_.key("data")).within(cite(tensor.name)));
+    json_.end_object();
+    return {};
+  }
+
+  RestBody finish() {
+    RestBody body{.bytes = json_.end_object().take()};
+    if (!binary_.empty()) body.json_length = body.bytes.size();
+    for (const std::string_view bytes : binary_) body.bytes += bytes;
+    return body;
+  }
+
+ private:
+  JsonWriter json_;
+  std::vector<std::string_view> binary_;
+};
+
+}  // namespace
+
+bool BinaryOutputs::includes(std::string_view name) const {
+  const auto choice = by_name.find(name);
+  return choice == by_name.end() ? by_default : choice->second;
+}
+
+Result<RestBody> encode_rest_request(const InferRequest& request, RestStyle style) {
+  BodyWriter body;
+  JsonWriter& json = body.json();
+  if (!request.id.empty()) json.key("id").string(request.id);
+  Parameters parameters = request.parameters;
+  if (style.binary && request.outputs.empty()) parameters.emplace("binary_data_output", true);
+  write_parameters(parameters, json);
+
+  json.key("inputs").begin_array();
+  for (const Tensor& input : request.inputs) OIP_TRY(body.add_tensor(input, style));
+  json.end_array();
+
+  if (!request.outputs.empty()) {
+    json.key("outputs").begin_array();
+    for (RequestedOutput output : request.outputs) {
+      if (style.binary) output.parameters.emplace("binary_data", true);
+      write_parameters(output.parameters, json.begin_object().key("name").string(output.name));
+      json.end_object();
+    }
+    json.end_array();
+  }
+  return body.finish();
+}
+
+Result<RestBody> encode_rest_response(const InferResponse& response, const BinaryOutputs& binary_outputs) {
+  BodyWriter body;
+  JsonWriter& json = body.json();
+  json.key("model_name").string(response.model);
+  if (!response.version.empty()) json.key("model_version").string(response.version);
+  if (!response.id.empty()) json.key("id").string(response.id);
+  write_parameters(response.parameters, json);
+  json.key("outputs").begin_array();
+  for (const Tensor& output : response.outputs) {
+    OIP_TRY(body.add_tensor(output, {.binary = binary_outputs.includes(output.name)}));
+  }
+  json.end_array();
+  return body.finish();
+}
+
+}  // namespace oipcheck

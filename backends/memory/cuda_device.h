@@ -1,0 +1,12 @@
+#pragma once
+
+#include <memory>
+
+#include "backends/memory/device.h"
+
+namespace oipcheck {
+
+// The machine's GPUs, or why there are none: no driver, no card, or a build without CUDA.
+Result<std::unique_ptr<Device>> make_cuda_device();
+
+}  // namespace oipcheck

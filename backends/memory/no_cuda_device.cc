@@ -1,0 +1,9 @@
+#include "backends/memory/cuda_device.h"
+
+namespace oipcheck {
+
+Result<std::unique_ptr<Device>> make_cuda_device() {
+  return unavailable("no GPU: this oipcheck was built without the CUDA toolkit");
+}
+
+}  // namespace oipcheck

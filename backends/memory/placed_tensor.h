@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+
+#include "backends/memory/device.h"
+#include "backends/tensor/tensor.h"
+
+// Tensors whose bytes may be in any kind of memory.
+namespace oipcheck {
+
+struct TensorView {
+  std::string name;
+  DataType datatype = DataType::kFp32;
+  Shape shape;
+  ConstView memory;
+};
+
+struct PlacedTensor {
+  std::string name;
+  DataType datatype = DataType::kFp32;
+  Shape shape;
+  Buffer buffer;
+
+  TensorView view() const { return {name, datatype, shape, buffer.view()}; }
+};
+
+// In CPU memory the result takes over the tensor's bytes, with no copy.
+Result<PlacedTensor> place(Device& device, Tensor tensor, Location location);
+
+Result<Tensor> fetch(Device& device, const TensorView& tensor);
+
+}  // namespace oipcheck

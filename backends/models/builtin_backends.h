@@ -1,0 +1,25 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "backends/models/model.h"
+#include "backends/models/model_spec.h"
+
+namespace oipcheck {
+
+struct Backend {
+  std::string_view name;
+  // Supplies what the configuration leaves out, and refuses a signature that the backend cannot serve.
+  std::function<Status(ModelSpec&)> complete;
+  std::function<std::unique_ptr<Model>(const ModelSpec&, ModelResources)> load;
+};
+
+Result<const Backend*> find_backend(std::string_view name);
+
+// The models that need no declaration: one for each backend, under its name.
+const std::vector<ModelSpec>& builtin_models();
+
+}  // namespace oipcheck

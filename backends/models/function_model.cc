@@ -1,0 +1,95 @@
+#include "backends/models/function_model.h"
+
+#include "backends/batch/input_collector.h"
+#include "backends/batch/output_responder.h"
+
+namespace oipcheck {
+namespace {
+
+class FunctionModel final : public Model {
+ public:
+  FunctionModel(ModelSpec spec, ModelFunction function, ModelResources resources)
+      : spec_(std::move(spec)),
+        function_(std::move(function)),
+        resources_(resources),
+        collect_options_{.destination = spec_.memory.inputs, .batched = spec_.batched()} {
+    for (const TensorSpec& input : spec_.inputs) {
+      if (input.ragged) collect_options_.ragged_inputs.push_back(input.name);
+    }
+  }
+
+  void execute(std::vector<ModelRequest> batch) override {
+    auto responses = run(batch);
+    for (std::size_t i = 0; i < batch.size(); ++i) {
+      batch[i].respond(responses.ok() ? std::move((*responses)[i]) : responses.status(), true);
+    }
+  }
+
+ private:
+  // One response for each request that is left in `batch`.
+  Result<std::vector<Result<ModelResponse>>> run(std::vector<ModelRequest>& batch) {
+    OIP_ASSIGN(std::vector<Tensor> inputs, gather(batch));
+    if (batch.empty()) return std::vector<Result<ModelResponse>>();
+    OIP_ASSIGN(std::vector<Tensor> results, function_(spec_, std::move(inputs)));
+    std::vector<PlacedTensor> placed;
+    for (Tensor& result : results) {
+      OIP_ASSIGN(placed.emplace_back(), place(resources_.device, std::move(result), spec_.memory.outputs));
+    }
+    OIP_ASSIGN(const auto stream, resources_.output_device.create_stream());
+    OutputResponder responder(batch, spec_.batched(), *stream, resources_.pool);
+    for (const PlacedTensor& tensor : placed) route(tensor.view(), responder);
+    return std::move(responder).finish();
+  }
+
+  // Answers and removes the requests whose inputs cannot be copied, then gathers the others afresh, so
+  // that the function never sees a hole.
+  Result<std::vector<Tensor>> gather(std::vector<ModelRequest>& batch) {
+    OIP_ASSIGN(const auto stream, resources_.input_device.create_stream());
+    std::vector<Tensor> inputs;
+    while (!batch.empty()) {
+      const CollectedInputs collected =
+          collect_inputs(batch, collect_options_, resources_.input_device, *stream, resources_.pool);
+      if (std::ranges::all_of(collected.statuses, &Status::ok)) {
+        for (const PlacedTensor& tensor : collected.tensors) {
+          OIP_ASSIGN(inputs.emplace_back(), fetch(resources_.device, tensor.view()));
+        }
+        break;
+      }
+      std::vector<ModelRequest> survivors;
+      for (std::size_t i = 0; i < batch.size(); ++i) {
+        if (collected.statuses[i].ok()) {
+          survivors.push_back(std::move(batch[i]));
+        } else {
+          batch[i].respond(collected.statuses[i], true);
+        }
+      }
+      batch = std::move(survivors);
+    }
+    return inputs;
+  }
+
+  // A state that is also a declared output goes both ways.
+  void route(const TensorView& tensor, OutputResponder& responder) const {
+    if (std::ranges::count(spec_.states(), tensor.name, &StateSpec::output_name) > 0)
+      responder.add_state(tensor);
+    const TensorSpec* declared = find_named(spec_.outputs, tensor.name);
+    if (declared != nullptr && !declared->ragged_source.empty()) {
+      responder.add_ragged_output(tensor, spec_.full_shape(declared->dims), declared->ragged_source);
+    } else if (declared != nullptr || spec_.takes_any_tensors()) {
+      responder.add_output(tensor);
+    }
+  }
+
+  ModelSpec spec_;
+  ModelFunction function_;
+  ModelResources resources_;
+  CollectOptions collect_options_;
+};
+
+}  // namespace
+
+std::unique_ptr<Model> make_function_model(ModelSpec spec, ModelFunction function, ModelResources resources) {
+  return std::make_unique<FunctionModel>(std::move(spec), std::move(function), resources);
+}
+
+}  // namespace oipcheck

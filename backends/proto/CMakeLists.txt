@@ -1,0 +1,5 @@
+add_library(oipcheck_proto STATIC inference.proto model_config.proto)
+protobuf_generate(TARGET oipcheck_proto LANGUAGE cpp)
+target_compile_features(oipcheck_proto PUBLIC cxx_std_20)
+target_include_directories(oipcheck_proto SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(oipcheck_proto PUBLIC protobuf::libprotobuf)

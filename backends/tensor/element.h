@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "backends/tensor/datatype.h"
+#include "backends/tensor/status.h"
+
+// One element of any datatype, to and from text.
+namespace oipcheck {
+
+// Appends the element that `text` spells. BOOL takes true, false, 1 and 0; an integer may end in ".0";
+// a BYTES element is the text itself.
+Status parse_element(DataType datatype, std::string_view text, std::string& bytes);
+
+// Appends the JSON token for an element that is not BYTES. A float is the shortest text of its exact
+// double, which a reader gets right whether it parses to a double or to the datatype.
+void append_element_text(DataType datatype, std::string_view element, std::string& text);
+
+// For people: "22 (16 00 00 00)".
+std::string describe_element(DataType datatype, std::string_view element);
+
+}  // namespace oipcheck

@@ -1,0 +1,51 @@
+#include "backends/tensor/shape.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <limits>
+
+namespace oipcheck {
+
+std::string format_shape(const Shape& shape) { return fmt::format("[{}]", fmt::join(shape, ",")); }
+
+Result<std::size_t> element_count(const Shape& shape) {
+  constexpr std::int64_t kMaxElements = std::numeric_limits<std::int64_t>::max() / sizeof(double);
+  if (shape.size() > kMaxRank) {
+    return invalid_argument("shape has {} dimensions; the limit is {}", shape.size(), kMaxRank);
+  }
+  std::int64_t product = 1;
+  bool empty = false;
+  for (const std::int64_t size : shape) {
+    if (size < 0) return invalid_argument("shape {} has a negative size", format_shape(shape));
+    if (size == 0) {
+      empty = true;
+    } else if (__builtin_mul_overflow(product, size, &product) || product > kMaxElements) {
+      return invalid_argument("shape {} is too large", format_shape(shape));
+    }
+  }
+  return static_cast<std::size_t>(empty ? 0 : product);
+}
+
+Result<std::size_t> min_byte_size(DataType datatype, const Shape& shape) {
+  OIP_ASSIGN(const std::size_t count, element_count(shape));
+  return count * (datatype == DataType::kBytes ? sizeof(std::uint32_t) : element_size(datatype));
+}
+
+bool matches(const Shape& declared, const Shape& shape) {
+  return std::ranges::equal(declared, shape, [](std::int64_t wanted, std::int64_t size) {
+    return wanted == kAnySize || wanted == size;
+  });
+}
+
+Shape coordinates_of(std::size_t position, const Shape& shape) {
+  Shape coordinates(shape.size());
+  auto rest = static_cast<std::int64_t>(position);
+  for (std::size_t axis = shape.size(); axis-- > 0;) {
+    coordinates[axis] = rest % shape[axis];
+    rest /= shape[axis];
+  }
+  return coordinates;
+}
+
+}  // namespace oipcheck

@@ -1,0 +1,17 @@
+#include "backends/tensor/status.h"
+
+#include <array>
+
+namespace oipcheck {
+
+std::string_view name_of(Code code) {
+  static constexpr std::array kNames{"ok",          "invalid_argument", "not_found", "unimplemented",
+                                     "unavailable", "internal"};
+  return kNames.at(static_cast<std::size_t>(code));
+}
+
+Status Status::within(std::string_view place) const {
+  return ok() ? Status() : Status(code_, fmt::format("{}: {}", place, message_));
+}
+
+}  // namespace oipcheck

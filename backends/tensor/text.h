@@ -1,0 +1,50 @@
+#pragma once
+
+#include <charconv>
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "backends/tensor/status.h"
+
+// Bytes and numbers, to and from the text of messages.
+namespace oipcheck {
+
+bool is_utf8(std::string_view bytes);
+
+// One line that is safe in a terminal, JSON and XML: control characters, direction overrides and
+// bytes that are not UTF-8 become \xNN.
+std::string printable(std::string_view bytes);
+
+// printable(), cut after `max_bytes` of the input.
+std::string excerpt(std::string_view bytes, std::size_t max_bytes);
+
+// Outside text as a message cites it: a short excerpt in single quotes.
+std::string cite(std::string_view bytes);
+
+// "16 00 00 00"
+std::string to_hex(std::string_view bytes);
+
+// Pairs of hex digits; white space between pairs is ignored.
+Result<std::string> from_hex(std::string_view text);
+
+std::string to_lower(std::string_view text);
+
+std::string join(std::span<const std::string> parts, std::string_view separator);
+
+// "1 row", "2 rows"
+std::string count_of(std::size_t count, std::string_view noun);
+
+// Empty unless all of `text` is one number that fits T.
+template <typename T, typename... Base>
+std::optional<T> parse_number(std::string_view text, Base... base) {
+  T value{};
+  const char* const end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(std::to_address(text.begin()), end, value, base...);
+  if (error != std::errc() || stop != end) return std::nullopt;
+  return value;
+}
+
+}  // namespace oipcheck

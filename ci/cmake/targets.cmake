@@ -1,0 +1,42 @@
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+# Flags are set target by target, so that none reaches a project that includes this one.
+function(oipcheck_configure target)
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR})
+  # GCC 12 raises -Wrestrict falsely inside std::string (GCC bug 105329).
+  target_compile_options(${target} PRIVATE
+    -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers
+    $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict> $<$<BOOL:${OIPCHECK_WERROR}>:-Werror>)
+  if(OIPCHECK_SANITIZE)
+    target_compile_options(${target} PRIVATE -fsanitize=${OIPCHECK_SANITIZE} -fno-sanitize-recover=all)
+    target_link_options(${target} PRIVATE -fsanitize=${OIPCHECK_SANITIZE})
+  endif()
+endfunction()
+
+# oipcheck_library(NAME SOURCES ... [PUBLIC ...] [PRIVATE ...]): the folder NAME as target oipcheck_NAME.
+function(oipcheck_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;PUBLIC;PRIVATE")
+  list(TRANSFORM arg_SOURCES PREPEND ${name}/)
+  add_library(oipcheck_${name} STATIC ${arg_SOURCES})
+  oipcheck_configure(oipcheck_${name})
+  target_link_libraries(oipcheck_${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
+endfunction()
+
+# oipcheck_unit_tests(NAME SOURCES ... LIBRARIES ...): a GoogleTest program, each of its tests in ctest.
+function(oipcheck_unit_tests name)
+  if(NOT OIPCHECK_BUILD_TESTS)
+    return()
+  endif()
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+  add_executable(${name} ${arg_SOURCES})
+  oipcheck_configure(${name})
+  # Optimising test bodies triples their compile time and buys nothing.
+  target_compile_options(${name} PRIVATE -O0)
+  target_compile_definitions(${name} PRIVATE
+    OIPCHECK_REQUIRE_GPU=$<IF:$<BOOL:${OIPCHECK_REQUIRE_GPU}>,true,false>)
+  target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} GTest::gmock GTest::gtest_main)
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
+    PROPERTIES LABELS unit)
+endfunction()

@@ -1,0 +1,16 @@
+oipcheck_library(engine
+  SOURCES admission.cc batch_policy.cc dynamic_batcher.cc engine.cc engine_slot.cc execution.cc
+          model_worker.cc sequence_batcher.cc
+  PUBLIC oipcheck_models)
+set_source_files_properties(engine/engine.cc PROPERTIES
+  COMPILE_DEFINITIONS OIPCHECK_VERSION="${PROJECT_VERSION}")
+
+oipcheck_library(rest
+  SOURCES connection_threads.cc rest_routes.cc rest_server.cc
+  PUBLIC oipcheck_engine oipcheck_codecs
+  PRIVATE PkgConfig::httplib)
+
+oipcheck_library(grpc
+  SOURCES grpc_methods.cc grpc_server.cc
+  PUBLIC oipcheck_engine oipcheck_codecs
+  PRIVATE gRPC::grpc++)

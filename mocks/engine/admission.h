@@ -1,0 +1,11 @@
+#pragma once
+
+#include "backends/models/model_spec.h"
+#include "mocks/engine/job.h"
+
+namespace oipcheck {
+
+// Checks a request against its model, and makes it a job that lacks only its callback, time and memory.
+Result<Job> admit(const ModelSpec& model, InferRequest request);
+
+}  // namespace oipcheck

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "mocks/engine/job.h"
+
+namespace oipcheck {
+
+struct Dispatch {
+  std::vector<Job> batch;
+  std::optional<Instant> wake_at;  // Set if jobs are waiting and the batch is empty.
+};
+
+// Decides which of a model's jobs run together. It has no threads and reads no clock.
+class Batcher {
+ public:
+  virtual ~Batcher() = default;
+
+  // Takes the job unless it returns an error. The job's arrival is the present time.
+  virtual Status enqueue(Job& job) = 0;
+
+  // Call only while no earlier batch is running.
+  virtual Dispatch next(Instant now) = 0;
+
+  // Removes every waiting job.
+  virtual std::vector<Job> drain() = 0;
+
+  // Null unless the sequence is open.
+  virtual std::shared_ptr<SequenceState> state_of(const Parameter& /*sequence_id*/, Instant /*now*/) {
+    return nullptr;
+  }
+};
+
+// Also serves a model with no batching, as batches of one.
+std::unique_ptr<Batcher> make_dynamic_batcher(const ModelSpec& model);
+
+// The model must outlive the batcher.
+std::unique_ptr<Batcher> make_sequence_batcher(const ModelSpec& model);
+
+}  // namespace oipcheck

@@ -1,0 +1,153 @@
+#include "mocks/engine/execution.h"
+
+#include <condition_variable>
+#include <list>
+
+#include "backends/tensor/text.h"
+
+namespace oipcheck {
+namespace {
+
+Status check_produced(const PlacedTensor& tensor, DataType datatype, const Shape& shape) {
+  if (tensor.datatype == datatype && matches(shape, tensor.shape)) return {};
+  return internal_error("the model produced {} as {} {}, but its configuration says {} {}", cite(tensor.name),
+                        name_of(tensor.datatype), format_shape(tensor.shape), name_of(datatype),
+                        format_shape(shape));
+}
+
+// One job while the model has it.
+class RunningJob {
+ public:
+  RunningJob(const ModelSpec& spec, const ModelResources& resources, Job job)
+      : spec_(spec), resources_(resources), job_(std::move(job)) {}
+
+  Result<ModelRequest> prepare() {
+    ModelRequest request{.id = job_.request.id, .parameters = job_.request.parameters, .rows = job_.rows};
+    for (Tensor& input : job_.request.inputs) {
+      const Location location = job_.memory.inputs.of(input.name);
+      OIP_ASSIGN(inputs_.emplace_back(), place(resources_.device, std::move(input), location));
+      request.inputs.push_back(inputs_.back().view());
+    }
+    if (job_.state) {
+      OIP_ASSIGN(previous_state_, current_state());
+      for (const PlacedTensor& state : *previous_state_) request.inputs.push_back(state.view());
+    }
+    for (const RequestedOutput& output : job_.request.outputs)
+      request.requested_outputs.push_back(output.name);
+    request.allocate = [this](const BufferRequest& buffer) {
+      const Location location =
+          buffer.role == BufferRole::kState ? spec_.memory.state : job_.memory.outputs.of(buffer.name);
+      return resources_.output_device.allocate(location, buffer.size_bytes);
+    };
+    request.respond = [this](Result<ModelResponse> response, bool final) {
+      respond(std::move(response), final);
+    };
+    return request;
+  }
+
+  // A call that is not a stream has room for one response only.
+  void respond(Result<ModelResponse> response, bool final) {
+    const std::scoped_lock lock(mutex_);
+    if (answered_) return;
+    if (!final) {
+      streamed_ = true;
+      return;
+    }
+    if (streamed_) response = internal_error("the model sent several responses to one request");
+    job_.done(response.ok() ? complete(*std::move(response)) : response.status());
+    answered_ = true;
+    on_answer_.notify_all();
+  }
+
+  void wait() {
+    std::unique_lock lock(mutex_);
+    on_answer_.wait(lock, [this] { return answered_; });
+  }
+
+ private:
+  Result<SequenceState::Snapshot> current_state() const {
+    if (SequenceState::Snapshot kept = job_.state->get()) return kept;
+    std::vector<PlacedTensor> zeros;
+    for (const StateSpec& state : spec_.states()) {
+      Tensor tensor{state.input_name, state.datatype, spec_.full_shape(state.initial_dims, 1)};
+      OIP_ASSIGN(const std::size_t size, min_byte_size(tensor.datatype, tensor.shape));
+      tensor.bytes.resize(size);
+      OIP_ASSIGN(zeros.emplace_back(), place(resources_.device, std::move(tensor), spec_.memory.state));
+    }
+    return std::make_shared<const std::vector<PlacedTensor>>(std::move(zeros));
+  }
+
+  Result<InferResponse> complete(ModelResponse produced) {
+    InferResponse response{.model = spec_.name, .version = std::string(kModelVersion), .id = job_.request.id};
+    OIP_TRY(check_outputs(produced.outputs));
+    for (const PlacedTensor& output : produced.outputs) {
+      OIP_ASSIGN(response.outputs.emplace_back(), fetch(resources_.device, output.view()));
+    }
+    if (job_.state) OIP_TRY(keep_state(std::move(produced.states)));
+    return response;
+  }
+
+  Status check_outputs(const std::vector<PlacedTensor>& outputs) const {
+    for (const TensorSpec& declared : spec_.outputs) {
+      if (const PlacedTensor* output = find_named(outputs, declared.name)) {
+        OIP_TRY(check_produced(*output, declared.datatype, spec_.full_shape(declared.dims, job_.rows)));
+      }
+    }
+    for (const RequestedOutput& wanted : job_.request.outputs) {
+      // Only now can a name be checked for a model that declares none.
+      if (find_named(outputs, wanted.name) == nullptr) {
+        return {spec_.takes_any_tensors() ? Code::kInvalidArgument : Code::kInternal,
+                "the model produced no output " + cite(wanted.name)};
+      }
+    }
+    return {};
+  }
+
+  Status keep_state(std::vector<PlacedTensor> produced) {
+    std::vector<PlacedTensor> next;
+    for (const StateSpec& declared : spec_.states()) {
+      PlacedTensor* state = find_named(produced, declared.output_name);
+      if (state == nullptr)
+        return internal_error("the model produced no state {}", cite(declared.output_name));
+      OIP_TRY(check_produced(*state, declared.datatype, spec_.full_shape(declared.dims, 1)));
+      next.push_back(std::move(*state));
+    }
+    for (std::size_t i = 0; i < next.size(); ++i) next[i].name = spec_.states()[i].input_name;
+    job_.state->set(std::make_shared<const std::vector<PlacedTensor>>(std::move(next)));
+    return {};
+  }
+
+  const ModelSpec& spec_;
+  const ModelResources& resources_;
+  Job job_;
+  std::vector<PlacedTensor> inputs_;
+  SequenceState::Snapshot previous_state_;
+  std::mutex mutex_;
+  std::condition_variable on_answer_;
+  bool streamed_ = false;
+  bool answered_ = false;
+};
+
+}  // namespace
+
+void execute_batch(const ModelSpec& spec, Model& model, const ModelResources& resources,
+                   std::vector<Job> jobs) {
+  std::list<RunningJob> running;
+  for (Job& job : jobs) running.emplace_back(spec, resources, std::move(job));
+  try {
+    std::vector<ModelRequest> batch;
+    for (RunningJob& job : running) {
+      if (auto request = job.prepare(); request.ok()) {
+        batch.push_back(*std::move(request));
+      } else {
+        job.respond(request.status(), true);
+      }
+    }
+    if (!batch.empty()) model.execute(std::move(batch));
+  } catch (const std::exception& error) {
+    for (RunningJob& job : running) job.respond(internal_error("the model failed: {}", error.what()), true);
+  }
+  for (RunningJob& job : running) job.wait();
+}
+
+}  // namespace oipcheck

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "backends/memory/placed_tensor.h"
+#include "backends/memory/request_memory.h"
+#include "backends/tensor/messages.h"
+#include "mocks/engine/clock.h"
+
+namespace oipcheck {
+
+// Called exactly once, from any thread.
+using InferCallback = std::function<void(Result<InferResponse>)>;
+
+// The implicit state of one run of a sequence. A step replaces it whole, so a snapshot stays valid.
+class SequenceState {
+ public:
+  // Under the input names, in the order declared. Null until a step has succeeded.
+  using Snapshot = std::shared_ptr<const std::vector<PlacedTensor>>;
+
+  Snapshot get() const {
+    const std::scoped_lock lock(mutex_);
+    return tensors_;
+  }
+
+  void set(Snapshot tensors) {
+    const std::scoped_lock lock(mutex_);
+    tensors_ = std::move(tensors);
+  }
+
+ private:
+  mutable std::mutex mutex_;
+  Snapshot tensors_;
+};
+
+struct SequenceStep {
+  Parameter id;  // 7 and "7" are different sequences.
+  bool start = false;
+  bool end = false;
+};
+
+// A valid request, from its arrival to its answer.
+struct Job {
+  InferRequest request;  // With its inputs in the model's order.
+  std::int64_t rows = 1;
+  std::string batch_key;  // Equal for requests whose inputs can be joined.
+  SequenceStep step;      // For a model with sequence batching.
+  std::shared_ptr<SequenceState> state;
+  RequestMemory memory;
+  Instant arrival{0};
+  InferCallback done;
+};
+
+}  // namespace oipcheck

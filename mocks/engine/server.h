@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+
+#include "backends/tensor/messages.h"
+
+namespace oipcheck {
+
+struct ListenOptions {
+  std::string host = "127.0.0.1";
+  int port = 0;  // Zero takes any free port.
+  std::size_t max_request_bytes = kMaxMessageBytes;
+
+  // "127.0.0.1:8000", "[::1]:8000"
+  std::string address_with(int bound_port) const {
+    return host.find(':') == std::string::npos ? fmt::format("{}:{}", host, bound_port)
+                                               : fmt::format("[{}]:{}", host, bound_port);
+  }
+};
+
+// A listening transport. Empty the engine's slot before destroying it, or it waits for open requests.
+class Server {
+ public:
+  virtual ~Server() = default;
+  // HOST:PORT, with the port that was bound.
+  virtual std::string address() const = 0;
+};
+
+}  // namespace oipcheck

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "mocks/engine/engine_slot.h"
+
+namespace oipcheck {
+
+// Takes the serialized reply. Called exactly once, from any thread.
+using GrpcReply = std::function<void(Result<std::string>)>;
+
+// The protocol's methods, with no sockets. `path` is "/package.Service/Method". Does not wait for the model.
+void call_grpc_method(const EngineSlot& engine, std::string_view path, std::string_view message,
+                      const GrpcReply& reply);
+
+}  // namespace oipcheck

@@ -54,11 +54,11 @@ class ConfigChecker {
   TensorSpec tensor(std::string_view field, const std::string& name, const Message& message) {
     TensorSpec tensor{.name = name, .dims = {message.dims().begin(), message.dims().end()}};
     if (name.empty()) fault(field, "a tensor has no name");
-    if (message.data_type() == inference::TYPE_INVALID || !inference::DataType_IsValid(message.data_type())) {
+    const auto* const datatype = std::ranges::find(kDataTypes, message.data_type(), config_number_of);
+    if (datatype == kDataTypes.end()) {
       fault(field, fmt::format("{} needs a data_type", cite(name)));
     } else {
-      // DataType lists the same types in the same order, without TYPE_INVALID.
-      tensor.datatype = kDataTypes.at(message.data_type() - 1);
+      tensor.datatype = *datatype;
     }
     const bool legal =
         std::ranges::all_of(tensor.dims, [](std::int64_t size) { return size > 0 || size == kAnySize; });

@@ -11,6 +11,9 @@ class ModelConfig;
 
 namespace oipcheck {
 
+// The configuration's DataType lists the same types in the same order, after TYPE_INVALID.
+constexpr int config_number_of(DataType datatype) { return static_cast<int>(datatype) + 1; }
+
 struct ConfigFault {
   std::string field;  // The top-level field at fault.
   std::string message;

@@ -25,8 +25,7 @@ Engine::Engine(EngineOptions options)
       pool_(options.device, options.pinned_pool_bytes) {
   const ModelResources resources{options.device, options.input_device, options.output_device, pool_};
   for (ModelSpec& model : options.models) {
-    workers_.push_back(
-        std::make_unique<ModelWorker>(std::move(model), resources, options.clock, hooks_.on_batch));
+    workers_.push_back(std::make_unique<ModelWorker>(std::move(model), resources, options.clock, hooks_));
   }
 }
 
@@ -56,18 +55,13 @@ Result<ModelMetadata> Engine::model_metadata(std::string_view name, std::string_
 }
 
 void Engine::infer(InferRequest request, InferCallback done) {
-  if (const Status status = enqueue(std::move(request), done); !status.ok()) {
-    done(status);
-  } else if (hooks_.on_queued) {
-    hooks_.on_queued();
-  }
+  if (const Status status = enqueue(std::move(request), done); !status.ok()) done(status);
 }
 
 // Takes `done` only on success.
 Status Engine::enqueue(InferRequest request, InferCallback& done) {
   OIP_ASSIGN(ModelWorker* const worker, find(request.model, request.version));
   OIP_ASSIGN(Job job, admit(worker->spec(), std::move(request)));
-  if (hooks_.memory_of_next_request) job.memory = hooks_.memory_of_next_request();
   job.done.swap(done);
   Status status = worker->enqueue(job);
   if (!status.ok()) job.done.swap(done);

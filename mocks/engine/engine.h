@@ -1,24 +1,17 @@
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <optional>
 #include <vector>
 
 #include "backends/memory/pinned_pool.h"
 #include "backends/models/model_spec.h"
+#include "mocks/engine/engine_hooks.h"
 #include "mocks/engine/job.h"
 
 namespace oipcheck {
 
 class ModelWorker;
-
-// What a test sees and decides from inside. Each may be empty, and is called from the engine's threads.
-struct EngineHooks {
-  std::function<RequestMemory()> memory_of_next_request;
-  std::function<void()> on_queued;
-  std::function<void(std::vector<std::int64_t> rows)> on_batch;
-};
 
 // The clock and the devices must outlive the engine.
 struct EngineOptions {

@@ -5,11 +5,11 @@
 
 namespace oipcheck {
 
-ModelWorker::ModelWorker(ModelSpec spec, ModelResources resources, Clock& clock, BatchObserver on_batch)
+ModelWorker::ModelWorker(ModelSpec spec, ModelResources resources, Clock& clock, const EngineHooks& hooks)
     : spec_(std::move(spec)),
       resources_(resources),
       clock_(clock),
-      on_batch_(std::move(on_batch)),
+      hooks_(hooks),
       model_((*find_backend(spec_.backend))->load(spec_, resources_)),
       batcher_(spec_.sequence ? make_sequence_batcher(spec_) : make_dynamic_batcher(spec_)) {}
 
@@ -28,7 +28,9 @@ Status ModelWorker::enqueue(Job& job) {
     const std::scoped_lock lock(mutex_);
     if (!thread_.joinable()) thread_ = std::thread(&ModelWorker::work, this);
     job.arrival = clock_.now();
+    if (hooks_.memory_of_next_request) job.memory = hooks_.memory_of_next_request();
     OIP_TRY(batcher_->enqueue(job));
+    if (hooks_.on_queued) hooks_.on_queued();
     idle_ = false;
   }
   wake_.notify_one();
@@ -63,7 +65,7 @@ void ModelWorker::work() {
       std::vector<std::int64_t> rows;
       rows.reserve(dispatch.batch.size());
       for (const Job& job : dispatch.batch) rows.push_back(job.rows);
-      if (on_batch_) on_batch_(std::move(rows));
+      if (hooks_.on_batch) hooks_.on_batch(std::move(rows));
       execute_batch(spec_, *model_, resources_, std::move(dispatch.batch));
       lock.lock();
     } else if (dispatch.wake_at) {

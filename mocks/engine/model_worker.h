@@ -1,23 +1,20 @@
 #pragma once
 
 #include <condition_variable>
-#include <functional>
 #include <memory>
 #include <mutex>
 #include <thread>
 
 #include "backends/models/model.h"
 #include "mocks/engine/batcher.h"
+#include "mocks/engine/engine_hooks.h"
 
 namespace oipcheck {
-
-// Told the rows of each request in a batch that is about to run.
-using BatchObserver = std::function<void(std::vector<std::int64_t>)>;
 
 // One model, its batcher and the thread that runs its batches one after another.
 class ModelWorker {
  public:
-  ModelWorker(ModelSpec spec, ModelResources resources, Clock& clock, BatchObserver on_batch);
+  ModelWorker(ModelSpec spec, ModelResources resources, Clock& clock, const EngineHooks& hooks);
   // Finishes the running batch, and fails the jobs that still wait.
   ~ModelWorker();
 
@@ -38,7 +35,7 @@ class ModelWorker {
   const ModelSpec spec_;
   const ModelResources resources_;
   Clock& clock_;
-  const BatchObserver on_batch_;
+  const EngineHooks& hooks_;
   const std::unique_ptr<Model> model_;
 
   std::mutex mutex_;

@@ -1,0 +1,129 @@
+#include <CLI/CLI.hpp>
+#include <csignal>
+#include <iostream>
+
+#include "fixtures/format/wire.h"
+#include "harness/cli/commands.h"
+
+namespace oipcheck {
+namespace {
+
+// Each use of the flag takes one value, so a path can follow it.
+CLI::Option* add_repeatable(CLI::App& command, const std::string& flag, std::vector<std::string>& values,
+                            const std::string& type, const std::string& help) {
+  return command.add_option(flag, values, help + "; repeatable")->type_name(type)->allow_extra_args(false);
+}
+
+void add_selection(CLI::App& command, ListOptions& options) {
+  command.add_option("PATH", options.paths, "Fixture files or folders; by default, the built-in fixtures")
+      ->type_name("");
+  add_repeatable(command, "--filter", options.filters, "GLOB", "Only cases whose id matches (* and ?)");
+  add_repeatable(command, "--wire", options.wires, "FORM", "Only this wire form")
+      ->delimiter(',')
+      ->check(CLI::IsMember(std::vector<std::string>(kWireNames.begin(), kWireNames.end())));
+}
+
+CLI::Option* add_device(CLI::App& command, std::string& device) {
+  return command.add_option("--device", device, "What the mock's GPU memory is")
+      ->type_name("")
+      ->check(CLI::IsMember({"sim", "cuda", "auto"}))
+      ->capture_default_str();
+}
+
+// Written out because CLI::Range lets NaN through.
+std::string check_timeout(const std::string& text) {
+  double seconds = 0;
+  const bool legal = CLI::detail::lexical_cast(text, seconds) && seconds >= 0.001 && seconds <= 86400;
+  return legal ? "" : "expected seconds from 0.001 to 86400, got " + text;
+}
+
+CLI::App* add_run(CLI::App& app, RunOptions& options) {
+  CLI::App& run = *app.add_subcommand("run", "Run fixtures against the embedded mock or another server");
+  run.footer("Example: oipcheck run bug.yaml --rest http://127.0.0.1:8000 --model-map echo=my_model");
+  add_selection(run, options);
+  CLI::Option* rest =
+      run.add_option("--rest", options.rest, "Another server's REST address")->type_name("URL");
+  CLI::Option* grpc =
+      run.add_option("--grpc", options.grpc, "Another server's gRPC address")->type_name("HOST:PORT");
+  add_repeatable(run, "--model-map", options.model_map, "OURS=THEIRS",
+                 "That server's name for a fixture's model");
+  add_device(run, options.device)->excludes(rest)->excludes(grpc);
+  run.add_option("--timeout", options.timeout_seconds, "Limit on each request")
+      ->type_name("SECONDS")
+      ->check(check_timeout)
+      ->capture_default_str();
+  run.add_option("--known-failures", options.known_failures, "Cases that are expected to fail")
+      ->type_name("FILE");
+  run.add_option("--json", options.json, "Write a JSON report")->type_name("FILE");
+  run.add_option("--junit", options.junit, "Write a JUnit report")->type_name("FILE");
+  run.add_option("--skip-exit-code", options.skip_exit_code, "Exit status when every case is skipped")
+      ->type_name("N")
+      ->check(CLI::Range(0, 255).description(""))
+      ->capture_default_str();
+  run.add_flag("-v,--verbose", options.verbose, "Print a line for every case");
+  return &run;
+}
+
+CLI::App* add_mock(CLI::App& app, MockOptions& options) {
+  CLI::App& mock = *app.add_subcommand("mock", "Serve models over REST and gRPC until SIGINT or SIGTERM");
+  mock.footer("Example: oipcheck mock --rest-port 0 --grpc-port 0");
+  add_repeatable(mock, "--models", options.models, "PATH",
+                 "Serve the models that these fixtures declare, not the built-in ones");
+  mock.add_option("--host", options.host, "Address to listen on")
+      ->type_name("HOST")
+      ->capture_default_str()
+      ->check([](const std::string& host) { return host.empty() ? "must not be empty" : ""; });
+  for (const auto& [flag, port] :
+       {std::pair("--rest-port", &options.rest_port), std::pair("--grpc-port", &options.grpc_port)}) {
+    mock.add_option(flag, *port, "0 takes any free port")
+        ->type_name("PORT")
+        ->check(CLI::Range(0, 65535).description(""))
+        ->capture_default_str();
+  }
+  add_device(mock, options.device);
+  return &mock;
+}
+
+int dispatch(int argc, char** argv) {
+  CLI::App app("Tests inference servers that speak the Open Inference Protocol, byte for byte.", "oipcheck");
+  app.set_version_flag("--version", "oipcheck " OIPCHECK_VERSION);
+  app.require_subcommand(0, 1);
+  RunOptions run_options;
+  ListOptions list_options;
+  std::vector<std::string> lint_paths;
+  MockOptions mock_options;
+  const CLI::App* run = add_run(app, run_options);
+  CLI::App* list = app.add_subcommand("list", "Print one case id per line");
+  add_selection(*list->footer("Example: oipcheck list --filter 'memory/*' --wire direct"), list_options);
+  CLI::App* lint = app.add_subcommand("lint", "Check fixtures without running them");
+  lint->footer("Example: oipcheck lint fixtures")
+      ->add_option("PATH", lint_paths, "Fixture files or folders")
+      ->type_name("")
+      ->required();
+  const CLI::App* mock = add_mock(app, mock_options);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? kExitOk : kExitBadInput;
+  }
+  if (run->parsed()) return run_command(run_options);
+  if (list->parsed()) return list_command(list_options);
+  if (lint->parsed()) return lint_command(lint_paths);
+  if (mock->parsed()) return mock_command(mock_options);
+  std::cerr << app.help();
+  return kExitBadInput;
+}
+
+}  // namespace
+}  // namespace oipcheck
+
+int main(int argc, char** argv) {
+  // A peer that closes its socket mid-message must not kill the process.
+  std::signal(SIGPIPE, SIG_IGN);
+  try {
+    return oipcheck::dispatch(argc, argv);
+  } catch (const std::exception& error) {
+    std::cerr << "oipcheck: internal error: " << error.what() << '\n';
+    return oipcheck::kExitBroken;
+  }
+}

@@ -1,0 +1,39 @@
+#include "harness/cli/shared_steps.h"
+
+#include <iostream>
+
+#include "backends/memory/cuda_device.h"
+#include "backends/memory/simulated_device.h"
+#include "backends/tensor/text.h"
+
+namespace oipcheck {
+
+int fail(int exit_status, std::string_view message) {
+  std::cerr << "oipcheck: " << printable(message) << '\n';
+  return exit_status;
+}
+
+bool print_faults(const Diagnostics& diagnostics) {
+  std::string text;
+  for (const Diagnostic& diagnostic : diagnostics) text += diagnostic.text() + '\n';
+  if (!diagnostics.empty()) std::cerr << text << count_of(diagnostics.size(), "error") << '\n';
+  return !diagnostics.empty();
+}
+
+Selection selection_of(const ListOptions& options) {
+  Selection selection{.filters = options.filters};
+  for (const Wire wire : kWires) {
+    if (std::ranges::count(options.wires, name_of(wire)) > 0) selection.wires.push_back(wire);
+  }
+  return selection;
+}
+
+Result<std::unique_ptr<Device>> open_device(std::string_view name) {
+  if (name == "sim") return make_simulated_device();
+  auto cuda = make_cuda_device();
+  if (cuda.ok() || name == "cuda") return cuda;
+  std::cerr << "oipcheck: using the simulated device; " << cuda.status().message() << '\n';
+  return make_simulated_device();
+}
+
+}  // namespace oipcheck

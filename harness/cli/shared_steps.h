@@ -1,0 +1,24 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "backends/memory/device.h"
+#include "harness/cli/commands.h"
+#include "harness/runner/runner.h"
+
+// What several commands do alike.
+namespace oipcheck {
+
+// Prints the message to standard error, and returns `exit_status`.
+int fail(int exit_status, std::string_view message);
+
+// Prints the faults to standard error; true if there were any.
+bool print_faults(const Diagnostics& diagnostics);
+
+Selection selection_of(const ListOptions& options);
+
+// "sim", "cuda", or "auto" for CUDA where there is a GPU.
+Result<std::unique_ptr<Device>> open_device(std::string_view name);
+
+}  // namespace oipcheck

@@ -1,0 +1,112 @@
+#include "harness/compare/compare_tensors.h"
+
+#include <cmath>
+#include <set>
+
+#include "backends/tensor/element.h"
+#include "backends/tensor/floats.h"
+#include "backends/tensor/text.h"
+
+namespace oipcheck {
+namespace {
+
+constexpr std::size_t kMaxElementsShown = 8;
+constexpr std::size_t kMaxNameBytes = 80;
+
+// The count of representable values from one float to the other. Both zeros are one value.
+std::uint64_t ulp_distance(std::string_view first, std::string_view second) {
+  const std::uint64_t sign = std::uint64_t{1} << (first.size() * 8 - 1);
+  const auto rank = [sign](std::string_view element) {
+    std::uint64_t bits = 0;
+    std::memcpy(&bits, element.data(), element.size());
+    return (bits & sign) != 0 ? sign - (bits ^ sign) : sign + bits;
+  };
+  return std::max(rank(first), rank(second)) - std::min(rank(first), rank(second));
+}
+
+bool within(const Tolerance& tolerance, DataType datatype, std::string_view expected,
+            std::string_view actual) {
+  const auto allowed = [&](long double value) { return tolerance.abs + tolerance.rel * std::fabs(value); };
+  if (is_integer(datatype)) {
+    return visit_integer(datatype, [&]<typename T>(T) {
+      const T low = std::min(load<T>(expected), load<T>(actual));
+      const T high = std::max(load<T>(expected), load<T>(actual));
+      // Unsigned, so that the difference is exact across the whole range.
+      return static_cast<std::uint64_t>(high) - static_cast<std::uint64_t>(low) <= allowed(load<T>(expected));
+    });
+  }
+  const long double wanted = load_float(datatype, expected);
+  const long double got = load_float(datatype, actual);
+  if (!std::isfinite(wanted) || !std::isfinite(got)) return std::isnan(wanted) && std::isnan(got);
+  return std::fabs(got - wanted) <= allowed(wanted) || ulp_distance(expected, actual) <= tolerance.ulp;
+}
+
+std::string describe_difference(DataType datatype, std::string_view expected, std::string_view actual) {
+  std::string text = fmt::format("expected {}  got {}", describe_element(datatype, expected),
+                                 describe_element(datatype, actual));
+  if (datatype != DataType::kBytes) return text;
+  // A long element is shown only in part.
+  return fmt::format("{}, from byte {}", text,
+                     std::ranges::mismatch(expected, actual).in1 - expected.begin());
+}
+
+std::optional<std::string> compare_tensor(const ExpectedTensor& expected, const Tensor& actual) {
+  const Tensor& wanted = expected.tensor;
+  if (wanted.datatype == actual.datatype && wanted.shape == actual.shape && wanted.bytes == actual.bytes)
+    return std::nullopt;
+  const std::string name = excerpt(wanted.name, kMaxNameBytes);
+  const std::string signature = fmt::format("{} {}", name_of(wanted.datatype), format_shape(wanted.shape));
+  if (wanted.datatype != actual.datatype || wanted.shape != actual.shape) {
+    return fmt::format("{}  expected {}  got {} {}", name, signature, name_of(actual.datatype),
+                       format_shape(actual.shape));
+  }
+
+  std::string lines;
+  std::size_t count = 0;
+  std::size_t differing = 0;
+  for (ElementCursor left(wanted), right(actual); !left.done(); ++count) {
+    const std::string_view want = left.next();
+    const std::string_view got = right.next();
+    if (want == got || (expected.tolerance && within(*expected.tolerance, wanted.datatype, want, got)))
+      continue;
+    if (++differing > kMaxElementsShown) continue;
+    lines +=
+        fmt::format("\n{:{}}  {}  {}", "", name.size(), format_shape(coordinates_of(count, wanted.shape)),
+                    describe_difference(wanted.datatype, want, got));
+  }
+  if (differing == 0) return std::nullopt;
+  if (differing > kMaxElementsShown)
+    lines += fmt::format("\n{:{}}  and {} more", "", name.size(), differing - kMaxElementsShown);
+  return fmt::format("{}  {}: {} of {} {}{}{}", name, signature, differing, count_of(count, "element"),
+                     differing == 1 ? "differs" : "differ", expected.tolerance ? " beyond the tolerance" : "",
+                     lines);
+}
+
+}  // namespace
+
+Findings compare_tensors(std::span<const ExpectedTensor> expected, std::span<const Tensor> actual,
+                         std::string_view role, Position at) {
+  Findings findings;
+  std::set<std::string_view> listed;
+  for (const ExpectedTensor& wanted : expected) {
+    listed.insert(wanted.tensor.name);
+    const Tensor* got = find_named(actual, wanted.tensor.name);
+    if (got == nullptr) {
+      findings.push_back({wanted.at, fmt::format("{} {} is missing", role, cite(wanted.tensor.name))});
+    } else if (auto difference = compare_tensor(wanted, *got)) {
+      findings.push_back({wanted.at, *std::move(difference)});
+    }
+  }
+  std::set<std::string_view> seen;
+  for (const Tensor& got : actual) {
+    if (!seen.insert(got.name).second) {
+      findings.push_back({at, fmt::format("{} {} came more than once", role, cite(got.name))});
+    } else if (!listed.contains(got.name)) {
+      findings.push_back({at, fmt::format("{} {} ({} {}) was not expected", role, cite(got.name),
+                                          name_of(got.datatype), format_shape(got.shape))});
+    }
+  }
+  return findings;
+}
+
+}  // namespace oipcheck

@@ -1,0 +1,102 @@
+#include "harness/compare/judge_engine.h"
+
+#include <map>
+
+#include "backends/tensor/text.h"
+#include "harness/compare/compare_tensors.h"
+
+namespace oipcheck {
+namespace {
+
+std::string format_batches(const Batches& batches) {
+  std::vector<std::string> parts;
+  for (const Shape& rows : batches) parts.push_back(format_shape(rows));
+  return "[" + join(parts, ",") + "]";
+}
+
+std::string route_of(Location from, Location to) {
+  return fmt::format("from {} to {}", name_of(from), name_of(to));
+}
+
+void judge_copies(std::string_view path, const std::optional<Located<std::vector<ExpectedCopies>>>& expected,
+                  const std::vector<CopyRecord>& copies, Findings& findings) {
+  if (!expected) return;
+  struct Tally {
+    std::size_t count = 0;
+    std::size_t bytes = 0;
+    ExpectedCopies expected;  // None, unless the route is listed.
+  };
+  std::map<std::string, Tally> routes;
+  for (const ExpectedCopies& route : expected->value) routes[route_of(route.from, route.to)].expected = route;
+  for (const CopyRecord& copy : copies) {
+    Tally& tally = routes[route_of(copy.from, copy.to)];
+    ++tally.count;
+    tally.bytes += copy.size_bytes;
+  }
+  for (const auto& [route, tally] : routes) {
+    const std::optional<std::size_t>& bytes = tally.expected.total_bytes;
+    if (tally.count == tally.expected.count && tally.bytes == bytes.value_or(tally.bytes)) continue;
+    findings.push_back({expected->at, fmt::format("copies of {} {}: expected {}{}, got {} ({})", path, route,
+                                                  tally.expected.count,
+                                                  bytes ? fmt::format(" ({})", count_of(*bytes, "byte")) : "",
+                                                  tally.count, count_of(tally.bytes, "byte"))});
+  }
+}
+
+Findings judge_state(const ExpectedState& expected, const Result<std::optional<std::vector<Tensor>>>& state) {
+  Findings findings;
+  if (!state.ok()) {
+    findings.push_back({expected.at, printable(state.status().message())});
+  } else if (const auto& tensors = *state; expected.tensors && tensors) {
+    findings = compare_tensors(*expected.tensors, *tensors, "state", expected.at);
+  } else if (expected.tensors || tensors) {
+    findings.push_back({expected.at, tensors ? "it is still open" : "it is not open"});
+  }
+  for (Finding& finding : findings)
+    finding.message =
+        fmt::format("state of sequence {}:\n{}", describe(expected.sequence_id), finding.message);
+  return findings;
+}
+
+void judge_faults(std::string_view path, const std::vector<DeviceFault>& unused, Position at,
+                  Findings& findings) {
+  for (const DeviceFault& fault : unused) {
+    findings.push_back({at, fmt::format("a fault never struck: the {} had no {} number {}", path,
+                                        name_of(fault.call), fault.nth)});
+  }
+}
+
+}  // namespace
+
+Findings judge_engine(const Step& step, const EngineRecord& record) {
+  const ExpectedEngine& expected = step.expect;
+  Findings findings;
+  if (expected.batches && expected.batches->value != record.batches) {
+    findings.push_back({expected.batches->at,
+                        fmt::format("batches: expected {}, got {}", format_batches(expected.batches->value),
+                                    format_batches(record.batches))});
+  }
+  if (expected.waited && expected.waited->value != record.waited) {
+    findings.push_back(
+        {expected.waited->at, fmt::format("waited: expected {}us, got {}us", expected.waited->value.count(),
+                                          record.waited.count())});
+  }
+  judge_copies("inputs", expected.copies.inputs, record.copies.inputs, findings);
+  judge_copies("outputs", expected.copies.outputs, record.copies.outputs, findings);
+  for (std::size_t i = 0; i < expected.states.size(); ++i)
+    append(findings, judge_state(expected.states[i], record.states.at(i)));
+  judge_faults("inputs", record.unused_faults.inputs, step.at, findings);
+  judge_faults("outputs", record.unused_faults.outputs, step.at, findings);
+  return findings;
+}
+
+std::vector<std::string> engine_expectations_of(const Step& step) {
+  std::vector<std::string> keys;
+  if (step.expect.batches) keys.emplace_back("batches");
+  if (step.expect.waited) keys.emplace_back("waited");
+  if (step.expect.copies.inputs || step.expect.copies.outputs) keys.emplace_back("copies");
+  if (!step.expect.states.empty()) keys.emplace_back("state");
+  return keys;
+}
+
+}  // namespace oipcheck

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "harness/compare/finding.h"
+#include "harness/targets/reply.h"
+
+namespace oipcheck {
+
+// Batches, waiting, copies and state; and faults that never struck, which would leave the step vacuous.
+Findings judge_engine(const Step& step, const EngineRecord& record);
+
+// The keys that the step expects something of, for a target that cannot show them.
+std::vector<std::string> engine_expectations_of(const Step& step);
+
+}  // namespace oipcheck

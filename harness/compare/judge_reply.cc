@@ -1,0 +1,161 @@
+#include "harness/compare/judge_reply.h"
+
+#include "backends/codecs/grpc_status.h"
+#include "backends/codecs/rest_codec.h"
+#include "backends/tensor/text.h"
+#include "harness/compare/compare_tensors.h"
+
+namespace oipcheck {
+namespace {
+
+constexpr std::size_t kMaxMessageBytesShown = 400;
+
+std::string status_text(int status, Transport transport) {
+  return transport == Transport::kRest ? fmt::format("HTTP {}", status) : "gRPC " + grpc_status_name(status);
+}
+
+std::string describe_mismatch(std::string_view what, std::string_view expected, std::string_view actual) {
+  constexpr std::size_t kShown = 16;
+  const auto at = static_cast<std::size_t>(std::ranges::mismatch(expected, actual).in1 - expected.begin());
+  const auto show = [at](std::string_view bytes) {
+    const std::string_view part = bytes.substr(at, kShown);
+    return part.empty() ? "the end" : fmt::format("{}  {}", to_hex(part), cite(part));
+  };
+  return fmt::format("{} differs from byte {}; expected {}, got {}\n  expected {}\n  got      {}", what, at,
+                     count_of(expected.size(), "byte"), actual.size(), show(expected), show(actual));
+}
+
+// Holds one reply that did come against one expectation that is not a choice.
+class ReplyJudge {
+ public:
+  ReplyJudge(const Exchange& exchange, const ExpectedReply& expected, const Reply& reply, Transport transport)
+      : request_(std::get_if<InferRequest>(&exchange.request)),
+        expected_(expected),
+        reply_(reply),
+        transport_(transport) {}
+
+  Findings judge() && {
+    if (!check_outcome()) return std::move(findings_);
+    if (expected_.error) {
+      check_error(*expected_.error);
+    } else if (request_ != nullptr || expected_.reads_response()) {
+      check_response();
+    }
+    check_raw();
+    return std::move(findings_);
+  }
+
+ private:
+  void add(std::string message) { findings_.push_back({expected_.at, std::move(message)}); }
+
+  bool check_outcome() {
+    std::string wanted;
+    if (expected_.status && reply_.status != *expected_.status) {
+      wanted = status_text(*expected_.status, transport_);
+    } else if (expected_.error && reply_.outcome != Outcome::kRefusal) {
+      wanted = "the server's own error";
+    } else if (!expected_.error && (!expected_.status || expected_.reads_response()) &&
+               reply_.outcome != Outcome::kSuccess) {
+      wanted = "success";
+    }
+    if (!wanted.empty()) add(fmt::format("expected {}, got {}", wanted, describe(reply_, transport_)));
+    return wanted.empty();
+  }
+
+  void check_error(const ExpectedError& error) {
+    if (error.code && reply_.code != *error.code) {
+      add(fmt::format("expected an error of class {}, got {}", name_of(*error.code),
+                      describe(reply_, transport_)));
+    }
+    if (reply_.message.find(error.contains) == std::string::npos) {
+      add(fmt::format("expected an error that says {}, got {}", cite(error.contains),
+                      describe(reply_, transport_)));
+    }
+  }
+
+  void check_response() {
+    if (!reply_.response.ok()) {
+      add("the reply is not a valid inference response: " + printable(reply_.response.status().message()));
+      return;
+    }
+    const InferResponse& response = *reply_.response;
+    if (expected_.outputs)
+      append(findings_, compare_tensors(*expected_.outputs, response.outputs, "output", expected_.at));
+    // The protocol demands both of these, whatever the fixture lists.
+    if (request_ != nullptr && !request_->id.empty() && request_->id != expected_.id)
+      check_text("id", request_->id, response.id);
+    if (request_ != nullptr && !expected_.outputs) {
+      for (const RequestedOutput& output : request_->outputs) {
+        if (find_named(response.outputs, output.name) == nullptr)
+          add(fmt::format("requested output {} is missing", cite(output.name)));
+      }
+    }
+    if (expected_.id) check_text("id", *expected_.id, response.id);
+    if (expected_.version) check_text("version", *expected_.version, response.version);
+    for (const auto& [name, value] : expected_.parameters) {
+      const auto found = response.parameters.find(name);
+      if (found != response.parameters.end() && found->second == value) continue;
+      add(fmt::format("parameter {}: expected {}, got {}", cite(name), describe(value),
+                      found == response.parameters.end() ? "none" : describe(found->second)));
+    }
+  }
+
+  void check_text(std::string_view what, std::string_view expected, std::optional<std::string_view> actual) {
+    if (actual != expected)
+      add(fmt::format("{}: expected {}, got {}", what, cite(expected), actual ? cite(*actual) : "none"));
+  }
+
+  void check_raw() {
+    for (const auto& [name, value] : expected_.headers)
+      check_text("header " + name, value, find_header(reply_.headers, name));
+    if (expected_.body && reply_.body != *expected_.body)
+      add(describe_mismatch("the body", *expected_.body, reply_.body));
+    if (!expected_.binary) return;
+    const Result<RestParts> parts =
+        split_rest_body(reply_.body, find_header(reply_.headers, kJsonLengthHeader));
+    if (!parts.ok()) {
+      add(parts.status().message());
+    } else if (parts->binary != *expected_.binary) {
+      add(describe_mismatch("the binary data", *expected_.binary, parts->binary));
+    }
+  }
+
+  const InferRequest* request_;  // Null for a raw step.
+  const ExpectedReply& expected_;
+  const Reply& reply_;
+  Transport transport_;
+  Findings findings_;
+};
+
+Findings judge_against(const Exchange& exchange, const ExpectedReply& expected, const Reply& reply,
+                       Transport transport) {
+  if (expected.any_of.empty()) return ReplyJudge(exchange, expected, reply, transport).judge();
+  Findings findings;
+  for (std::size_t i = 0; i < expected.any_of.size(); ++i) {
+    const Findings misses = judge_against(exchange, expected.any_of[i], reply, transport);
+    if (misses.empty()) return {};
+    for (const Finding& miss : misses) {
+      findings.push_back({miss.at, fmt::format("not alternative {} of {}: {}", i + 1, expected.any_of.size(),
+                                               miss.message)});
+    }
+  }
+  return findings;
+}
+
+}  // namespace
+
+Findings judge_reply(const Exchange& exchange, const Reply& reply, Transport transport) {
+  if (!reply.answered()) return {{exchange.expect.at, describe(reply, transport)}};
+  return judge_against(exchange, exchange.expect, reply, transport);
+}
+
+std::string describe(const Reply& reply, Transport transport) {
+  if (reply.outcome == Outcome::kSuccess) return "success";
+  std::string message = excerpt(reply.message, kMaxMessageBytesShown);
+  if (!reply.answered()) return message;
+  const std::string status =
+      transport == Transport::kNone ? std::string(name_of(reply.code)) : status_text(reply.status, transport);
+  return message.empty() ? status : fmt::format("{}: {}", status, message);
+}
+
+}  // namespace oipcheck

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "harness/reports/failure_text.h"
+
+// docs/cli.md describes both formats.
+namespace oipcheck {
+
+std::string json_report(const RunResult& run, const RerunFlags& flags);
+std::string junit_report(const RunResult& run, const RerunFlags& flags);
+
+}  // namespace oipcheck

@@ -1,0 +1,84 @@
+#include "harness/reports/terminal_report.h"
+
+#include <array>
+#include <map>
+
+#include "backends/tensor/text.h"
+
+namespace oipcheck {
+namespace {
+
+constexpr auto kProgressInterval = std::chrono::milliseconds(50);
+
+// In the order of Verdict.
+constexpr std::array kLabels{"PASS", "FAIL", "SKIP", "KNOWN"};
+constexpr std::array kAnsiColours{32, 31, 33, 33};
+
+using Tally = std::map<std::string, std::size_t>;
+
+void print_tally(std::ostream& out, std::string_view heading, const Tally& tally) {
+  if (!tally.empty()) out << heading << ":\n";
+  for (const auto& [reason, count] : tally) out << fmt::format("{:6}  {}\n", count, reason);
+}
+
+}  // namespace
+
+void TerminalReport::add(const CaseResult& result) {
+  ++done_count_;
+  const bool failed = result.verdict == Verdict::kFailed;
+  if (failed || style_.verbose) {
+    clear_progress();
+    out_ << painted(kLabels.at(static_cast<std::size_t>(result.verdict)), result.verdict) << ' ' << result.id;
+    if (failed) {
+      out_ << "      " << place_of(result) << '\n' << failure_details(result, flags_);
+    } else if (!result.reason.empty()) {
+      out_ << "      " << result.reason;
+    }
+    out_ << '\n' << std::flush;
+  }
+  if (style_.progress) show_progress();
+}
+
+void TerminalReport::finish(const RunResult& run) {
+  clear_progress();
+  Tally skipped;
+  Tally known;
+  Tally not_checked;
+  for (const CaseResult& result : run.cases) {
+    if (result.verdict == Verdict::kSkipped) ++skipped[result.reason];
+    if (result.verdict == Verdict::kKnownFailure) ++known[result.reason];
+    for (const std::string& key : result.not_checked) ++not_checked[key];
+  }
+  print_tally(out_, "skipped", skipped);
+  print_tally(out_, "not checked, since only the embedded mock shows it", not_checked);
+  print_tally(out_, count_of(run.count(Verdict::kKnownFailure), "known failure"), known);
+  const std::size_t passed = run.count(Verdict::kPassed);
+  const std::size_t failed = run.count(Verdict::kFailed);
+  const Verdict overall = failed > 0 || run.error ? Verdict::kFailed
+                          : passed > 0            ? Verdict::kPassed
+                                                  : Verdict::kSkipped;
+  out_ << painted(
+              fmt::format("{} passed, {} failed, {} skipped", passed, failed, run.count(Verdict::kSkipped)),
+              overall)
+       << '\n'
+       << std::flush;
+}
+
+std::string TerminalReport::painted(std::string_view text, Verdict verdict) const {
+  if (!style_.colour) return std::string(text);
+  return fmt::format("\x1b[1;{}m{}\x1b[0m", kAnsiColours.at(static_cast<std::size_t>(verdict)), text);
+}
+
+void TerminalReport::show_progress() {
+  const auto now = std::chrono::steady_clock::now();
+  if (progress_shown_ && now - progress_time_ < kProgressInterval) return;
+  out_ << fmt::format("\r[{}/{}]", std::min(done_count_, planned_count_), planned_count_) << std::flush;
+  progress_shown_ = true;
+  progress_time_ = now;
+}
+
+void TerminalReport::clear_progress() {
+  if (std::exchange(progress_shown_, false)) out_ << "\r\x1b[K";
+}
+
+}  // namespace oipcheck

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <chrono>
+#include <ostream>
+
+#include "harness/reports/failure_text.h"
+
+namespace oipcheck {
+
+struct TerminalStyle {
+  bool colour = false;
+  bool progress = false;
+  bool verbose = false;  // A line for every case, not only for failures.
+};
+
+class TerminalReport {
+ public:
+  TerminalReport(std::ostream& out, TerminalStyle style, RerunFlags flags, std::size_t planned_count)
+      : out_(out), style_(style), flags_(std::move(flags)), planned_count_(planned_count) {}
+
+  void add(const CaseResult& result);
+
+  // The last line is "N passed, N failed, N skipped".
+  void finish(const RunResult& run);
+
+ private:
+  std::string painted(std::string_view text, Verdict verdict) const;
+  void show_progress();
+  void clear_progress();
+
+  std::ostream& out_;
+  TerminalStyle style_;
+  RerunFlags flags_;
+  std::size_t planned_count_;
+  std::size_t done_count_ = 0;
+  bool progress_shown_ = false;
+  std::chrono::steady_clock::time_point progress_time_;
+};
+
+}  // namespace oipcheck

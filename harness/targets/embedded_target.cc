@@ -1,0 +1,178 @@
+#include "harness/targets/embedded_target.h"
+
+#include <condition_variable>
+#include <future>
+#include <map>
+#include <set>
+
+#include "backends/tensor/text.h"
+#include "harness/targets/client.h"
+#include "harness/targets/needs.h"
+#include "mocks/grpc/grpc_server.h"
+#include "mocks/rest/rest_server.h"
+
+namespace oipcheck {
+namespace {
+
+class EmbeddedSession final : public Session {
+ public:
+  EmbeddedSession(const Case& scenario, Device& device, EngineSlot& slot, Client& client, SendOptions options)
+      : device_(device),
+        monitors_{MonitoredDevice(device), MonitoredDevice(device)},
+        slot_(slot),
+        client_(client),
+        options_(options) {
+    auto engine = std::make_unique<Engine>(
+        EngineOptions{scenario.models, clock_, device, monitors_.inputs, monitors_.outputs,
+                      scenario.pinned_pool_bytes.value_or(kDefaultPinnedPoolBytes), hooks()});
+    engine_ = engine.get();
+    slot_.replace(std::move(engine));
+  }
+
+  ~EmbeddedSession() override { slot_.replace(nullptr); }
+
+  StepRecord run(const Step& step) override {
+    monitors_.inputs.restart(step.faults.inputs);
+    monitors_.outputs.restart(step.faults.outputs);
+    clock_.advance(step.advance.value_or(Duration(0)));
+    const Instant start = clock_.now();
+    std::vector<Reply> replies;
+    if (step.exchanges.size() == 1) {
+      replies.push_back(send(step.exchanges.front()));
+    } else {
+      replies = send_together(step.exchanges);
+    }
+
+    EngineRecord record{
+        .waited = clock_.now() - start,
+        .copies = {monitors_.inputs.copies(), monitors_.outputs.copies()},
+        .unused_faults = {monitors_.inputs.unused_faults(), monitors_.outputs.unused_faults()}};
+    for (const ExpectedState& state : step.expect.states)
+      record.states.push_back(engine_->sequence_state(state.model, state.sequence_id));
+    const std::scoped_lock lock(mutex_);
+    record.batches.swap(batches_);
+    return {std::move(replies), std::move(record)};
+  }
+
+  std::vector<std::string> close() override {
+    slot_.replace(nullptr);
+    return device_.audit();
+  }
+
+ private:
+  EngineHooks hooks() {
+    return {.memory_of_next_request =
+                [this] {
+                  const std::scoped_lock lock(mutex_);
+                  return next_memory_;
+                },
+            .on_queued =
+                [this] {
+                  const std::scoped_lock lock(mutex_);
+                  ++queued_count_;
+                  on_progress_.notify_one();
+                },
+            .on_batch =
+                [this](std::vector<std::int64_t> rows) {
+                  const std::scoped_lock lock(mutex_);
+                  batches_.push_back(std::move(rows));
+                }};
+  }
+
+  Reply send(const Exchange& exchange) {
+    {
+      const std::scoped_lock lock(mutex_);
+      next_memory_ = exchange.memory.value_or(RequestMemory());
+    }
+    return client_.send(exchange.request, {options_.wire, exchange.json_layout, options_.timeout});
+  }
+
+  // Each request is sent once the one before is queued or answered, so the order is the fixture's.
+  std::vector<Reply> send_together(const std::vector<Exchange>& exchanges) {
+    std::set<const Exchange*> answered;
+    const auto send_and_report = [&](const Exchange* exchange) {
+      // The task holds back an exception until the report is made.
+      std::packaged_task<Reply()> task([&] { return send(*exchange); });
+      task();
+      const std::scoped_lock lock(mutex_);
+      answered.insert(exchange);
+      on_progress_.notify_one();
+      return task.get_future().get();
+    };
+    std::vector<std::future<Reply>> pending;
+    pending.reserve(exchanges.size());
+    engine_->hold();
+    for (const Exchange& exchange : exchanges) {
+      std::unique_lock lock(mutex_);
+      const std::size_t queued_before = queued_count_;
+      pending.push_back(std::async(std::launch::async, send_and_report, &exchange));
+      on_progress_.wait(lock, [&] { return queued_count_ > queued_before || answered.contains(&exchange); });
+    }
+    engine_->release();
+    std::vector<Reply> replies;
+    replies.reserve(pending.size());
+    for (std::future<Reply>& reply : pending) replies.push_back(reply.get());
+    return replies;
+  }
+
+  Device& device_;
+  PerPath<MonitoredDevice> monitors_;
+  SimulatedClock clock_;
+  EngineSlot& slot_;
+  Engine* engine_ = nullptr;  // In the slot.
+  Client& client_;
+  SendOptions options_;
+
+  std::mutex mutex_;
+  std::condition_variable on_progress_;
+  RequestMemory next_memory_;
+  std::size_t queued_count_ = 0;
+  Batches batches_;
+};
+
+class EmbeddedTarget final : public Target {
+ public:
+  EmbeddedTarget(std::unique_ptr<Device> device, std::chrono::milliseconds timeout)
+      : device_(std::move(device)), timeout_(timeout) {}
+
+  bool offers(Wire /*wire*/) const override { return true; }
+  bool is_third_party() const override { return false; }
+
+  Result<Opening> open(const Case& scenario, Wire wire) override {
+    if (const int needed = gpus_needed(scenario); needed > device_->gpu_count()) {
+      return Opening(
+          Skip{fmt::format("needs {}; this machine has {}", count_of(needed, "GPU"), device_->gpu_count())});
+    }
+    std::unique_ptr<Client>& client = clients_[transport_of(wire)];
+    if (!client) {
+      OIP_ASSIGN(client, connect(transport_of(wire)));
+    }
+    return Opening(std::make_unique<EmbeddedSession>(scenario, *device_, slot_, *client,
+                                                     SendOptions{.wire = wire, .timeout = timeout_}));
+  }
+
+ private:
+  Result<std::unique_ptr<Client>> connect(Transport transport) {
+    if (transport == Transport::kNone) return make_direct_client(slot_);
+    const bool rest = transport == Transport::kRest;
+    OIP_ASSIGN(auto server, rest ? start_rest_server(slot_, {}) : start_grpc_server(slot_, {}));
+    const std::string address = servers_.emplace_back(std::move(server))->address();
+    return rest ? make_rest_client(address) : make_grpc_client(address);
+  }
+
+  std::unique_ptr<Device> device_;
+  std::chrono::milliseconds timeout_;
+  EngineSlot slot_;
+  std::vector<std::unique_ptr<Server>> servers_;
+  std::map<Transport, std::unique_ptr<Client>>
+      clients_;  // Last: a server stops at once if its clients have left.
+};
+
+}  // namespace
+
+std::unique_ptr<Target> make_embedded_target(std::unique_ptr<Device> device,
+                                             std::chrono::milliseconds timeout) {
+  return std::make_unique<EmbeddedTarget>(std::move(device), timeout);
+}
+
+}  // namespace oipcheck

@@ -1,0 +1,160 @@
+#include "harness/targets/remote_target.h"
+
+#include <future>
+
+#include "backends/codecs/rest_codec.h"
+#include "backends/codecs/rest_metadata.h"
+#include "backends/tensor/text.h"
+#include "harness/targets/needs.h"
+#include "harness/targets/remote_endpoint.h"
+
+namespace oipcheck {
+namespace {
+
+// Several, so that a fault on one input is not taken for a missing extension.
+constexpr int kMaxBinaryProbes = 8;
+
+enum class BinarySupport : std::uint8_t { kPresent, kAbsent, kUnknown };
+
+bool must_succeed(const Exchange& exchange) {
+  const ExpectedReply& expected = exchange.expect;
+  return !expected.error && expected.any_of.empty() && expected.status.value_or(200) == 200;
+}
+
+bool proves_its_form(const Case& scenario) {
+  return std::ranges::any_of(
+      scenario.steps, [](const Step& step) { return std::ranges::any_of(step.exchanges, must_succeed); });
+}
+
+// The case's first request, if any server that has the model must take it both as JSON and as binary.
+std::optional<InferRequest> probe_from(const Case& scenario) {
+  if (mock_control_needed(scenario)) return std::nullopt;
+  const Exchange& first = scenario.steps.front().exchanges.front();
+  const auto* request = std::get_if<InferRequest>(&first.request);
+  if (request == nullptr || !must_succeed(first) ||
+      carriage_of(first, Wire::kRestJson).level != Carriage::Level::kExact)
+    return std::nullopt;
+  InferRequest probe = *request;
+  if (probe.parameters.contains(kSequenceId)) probe.parameters[std::string(kSequenceEnd)] = true;
+  return probe;
+}
+
+class RemoteSession final : public Session {
+ public:
+  RemoteSession(RemoteEndpoint& endpoint, Wire wire, const ModelMap& models)
+      : endpoint_(endpoint), wire_(wire), renaming_(models) {}
+
+  StepRecord run(const Step& step) override {
+    const auto launch = step.exchanges.size() == 1 ? std::launch::deferred : std::launch::async;
+    std::vector<std::future<Reply>> pending;
+    pending.reserve(step.exchanges.size());
+    for (const Exchange& exchange : step.exchanges) {
+      pending.push_back(std::async(launch, &RemoteEndpoint::send, &endpoint_,
+                                   renaming_.apply(exchange.request), wire_, exchange.json_layout));
+    }
+    StepRecord record;
+    for (std::future<Reply>& reply : pending) record.replies.push_back(reply.get());
+    return record;
+  }
+
+ private:
+  RemoteEndpoint& endpoint_;
+  Wire wire_;
+  Renaming renaming_;
+};
+
+class RemoteTarget final : public Target {
+ public:
+  RemoteTarget(RemoteOptions options, std::span<const Case> samples)
+      : options_(std::move(options)), samples_(samples) {}
+
+  void add(Transport transport, std::unique_ptr<Client> client) {
+    endpoints_.try_emplace(transport, transport, std::move(client), options_.timeout);
+  }
+
+  bool offers(Wire wire) const override { return endpoints_.contains(transport_of(wire)); }
+  bool is_third_party() const override { return true; }
+
+  Result<Opening> open(const Case& scenario, Wire wire) override {
+    RemoteEndpoint& endpoint = endpoints_.at(transport_of(wire));
+    OIP_TRY(endpoint.check_reachable());
+    if (const auto control = mock_control_needed(scenario))
+      return Opening(Skip{"needs the mock's " + *control});
+    OIP_ASSIGN(const auto missing, missing_model(scenario, endpoint));
+    if (missing) return Opening(Skip{fmt::format("model {} is not ready on the server", cite(*missing))});
+    if (wire == Wire::kRestBinary) {
+      if (!binary_support_) {
+        OIP_ASSIGN(binary_support_, probe_binary_support(endpoint));
+        OIP_TRY(endpoint.check_reachable());
+      }
+      if (binary_support_ == BinarySupport::kAbsent)
+        return Opening(Skip{"the server takes JSON but not binary tensors"});
+      // A server without the extension refuses everything, which would pass such a case.
+      if (binary_support_ == BinarySupport::kUnknown && !proves_its_form(scenario)) {
+        return Opening(Skip{"no valid request shows that the server takes binary tensors"});
+      }
+    }
+    return Opening(std::make_unique<RemoteSession>(endpoint, wire, options_.model_map));
+  }
+
+ private:
+  // Only declared and built-in models are asked about: any other name is the fixture's own claim.
+  Result<std::optional<std::string>> missing_model(const Case& scenario, RemoteEndpoint& endpoint) const {
+    for (const Step& step : scenario.steps) {
+      for (const Exchange& exchange : step.exchanges) {
+        if (find_named(scenario.models, exchange.model()) == nullptr) continue;
+        const std::string theirs = Renaming(options_.model_map).model(exchange.model());
+        OIP_ASSIGN(const bool ready, endpoint.is_ready(theirs));
+        if (!ready) return std::optional(theirs);
+      }
+    }
+    return std::optional<std::string>();
+  }
+
+  // KServe speaks the extension without listing it, so a server that does not list it is tried.
+  Result<BinarySupport> probe_binary_support(RemoteEndpoint& endpoint) const {
+    OIP_ASSIGN(const Reply metadata, endpoint.ask(RawRest{.method = "GET", .path = "/v2"}));
+    if (lists_extension(metadata.body, kBinaryExtension)) return BinarySupport::kPresent;
+    BinarySupport support = BinarySupport::kUnknown;
+    int tried = 0;
+    for (const Case& sample : samples_) {
+      const auto probe = probe_from(sample);
+      if (!probe) continue;
+      OIP_ASSIGN(const auto missing, missing_model(sample, endpoint));
+      if (missing) continue;
+      const auto send = [&](Wire wire) {
+        return endpoint.send(Renaming(options_.model_map).apply(*probe), wire).outcome;
+      };
+      const Outcome binary = send(Wire::kRestBinary);
+      if (binary == Outcome::kSuccess) return BinarySupport::kPresent;
+      if (binary != Outcome::kRefusal) return BinarySupport::kUnknown;
+      if (support == BinarySupport::kUnknown && send(Wire::kRestJson) == Outcome::kSuccess)
+        support = BinarySupport::kAbsent;
+      if (++tried == kMaxBinaryProbes) break;
+    }
+    return support;
+  }
+
+  RemoteOptions options_;
+  std::span<const Case> samples_;
+  std::map<Transport, RemoteEndpoint> endpoints_;
+  std::optional<BinarySupport> binary_support_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Target>> make_remote_target(const RemoteOptions& options,
+                                                   std::span<const Case> samples) {
+  auto target = std::make_unique<RemoteTarget>(options, samples);
+  if (options.rest_url) {
+    OIP_ASSIGN(auto client, make_rest_client(*options.rest_url));
+    target->add(Transport::kRest, std::move(client));
+  }
+  if (options.grpc_address) {
+    OIP_ASSIGN(auto client, make_grpc_client(*options.grpc_address));
+    target->add(Transport::kGrpc, std::move(client));
+  }
+  return std::unique_ptr<Target>(std::move(target));
+}
+
+}  // namespace oipcheck

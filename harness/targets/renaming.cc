@@ -1,0 +1,53 @@
+#include "harness/targets/renaming.h"
+
+#include <random>
+
+#include "backends/codecs/grpc_codec.h"
+
+namespace oipcheck {
+namespace {
+
+// Counts up from a random start, within what a model's INT32 id input can hold.
+std::int64_t fresh_number() {
+  static std::int64_t next = (std::int64_t{1} << 20) + std::random_device()() % (std::int64_t{1} << 30);
+  return next++;
+}
+
+// An id keeps its kind. One that means "no sequence", or is illegal, stays as it is: that is the test.
+Parameter fresh_id_like(const Parameter& id) {
+  if (const auto* number = std::get_if<std::int64_t>(&id)) return *number > 0 ? fresh_number() : *number;
+  if (std::holds_alternative<std::uint64_t>(id))
+    return (std::uint64_t{1} << 63) + static_cast<std::uint64_t>(fresh_number());
+  const auto* text = std::get_if<std::string>(&id);
+  if (text == nullptr || text->empty() || text->size() > kMaxSequenceIdBytes) return id;
+  const std::string prefix = fmt::format("{}-", fresh_number());
+  if (prefix.size() + text->size() <= kMaxSequenceIdBytes) return prefix + *text;
+  return fmt::format("{:x<{}}", prefix, text->size());
+}
+
+}  // namespace
+
+std::string Renaming::model(const std::string& ours) const {
+  const auto found = models_.find(ours);
+  return found == models_.end() ? ours : found->second;
+}
+
+Request Renaming::apply(Request request) {
+  if (auto* infer = std::get_if<InferRequest>(&request)) {
+    if (const auto id = infer->parameters.find(kSequenceId); id != infer->parameters.end())
+      id->second = sequence_id(id->second);
+  }
+  // Every message that names a model does so in field 1, and a later value of a field replaces an earlier.
+  if (auto* grpc = std::get_if<RawGrpc>(&request); grpc != nullptr && models_.contains(grpc->model)) {
+    grpc->body += encode_grpc_model_reference({.name = model(grpc->model)});
+  }
+  std::visit([this](auto& any) { any.model = model(any.model); }, request);
+  return request;
+}
+
+Parameter Renaming::sequence_id(const Parameter& ours) {
+  if (!sequence_ids_.contains(ours)) sequence_ids_.emplace(ours, fresh_id_like(ours));
+  return sequence_ids_.at(ours);
+}
+
+}  // namespace oipcheck

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "fixtures/format/case.h"
+
+namespace oipcheck {
+
+// From the fixtures' model names to another server's.
+using ModelMap = std::map<std::string, std::string, std::less<>>;
+
+// Fits one case's requests to another server: its model names, and sequence ids that no other case,
+// form or run is using there.
+class Renaming {
+ public:
+  explicit Renaming(const ModelMap& models) : models_(models) {}
+
+  std::string model(const std::string& ours) const;
+  Request apply(Request request);
+
+ private:
+  Parameter sequence_id(const Parameter& ours);
+
+  const ModelMap& models_;
+  std::map<Parameter, Parameter> sequence_ids_;
+};
+
+}  // namespace oipcheck

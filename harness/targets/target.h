@@ -1,0 +1,41 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "harness/targets/reply.h"
+
+namespace oipcheck {
+
+// One case on one wire form.
+class Session {
+ public:
+  virtual ~Session() = default;
+  virtual StepRecord run(const Step& step) = 0;
+  // Ends the session, and returns the faults that show only then, such as leaks.
+  virtual std::vector<std::string> close() { return {}; }
+};
+
+struct Skip {
+  std::string reason;
+};
+
+using Opening = std::variant<std::unique_ptr<Session>, Skip>;
+
+// Where cases run, one at a time.
+class Target {
+ public:
+  virtual ~Target() = default;
+
+  virtual bool offers(Wire wire) const = 0;
+
+  // Whether the server is free to refuse what the protocol leaves optional.
+  virtual bool is_third_party() const = 0;
+
+  // An error means that the target cannot be reached, and ends the run. The case must outlive the session.
+  virtual Result<Opening> open(const Case& scenario, Wire wire) = 0;
+};
+
+}  // namespace oipcheck

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <vector>
+
+#include "backends/memory/request_memory.h"
+
+namespace oipcheck {
+
+// What a test sees and decides from inside. Each may be empty, is called from the engine's threads, and
+// must not call back into the engine.
+struct EngineHooks {
+  std::function<RequestMemory()> memory_of_next_request;
+  std::function<void()> on_queued;                               // Before the request can run.
+  std::function<void(std::vector<std::int64_t> rows)> on_batch;  // Before the batch runs.
+};
+
+}  // namespace oipcheck

@@ -1,0 +1,102 @@
+# shellcheck shell=bash
+# Shared by the scripts beside it. Progress goes to standard error, so standard output is the tool's own.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/oipcheck
+
+# need_packages 'PACKAGE why' ...: installs the Debian packages that are missing.
+need_packages() {
+  local entry missing=() reasons=() sudo=()
+  if ! command -v apt-get >/dev/null; then
+    echo "There is no apt-get here. If the next step fails, install the equivalents of:" >&2
+    printf '  %s\n' "$@" >&2
+    return
+  fi
+  for entry in "$@"; do
+    if [[ $(dpkg-query -W -f '${db:Status-Status}' "${entry%% *}" 2>/dev/null) != installed ]]; then
+      missing+=("${entry%% *}")
+      reasons+=("${entry%% *}" "${entry#* }")
+    fi
+  done
+  ((${#missing[@]})) || return 0
+  echo "Installing missing packages:" >&2
+  printf '  %-24s %s\n' "${reasons[@]}" >&2
+  if ((EUID != 0)); then
+    sudo=(sudo)
+    if ! command -v sudo >/dev/null; then
+      echo "There is no sudo here. As root, run: apt-get update && apt-get install ${missing[*]}" >&2
+      return 1
+    fi
+  fi
+  "${sudo[@]}" apt-get update -qq >&2
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null </dev/null
+}
+
+need_build_packages() {
+  need_packages \
+    'g++ the C++20 compiler' \
+    'cmake configures the build and runs the tests' \
+    'ninja-build runs the build' \
+    'ccache makes rebuilds quick' \
+    'pkgconf finds libraries that have no CMake files' \
+    'libgrpc++-dev the gRPC server and client' \
+    'protobuf-compiler-grpc named by the CMake files of gRPC' \
+    'libprotobuf-dev gRPC messages and model configurations' \
+    'protobuf-compiler generates the code for those' \
+    'libcpp-httplib-dev the REST server' \
+    'libssl-dev included by cpp-httplib' \
+    'zlib1g-dev included by cpp-httplib' \
+    'libbrotli-dev included by cpp-httplib' \
+    'libcurl4-openssl-dev the REST client' \
+    'libyaml-dev reads fixtures' \
+    'rapidjson-dev reads and writes JSON' \
+    'libutfcpp-dev checks UTF-8' \
+    'libpugixml-dev writes JUnit reports' \
+    'libcli11-dev parses the command line' \
+    'libfmt-dev formats messages' \
+    'libgtest-dev unit tests' \
+    'libgmock-dev matchers for unit tests' \
+    'libbenchmark-dev benchmarks' \
+    'python3 tests of the command line and the docs'
+}
+
+# configure PRESET [CMAKE_ARGS...]
+configure() {
+  need_build_packages
+  (cd "$root" && cmake --preset "$@") >/dev/null
+}
+
+# build PRESET [BUILD_ARGS...]
+build() {
+  configure "$1"
+  (cd "$root" && cmake --build --preset "$@") >&2
+}
+
+# build_and_test PRESET [CTEST_ARGS...]
+build_and_test() {
+  build "$1"
+  (cd "$root" && ctest --parallel "$(nproc)" --preset "$@")
+}
+
+# use_venv REQUIREMENTS_FILE: sets $venv to a cached virtual environment with exactly those packages.
+use_venv() {
+  need_packages 'python3-venv isolates pinned Python packages'
+  venv=$cache/venv-$({ cat "$1" && python3 --version; } | sha256sum | cut -c1-16)
+  [[ -e $venv/complete ]] && return
+  echo "Installing the packages of ${1#"$root"/} into $venv" >&2
+  python3 -m venv --clear "$venv" >&2
+  "$venv/bin/pip" install --quiet --requirement "$1" >&2
+  touch "$venv/complete"
+}
+
+# Makes sure that CMake can find a CUDA toolkit: the machine's own, or NVIDIA's packages from PyPI.
+need_cuda_toolkit() {
+  if command -v nvcc >/dev/null || [[ -x /usr/local/cuda/bin/nvcc ]]; then return; fi
+  use_venv "$root/ci/requirements/cuda.txt"
+  CUDAToolkit_ROOT=$("$venv/bin/python" -c 'import sysconfig; print(sysconfig.get_path("purelib"))')/nvidia/cu13
+  export CUDAToolkit_ROOT
+  # CMake looks for the layout of NVIDIA's installer.
+  ln -sfn lib "$CUDAToolkit_ROOT/lib64"
+  ln -sfn libcudart.so.13 "$CUDAToolkit_ROOT/lib/libcudart.so"
+}

@@ -30,3 +30,15 @@ oipcheck_library(models
   SOURCES arithmetic.cc builtin_backends.cc function_model.cc model_config.cc
   PUBLIC oipcheck_batch
   PRIVATE oipcheck_proto)
+
+oipcheck_unit_tests(backends_test
+  SOURCES batch/output_responder_test.cc codecs/codecs_test.cc memory/memory_test.cc tensor/tensor_test.cc
+  LIBRARIES oipcheck_batch oipcheck_codecs)
+
+if(oipcheck_has_cuda AND OIPCHECK_BUILD_TESTS)
+  # Takes the toolkit's headers but not its library: the test defines the runtime's functions.
+  oipcheck_unit_tests(fake_cuda_test
+    SOURCES memory/cuda_device_test.cc memory/cuda_device.cc memory/device.cc memory/memory.cc
+    LIBRARIES oipcheck_tensor)
+  target_include_directories(fake_cuda_test SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+endif()

@@ -14,3 +14,6 @@ oipcheck_library(grpc
   SOURCES grpc_methods.cc grpc_server.cc
   PUBLIC oipcheck_engine oipcheck_codecs
   PRIVATE gRPC::grpc++)
+
+oipcheck_unit_tests(mocks_test SOURCES engine/engine_test.cc LIBRARIES oipcheck_engine)
+oipcheck_python_tests(mocks/mock_test.py)

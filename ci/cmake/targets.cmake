@@ -40,3 +40,15 @@ function(oipcheck_unit_tests name)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
     PROPERTIES LABELS unit)
 endfunction()
+
+# oipcheck_python_tests(FILE...): unittest modules that drive the built program, named from the project's root.
+function(oipcheck_python_tests)
+  if(NOT OIPCHECK_BUILD_TESTS)
+    return()
+  endif()
+  foreach(file IN LISTS ARGN)
+    add_test(NAME ${file} COMMAND Python3::Interpreter -B -m unittest ${file}
+      WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+    set_tests_properties(${file} PROPERTIES LABELS program ENVIRONMENT OIPCHECK=$<TARGET_FILE:oipcheck>)
+  endforeach()
+endfunction()

@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "backends/tensor/messages.h"
+
 // The commands, after their flags have been parsed. Each returns the exit status.
 namespace oipcheck {
 
@@ -39,6 +41,7 @@ struct MockOptions {
   std::string host = "127.0.0.1";
   int rest_port = 8000;
   int grpc_port = 8001;
+  std::size_t max_request_bytes = kMaxMessageBytes;
   std::string device = kDefaultDevice;
 };
 

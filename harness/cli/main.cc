@@ -80,6 +80,10 @@ CLI::App* add_mock(CLI::App& app, MockOptions& options) {
         ->check(CLI::Range(0, 65535).description(""))
         ->capture_default_str();
   }
+  mock.add_option("--max-request-bytes", options.max_request_bytes, "Refuse larger requests")
+      ->type_name("N")
+      ->check(CLI::Range(std::size_t{1}, kMaxMessageBytes).description(""))
+      ->capture_default_str();
   add_device(mock, options.device);
   return &mock;
 }

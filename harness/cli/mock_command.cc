@@ -55,9 +55,9 @@ int mock_command(const MockOptions& options) {
   EngineSlot slot;
   slot.replace(std::make_unique<Engine>(
       EngineOptions{.models = std::move(models), .clock = clock, .device = **device}));
-  const auto rest = start_rest_server(slot, {options.host, options.rest_port});
+  const auto rest = start_rest_server(slot, {options.host, options.rest_port, options.max_request_bytes});
   if (!rest.ok()) return fail(kExitBroken, rest.status().message());
-  const auto grpc = start_grpc_server(slot, {options.host, options.grpc_port});
+  const auto grpc = start_grpc_server(slot, {options.host, options.grpc_port, options.max_request_bytes});
   if (!grpc.ok()) return fail(kExitBroken, grpc.status().message());
   std::cout << fmt::format("ready rest=http://{} grpc={}\n", (*rest)->address(), (*grpc)->address())
             << std::flush;

@@ -2,6 +2,8 @@
 #include <grpcpp/generic/generic_stub.h>
 #include <grpcpp/security/credentials.h>
 
+#include <mutex>
+
 #include "backends/codecs/grpc_codec.h"
 #include "backends/codecs/grpc_status.h"
 #include "backends/tensor/text.h"
@@ -19,7 +21,6 @@ std::shared_ptr<grpc::Channel> make_channel(const std::string& host_and_port) {
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-  arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
   // Servers put tracebacks in the status, and the default of 8 KiB would turn that into a local error.
   arguments.SetInt(GRPC_ARG_MAX_METADATA_SIZE, 1 << 20);
   return grpc::CreateCustomChannel("dns:///" + host_and_port, grpc::InsecureChannelCredentials(), arguments);
@@ -48,10 +49,30 @@ std::optional<Outcome> local_failure(const std::string& message) {
   return std::nullopt;
 }
 
+bool connection_lost(grpc::Channel& channel) {
+  return channel.WaitForStateChange(GRPC_CHANNEL_READY, std::chrono::system_clock::now() + kSettleTime);
+}
+
+Reply failure(const grpc::Status& status, grpc::Channel& channel, const SendOptions& options) {
+  // A server that runs into our deadline says the same as the library does.
+  if (status.error_code() == grpc::DEADLINE_EXCEEDED) return timed_out(options);
+  std::optional<Outcome> local = local_failure(status.error_message());
+  if (!local && (status.error_code() == grpc::CANCELLED ||
+                 (status.error_code() == grpc::UNAVAILABLE && connection_lost(channel)))) {
+    local = Outcome::kDropped;
+  }
+  if (!local)
+    return {Outcome::kRefusal, status.error_message(), code_of_grpc_status(status.error_code()),
+            status.error_code()};
+  const char* const what = local == Outcome::kUnreachable ? "cannot connect"
+                           : local == Outcome::kDropped   ? "the connection was dropped"
+                                                          : "the reply is not valid gRPC";
+  return {*local, fmt::format("{}: {}", what, status.error_message())};
+}
+
 class GrpcClient final : public Client {
  public:
-  explicit GrpcClient(const std::string& host_and_port)
-      : channel_(make_channel(host_and_port)), stub_(channel_) {}
+  explicit GrpcClient(std::string host_and_port) : address_(std::move(host_and_port)) {}
 
   Reply send(const Request& request, const SendOptions& options) override {
     if (const auto* raw = std::get_if<RawGrpc>(&request)) return call(raw->method, raw->body, options);
@@ -69,13 +90,19 @@ class GrpcClient final : public Client {
     grpc::CompletionQueue queue;
     grpc::ByteBuffer response;
     grpc::Status status;
-    const auto pending = stub_.PrepareUnaryCall(&context, path, grpc::ByteBuffer(&request, 1), &queue);
+    const std::shared_ptr<grpc::Channel> channel = current_channel();
+    const auto pending =
+        grpc::GenericStub(channel).PrepareUnaryCall(&context, path, grpc::ByteBuffer(&request, 1), &queue);
     pending->StartCall();
     pending->Finish(&response, &status, this);
     void* tag = nullptr;
     bool finished = false;
     if (!queue.Next(&tag, &finished)) throw std::logic_error("the gRPC queue closed under a call");
-    if (!status.ok()) return failure(status, options);
+    if (!status.ok()) {
+      Reply reply = failure(status, *channel, options);
+      if (!reply.answered()) forget_channel();
+      return reply;
+    }
 
     grpc::Slice bytes;
     if (!response.DumpToSingleSlice(&bytes).ok())
@@ -85,29 +112,21 @@ class GrpcClient final : public Client {
     return reply;
   }
 
-  Reply failure(const grpc::Status& status, const SendOptions& options) const {
-    // A server that runs into our deadline says the same as the library does.
-    if (status.error_code() == grpc::DEADLINE_EXCEEDED) return timed_out(options);
-    std::optional<Outcome> local = local_failure(status.error_message());
-    if (!local && (status.error_code() == grpc::CANCELLED ||
-                   (status.error_code() == grpc::UNAVAILABLE && connection_lost()))) {
-      local = Outcome::kDropped;
-    }
-    if (!local)
-      return {Outcome::kRefusal, status.error_message(), code_of_grpc_status(status.error_code()),
-              status.error_code()};
-    const char* const what = local == Outcome::kUnreachable ? "cannot connect"
-                             : local == Outcome::kDropped   ? "the connection was dropped"
-                                                            : "the reply is not valid gRPC";
-    return {*local, fmt::format("{}: {}", what, status.error_message())};
+  std::shared_ptr<grpc::Channel> current_channel() {
+    const std::scoped_lock lock(mutex_);
+    if (!channel_) channel_ = make_channel(address_);
+    return channel_;
   }
 
-  bool connection_lost() const {
-    return channel_->WaitForStateChange(GRPC_CHANNEL_READY, std::chrono::system_clock::now() + kSettleTime);
+  // A connection that has swallowed one call must not swallow the next.
+  void forget_channel() {
+    const std::scoped_lock lock(mutex_);
+    channel_.reset();
   }
 
+  std::string address_;
+  std::mutex mutex_;
   std::shared_ptr<grpc::Channel> channel_;
-  grpc::GenericStub stub_;
 };
 
 }  // namespace

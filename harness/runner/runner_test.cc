@@ -1,0 +1,149 @@
+#include "harness/runner/runner.h"
+
+#include "backends/memory/testing.h"
+#include "fixtures/format/testing.h"
+#include "harness/targets/embedded_target.h"
+
+namespace oipcheck {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+constexpr std::chrono::seconds kTimeout(60);
+
+RunResult run_direct(std::span<const Case> cases, std::unique_ptr<Device> device,
+                     const std::string& filter = "*") {
+  return run_cases(select_cases(cases, {{filter}, {Wire::kDirect}}),
+                   *make_embedded_target(std::move(device), kTimeout));
+}
+
+std::vector<std::string> findings_of(const RunResult& run) {
+  std::vector<std::string> messages;
+  for (const CaseResult& result : run.cases) {
+    for (const Finding& finding : result.findings) messages.push_back(finding.message);
+  }
+  return messages;
+}
+
+std::vector<std::string> findings_of(const std::string& case_keys) {
+  const Suite suite = load_text("cases: [{name: c, " + case_keys + "}]");
+  EXPECT_THAT(suite.diagnostics, testing::IsEmpty());
+  return findings_of(run_direct(suite.cases, make_simulated_device()));
+}
+
+class MemoryFixtures : public DeviceTest {};
+OIP_RUN_ON_EVERY_DEVICE(MemoryFixtures);
+
+TEST_P(MemoryFixtures, Pass) {
+  const RunResult run = run_direct(load_fixture_paths({}).cases, std::move(device), "memory/*");
+  EXPECT_THAT(findings_of(run), testing::IsEmpty());
+  EXPECT_EQ(run.error, std::nullopt);
+  EXPECT_GT(run.count(Verdict::kPassed), 100);
+}
+
+std::vector<ExpectedTensor*> expected_tensors(Case& scenario) {
+  std::vector<ExpectedTensor*> found;
+  const auto add = [&](std::optional<std::vector<ExpectedTensor>>& tensors) {
+    if (!tensors) return;
+    for (ExpectedTensor& tensor : *tensors) found.push_back(&tensor);
+  };
+  for (Step& step : scenario.steps) {
+    for (Exchange& exchange : step.exchanges) add(exchange.expect.outputs);
+    for (ExpectedState& state : step.expect.states) add(state.tensors);
+  }
+  return found;
+}
+
+// Flips a bit in the last element that has one, and returns that element's coordinates.
+std::optional<Shape> flip_a_bit(Tensor& tensor) {
+  std::optional<Shape> coordinates;
+  std::size_t byte = 0;
+  ElementCursor cursor(tensor);
+  for (std::size_t position = 0; !cursor.done(); ++position) {
+    if (cursor.next().empty()) continue;
+    coordinates = coordinates_of(position, tensor.shape);
+    byte = cursor.offset() - 1;
+  }
+  if (coordinates) tensor.bytes[byte] ^= 1;
+  return coordinates;
+}
+
+TEST(BuiltInFixtures, EveryExpectedTensorIsReallyCompared) {
+  const auto target = make_embedded_target(make_simulated_device(), kTimeout);
+  std::set<std::string> families;
+  for (Case& scenario : load_fixture_paths({}).cases) {
+    if (scenario.wires.front() != Wire::kDirect) continue;
+    for (ExpectedTensor* expected : expected_tensors(scenario)) {
+      const std::optional<Shape> element = flip_a_bit(expected->tensor);
+      if (!element) continue;
+      const RunResult run = run_cases(std::vector{PlannedCase{&scenario, Wire::kDirect}}, *target);
+      ASSERT_THAT(findings_of(run), ElementsAre(HasSubstr(format_shape(*element) + "  expected ")))
+          << scenario.id;
+      EXPECT_EQ(run.cases[0].verdict, Verdict::kFailed);
+      EXPECT_EQ(run.cases[0].findings[0].at, expected->at);
+      flip_a_bit(expected->tensor);
+      families.insert(scenario.id.substr(0, scenario.id.find('/')));
+    }
+  }
+  EXPECT_THAT(families, ElementsAre("batching", "dtypes", "memory", "state"));
+}
+
+// The simulated device, but with one GPU, and with every wait left out if asked.
+class AlteredDevice final : public Device {
+ public:
+  explicit AlteredDevice(bool waits) : waits_(waits) {}
+  int gpu_count() const override { return 1; }
+  std::vector<std::string> audit() override { return inner_->audit(); }
+
+  Result<std::unique_ptr<Stream>> create_stream() override {
+    if (waits_) return inner_->create_stream();
+    return std::unique_ptr<Stream>(std::make_unique<StreamWithoutWait>(*stream_));
+  }
+
+ private:
+  Result<Buffer> allocate_block(Location location, std::size_t size_bytes) override {
+    return inner_->allocate(location, size_bytes);
+  }
+
+  bool waits_;
+  std::unique_ptr<Device> inner_ = make_simulated_device();
+  std::unique_ptr<Stream> stream_ = *inner_->create_stream();
+};
+
+TEST(BuiltInFixtures, CatchAMissingWait) {
+  const RunResult run = run_direct(load_fixture_paths({}).cases, std::make_unique<AlteredDevice>(false),
+                                   "memory/routes/outputs[pinned,gpu,ample]*");
+  EXPECT_THAT(findings_of(run),
+              testing::Contains(HasSubstr("device: gpu memory was freed while a queued copy still used it")));
+  EXPECT_THAT(findings_of(run), testing::Contains(HasSubstr("3 of 3 elements differ")));
+}
+
+TEST(Runner, SkipsACaseThatNeedsMoreGpus) {
+  const RunResult run =
+      run_direct(load_fixture_paths({}).cases, std::make_unique<AlteredDevice>(true), "*a-second-gpu*");
+  EXPECT_EQ(run.cases.at(0).verdict, Verdict::kSkipped);
+  EXPECT_EQ(run.cases.at(0).reason, "needs 2 GPUs; this machine has 1");
+}
+
+TEST(Runner, ExpectationsOnTheEngineCanFail) {
+  const std::string start =
+      "infer: {model: accumulate, parameters: {sequence_id: 1, sequence_start: true},"
+      " inputs: [{name: INPUT, datatype: INT32, shape: [1, 1], data: [5]}]}, ";
+  EXPECT_THAT(findings_of(start + "expect: {batches: [[1, 1]], waited: 1ms}"),
+              ElementsAre("batches: expected [[1,1]], got [[1]]", "waited: expected 1000us, got 0us"));
+  EXPECT_THAT(findings_of(start + "expect: {copies: {inputs: [{from: cpu, to: cpu, count: 2, bytes: 9}], "
+                                  "outputs: [{from: gpu, to: cpu, count: 1}]}}"),
+              ElementsAre("copies of inputs from cpu to cpu: expected 2 (9 bytes), got 2 (8 bytes)",
+                          "copies of outputs from cpu to cpu: expected 0, got 2 (8 bytes)",
+                          "copies of outputs from gpu to cpu: expected 1, got 0 (0 bytes)"));
+  EXPECT_THAT(findings_of(start + "expect: {state: [{sequence_id: 1, open: false}, {sequence_id: '1', "
+                                  "tensors: []}, {sequence_id: 1, tensors: []}]}"),
+              ElementsAre(HasSubstr("still open"), HasSubstr("not open"),
+                          HasSubstr("state 'INPUT_STATE' (INT32 [1,1]) was not expected")));
+  EXPECT_THAT(findings_of(start + "faults: [{fail: wait, of: outputs}]"),
+              ElementsAre("a fault never struck: the outputs had no wait number 1"));
+}
+
+}  // namespace
+}  // namespace oipcheck

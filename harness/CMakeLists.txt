@@ -24,7 +24,7 @@ target_link_libraries(oipcheck PRIVATE oipcheck_reports oipcheck_grpc oipcheck_r
 set_source_files_properties(cli/main.cc PROPERTIES COMPILE_DEFINITIONS OIPCHECK_VERSION="${PROJECT_VERSION}")
 
 oipcheck_unit_tests(harness_test SOURCES compare/compare_test.cc runner/runner_test.cc LIBRARIES oipcheck_runner)
-oipcheck_python_tests(harness/cli/cli_test.py harness/targets/remote_test.py)
+oipcheck_python_tests(docs/docs_test.py harness/cli/cli_test.py harness/targets/remote_test.py)
 
 if(OIPCHECK_BUILD_TESTS AND NOT OIPCHECK_SANITIZE)
   add_executable(runner_bench runner/runner_bench.cc)

@@ -85,8 +85,14 @@ class MockTest(unittest.TestCase):
         client = self.client()
         body = request_body([1]).ljust(1000)
         large = body + b" " * 100_000
-        for sent, headers in [(body + b" ", {}), (iter([large]), {}), (gzip.compress(large), {"Content-Encoding": "gzip"})]:
-            self.assertEqual(client.echo(sent, headers), (413, {"error": "the body is larger than the limit of 1000 bytes"}))
+        for sent, headers in [
+            (body + b" ", {}),
+            (iter([large]), {}),
+            (gzip.compress(large), {"Content-Encoding": "gzip"}),
+        ]:
+            self.assertEqual(
+                client.echo(sent, headers), (413, {"error": "the body is larger than the limit of 1000 bytes"})
+            )
             self.assertEqual(client.echo(body), [1])
         self.assertEqual(self.send_raw(f"POST {INFER} HTTP/1.1\r\nContent-Length: {10**12}\r\n\r\n".encode())[0], 413)
 
@@ -108,13 +114,18 @@ class MockTest(unittest.TestCase):
         )
         self.start("--models", fixture)
         with concurrent.futures.ThreadPoolExecutor(64) as pool:
-            replies = pool.map(lambda n: self.client().echo(request_body([n]), path="/v2/models/a%2Fb/infer"), range(64))
+            replies = pool.map(
+                lambda n: self.client().echo(request_body([n]), path="/v2/models/a%2Fb/infer"), range(64)
+            )
         self.assertEqual(list(replies), [[number] for number in range(64)])
         self.assertEqual(self.client().call("GET", "/v2/models/echo")[0], 404)
 
     def test_a_port_in_use_is_refused(self):
         self.start()
-        for taken, free, address in [("--rest-port", "--grpc-port", self.server.rest), ("--grpc-port", "--rest-port", self.server.grpc)]:
+        for taken, free, address in [
+            ("--rest-port", "--grpc-port", self.server.rest),
+            ("--grpc-port", "--rest-port", self.server.grpc),
+        ]:
             result = oipcheck("mock", taken, address.split(":")[1], free, "0")
             self.assertEqual((result.returncode, result.stdout), (3, ""))
             self.assertIn(f"on {address}", result.stderr)
@@ -128,13 +139,16 @@ class MockTest(unittest.TestCase):
 
     def test_it_passes_as_another_server(self):
         self.start("--models", "fixtures/batching/split.yaml", "--models", "fixtures/state/tensors.yaml")
-        result, report = run_with_report("fixtures/batching/split.yaml", "fixtures/state/tensors.yaml", *self.server.flags)
+        result, report = run_with_report(
+            "fixtures/batching/split.yaml", "fixtures/state/tensors.yaml", *self.server.flags
+        )
         self.assertEqual(result.returncode, 0, result.stdout)
         cases = {case["id"]: case for case in report["cases"]}
         for wire in ("rest-json", "rest-binary", "grpc-typed", "grpc-raw"):
             case = cases[f"state/tensors/bytes-state-grows/{wire}"]
             self.assertEqual((case["status"], case["not_checked"]), ("passed", ["batches"]))
         self.assertEqual(
-            cases["batching/split/every-datatype[BOOL]/grpc-raw"]["reason"], "model 'batched_identity' is not ready on the server"
+            cases["batching/split/every-datatype[BOOL]/grpc-raw"]["reason"],
+            "model 'batched_identity' is not ready on the server",
         )
         self.assertNotIn("direct", {case["wire"] for case in report["cases"]})

@@ -96,9 +96,9 @@ class SimulatedDevice final : public Device {
   // Where a view's bytes really are. Pageable memory need not come from this device.
   template <typename Byte>
   Result<Byte*> resolve(BasicView<Byte> view) const {
-    auto found = blocks_.upper_bound(view.data);
-    if (found != blocks_.begin() && std::less<>()(view.data, (--found)->second.view.end())) {
-      const Block& block = found->second;
+    const auto after = blocks_.upper_bound(view.data);
+    if (after != blocks_.begin() && std::less<>()(view.data, std::prev(after)->second.view.end())) {
+      const Block& block = std::prev(after)->second;
       const auto offset = static_cast<std::size_t>(view.data - block.view.data);
       if (block.view.location == view.location && view.size <= block.view.size - offset)
         return block.storage.view().data + offset;

@@ -19,10 +19,10 @@ inline Tensor int32_tensor(std::string name, Shape shape, std::initializer_list<
   return tensor;
 }
 
-inline const Status& status_of(const Status& status) { return status; }
+inline Status status_of(const Status& status) { return status; }
 
 template <typename T>
-const Status& status_of(const Result<T>& result) {
+Status status_of(const Result<T>& result) {
   return result.status();
 }
 

@@ -69,7 +69,10 @@ class ClientChecks:
         self.assertEqual((server["name"], server["extensions"]), ("oipcheck", ["binary_tensor_data"]))
         model = self.client.get_model_metadata("add_sub", **self.as_json)
         self.assertEqual(
-            [(tensor["name"], tensor["datatype"], [int(size) for size in tensor["shape"]]) for tensor in model["inputs"]],
+            [
+                (tensor["name"], tensor["datatype"], [int(size) for size in tensor["shape"]])
+                for tensor in model["inputs"]
+            ],
             [("INPUT0", "INT32", [-1, -1]), ("INPUT1", "INT32", [-1, -1])],
         )
 

@@ -55,7 +55,13 @@ class CliTest(unittest.TestCase):
             ("batching/split.yaml", "[6, 7, 16, 17]", "[6, 7, 16, 18]", "*its-own-rows*", "[1,1]  expected 18 ("),
             ("state/sequences.yaml", "data: [98]", "data: [99]", "*step-to-step[7]*", "[0,0]  expected 99 ("),
             ("dtypes/integers.yaml", "0080 ffff 0201 ff7f", "0080 ffff 0301 ff7f", "*[INT16]*", "[2]  expected 259 ("),
-            ("memory/routes.yaml", "0100 0200 0300", "0100 0201 0300", "*outputs[gpu,cpu,ample]*", "[0,1]  expected 258 ("),
+            (
+                "memory/routes.yaml",
+                "0100 0200 0300",
+                "0100 0201 0300",
+                "*outputs[gpu,cpu,ample]*",
+                "[0,1]  expected 258 (",
+            ),
             ("wire/mock_replies.yaml", "3204 03000000", "3204 04000000", "*[raw]*", "differs from byte 26"),
         ]:
             with self.subTest(file):
@@ -86,7 +92,11 @@ class CliTest(unittest.TestCase):
             first = self.call("run", "--wire", "direct", "--", name)
             command = re.search(r"rerun: oipcheck (.*)", first.stdout)[1]
             again = subprocess.run(
-                ["bash", "-c", f'"$0" {command}', OIPCHECK], cwd=self.folder, capture_output=True, text=True, check=False
+                ["bash", "-c", f'"$0" {command}', OIPCHECK],
+                cwd=self.folder,
+                capture_output=True,
+                text=True,
+                check=False,
             )
             self.assertEqual(again.stdout.splitlines()[-1:], ["0 passed, 1 failed, 0 skipped"], command)
 
@@ -100,7 +110,9 @@ class CliTest(unittest.TestCase):
         report = json.loads((self.folder / "new/report.json").read_text())
         self.assertEqual(report["summary"], {"passed": 8, "failed": 5, "skipped": 2, "warned": 0, "known_failures": 0})
         wrong = report["cases"][5]
-        self.assertEqual((wrong["id"], wrong["wire"], wrong["status"]), ("suite/mixed/wrong/direct", "direct", "failed"))
+        self.assertEqual(
+            (wrong["id"], wrong["wire"], wrong["status"]), ("suite/mixed/wrong/direct", "direct", "failed")
+        )
         self.assertIn("[1]  expected 3", wrong["findings"][0]["message"])
         suite = ElementTree.parse(self.folder / "report.xml").find("testsuite")
         self.assertEqual([suite.get(key) for key in ("tests", "failures", "errors", "skipped")], ["15", "5", "0", "2"])
@@ -159,7 +171,9 @@ class CliTest(unittest.TestCase):
                     ".", "--known-failures", "known.txt", "--filter", "*right*", "--filter", "*wrong*", cwd=self.folder
                 )
                 summary = report["summary"]
-                self.assertEqual((result.returncode, summary["known_failures"], summary["failed"]), (status, known, failed))
+                self.assertEqual(
+                    (result.returncode, summary["known_failures"], summary["failed"]), (status, known, failed)
+                )
 
     def test_cuda_with_no_gpu(self):
         def run_on(device):

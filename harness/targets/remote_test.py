@@ -125,7 +125,9 @@ class RemoteTest(unittest.TestCase):
     def test_a_silent_server_costs_one_timeout(self):
         for flag in ("--rest", "--grpc"):
             with socket.create_server(("127.0.0.1", 0)) as listener:
-                result = oipcheck("run", "fixtures/state", flag, f"127.0.0.1:{listener.getsockname()[1]}", *SHORT_TIMEOUT)
+                result = oipcheck(
+                    "run", "fixtures/state", flag, f"127.0.0.1:{listener.getsockname()[1]}", *SHORT_TIMEOUT
+                )
                 self.assertEqual(result.returncode, 3)
                 self.assertIn("no complete reply within 1 s", result.stderr)
                 listener.accept()[0].close()
@@ -150,7 +152,9 @@ class RemoteTest(unittest.TestCase):
             (lambda handler: handler.answer(200, {"error": "hidden"}), "got success"),
         ]:
             with self.subTest(cause):
-                self.assertEqual(self.run_cases([echo_case("a", {"error": True})], *self.rest(on_infer)), (1, ["failed"]))
+                self.assertEqual(
+                    self.run_cases([echo_case("a", {"error": True})], *self.rest(on_infer)), (1, ["failed"])
+                )
                 self.assertIn(cause, self.cases[0]["findings"][0]["message"])
 
     def test_a_lost_grpc_connection_is_not_a_refusal(self):
@@ -178,7 +182,9 @@ class RemoteTest(unittest.TestCase):
 
     def test_binary_cases_are_skipped_where_the_extension_is_absent(self):
         refused = echo_case("b", {"error": True})
-        self.assertEqual(self.run_cases([echo_case("a"), refused], *self.rest(wire="rest-binary")), (2, ["skipped"] * 2))
+        self.assertEqual(
+            self.run_cases([echo_case("a"), refused], *self.rest(wire="rest-binary")), (2, ["skipped"] * 2)
+        )
         self.assertEqual(self.cases[0]["reason"], "the server takes JSON but not binary tensors")
         self.assertEqual(self.run_cases([refused], *self.rest(wire="rest-binary")), (2, ["skipped"]))
 
@@ -203,14 +209,18 @@ class RemoteTest(unittest.TestCase):
     def test_model_map_and_base_path(self):
         flags = self.rest()
         flags[1] = f"http://{flags[1]}/base/"
-        self.assertEqual(self.run_cases([echo_case("a", version="v 1")], *flags, "--model-map", "echo=a/b"), (0, ["passed"]))
+        self.assertEqual(
+            self.run_cases([echo_case("a", version="v 1")], *flags, "--model-map", "echo=a/b"), (0, ["passed"])
+        )
         self.assertEqual(self.posted()[0][0], "/base/v2/models/a%2Fb/versions/v%201/infer")
         self.assertEqual(self.run_cases([echo_case("a")], *flags, "--model-map", "echo=absent"), (2, ["skipped"]))
 
     def test_model_map_reaches_raw_steps(self):
         (self.folder / "models.yaml").write_text("models: [{name: mirror, backend: echo}]")
         server = self.enterContext(mock("--models", self.folder / "models.yaml"))
-        result, report = run_with_report("fixtures/dtypes/on_the_wire.yaml", *server.flags, "--model-map", "echo=mirror")
+        result, report = run_with_report(
+            "fixtures/dtypes/on_the_wire.yaml", *server.flags, "--model-map", "echo=mirror"
+        )
         self.assertEqual({case["status"] for case in report["cases"]}, {"passed"}, result.stdout)
 
     def test_sequence_ids_are_fresh_for_each_case(self):

@@ -12,33 +12,60 @@ oipcheck_library(codecs
   PRIVATE oipcheck_proto PkgConfig::rapidjson utf8cpp)
 
 oipcheck_library(memory
-  SOURCES device.cc memory.cc monitored_device.cc pinned_pool.cc placed_tensor.cc simulated_device.cc
+  SOURCES block_pool.cc device.cc host_copier.cc memory.cc monitored_device.cc placed_tensor.cc recycling_device.cc
+          request_memory.cc simulated_device.cc simulated_memory.cc stream.cc
   PUBLIC oipcheck_tensor Threads::Threads)
 if(oipcheck_has_cuda)
-  target_sources(oipcheck_memory PRIVATE memory/cuda_device.cc)
+  # A target of its own, since nvcc takes neither our warning flags nor, through CMake 3.25, C++20.
+  add_library(oipcheck_kernel STATIC memory/launch_copy_kernel.cu)
+  target_include_directories(oipcheck_kernel PRIVATE ${PROJECT_SOURCE_DIR})
+  set_target_properties(oipcheck_kernel PROPERTIES CUDA_STANDARD 17 CUDA_RUNTIME_LIBRARY None)
+  target_compile_options(oipcheck_kernel PRIVATE -lineinfo $<$<BOOL:${OIPCHECK_WERROR}>:-Werror=all-warnings>)
   # The static runtime looks for the driver only when called, so the program starts without one.
-  target_link_libraries(oipcheck_memory PRIVATE CUDA::cudart_static)
+  target_link_libraries(oipcheck_kernel PUBLIC CUDA::cudart_static)
+  target_sources(oipcheck_memory PRIVATE memory/cuda_device.cc memory/cuda_stream.cc)
+  target_link_libraries(oipcheck_memory PRIVATE oipcheck_kernel)
 else()
   target_sources(oipcheck_memory PRIVATE memory/no_cuda_device.cc)
 endif()
 
 oipcheck_library(batch
-  SOURCES batch_copier.cc copy_plan.cc input_collector.cc output_responder.cc split.cc
+  SOURCES batch_copier.cc call_plan.cc copy_plan.cc input_collector.cc output_responder.cc split.cc
   PUBLIC oipcheck_memory)
 
 oipcheck_library(models
-  SOURCES arithmetic.cc builtin_backends.cc function_model.cc model_config.cc
+  SOURCES arithmetic.cc builtin_backends.cc function_model.cc model_config.cc output_fault.cc
   PUBLIC oipcheck_batch
   PRIVATE oipcheck_proto)
 
-oipcheck_unit_tests(backends_test
-  SOURCES batch/output_responder_test.cc codecs/codecs_test.cc memory/memory_test.cc tensor/tensor_test.cc
-  LIBRARIES oipcheck_batch oipcheck_codecs)
+if(NOT OIPCHECK_BUILD_TESTS)
+  return()
+endif()
 
-if(oipcheck_has_cuda AND OIPCHECK_BUILD_TESTS)
-  # Takes the toolkit's headers but not its library: the test defines the runtime's functions.
-  oipcheck_unit_tests(fake_cuda_test
-    SOURCES memory/cuda_device_test.cc memory/cuda_device.cc memory/device.cc memory/memory.cc
-    LIBRARIES oipcheck_tensor)
-  target_include_directories(fake_cuda_test SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+# The suites that run on every device, compiled once for the two programs below.
+add_library(device_suites OBJECT batch/batch_copier_test.cc batch/input_collector_test.cc
+  batch/output_responder_test.cc memory/device_test.cc models/function_model_test.cc models/test_batch.cc)
+oipcheck_configure_test(device_suites oipcheck_models)
+
+oipcheck_unit_tests(backends_test
+  SOURCES batch/past_4_gib_test.cc codecs/codecs_test.cc memory/host_copier_test.cc
+          memory/simulated_device_test.cc tensor/tensor_test.cc
+  LIBRARIES device_suites oipcheck_codecs oipcheck_models)
+
+if(oipcheck_has_cuda)
+  # The fake defines every CUDA function that we call, so the linker takes none from the toolkit.
+  add_library(fake_cuda OBJECT memory/fake_cuda_runtime.cc memory/fake_cuda_test.cc)
+  oipcheck_configure_test(fake_cuda oipcheck_models)
+  target_include_directories(fake_cuda SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
+  oipcheck_unit_tests(fake_cuda_test SOURCES $<TARGET_OBJECTS:fake_cuda> LIBRARIES device_suites oipcheck_models)
+endif()
+
+if(NOT OIPCHECK_SANITIZE)
+  add_executable(huge_tensor_test batch/huge_tensor_test.cc)
+  oipcheck_configure_test(huge_tensor_test oipcheck_batch)
+
+  add_executable(responder_bench batch/responder_bench.cc)
+  oipcheck_configure(responder_bench)
+  target_link_libraries(responder_bench PRIVATE oipcheck_batch)
+  add_test(NAME responder_bench COMMAND responder_bench --simulated)
 endif()

@@ -1,6 +1,6 @@
 oipcheck_library(targets
-  SOURCES direct_client.cc embedded_target.cc grpc_client.cc http_connection.cc needs.cc remote_endpoint.cc
-          remote_target.cc renaming.cc rest_client.cc
+  SOURCES direct_client.cc embedded_target.cc fault_injector.cc grpc_client.cc http_connection.cc needs.cc
+          remote_endpoint.cc remote_target.cc renaming.cc rest_client.cc
   PUBLIC oipcheck_format
   PRIVATE oipcheck_grpc oipcheck_rest CURL::libcurl gRPC::grpc++)
 
@@ -13,15 +13,19 @@ oipcheck_library(runner
   PUBLIC oipcheck_compare oipcheck_targets)
 
 oipcheck_library(reports
-  SOURCES failure_text.cc json_report.cc junit_report.cc terminal_report.cc
+  SOURCES copies_text.cc failure_text.cc json_report.cc junit_report.cc terminal_report.cc
   PUBLIC oipcheck_runner
   PRIVATE pugixml::pugixml)
 
-add_executable(oipcheck
-  cli/inspect_commands.cc cli/main.cc cli/mock_command.cc cli/run_command.cc cli/shared_steps.cc)
-oipcheck_configure(oipcheck)
-target_link_libraries(oipcheck PRIVATE oipcheck_reports oipcheck_grpc oipcheck_rest CLI11::CLI11)
+oipcheck_library(cli
+  SOURCES inspect_commands.cc main.cc mock_command.cc run_command.cc shared_steps.cc
+  PRIVATE oipcheck_reports oipcheck_grpc oipcheck_rest CLI11::CLI11)
 set_source_files_properties(cli/main.cc PROPERTIES COMPILE_DEFINITIONS OIPCHECK_VERSION="${PROJECT_VERSION}")
+
+# main() is in the library, so that the broken variants can link the same program.
+add_executable(oipcheck $<TARGET_OBJECTS:oipcheck_cli>)
+oipcheck_configure(oipcheck)
+target_link_libraries(oipcheck PRIVATE oipcheck_cli)
 
 oipcheck_unit_tests(harness_test SOURCES compare/compare_test.cc runner/runner_test.cc LIBRARIES oipcheck_runner)
 oipcheck_python_tests(docs/docs_test.py harness/cli/cli_test.py harness/targets/remote_test.py)

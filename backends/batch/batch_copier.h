@@ -1,25 +1,33 @@
 #pragma once
 
+#include <list>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "backends/batch/copy_plan.h"
-#include "backends/memory/device.h"
-#include "backends/memory/pinned_pool.h"
+#include "backends/memory/block_pool.h"
 
 namespace oipcheck {
+
+// What a batch copies with. The stream and the pool must outlive whatever is given this.
+struct CopyContext {
+  Stream& stream;
+  PinnedPool& pool;
+  CopyOptions options;
+};
 
 // Carries out the copies of one batch, and keeps each request's first error.
 // Every piece's memory must outlive the copier, whose destructor waits for the stream.
 class BatchCopier {
  public:
-  BatchCopier(Stream& stream, PinnedPool& pool, std::size_t request_count)
-      : stream_(stream), pool_(pool), statuses_(request_count) {}
+  BatchCopier(CopyContext context, std::size_t request_count) : context_(context), statuses_(request_count) {}
   BatchCopier(const BatchCopier&) = delete;
   BatchCopier& operator=(const BatchCopier&) = delete;
   ~BatchCopier();
 
-  // Starts the pieces of one tensor. A run for which the pool has no room is copied directly.
+  // Starts the pieces of one tensor. It waits only where it needs a staging block back. What the pool has no
+  // room for is copied directly.
   void start(std::span<const Piece> pieces, Direction direction);
 
   void fail(std::size_t request, const Status& error);
@@ -29,23 +37,28 @@ class BatchCopier {
   void finish();
 
  private:
-  // One call to the stream, and the requests that fail if it does.
-  struct Copy {
-    ConstView from;
-    View to;
+  // Queued copies that one wait confirms. Only the newest wave can lack a mark, and only it takes more.
+  struct Wave {
+    std::optional<Mark> mark;
     std::vector<std::size_t> requests;
+    std::vector<Buffer> staging_blocks;
+    std::vector<Leg> after_wait;  // Out of blocks that the queued copies are filling.
   };
 
-  void stage(const Run& run, Direction direction, View block);
-  void issue(const Copy& copy);
-  void wait();
+  std::optional<Buffer> acquire(std::size_t size_bytes);
+  void copy_staged(Transfer transfer, Direction direction, Buffer block);
+  void copy_directly(Transfer transfer);
+  void issue(Leg leg);
+  void await(std::span<const Piece> pieces);
+  Wave& open_wave();
+  void close_wave();
+  void retire_oldest_wave();
+  void fail_wave(const Wave& wave, const Status& error);
 
-  Stream& stream_;
-  PinnedPool& pool_;
+  CopyContext context_;
   std::vector<Status> statuses_;
-  std::vector<Buffer> staging_blocks_;
-  std::vector<std::size_t> unconfirmed_;  // The requests of queued copies.
-  std::vector<Copy> after_wait_;          // Out of staging blocks that queued copies are filling.
+  bool any_failed_ = false;
+  std::list<Wave> waves_;
 };
 
 }  // namespace oipcheck

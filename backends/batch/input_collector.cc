@@ -1,21 +1,27 @@
 #include "backends/batch/input_collector.h"
 
-#include "backends/batch/batch_copier.h"
 #include "backends/tensor/text.h"
 
 namespace oipcheck {
 namespace {
 
+// One wrong length would shift the rows of all later requests. BYTES lengths may be on a GPU, out of reach.
+Status check_length(const InputView& input) {
+  return input.datatype == DataType::kBytes
+             ? Status()
+             : check_byte_size(input.datatype, input.shape, input.size_bytes());
+}
+
 // The sums cannot overflow: they count rows of one batch, or bytes and elements that are in memory.
 Result<PlacedTensor> allocate_joined(std::span<const ModelRequest> requests, std::size_t input,
                                      const CollectOptions& options, Device& device) {
-  const TensorView& first = requests.front().inputs[input];
+  const InputView& first = requests.front().inputs[input];
   std::size_t size_bytes = 0;
   std::int64_t rows = 0;
   std::int64_t elements = 0;
   for (const ModelRequest& request : requests) {
     OIP_ASSIGN(const std::size_t count, element_count(request.inputs[input].shape));
-    size_bytes += request.inputs[input].memory.size;
+    size_bytes += request.inputs[input].size_bytes();
     rows += request.rows;
     elements += static_cast<std::int64_t>(count);
   }
@@ -33,9 +39,9 @@ Result<PlacedTensor> allocate_joined(std::span<const ModelRequest> requests, std
 }  // namespace
 
 CollectedInputs collect_inputs(std::span<const ModelRequest> requests, const CollectOptions& options,
-                               Device& device, Stream& stream, PinnedPool& pool) {
+                               Device& device, CopyContext context) {
   CollectedInputs collected;
-  BatchCopier copier(stream, pool, requests.size());
+  BatchCopier copier(context, requests.size());
   for (std::size_t input = 0; input < requests.front().inputs.size(); ++input) {
     auto joined = allocate_joined(requests, input, options, device);
     if (!joined.ok()) {
@@ -47,9 +53,13 @@ CollectedInputs collect_inputs(std::span<const ModelRequest> requests, const Col
     std::vector<Piece> pieces;
     std::size_t offset = 0;
     for (std::size_t i = 0; i < requests.size(); ++i) {
-      const ConstView source = requests[i].inputs[input].memory;
-      pieces.push_back({i, source, target.subview(offset, source.size)});
-      offset += source.size;
+      const InputView& tensor = requests[i].inputs[input];
+      if (const Status status = check_length(tensor); !status.ok())
+        copier.fail(i, status.within("input " + cite(tensor.name)));
+      for (const ConstView& buffer : tensor.buffers) {
+        pieces.push_back({i, buffer, target.subview(offset, buffer.size)});
+        offset += buffer.size;
+      }
     }
     copier.start(pieces, Direction::kGather);
   }

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "backends/batch/batch_copier.h"
 #include "backends/batch/model_request.h"
-#include "backends/memory/pinned_pool.h"
 
 namespace oipcheck {
 
@@ -23,6 +23,6 @@ struct CollectedInputs {
 // Joins each input across the requests, which the scheduler has found fit to share a batch.
 // No copy is pending on return.
 CollectedInputs collect_inputs(std::span<const ModelRequest> requests, const CollectOptions& options,
-                               Device& device, Stream& stream, PinnedPool& pool);
+                               Device& device, CopyContext context);
 
 }  // namespace oipcheck

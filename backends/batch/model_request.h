@@ -9,6 +9,21 @@
 
 namespace oipcheck {
 
+// An input whose bytes are its buffers end to end. They may be in different memories, and cut an element in
+// two.
+struct InputView {
+  std::string name;
+  DataType datatype = DataType::kFp32;
+  Shape shape;
+  std::vector<ConstView> buffers;
+
+  std::size_t size_bytes() const {
+    std::size_t total = 0;
+    for (const ConstView& buffer : buffers) total += buffer.size;
+    return total;
+  }
+};
+
 struct ModelResponse {
   std::vector<PlacedTensor> outputs;
   std::vector<PlacedTensor> states;  // The sequence's next implicit state, under the output names.
@@ -29,7 +44,7 @@ struct ModelRequest {
   Parameters parameters;
   std::int64_t rows = 1;
   // Every request of a batch has the same inputs in the same order: declared ones, then states.
-  std::vector<TensorView> inputs;
+  std::vector<InputView> inputs;
   std::vector<std::string> requested_outputs;  // Empty asks for all.
 
   // May grant another location than the preferred one.

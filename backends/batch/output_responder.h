@@ -11,12 +11,13 @@
 
 namespace oipcheck {
 
-// Splits the tensors that a model made for a batch into one response per request.
-// The requests and every added tensor must outlive the responder.
+// Splits the tensors that a model made for a batch into one response per request. No response leaves before
+// finish(), an error included, so nothing can write to one that has been sent.
+// The requests and the memory of every added tensor must outlive the responder.
 class [[nodiscard]] OutputResponder {
  public:
   // Without `batched`, tensors have no batch dimension and each request gets the whole of them.
-  OutputResponder(std::span<const ModelRequest> requests, bool batched, Stream& stream, PinnedPool& pool);
+  OutputResponder(std::span<const ModelRequest> requests, bool batched, CopyContext context);
 
   // Goes to the requests that asked for it. Only they can fail because of it.
   void add_output(const TensorView& tensor);
@@ -32,19 +33,23 @@ class [[nodiscard]] OutputResponder {
   std::vector<Result<ModelResponse>> finish() &&;
 
  private:
-  using Splitter = std::function<Split(const TensorView&)>;
+  struct Shares {
+    Split split;
+    std::function<Shape(std::size_t request)> shape_of;
+  };
+  using Splitter = std::function<Shares(const TensorView&)>;
 
-  Split split_batch(const TensorView& tensor) const;
+  Shares split_batch(const TensorView& tensor) const;
   void add(const TensorView& tensor, BufferRole role, const Splitter& splitter);
   Result<TensorView> make_splittable(const TensorView& tensor);
-  Result<View> add_buffer(std::size_t request, const TensorView& tensor, BufferRole role, const Slice& slice);
+  Status add_piece(std::size_t request, const TensorView& source, BufferRole role, const Shares& shares,
+                   std::vector<Piece>& pieces);
 
   std::span<const ModelRequest> requests_;
   bool batched_;
-  Stream& stream_;
-  PinnedPool& pool_;
+  CopyContext context_;
   std::vector<ModelResponse> responses_;
-  std::list<std::string> host_copies_;
+  std::list<Buffer> host_copies_;
   BatchCopier copier_;  // Last, so that it waits before the memory above is freed.
 };
 

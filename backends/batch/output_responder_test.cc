@@ -8,10 +8,8 @@
 namespace oipcheck {
 namespace {
 
-using testing::Each;
 using testing::ElementsAre;
 using testing::HasSubstr;
-using testing::Not;
 
 ModelRequest request_for(Device& device, std::int64_t rows, Location granted = kCpu,
                          std::vector<std::string> outputs = {}) {
@@ -55,13 +53,16 @@ struct Rig {
   void add(std::int64_t rows, Location granted = kCpu, std::vector<std::string> outputs = {}) {
     requests.push_back(request_for(watched, rows, granted, std::move(outputs)));
   }
-  OutputResponder& start(bool batched = true) { return responder.emplace(requests, batched, *stream, pool); }
+  OutputResponder& start(bool batched = true) {
+    return responder.emplace(requests, batched, CopyContext{*stream, pool, options});
+  }
   std::vector<std::string> results() { return finish(plain, responder.value()); }
 
   Device& plain;
   MonitoredDevice watched;
   PinnedPool pool;
-  std::unique_ptr<Stream> stream = *watched.create_stream();
+  CopyOptions options;
+  std::unique_ptr<Stream> stream = watched.create_stream();
   std::list<PlacedTensor> tensors;
   std::vector<ModelRequest> requests;
   std::optional<OutputResponder> responder;
@@ -86,16 +87,67 @@ TEST_P(Responder, SplitsOnEveryRouteWithAnyPool) {
 }
 
 TEST_P(Responder, MergesAdjacentCopiesOnly) {
+  using enum CopyMethod;
+  const std::vector<CopyRecord> tuned{{kKernel, kGpu, kPinned, 4, 2}, {kMemcpy, kPinned, kCpu, 4, 3}};
+  const std::vector<CopyRecord> baseline{{kDma, kGpu, kPinned, 3},
+                                         {kDma, kGpu, kPinned, 1},
+                                         {kMemcpy, kPinned, kCpu, 1},
+                                         {kMemcpy, kPinned, kCpu, 2},
+                                         {kMemcpy, kPinned, kCpu, 1}};
+  for (const Strategy strategy : {Strategy::kTuned, Strategy::kBaseline}) {
+    Rig rig(*device);
+    rig.options.strategy = strategy;
+    rig.add(1);
+    rig.add(2);
+    rig.add(1, kCpu, {"other"});
+    rig.add(1);
+    rig.start().add_output(rig.tensor("y", {5}, "00 01 02 03 04"));
+    EXPECT_THAT(rig.results(), ElementsAre("y[1] 00", "y[2] 01 02", "", "y[1] 04"));
+    EXPECT_EQ(rig.watched.log().copies, rig.options.tuned() ? tuned : baseline);
+  }
+}
+
+TEST_P(Responder, AsksForTheTensorsMemoryAndTakesWhatIsGranted) {
   Rig rig(*device);
   rig.add(1);
-  rig.add(2);
-  rig.add(1, kCpu, {"other"});
   rig.add(1);
-  rig.start().add_output(rig.tensor("y", {5}, "00 01 02 03 04"));
-  EXPECT_THAT(rig.results(), ElementsAre("y[1] 00", "y[2] 01 02", "", "y[1] 04"));
-  EXPECT_THAT(rig.watched.copies(), ElementsAre(CopyRecord{kGpu, kPinned, 3}, CopyRecord{kGpu, kPinned, 1},
-                                                CopyRecord{kPinned, kCpu, 1}, CopyRecord{kPinned, kCpu, 2},
-                                                CopyRecord{kPinned, kCpu, 1}));
+  rig.requests[0].allocate = [&](const BufferRequest& asked) {
+    EXPECT_EQ(asked.preferred, last_gpu());
+    return device->allocate(kPinned, asked.size_bytes);
+  };
+  rig.requests[1].allocate = [&](const BufferRequest& asked) {
+    return device->allocate(kCpu, asked.size_bytes - 1);
+  };
+  rig.start().add_output(rig.tensor("y", {2, 2}, "00 01 02 03", last_gpu()));
+  EXPECT_THAT(rig.results(), ElementsAre("y[1,2] 00 01", HasSubstr("asked for 2 bytes and was granted 1")));
+}
+
+TEST_P(Responder, CountsTheRowsThatTheModelDidNot) {
+  Rig rig(*device);
+  rig.add(2);
+  rig.add(1);
+  rig.start().add_output(rig.tensor("y", {-1, 2}, "0001 0203 0405"));
+  rig.responder->add_output(rig.tensor("none", {-1, 0}, ""));
+  EXPECT_THAT(rig.results(), ElementsAre("y[2,2] 00 01 02 03; none[2,0] ", "y[1,2] 04 05; none[1,0] "));
+}
+
+// The model's own last copy, which fills its output, is still in the queue.
+TEST_P(Responder, HostCopiesOnTheStreamComeAfterTheModelsWork) {
+  for (const Location source : {kCpu, kPinned}) {
+    for (const std::size_t pool_bytes : {0, 1024}) {
+      for (const Location granted : {kCpu, kPinned, kGpu}) {
+        Rig rig(*device, pool_bytes);
+        rig.options.host_copies = HostCopies::kOnStream;
+        rig.add(1, granted);
+        rig.add(1, granted);
+        const TensorView output = rig.tensor("y", {2}, "ff ff", source);
+        const View unfilled = rig.tensors.back().buffer.view();
+        EXPECT_THAT(rig.stream->copy(rig.tensor("result", {2}, "01 02").memory, unfilled), IsOk());
+        rig.start().add_output(output);
+        EXPECT_THAT(rig.results(), ElementsAre("y[1] 01", "y[1] 02"));
+      }
+    }
+  }
 }
 
 TEST_P(Responder, StateGoesToEveryRequestWhateverItChose) {
@@ -162,34 +214,6 @@ TEST_P(Responder, RefusesATensorThatCannotBeTrusted) {
   }
 }
 
-TEST_P(Responder, WhicheverCallFailsEachRequestGetsAnErrorOrTheRightBytes) {
-  const std::vector<std::string> right{"y[1] 00; t[1] 01 00 00 00 61; s[1] 0a",
-                                       "y[1] 01; t[1] 00 00 00 00; s[1] 0b",
-                                       "y[1] 02; t[1] 01 00 00 00 63; s[1] 0c"};
-  for (const DeviceCall call : {DeviceCall::kAllocation, DeviceCall::kCopy, DeviceCall::kWait}) {
-    for (std::size_t nth = 1;; ++nth) {
-      Rig rig(*device);
-      rig.watched.restart({{call, nth}});
-      rig.add(1, kCpu);
-      rig.add(1, kCpu);
-      rig.add(1, kGpu);
-      rig.start().add_output(rig.tensor("y", {3}, "00 01 02"));
-      rig.responder->add_output(
-          rig.tensor("t", {3}, "01000000 61 00000000 01000000 63", kGpu, DataType::kBytes));
-      rig.responder->add_state(rig.tensor("s", {3}, "0a 0b 0c", kCpu));
-      const std::vector<std::string> results = rig.results();
-      if (!rig.watched.unused_faults().empty()) {
-        EXPECT_EQ(results, right);
-        EXPECT_GT(nth, 2);
-        break;
-      }
-      EXPECT_NE(results, right) << name_of(call) << nth;
-      for (std::size_t i = 0; i < right.size(); ++i)
-        EXPECT_THAT(results[i], testing::AnyOf(right[i], HasSubstr("injected fault")));
-    }
-  }
-}
-
 // The audit after the test would report memory freed under a queued copy.
 TEST_P(Responder, AnExceptionLeavesNoCopyPending) {
   Rig rig(*device);
@@ -200,24 +224,6 @@ TEST_P(Responder, AnExceptionLeavesNoCopyPending) {
   };
   rig.start().add_output(rig.tensor("y", {2}, "00 01"));
   EXPECT_THROW(rig.responder->add_output(rig.tensor("z", {2}, "02 03")), std::runtime_error);
-}
-
-TEST(ResponderWithoutItsWait, FailsOnTheSimulatedDevice) {
-  for (const auto& [source, granted] :
-       {std::pair(kGpu, kCpu), {kGpu, kPinned}, {kGpu, kGpu}, {kCpu, kGpu}, {kPinned, kGpu}}) {
-    const auto device = make_simulated_device();
-    {
-      Rig rig(*device);
-      rig.add(1, granted);
-      rig.add(1, granted);
-      StreamWithoutWait careless(*rig.stream);
-      OutputResponder responder(rig.requests, true, careless, rig.pool);
-      responder.add_output(rig.tensor("y", {2}, "01 02", source));
-      EXPECT_THAT(finish(*device, responder), Each("y[1] cd"))
-          << name_of(source) << " to " << name_of(granted);
-    }
-    EXPECT_THAT(device->audit(), Not(testing::IsEmpty()));
-  }
 }
 
 }  // namespace

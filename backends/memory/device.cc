@@ -7,11 +7,6 @@
 
 namespace oipcheck {
 
-Status Stream::copy(ConstView from, View to) {
-  if (from.size != to.size) return internal_error("cannot copy {} bytes into {}", from.size, to.size);
-  return from.size == 0 ? Status() : start_copy(from, to);
-}
-
 Result<Buffer> Device::allocate(Location location, std::size_t size_bytes) {
   if (location.on_gpu() && (location.gpu < 0 || location.gpu >= gpu_count())) {
     return internal_error("there is no {}: the device has {}", name_of(location),
@@ -22,11 +17,11 @@ Result<Buffer> Device::allocate(Location location, std::size_t size_bytes) {
 }
 
 Status copy_now(Device& device, ConstView from, View to) {
-  if (!is_queued(from.location, to.location) && from.size == to.size) {
+  if (!involves_gpu(from.location, to.location) && from.size == to.size) {
     std::copy_n(from.data, from.size, to.data);
     return {};
   }
-  OIP_ASSIGN(const auto stream, device.create_stream());
+  const auto stream = device.create_stream();
   OIP_TRY(stream->copy(from, to));
   return stream->wait();
 }

@@ -5,7 +5,7 @@
 #include <mutex>
 #include <vector>
 
-#include "backends/memory/device.h"
+#include "backends/memory/device_wrapper.h"
 
 namespace oipcheck {
 
@@ -21,39 +21,47 @@ struct DeviceFault {
   bool operator==(const DeviceFault&) const = default;
 };
 
+// One call, which may move many pieces.
 struct CopyRecord {
+  CopyMethod method = CopyMethod::kMemcpy;
   Location from;
   Location to;
   std::size_t size_bytes = 0;
+  std::size_t pieces = 1;
 
   bool operator==(const CopyRecord&) const = default;
 };
 
-// Wraps a device, simulated or real, to record its copies and to fail chosen calls.
-class MonitoredDevice final : public Device {
- public:
-  explicit MonitoredDevice(Device& inner) : inner_(inner) {}
+struct DeviceLog {
+  std::vector<CopyRecord> copies;  // Those that were accepted, in order.
+  std::size_t allocations = 0;
+  std::size_t waits = 0;
+};
 
-  // Forgets the copies so far and counts calls from one again.
+// Wraps a device, simulated or real, to count its calls and to fail chosen ones. The copies queued since
+// the wait before a failing one never run, so code that ignores the failure gets wrong bytes on any device.
+class MonitoredDevice final : public DeviceWrapper {
+ public:
+  using DeviceWrapper::DeviceWrapper;
+
+  // Forgets the calls so far and counts from one again.
   void restart(std::vector<DeviceFault> faults = {});
 
-  // The copies that were accepted, in order.
-  std::vector<CopyRecord> copies() const;
+  DeviceLog log() const;
 
   // The faults whose call has not come.
   std::vector<DeviceFault> unused_faults() const;
 
-  int gpu_count() const override { return inner_.gpu_count(); }
-  Result<std::unique_ptr<Stream>> create_stream() override;
-  std::vector<std::string> audit() override { return inner_.audit(); }
+  std::unique_ptr<Stream> create_stream() override;
 
  private:
   class MonitoredStream;
 
   Result<Buffer> allocate_block(Location location, std::size_t size_bytes) override;
   Status count_call(DeviceCall call);
+  bool next_wait_fails() const;
+  std::size_t calls_of(DeviceCall call) const { return call_counts_.at(static_cast<std::size_t>(call)); }
 
-  Device& inner_;
   mutable std::mutex mutex_;
   std::array<std::size_t, 3> call_counts_{};
   std::vector<DeviceFault> faults_;

@@ -2,16 +2,19 @@
 
 namespace oipcheck {
 
-Result<PlacedTensor> place(Device& device, Tensor tensor, Location location) {
-  PlacedTensor placed{std::move(tensor.name), tensor.datatype, std::move(tensor.shape)};
+Result<Buffer> place_bytes(Device& device, std::string bytes, Location location) {
   if (location == kCpu) {
-    const auto bytes = std::make_shared<std::string>(std::move(tensor.bytes));
-    placed.buffer = Buffer(writable_view_of(*bytes), [bytes] {});
-    return placed;
+    const auto kept = std::make_shared<std::string>(std::move(bytes));
+    return Buffer(writable_view_of(*kept), [kept] {});
   }
-  OIP_ASSIGN(placed.buffer, device.allocate(location, tensor.bytes.size()));
-  OIP_TRY(copy_now(device, view_of(tensor.bytes), placed.buffer.view()));
-  return placed;
+  OIP_ASSIGN(Buffer buffer, device.allocate(location, bytes.size()));
+  OIP_TRY(copy_now(device, view_of(bytes), buffer.view()));
+  return buffer;
+}
+
+Result<PlacedTensor> place(Device& device, Tensor tensor, Location location) {
+  OIP_ASSIGN(Buffer buffer, place_bytes(device, std::move(tensor.bytes), location));
+  return PlacedTensor{std::move(tensor.name), tensor.datatype, std::move(tensor.shape), std::move(buffer)};
 }
 
 Result<Tensor> fetch(Device& device, const TensorView& tensor) {

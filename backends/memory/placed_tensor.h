@@ -24,7 +24,8 @@ struct PlacedTensor {
   TensorView view() const { return {name, datatype, shape, buffer.view()}; }
 };
 
-// In CPU memory the result takes over the tensor's bytes, with no copy.
+// In CPU memory the result takes over the bytes, with no copy.
+Result<Buffer> place_bytes(Device& device, std::string bytes, Location location);
 Result<PlacedTensor> place(Device& device, Tensor tensor, Location location);
 
 Result<Tensor> fetch(Device& device, const TensorView& tensor);

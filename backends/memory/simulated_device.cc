@@ -1,148 +1,146 @@
 #include "backends/memory/simulated_device.h"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <cstring>
-#include <map>
+#include <list>
 #include <mutex>
+
+#include "backends/memory/copy_kernel.h"
+#include "backends/memory/host_copier.h"
+#include "backends/memory/simulated_memory.h"
 
 namespace oipcheck {
 namespace {
 
-// Addresses that fault when touched.
-Result<Buffer> reserve_addresses(std::size_t size_bytes) {
-  void* const address =
-      mmap(nullptr, size_bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  if (address == MAP_FAILED) return internal_error("cannot reserve {} bytes of addresses", size_bytes);
-  return Buffer({static_cast<char*>(address), size_bytes}, [=] { munmap(address, size_bytes); });
+bool overlap(ConstView first, ConstView second) {
+  return std::less<>()(first.data, second.end()) && std::less<>()(second.data, first.end());
 }
 
 class SimulatedDevice final : public Device {
  public:
   int gpu_count() const override { return kMaxGpus; }
 
-  Result<std::unique_ptr<Stream>> create_stream() override {
-    return std::unique_ptr<Stream>(std::make_unique<LateStream>(*this));
+  std::unique_ptr<Stream> create_stream() override { return std::make_unique<LateStream>(*this); }
+
+  void recycle(View block) override {
+    const std::scoped_lock lock(mutex_);
+    const View storage = *memory_.resolve(block);
+    cancel_copies_on(storage, "went back to its pool");
+    std::memset(storage.data, kFreedPoison, storage.size);
   }
 
   std::vector<std::string> audit() override {
     const std::scoped_lock lock(mutex_);
-    std::vector<std::string> faults = std::exchange(faults_, {});
-    for (const auto& [address, block] : blocks_) {
-      faults.push_back(fmt::format("{} bytes of {} memory were never freed", block.view.size,
-                                   name_of(block.view.location)));
-    }
-    return faults;
+    for (std::string& fault : memory_.audit()) faults_.push_back(std::move(fault));
+    return std::exchange(faults_, {});
   }
 
  private:
-  struct Block {
-    View view;         // What the owner sees.
-    Buffer storage;    // Where the bytes are.
-    Buffer addresses;  // For a GPU block: what `view` points to.
-  };
-
-  struct QueuedCopy {
+  struct Call {
     const Stream* stream;
-    const char* from;  // Both in storage.
-    char* to;
-    std::size_t size;
+    Mark next_mark;
+    CopyMethod method;
+    std::vector<Copy> copies;  // Resolved.
   };
 
   class LateStream final : public Stream {
    public:
     explicit LateStream(SimulatedDevice& device) : device_(device) {}
     ~LateStream() override { device_.abandon(this); }
-    Status wait() override {
-      device_.run_queue(this);
+
+    Result<Mark> mark() override { return next_mark_++; }
+    Status wait() override { return wait_for(next_mark_); }
+    Status wait_for(Mark mark) override {
+      device_.run_queue(this, mark);
       return {};
     }
 
    private:
-    Status start_copy(ConstView from, View to) override { return device_.submit(this, from, to); }
+    Status start(CopyMethod method, std::span<const Copy> copies) override {
+      return device_.submit({this, next_mark_, method, {copies.begin(), copies.end()}});
+    }
+
     SimulatedDevice& device_;
+    Mark next_mark_ = 0;
   };
 
   Result<Buffer> allocate_block(Location location, std::size_t size_bytes) override {
-    Block block;
-    OIP_ASSIGN(block.storage, allocate_cpu(size_bytes));
-    std::memset(block.storage.view().data, kFreshPoison, size_bytes);
-    if (location.on_gpu()) {
-      OIP_ASSIGN(block.addresses, reserve_addresses(size_bytes));
-    }
-    const View view{(location.on_gpu() ? block.addresses : block.storage).view().data, size_bytes, location};
-    block.view = view;
     const std::scoped_lock lock(mutex_);
-    blocks_.emplace(view.data, std::move(block));
-    return Buffer(view, [this, address = view.data] { free(address); });
+    OIP_ASSIGN(const View view, memory_.allocate(location, size_bytes));
+    return Buffer(view, [this, view] {
+      const std::scoped_lock freeing(mutex_);
+      cancel_copies_on(*memory_.resolve(view), "was freed");
+      memory_.free(view.data);
+    });
   }
 
-  void free(const char* address) {
-    const std::scoped_lock lock(mutex_);
-    const auto entry = blocks_.extract(address);
-    const View storage = entry.mapped().storage.view();
-    const auto inside = [&](const char* byte) {
-      return std::less_equal<>()(storage.data, byte) && std::less<>()(byte, storage.end());
+  void cancel_copies_on(ConstView storage, std::string_view event) {
+    const auto uses_it = [&](const Copy& copy) {
+      return overlap(copy.from, storage) || overlap(copy.to, storage);
     };
-    if (std::erase_if(queue_, [&](const QueuedCopy& copy) { return inside(copy.from) || inside(copy.to); }) >
-        0) {
-      faults_.push_back(fmt::format("{} memory was freed while a queued copy still used it",
-                                    name_of(entry.mapped().view.location)));
-    }
-    std::memset(storage.data, kFreedPoison, storage.size);
+    std::size_t cancelled = 0;
+    for (Call& call : queue_) cancelled += std::erase_if(call.copies, uses_it);
+    if (cancelled > 0)
+      faults_.push_back(
+          fmt::format("{} memory {} while a queued copy still used it", name_of(storage.location), event));
   }
 
-  // Where a view's bytes really are. Pageable memory need not come from this device.
-  template <typename Byte>
-  Result<Byte*> resolve(BasicView<Byte> view) const {
-    const auto after = blocks_.upper_bound(view.data);
-    if (after != blocks_.begin() && std::less<>()(view.data, std::prev(after)->second.view.end())) {
-      const Block& block = std::prev(after)->second;
-      const auto offset = static_cast<std::size_t>(view.data - block.view.data);
-      if (block.view.location == view.location && view.size <= block.view.size - offset)
-        return block.storage.view().data + offset;
-    } else if (view.location == kCpu) {
-      return view.data;
-    }
-    return internal_error("{} bytes said to be in {} memory are not within a live block there", view.size,
-                          name_of(view.location));
-  }
-
-  Status submit(const Stream* stream, ConstView from, View to) {
+  Status submit(Call call) {
     const std::scoped_lock lock(mutex_);
-    OIP_ASSIGN(const char* const source, resolve(from));
-    OIP_ASSIGN(char* const target, resolve(to));
-    if (is_queued(from.location, to.location)) {
-      queue_.push_back({stream, source, target, from.size});
+    for (Copy& copy : call.copies) {
+      const Result<Copy> resolved = memory_.resolve(copy);
+      // Also audited, since a case that expects an error would take this one for it.
+      if (!resolved.ok()) faults_.push_back(resolved.status().message());
+      OIP_ASSIGN(copy, resolved);
+    }
+    // CUDA may read a pageable source when the copy is queued, ahead of all that is before it.
+    const ConstView source = call.copies.front().from;
+    if (call.method == CopyMethod::kDma && source.location == kCpu && will_be_written(source))
+      faults_.emplace_back("pageable memory was sent to a GPU before a queued copy had filled it");
+    if (is_queued(call.method)) {
+      queue_.push_back(std::move(call));
     } else {
-      std::memcpy(target, source, from.size);
+      run(call);
     }
     return {};
   }
 
-  void run_queue(const Stream* stream) {
-    const std::scoped_lock lock(mutex_);
-    for (const QueuedCopy& copy : queue_) {
-      if (copy.stream == stream) std::memcpy(copy.to, copy.from, copy.size);
+  bool will_be_written(ConstView storage) const {
+    return std::ranges::any_of(queue_, [&](const Call& call) {
+      return std::ranges::any_of(call.copies, [&](const Copy& copy) { return overlap(copy.to, storage); });
+    });
+  }
+
+  void run(const Call& call) {
+    if (call.method == CopyMethod::kKernel) {
+      run_copy_kernel_on_host(table_of(call.copies));
+    } else if (call.method == CopyMethod::kThreads) {
+      host_copier_.copy(call.copies);
+    } else {
+      copy_serially(call.copies);
     }
-    drop_queue(stream);
+  }
+
+  void run_queue(const Stream* stream, Mark mark) {
+    const std::scoped_lock lock(mutex_);
+    const auto due = [&](const Call& call) { return call.stream == stream && call.next_mark <= mark; };
+    for (const Call& call : queue_) {
+      if (due(call)) run(call);
+    }
+    queue_.remove_if(due);
   }
 
   void abandon(const Stream* stream) {
     const std::scoped_lock lock(mutex_);
-    if (drop_queue(stream) > 0)
+    if (queue_.remove_if([&](const Call& call) { return call.stream == stream; }) > 0)
       faults_.emplace_back("a stream was destroyed with copies that nobody waited for");
   }
 
-  std::size_t drop_queue(const Stream* stream) {
-    return std::erase_if(queue_, [=](const QueuedCopy& copy) { return copy.stream == stream; });
-  }
-
   std::mutex mutex_;
-  std::map<const char*, Block> blocks_;
-  std::vector<QueuedCopy> queue_;
+  SimulatedMemory memory_;
+  std::list<Call> queue_;
   std::vector<std::string> faults_;
+  HostCopier host_copier_;
 };
 
 }  // namespace

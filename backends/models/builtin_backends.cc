@@ -113,7 +113,7 @@ Result<Tensors> accumulate(const ModelSpec& spec, Tensors inputs) {
 Backend function_backend(std::string_view name, Status (*complete)(ModelSpec&),
                          const ModelFunction& function) {
   return {name, complete, [=](const ModelSpec& spec, ModelResources resources) {
-            return make_function_model(spec, function, resources);
+            return make_function_model(spec, function, std::move(resources));
           }};
 }
 

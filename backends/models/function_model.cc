@@ -11,7 +11,9 @@ class FunctionModel final : public Model {
   FunctionModel(ModelSpec spec, ModelFunction function, ModelResources resources)
       : spec_(std::move(spec)),
         function_(std::move(function)),
-        resources_(resources),
+        resources_(std::move(resources)),
+        input_stream_(resources_.input_device.create_stream()),
+        output_stream_(resources_.output_device.create_stream()),
         collect_options_{.destination = spec_.memory.inputs, .batched = spec_.batched()} {
     for (const TensorSpec& input : spec_.inputs) {
       if (input.ragged) collect_options_.ragged_inputs.push_back(input.name);
@@ -33,10 +35,10 @@ class FunctionModel final : public Model {
     OIP_ASSIGN(std::vector<Tensor> results, function_(spec_, std::move(inputs)));
     std::vector<PlacedTensor> placed;
     for (Tensor& result : results) {
+      if (resources_.tamper) resources_.tamper(result);
       OIP_ASSIGN(placed.emplace_back(), place(resources_.device, std::move(result), spec_.memory.outputs));
     }
-    OIP_ASSIGN(const auto stream, resources_.output_device.create_stream());
-    OutputResponder responder(batch, spec_.batched(), *stream, resources_.pool);
+    OutputResponder responder(batch, spec_.batched(), context_on(*output_stream_));
     for (const PlacedTensor& tensor : placed) route(tensor.view(), responder);
     return std::move(responder).finish();
   }
@@ -44,11 +46,10 @@ class FunctionModel final : public Model {
   // Answers and removes the requests whose inputs cannot be copied, then gathers the others afresh, so
   // that the function never sees a hole.
   Result<std::vector<Tensor>> gather(std::vector<ModelRequest>& batch) {
-    OIP_ASSIGN(const auto stream, resources_.input_device.create_stream());
     std::vector<Tensor> inputs;
     while (!batch.empty()) {
       const CollectedInputs collected =
-          collect_inputs(batch, collect_options_, resources_.input_device, *stream, resources_.pool);
+          collect_inputs(batch, collect_options_, resources_.input_device, context_on(*input_stream_));
       if (std::ranges::all_of(collected.statuses, &Status::ok)) {
         for (const PlacedTensor& tensor : collected.tensors) {
           OIP_ASSIGN(inputs.emplace_back(), fetch(resources_.device, tensor.view()));
@@ -68,6 +69,8 @@ class FunctionModel final : public Model {
     return inputs;
   }
 
+  CopyContext context_on(Stream& stream) const { return {stream, resources_.pool, spec_.memory.copying}; }
+
   // A state that is also a declared output goes both ways.
   void route(const TensorView& tensor, OutputResponder& responder) const {
     if (std::ranges::count(spec_.states(), tensor.name, &StateSpec::output_name) > 0)
@@ -83,13 +86,15 @@ class FunctionModel final : public Model {
   ModelSpec spec_;
   ModelFunction function_;
   ModelResources resources_;
+  std::unique_ptr<Stream> input_stream_;
+  std::unique_ptr<Stream> output_stream_;
   CollectOptions collect_options_;
 };
 
 }  // namespace
 
 std::unique_ptr<Model> make_function_model(ModelSpec spec, ModelFunction function, ModelResources resources) {
-  return std::make_unique<FunctionModel>(std::move(spec), std::move(function), resources);
+  return std::make_unique<FunctionModel>(std::move(spec), std::move(function), std::move(resources));
 }
 
 }  // namespace oipcheck

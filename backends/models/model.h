@@ -1,9 +1,10 @@
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "backends/batch/model_request.h"
-#include "backends/memory/pinned_pool.h"
+#include "backends/memory/block_pool.h"
 
 namespace oipcheck {
 
@@ -13,6 +14,7 @@ struct ModelResources {
   Device& input_device;   // For gathering a batch.
   Device& output_device;  // For splitting it.
   PinnedPool& pool;
+  std::function<void(Tensor&)> tamper;  // If set, it may change each batched output before the split.
 };
 
 class Model {

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "backends/batch/copy_options.h"
 #include "backends/memory/memory.h"
 #include "backends/tensor/shape.h"
 
@@ -45,11 +46,13 @@ struct SequenceSpec {
   std::vector<StateSpec> states;
 };
 
-// Where the model takes its batched inputs, leaves its batched outputs and keeps sequence state.
+// Where the model takes its batched inputs, leaves its batched outputs and keeps sequence state, and how
+// it copies to and from there.
 struct ModelMemory {
   Location inputs;
   Location outputs;
   Location state;
+  CopyOptions copying;
 
   bool operator==(const ModelMemory&) const = default;
 };

@@ -24,6 +24,16 @@ function(oipcheck_library name)
   target_link_libraries(oipcheck_${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
 endfunction()
 
+# oipcheck_configure_test(TARGET LIBRARY...): for a target made of GoogleTest sources.
+function(oipcheck_configure_test target)
+  oipcheck_configure(${target})
+  # Optimising test bodies triples their compile time and buys nothing.
+  target_compile_options(${target} PRIVATE -O0)
+  target_compile_definitions(${target} PRIVATE
+    OIPCHECK_REQUIRE_GPU=$<IF:$<BOOL:${OIPCHECK_REQUIRE_GPU}>,true,false>)
+  target_link_libraries(${target} PRIVATE ${ARGN} GTest::gmock GTest::gtest_main)
+endfunction()
+
 # oipcheck_unit_tests(NAME SOURCES ... LIBRARIES ...): a GoogleTest program, each of its tests in ctest.
 function(oipcheck_unit_tests name)
   if(NOT OIPCHECK_BUILD_TESTS)
@@ -31,12 +41,7 @@ function(oipcheck_unit_tests name)
   endif()
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
   add_executable(${name} ${arg_SOURCES})
-  oipcheck_configure(${name})
-  # Optimising test bodies triples their compile time and buys nothing.
-  target_compile_options(${name} PRIVATE -O0)
-  target_compile_definitions(${name} PRIVATE
-    OIPCHECK_REQUIRE_GPU=$<IF:$<BOOL:${OIPCHECK_REQUIRE_GPU}>,true,false>)
-  target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} GTest::gmock GTest::gtest_main)
+  oipcheck_configure_test(${name} ${arg_LIBRARIES})
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
     PROPERTIES LABELS unit)
 endfunction()

@@ -34,6 +34,7 @@ struct RunOptions : ListOptions {
   std::optional<std::string> junit;
   int skip_exit_code = kExitBadInput;
   bool verbose = false;
+  bool show_copies = false;
 };
 
 struct MockOptions {

@@ -61,6 +61,9 @@ CLI::App* add_run(CLI::App& app, RunOptions& options) {
       ->check(CLI::Range(0, 255).description(""))
       ->capture_default_str();
   run.add_flag("-v,--verbose", options.verbose, "Print a line for every case");
+  run.add_flag("--show-copies", options.show_copies, "Print the copies that each case made")
+      ->excludes(rest)
+      ->excludes(grpc);
   return &run;
 }
 

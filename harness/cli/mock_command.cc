@@ -1,6 +1,7 @@
 #include <csignal>
 #include <iostream>
 
+#include "backends/memory/recycling_device.h"
 #include "backends/models/builtin_backends.h"
 #include "backends/tensor/text.h"
 #include "fixtures/format/loader.h"
@@ -51,10 +52,11 @@ int mock_command(const MockOptions& options) {
   const auto device = open_device(options.device);
   if (!device.ok()) return fail(kExitBroken, device.status().message());
 
+  RecyclingDevice recycling(**device);
   SystemClock clock;
   EngineSlot slot;
   slot.replace(std::make_unique<Engine>(
-      EngineOptions{.models = std::move(models), .clock = clock, .device = **device}));
+      EngineOptions{.models = std::move(models), .clock = clock, .device = recycling}));
   const auto rest = start_rest_server(slot, {options.host, options.rest_port, options.max_request_bytes});
   if (!rest.ok()) return fail(kExitBroken, rest.status().message());
   const auto grpc = start_grpc_server(slot, {options.host, options.grpc_port, options.max_request_bytes});

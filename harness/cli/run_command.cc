@@ -71,13 +71,16 @@ RerunFlags rerun_flags(const RunOptions& options) {
   return flags;
 }
 
-TerminalStyle terminal_style(bool verbose) {
+TerminalStyle terminal_style(const RunOptions& options) {
   const auto variable = [](const char* name) {
     const char* const value = std::getenv(name);
     return std::string_view(value == nullptr ? "" : value);
   };
   const bool terminal = isatty(STDOUT_FILENO) != 0 && variable("TERM") != "dumb";
-  return {.colour = terminal && variable("NO_COLOR").empty(), .progress = terminal, .verbose = verbose};
+  return {.colour = terminal && variable("NO_COLOR").empty(),
+          .progress = terminal,
+          .verbose = options.verbose,
+          .copies = options.show_copies};
 }
 
 Status write_report(const std::optional<std::string>& path, const std::function<std::string()>& render) {
@@ -124,7 +127,7 @@ int run_command(const RunOptions& options) {
   std::vector<PlannedCase> plan = select_cases(suite.cases, selection_of(options));
   std::erase_if(plan, [&](const PlannedCase& planned) { return !(*target)->offers(planned.wire); });
 
-  TerminalReport terminal(std::cout, terminal_style(options.verbose), rerun_flags(options), plan.size());
+  TerminalReport terminal(std::cout, terminal_style(options), rerun_flags(options), plan.size());
   RunResult run = run_cases(plan, **target, known, [&](const CaseResult& result) { terminal.add(result); });
   for (const CaseResult& stale : unmatched_known_failures(known, suite.cases))
     terminal.add(run.cases.emplace_back(stale));

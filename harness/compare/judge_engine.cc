@@ -24,6 +24,7 @@ void judge_copies(std::string_view path, const std::optional<Located<std::vector
   struct Tally {
     std::size_t count = 0;
     std::size_t bytes = 0;
+    std::optional<CopyMethod> other_method;
     ExpectedCopies expected;  // None, unless the route is listed.
   };
   std::map<std::string, Tally> routes;
@@ -32,8 +33,14 @@ void judge_copies(std::string_view path, const std::optional<Located<std::vector
     Tally& tally = routes[route_of(copy.from, copy.to)];
     ++tally.count;
     tally.bytes += copy.size_bytes;
+    if (tally.expected.method && tally.expected.method != copy.method) tally.other_method = copy.method;
   }
   for (const auto& [route, tally] : routes) {
+    if (tally.other_method) {
+      findings.push_back(
+          {expected->at, fmt::format("copies of {} {}: expected by {}, got by {}", path, route,
+                                     name_of(*tally.expected.method), name_of(*tally.other_method))});
+    }
     const std::optional<std::size_t>& bytes = tally.expected.total_bytes;
     if (tally.count == tally.expected.count && tally.bytes == bytes.value_or(tally.bytes)) continue;
     findings.push_back({expected->at, fmt::format("copies of {} {}: expected {}{}, got {} ({})", path, route,
@@ -58,14 +65,6 @@ Findings judge_state(const ExpectedState& expected, const Result<std::optional<s
   return findings;
 }
 
-void judge_faults(std::string_view path, const std::vector<DeviceFault>& unused, Position at,
-                  Findings& findings) {
-  for (const DeviceFault& fault : unused) {
-    findings.push_back({at, fmt::format("a fault never struck: the {} had no {} number {}", path,
-                                        name_of(fault.call), fault.nth)});
-  }
-}
-
 }  // namespace
 
 Findings judge_engine(const Step& step, const EngineRecord& record) {
@@ -81,12 +80,12 @@ Findings judge_engine(const Step& step, const EngineRecord& record) {
         {expected.waited->at, fmt::format("waited: expected {}us, got {}us", expected.waited->value.count(),
                                           record.waited.count())});
   }
-  judge_copies("inputs", expected.copies.inputs, record.copies.inputs, findings);
-  judge_copies("outputs", expected.copies.outputs, record.copies.outputs, findings);
+  judge_copies("inputs", expected.copies.inputs, record.device_calls.inputs.copies, findings);
+  judge_copies("outputs", expected.copies.outputs, record.device_calls.outputs.copies, findings);
   for (std::size_t i = 0; i < expected.states.size(); ++i)
     append(findings, judge_state(expected.states[i], record.states.at(i)));
-  judge_faults("inputs", record.unused_faults.inputs, step.at, findings);
-  judge_faults("outputs", record.unused_faults.outputs, step.at, findings);
+  for (const std::string& reason : record.idle_faults)
+    findings.push_back({step.at, "a fault never struck: " + reason});
   return findings;
 }
 

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "backends/tensor/text.h"
+#include "harness/reports/copies_text.h"
 
 namespace oipcheck {
 namespace {
@@ -26,15 +27,14 @@ void print_tally(std::ostream& out, std::string_view heading, const Tally& tally
 void TerminalReport::add(const CaseResult& result) {
   ++done_count_;
   const bool failed = result.verdict == Verdict::kFailed;
-  if (failed || style_.verbose) {
+  if (failed || style_.verbose || style_.copies) {
     clear_progress();
     out_ << painted(kLabels.at(static_cast<std::size_t>(result.verdict)), result.verdict) << ' ' << result.id;
-    if (failed) {
-      out_ << "      " << place_of(result) << '\n' << failure_details(result, flags_);
-    } else if (!result.reason.empty()) {
-      out_ << "      " << result.reason;
-    }
-    out_ << '\n' << std::flush;
+    const std::string note = failed ? place_of(result) : result.reason;
+    out_ << (note.empty() ? "" : "      ") << note << '\n';
+    if (style_.copies) out_ << copies_text(result);
+    if (failed) out_ << failure_details(result, flags_) << '\n';
+    out_ << std::flush;
   }
   if (style_.progress) show_progress();
 }

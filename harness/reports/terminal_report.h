@@ -11,6 +11,7 @@ struct TerminalStyle {
   bool colour = false;
   bool progress = false;
   bool verbose = false;  // A line for every case, not only for failures.
+  bool copies = false;   // The same, and below it the copies that the case made.
 };
 
 class TerminalReport {

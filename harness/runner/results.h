@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "fixtures/format/case.h"
 #include "harness/compare/finding.h"
 
 namespace oipcheck {
@@ -23,6 +24,7 @@ struct CaseResult {
   std::string reason;  // Of a skip or a known failure.
   std::set<std::string> not_checked;
   double seconds = 0;
+  std::vector<PerPath<DeviceLog>> device_calls;  // For each step that ran on the embedded mock.
 };
 
 struct RunResult {

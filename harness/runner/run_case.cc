@@ -31,6 +31,7 @@ void judge_step(const Step& step, const StepRecord& record, Wire wire, bool thir
   }
   if (record.engine) {
     append(result.findings, judge_engine(step, *record.engine));
+    result.device_calls.push_back(record.engine->device_calls);
   } else {
     for (const std::string& key : engine_expectations_of(step)) result.not_checked.insert(key);
   }

@@ -1,5 +1,6 @@
 #include "harness/runner/runner.h"
 
+#include "backends/memory/device_wrapper.h"
 #include "backends/memory/testing.h"
 #include "fixtures/format/testing.h"
 #include "harness/targets/embedded_target.h"
@@ -89,39 +90,16 @@ TEST(BuiltInFixtures, EveryExpectedTensorIsReallyCompared) {
   EXPECT_THAT(families, ElementsAre("batching", "dtypes", "memory", "state"));
 }
 
-// The simulated device, but with one GPU, and with every wait left out if asked.
-class AlteredDevice final : public Device {
+class OneGpu final : public DeviceWrapper {
  public:
-  explicit AlteredDevice(bool waits) : waits_(waits) {}
+  using DeviceWrapper::DeviceWrapper;
   int gpu_count() const override { return 1; }
-  std::vector<std::string> audit() override { return inner_->audit(); }
-
-  Result<std::unique_ptr<Stream>> create_stream() override {
-    if (waits_) return inner_->create_stream();
-    return std::unique_ptr<Stream>(std::make_unique<StreamWithoutWait>(*stream_));
-  }
-
- private:
-  Result<Buffer> allocate_block(Location location, std::size_t size_bytes) override {
-    return inner_->allocate(location, size_bytes);
-  }
-
-  bool waits_;
-  std::unique_ptr<Device> inner_ = make_simulated_device();
-  std::unique_ptr<Stream> stream_ = *inner_->create_stream();
 };
 
-TEST(BuiltInFixtures, CatchAMissingWait) {
-  const RunResult run = run_direct(load_fixture_paths({}).cases, std::make_unique<AlteredDevice>(false),
-                                   "memory/routes/outputs[pinned,gpu,ample]*");
-  EXPECT_THAT(findings_of(run),
-              testing::Contains(HasSubstr("device: gpu memory was freed while a queued copy still used it")));
-  EXPECT_THAT(findings_of(run), testing::Contains(HasSubstr("3 of 3 elements differ")));
-}
-
 TEST(Runner, SkipsACaseThatNeedsMoreGpus) {
+  const auto simulated = make_simulated_device();
   const RunResult run =
-      run_direct(load_fixture_paths({}).cases, std::make_unique<AlteredDevice>(true), "*a-second-gpu*");
+      run_direct(load_fixture_paths({}).cases, std::make_unique<OneGpu>(*simulated), "*a-second-gpu*");
   EXPECT_EQ(run.cases.at(0).verdict, Verdict::kSkipped);
   EXPECT_EQ(run.cases.at(0).reason, "needs 2 GPUs; this machine has 1");
 }

@@ -7,6 +7,7 @@
 
 #include "backends/tensor/text.h"
 #include "harness/targets/client.h"
+#include "harness/targets/fault_injector.h"
 #include "harness/targets/needs.h"
 #include "mocks/grpc/grpc_server.h"
 #include "mocks/rest/rest_server.h"
@@ -17,13 +18,9 @@ namespace {
 class EmbeddedSession final : public Session {
  public:
   EmbeddedSession(const Case& scenario, Device& device, EngineSlot& slot, Client& client, SendOptions options)
-      : device_(device),
-        monitors_{MonitoredDevice(device), MonitoredDevice(device)},
-        slot_(slot),
-        client_(client),
-        options_(options) {
+      : device_(device), faults_(device), slot_(slot), client_(client), options_(options) {
     auto engine = std::make_unique<Engine>(
-        EngineOptions{scenario.models, clock_, device, monitors_.inputs, monitors_.outputs,
+        EngineOptions{scenario.models, clock_, device, faults_.input_device(), faults_.output_device(),
                       scenario.pinned_pool_bytes.value_or(kDefaultPinnedPoolBytes), hooks()});
     engine_ = engine.get();
     slot_.replace(std::move(engine));
@@ -32,8 +29,7 @@ class EmbeddedSession final : public Session {
   ~EmbeddedSession() override { slot_.replace(nullptr); }
 
   StepRecord run(const Step& step) override {
-    monitors_.inputs.restart(step.faults.inputs);
-    monitors_.outputs.restart(step.faults.outputs);
+    faults_.restart(step.faults);
     clock_.advance(step.advance.value_or(Duration(0)));
     const Instant start = clock_.now();
     std::vector<Reply> replies;
@@ -43,10 +39,9 @@ class EmbeddedSession final : public Session {
       replies = send_together(step.exchanges);
     }
 
-    EngineRecord record{
-        .waited = clock_.now() - start,
-        .copies = {monitors_.inputs.copies(), monitors_.outputs.copies()},
-        .unused_faults = {monitors_.inputs.unused_faults(), monitors_.outputs.unused_faults()}};
+    EngineRecord record{.waited = clock_.now() - start,
+                        .device_calls = faults_.device_calls(),
+                        .idle_faults = faults_.why_faults_never_struck()};
     for (const ExpectedState& state : step.expect.states)
       record.states.push_back(engine_->sequence_state(state.model, state.sequence_id));
     const std::scoped_lock lock(mutex_);
@@ -76,7 +71,8 @@ class EmbeddedSession final : public Session {
                 [this](std::vector<std::int64_t> rows) {
                   const std::scoped_lock lock(mutex_);
                   batches_.push_back(std::move(rows));
-                }};
+                },
+            .on_output = [this](Tensor& output) { faults_.tamper(output); }};
   }
 
   Reply send(const Exchange& exchange) {
@@ -116,7 +112,7 @@ class EmbeddedSession final : public Session {
   }
 
   Device& device_;
-  PerPath<MonitoredDevice> monitors_;
+  FaultInjector faults_;
   SimulatedClock clock_;
   EngineSlot& slot_;
   Engine* engine_ = nullptr;  // In the slot.

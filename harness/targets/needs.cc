@@ -73,7 +73,7 @@ std::optional<std::string> mock_control_needed(const Case& scenario) {
   if (scenario.pinned_pool_bytes || placed_model) return "memory placement";
   for (const Step& step : scenario.steps) {
     if (step.advance) return "clock";
-    if (!step.faults.inputs.empty() || !step.faults.outputs.empty()) return "faults";
+    if (!step.faults.empty()) return "faults";
     if (std::ranges::any_of(step.exchanges,
                             [](const Exchange& exchange) { return exchange.memory.has_value(); }))
       return "memory placement";
@@ -86,9 +86,12 @@ int gpus_needed(const Case& scenario) {
   const auto add = [&](Location location) {
     needed = std::max(needed, location.on_gpu() ? location.gpu + 1 : 0);
   };
-  const auto add_all = [&](const TensorLocations& locations) {
-    add(locations.otherwise);
-    for (const auto& [name, location] : locations.by_name) add(location);
+  const auto add_parts = [&](const InputParts& parts) {
+    for (const InputPart& part : parts) add(part.location);
+  };
+  const auto add_all = [](const auto& placed, const auto& add_one) {
+    add_one(placed.otherwise);
+    for (const auto& [name, place] : placed.by_name) add_one(place);
   };
   for (const ModelSpec& model : scenario.models) {
     for (const Location location : {model.memory.inputs, model.memory.outputs, model.memory.state})
@@ -97,8 +100,8 @@ int gpus_needed(const Case& scenario) {
   for (const Step& step : scenario.steps) {
     for (const Exchange& exchange : step.exchanges) {
       if (!exchange.memory) continue;
-      add_all(exchange.memory->inputs);
-      add_all(exchange.memory->outputs);
+      add_all(exchange.memory->inputs, add_parts);
+      add_all(exchange.memory->outputs, add);
     }
   }
   return needed;

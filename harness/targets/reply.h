@@ -37,8 +37,8 @@ struct Reply {
 struct EngineRecord {
   Batches batches;
   Duration waited{0};
-  PerPath<std::vector<CopyRecord>> copies;
-  PerPath<std::vector<DeviceFault>> unused_faults;
+  PerPath<DeviceLog> device_calls;
+  std::vector<std::string> idle_faults;  // For each fault that never struck, why not.
   std::vector<Result<std::optional<std::vector<Tensor>>>> states;  // One for each expected state.
 };
 

@@ -23,7 +23,8 @@ Engine::Engine(EngineOptions options)
     : device_(options.device),
       hooks_(std::move(options.hooks)),
       pool_(options.device, options.pinned_pool_bytes) {
-  const ModelResources resources{options.device, options.input_device, options.output_device, pool_};
+  const ModelResources resources{options.device, options.input_device, options.output_device, pool_,
+                                 hooks_.on_output};
   for (ModelSpec& model : options.models) {
     workers_.push_back(std::make_unique<ModelWorker>(std::move(model), resources, options.clock, hooks_));
   }

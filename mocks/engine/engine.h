@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "backends/memory/pinned_pool.h"
+#include "backends/memory/block_pool.h"
 #include "backends/models/model_spec.h"
 #include "mocks/engine/engine_hooks.h"
 #include "mocks/engine/job.h"

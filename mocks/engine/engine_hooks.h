@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "backends/memory/request_memory.h"
+#include "backends/tensor/tensor.h"
 
 namespace oipcheck {
 
@@ -14,6 +15,7 @@ struct EngineHooks {
   std::function<RequestMemory()> memory_of_next_request;
   std::function<void()> on_queued;                               // Before the request can run.
   std::function<void(std::vector<std::int64_t> rows)> on_batch;  // Before the batch runs.
+  std::function<void(Tensor&)> on_output;                        // Before a batched output is split.
 };
 
 }  // namespace oipcheck

@@ -24,13 +24,12 @@ class RunningJob {
   Result<ModelRequest> prepare() {
     ModelRequest request{.id = job_.request.id, .parameters = job_.request.parameters, .rows = job_.rows};
     for (Tensor& input : job_.request.inputs) {
-      const Location location = job_.memory.inputs.of(input.name);
-      OIP_ASSIGN(inputs_.emplace_back(), place(resources_.device, std::move(input), location));
-      request.inputs.push_back(inputs_.back().view());
+      OIP_ASSIGN(request.inputs.emplace_back(), place_input(std::move(input)));
     }
     if (job_.state) {
       OIP_ASSIGN(previous_state_, current_state());
-      for (const PlacedTensor& state : *previous_state_) request.inputs.push_back(state.view());
+      for (const PlacedTensor& state : *previous_state_)
+        request.inputs.push_back({state.name, state.datatype, state.shape, {state.buffer.view()}});
     }
     for (const RequestedOutput& output : job_.request.outputs)
       request.requested_outputs.push_back(output.name);
@@ -65,6 +64,23 @@ class RunningJob {
   }
 
  private:
+  Result<InputView> place_input(Tensor input) {
+    const InputParts& parts = job_.memory.inputs.of(input.name);
+    const auto sizes = part_sizes(parts, input.bytes.size());
+    if (!sizes.ok())
+      return internal_error("cannot place input {}: {}", cite(input.name), sizes.status().message());
+    InputView view{std::move(input.name), input.datatype, std::move(input.shape)};
+    std::size_t offset = 0;
+    for (std::size_t i = 0; i < parts.size(); offset += (*sizes)[i++]) {
+      std::string bytes =
+          parts.size() == 1 ? std::exchange(input.bytes, {}) : input.bytes.substr(offset, (*sizes)[i]);
+      OIP_ASSIGN(input_buffers_.emplace_back(),
+                 place_bytes(resources_.device, std::move(bytes), parts[i].location));
+      view.buffers.push_back(input_buffers_.back().view());
+    }
+    return view;
+  }
+
   Result<SequenceState::Snapshot> current_state() const {
     if (SequenceState::Snapshot kept = job_.state->get()) return kept;
     std::vector<PlacedTensor> zeros;
@@ -120,7 +136,7 @@ class RunningJob {
   const ModelSpec& spec_;
   const ModelResources& resources_;
   Job job_;
-  std::vector<PlacedTensor> inputs_;
+  std::vector<Buffer> input_buffers_;
   SequenceState::Snapshot previous_state_;
   std::mutex mutex_;
   std::condition_variable on_answer_;

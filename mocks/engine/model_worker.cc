@@ -7,7 +7,7 @@ namespace oipcheck {
 
 ModelWorker::ModelWorker(ModelSpec spec, ModelResources resources, Clock& clock, const EngineHooks& hooks)
     : spec_(std::move(spec)),
-      resources_(resources),
+      resources_(std::move(resources)),
       clock_(clock),
       hooks_(hooks),
       model_((*find_backend(spec_.backend))->load(spec_, resources_)),

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+
+#include "backends/memory/cuda_calls.h"
+#include "backends/memory/host_copier.h"
+
+namespace oipcheck {
+
+// Calls CUDA only once something is queued. Both arguments must outlive the stream.
+std::unique_ptr<Stream> make_cuda_stream(HostCopier& host_copier, CleanupLog& log);
+
+}  // namespace oipcheck

@@ -1,0 +1,86 @@
+# Each guarantee of docs/memory.md, broken on purpose, and the test that must notice.
+
+# break_source(NAME FILE RIGHT WRONG): program broken_NAME, so far only FILE with the text RIGHT replaced.
+# The linker prefers this object to the one in the library.
+function(break_source name file right wrong)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+  file(READ ${file} source)
+  string(REPLACE "${right}" "${wrong}" broken "${source}")
+  if(broken STREQUAL source)
+    set(broken "#error ${file} has changed: update the variant ${name} in ci/cmake/broken_variants.cmake\n")
+  endif()
+  set(folder ${PROJECT_BINARY_DIR}/broken)
+  file(WRITE ${folder}/${name}.new "${broken}")
+  configure_file(${folder}/${name}.new ${folder}/${name}.cc COPYONLY)
+  add_executable(broken_${name} ${folder}/${name}.cc)
+  target_compile_options(broken_${name} PRIVATE -O0)
+  set_target_properties(broken_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${folder} EXPORT_COMPILE_COMMANDS OFF)
+endfunction()
+
+function(expect_failure name report)
+  add_test(NAME broken/${name} COMMAND broken_${name} ${ARGN})
+  set_tests_properties(broken/${name} PROPERTIES LABELS broken PASS_REGULAR_EXPRESSION "${report}")
+endfunction()
+
+function(caught_by_fixture name case report)
+  target_link_libraries(broken_${name} PRIVATE oipcheck_cli oipcheck_engine)
+  expect_failure(${name} "FAIL memory/.*${report}" run --device sim --wire direct --filter "memory/${case}*")
+endfunction()
+
+# The remaining arguments are the object libraries that hold the test.
+function(caught_by_unit_test name test report)
+  target_link_libraries(broken_${name} PRIVATE ${ARGN} oipcheck_models GTest::gmock GTest::gtest_main)
+  expect_failure(${name} "${report}.*1 FAILED TEST" --gtest_filter=${test})
+endfunction()
+
+set(freed_too_soon "memory was freed while a queued copy still used it")
+
+break_source(answers_at_a_short_tensor backends/batch/output_responder.cc
+  "if (status.ok()) continue;" "if (status.ok()) continue; responses_[i] = {};")
+caught_by_fixture(answers_at_a_short_tensor guarantees/no-write-after-a-later-tensor-fails ${freed_too_soon})
+
+break_source(answers_at_a_failed_copy backends/batch/output_responder.cc
+  "copier_.start(pieces, Direction::kScatter);"
+  "copier_.start(pieces, Direction::kScatter); for (auto i : receivers) if (!copier_.status(i).ok()) responses_[i] = {};")
+caught_by_fixture(answers_at_a_failed_copy guarantees/no-write-after-a-staging-copy-fails ${freed_too_soon})
+
+break_source(ignores_the_length backends/batch/split.cc "if (!status.ok()) return fail_all(status).error;" "")
+caught_by_fixture(ignores_the_length "guarantees/an-output-that-*[gpu,too-few-bytes]" "not within a block")
+
+break_source(ignores_the_rank mocks/engine/execution.cc " && matches(shape, tensor.shape)" "")
+caught_by_fixture(ignores_the_rank guarantees/an-output-that-*rank-too-high "got success")
+
+break_source(ignores_missing_rows backends/batch/split.cc "if (reached > demand.available) break;" "")
+caught_by_fixture(ignores_missing_rows "guarantees/missing-rows-*[gpu]" "not within a block")
+
+break_source(drops_surplus_rows backends/batch/split.cc "if (demand.available > total) return split;" "")
+caught_by_fixture(drops_surplus_rows guarantees/an-output-that-*surplus-rows "got success")
+
+break_source(keeps_a_failed_state mocks/engine/execution.cc
+  "OIP_TRY(check_outputs(produced.outputs));"
+  "if (job_.state) OIP_TRY(keep_state(std::move(produced.states))); job_.state = {}; OIP_TRY(check_outputs(produced.outputs));")
+caught_by_fixture(keeps_a_failed_state state/ "state of sequence 1")
+
+break_source(shifts_the_neighbours backends/batch/output_responder.cc
+  "subview(slice.offset," "subview(pieces.empty() ? 0 : pieces.back().from.end() - source.memory.data,")
+caught_by_fixture(shifts_the_neighbours guarantees/the-neighbours-of-a-failed-request "elements differ")
+
+break_source(returns_staging_early backends/batch/batch_copier.cc
+  "wave.staging_blocks.emplace_back(std::move(block)).view()" "block.view()")
+caught_by_fixture(returns_staging_early guarantees/a-staging-block-is-not-reused "went back to its pool")
+
+break_source(never_waits backends/batch/batch_copier.cc "if (!oldest.requests.empty())" "if (false)")
+caught_by_fixture(never_waits routes/outputs "elements differ")
+
+break_source(ignores_a_failed_wait backends/batch/batch_copier.cc "if (!waited.ok())" "if (false)")
+caught_by_fixture(ignores_a_failed_wait faults/a-failed-wait "got success")
+
+break_source(unwinds_without_waiting backends/batch/batch_copier.cc "if (!waves_.empty()) static_cast" "if (false) static_cast")
+caught_by_unit_test(unwinds_without_waiting */Responder.AnException*/sim "went back to its pool" device_suites)
+
+if(oipcheck_has_cuda)
+  break_source(ignores_a_cuda_result backends/memory/cuda_stream.cc
+    "OIP_TRY(check(cudaStreamWaitEvent(" "static_cast<void>(check(cudaStreamWaitEvent(")
+  caught_by_unit_test(ignores_a_cuda_result FakeRuntime.EveryFailedCall* "the failure went unreported"
+    fake_cuda device_suites)
+endif()

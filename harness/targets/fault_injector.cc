@@ -1,0 +1,36 @@
+#include "harness/targets/fault_injector.h"
+
+#include "backends/tensor/text.h"
+
+namespace oipcheck {
+
+void FaultInjector::restart(const Faults& faults) {
+  monitors_.inputs.restart(faults.device.inputs);
+  monitors_.outputs.restart(faults.device.outputs);
+  const std::scoped_lock lock(mutex_);
+  waiting_ = faults.model;
+  misfits_.clear();
+}
+
+void FaultInjector::tamper(Tensor& output) {
+  const std::scoped_lock lock(mutex_);
+  const auto fault = std::ranges::find(waiting_, output.name, &OutputFault::output);
+  if (fault == waiting_.end()) return;
+  if (const Status status = apply_fault(*fault, output); !status.ok())
+    misfits_.push_back(fmt::format("it does not fit output {}: {}", cite(output.name), status.message()));
+  waiting_.erase(fault);
+}
+
+std::vector<std::string> FaultInjector::why_faults_never_struck() const {
+  const std::scoped_lock lock(mutex_);
+  std::vector<std::string> reasons = misfits_;
+  for (const auto& [path, monitor] :
+       {std::pair("inputs", &monitors_.inputs), {"outputs", &monitors_.outputs}}) {
+    for (const DeviceFault& fault : monitor->unused_faults())
+      reasons.push_back(fmt::format("the {} had no {} number {}", path, name_of(fault.call), fault.nth));
+  }
+  for (const OutputFault& fault : waiting_) reasons.push_back("no batch had an output " + cite(fault.output));
+  return reasons;
+}
+
+}  // namespace oipcheck

@@ -6,8 +6,8 @@ oipcheck_library(tensor
 add_subdirectory(proto)
 
 oipcheck_library(codecs
-  SOURCES grpc_codec.cc grpc_contents.cc grpc_status.cc json_reader.cc json_tensor.cc json_writer.cc npy.cc
-          rest_decoder.cc rest_encoder.cc rest_metadata.cc
+  SOURCES calls.cc grpc_codec.cc grpc_contents.cc grpc_status.cc json_reader.cc json_tensor.cc json_tree.cc
+          json_writer.cc npy.cc rest_decoder.cc rest_encoder.cc rest_metadata.cc
   PUBLIC oipcheck_tensor
   PRIVATE oipcheck_proto PkgConfig::rapidjson utf8cpp)
 

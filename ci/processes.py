@@ -5,7 +5,10 @@ import dataclasses
 import json
 import os
 import re
+import signal
+import socket
 import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,6 +17,7 @@ from typing import Any
 ROOT = Path(__file__).resolve().parent.parent
 OIPCHECK = os.environ.get("OIPCHECK", str(ROOT / "build/bin/oipcheck"))
 DEADLINE_SECONDS = 120
+LOOPBACK = "127.0.0.1"
 
 
 @dataclasses.dataclass
@@ -27,12 +31,21 @@ class Server:
         return ["--rest", f"http://{self.rest}", "--grpc", self.grpc]
 
 
+def announce_free_ports() -> tuple[int, int]:
+    """For a server that cannot take port 0: prints the line that serving() waits for, before the server listens."""
+    with socket.create_server((LOOPBACK, 0)) as rest, socket.create_server((LOOPBACK, 0)) as grpc:
+        ports = rest.getsockname()[1], grpc.getsockname()[1]
+    print(f"ready rest=http://{LOOPBACK}:{ports[0]} grpc={LOOPBACK}:{ports[1]}", flush=True)
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # Nobody reads the pipe from here on.
+    return ports
+
+
 @contextlib.contextmanager
 def serving(*command: str | Path) -> Iterator[Server]:
     """Starts a server that prints a line like that of `oipcheck mock` once it serves."""
     with (
         tempfile.TemporaryFile("w+") as log,
-        subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, text=True) as process,
+        subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, text=True, start_new_session=True) as process,
     ):
         try:
             assert process.stdout is not None
@@ -43,7 +56,9 @@ def serving(*command: str | Path) -> Iterator[Server]:
                 raise RuntimeError(f"{command} did not start: {line}{log.read()}")
             yield Server(process, ready[1], ready[2])
         finally:
-            process.kill()
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGTERM)
+                process.wait(DEADLINE_SECONDS)
 
 
 def mock(*arguments: str | Path) -> contextlib.AbstractContextManager[Server]:

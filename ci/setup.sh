@@ -45,7 +45,7 @@ need_build_packages() {
     'libprotobuf-dev gRPC messages and model configurations' \
     'protobuf-compiler generates the code for those' \
     'libcpp-httplib-dev the REST server' \
-    'libssl-dev included by cpp-httplib' \
+    'libssl-dev included by cpp-httplib, and has base64' \
     'zlib1g-dev included by cpp-httplib' \
     'libbrotli-dev included by cpp-httplib' \
     'libcurl4-openssl-dev the REST client' \

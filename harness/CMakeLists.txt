@@ -1,25 +1,28 @@
 oipcheck_library(targets
-  SOURCES direct_client.cc embedded_target.cc fault_injector.cc grpc_client.cc http_connection.cc needs.cc
-          remote_endpoint.cc remote_target.cc renaming.cc rest_client.cc
-  PUBLIC oipcheck_format
+  SOURCES connection_options.cc direct_client.cc embedded_target.cc fault_injector.cc grpc_channel.cc
+          grpc_client.cc http_connection.cc needs.cc remote_endpoint.cc remote_target.cc renaming.cc
+          rest_client.cc url.cc
+  PUBLIC oipcheck_probes
   PRIVATE oipcheck_grpc oipcheck_rest CURL::libcurl gRPC::grpc++)
 
 oipcheck_library(compare
-  SOURCES compare_tensors.cc judge_engine.cc judge_reply.cc
-  PUBLIC oipcheck_format)
+  SOURCES judge_engine.cc judge_reply.cc
+  PUBLIC oipcheck_checks)
 
 oipcheck_library(runner
-  SOURCES run_case.cc runner.cc
+  SOURCES excuses.cc probe_tasks.cc run_case.cc runner.cc
   PUBLIC oipcheck_compare oipcheck_targets)
 
 oipcheck_library(reports
-  SOURCES copies_text.cc failure_text.cc json_report.cc junit_report.cc terminal_report.cc
+  SOURCES by_rule.cc copies_text.cc failure_text.cc html_report.cc json_report.cc junit_report.cc secrets.cc
+          shell_lines.cc terminal_report.cc
   PUBLIC oipcheck_runner
-  PRIVATE pugixml::pugixml)
+  PRIVATE OpenSSL::Crypto pugixml::pugixml)
 
 oipcheck_library(cli
-  SOURCES inspect_commands.cc main.cc mock_command.cc run_command.cc shared_steps.cc
-  PRIVATE oipcheck_reports oipcheck_grpc oipcheck_rest CLI11::CLI11)
+  SOURCES check_run.cc conform_command.cc inspect_commands.cc main.cc mock_command.cc run_command.cc
+          server_access.cc shared_steps.cc
+  PRIVATE oipcheck_reports oipcheck_habits oipcheck_host CLI11::CLI11)
 set_source_files_properties(cli/main.cc PROPERTIES COMPILE_DEFINITIONS OIPCHECK_VERSION="${PROJECT_VERSION}")
 
 # main() is in the library, so that the broken variants can link the same program.

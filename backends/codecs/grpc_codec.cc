@@ -1,12 +1,10 @@
 #include "backends/codecs/grpc_codec.h"
 
-#include <google/protobuf/stubs/logging.h>
-
 #include <limits>
 
 #include "backends/codecs/grpc_contents.h"
+#include "backends/codecs/grpc_parse.h"
 #include "backends/tensor/text.h"
-#include "inference.pb.h"
 
 namespace oipcheck {
 namespace {
@@ -14,19 +12,6 @@ namespace {
 using ParameterMap = google::protobuf::Map<std::string, inference::InferParameter>;
 using TensorList = google::protobuf::RepeatedPtrField<inference::InferTensor>;
 using RawList = google::protobuf::RepeatedPtrField<std::string>;
-
-template <typename Message>
-Result<Message> parse(std::string_view bytes) {
-  // Protobuf would print a peer's invalid UTF-8 to standard error; the caller reports it instead.
-  const google::protobuf::LogSilencer silencer;
-  Message message;
-  if (bytes.size() <= kMaxMessageBytes &&
-      message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())))
-    return message;
-  return invalid_argument(
-      "the message is not a valid {}: bad protobuf encoding, or a string that is not UTF-8",
-      Message::descriptor()->name());
-}
 
 void write_parameters(const Parameters& parameters, ParameterMap& map) {
   for (const auto& [name, value] : parameters) {
@@ -128,6 +113,18 @@ Target read_envelope(const Message& message) {
           .parameters = read_parameters(message.parameters())};
 }
 
+std::vector<TensorMetadata> read_signatures(
+    const google::protobuf::RepeatedPtrField<inference::ModelMetadataResponse::TensorMetadata>& list) {
+  std::vector<TensorMetadata> tensors;
+  for (const auto& message : list) {
+    const auto datatype = parse_datatype(message.datatype());
+    if (!datatype) return {};
+    TensorMetadata& tensor = tensors.emplace_back(TensorMetadata{message.name(), *datatype});
+    for (const std::int64_t size : message.shape()) tensor.shape.push_back(std::max(size, kAnySize));
+  }
+  return tensors;
+}
+
 Result<std::string> serialize(const google::protobuf::MessageLite& message) {
   if (message.ByteSizeLong() <= kMaxMessageBytes) return message.SerializeAsString();
   return invalid_argument("the message is larger than the limit of {} MiB", kMaxMessageBytes >> 20);
@@ -148,7 +145,7 @@ Result<std::string> encode_grpc_request(const InferRequest& request, GrpcForm fo
 }
 
 Result<GrpcRequest> decode_grpc_request(std::string_view message) {
-  OIP_ASSIGN(auto parsed, parse<inference::ModelInferRequest>(message));
+  OIP_ASSIGN(auto parsed, parse_grpc<inference::ModelInferRequest>(message));
   GrpcRequest decoded{read_envelope<InferRequest>(parsed),
                       parsed.raw_input_contents().empty() ? GrpcForm::kTyped : GrpcForm::kRaw};
   OIP_ASSIGN(decoded.request.inputs,
@@ -168,7 +165,7 @@ Result<std::string> encode_grpc_response(const InferResponse& response, GrpcForm
 }
 
 Result<InferResponse> decode_grpc_response(std::string_view message) {
-  OIP_ASSIGN(auto parsed, parse<inference::ModelInferResponse>(message));
+  OIP_ASSIGN(auto parsed, parse_grpc<inference::ModelInferResponse>(message));
   auto response = read_envelope<InferResponse>(parsed);
   OIP_ASSIGN(response.outputs,
              read_tensors(parsed.outputs(), *parsed.mutable_raw_output_contents(), "output"));
@@ -183,7 +180,7 @@ std::string encode_grpc_model_reference(const ModelReference& model) {
 }
 
 Result<ModelReference> decode_grpc_model_reference(std::string_view message) {
-  OIP_ASSIGN(const auto parsed, parse<inference::ModelReadyRequest>(message));
+  OIP_ASSIGN(const auto parsed, parse_grpc<inference::ModelReadyRequest>(message));
   return ModelReference{parsed.name(), parsed.version()};
 }
 
@@ -194,7 +191,7 @@ std::string encode_grpc_flag(bool value) {
 }
 
 Result<bool> decode_grpc_flag(std::string_view message) {
-  OIP_ASSIGN(const auto parsed, parse<inference::ModelReadyResponse>(message));
+  OIP_ASSIGN(const auto parsed, parse_grpc<inference::ModelReadyResponse>(message));
   return parsed.ready();
 }
 
@@ -214,6 +211,31 @@ std::string encode_grpc_metadata(const ModelMetadata& metadata) {
   for (const TensorMetadata& input : metadata.inputs) write_signature(input, *message.add_inputs());
   for (const TensorMetadata& output : metadata.outputs) write_signature(output, *message.add_outputs());
   return message.SerializeAsString();
+}
+
+ServerMetadata decode_grpc_server_metadata(std::string_view message) {
+  const auto parsed = parse_grpc<inference::ServerMetadataResponse>(message);
+  if (!parsed.ok()) return {};
+  return {parsed->name(), parsed->version(), {parsed->extensions().begin(), parsed->extensions().end()}};
+}
+
+ModelMetadata decode_grpc_model_metadata(std::string_view message) {
+  const auto parsed = parse_grpc<inference::ModelMetadataResponse>(message);
+  if (!parsed.ok()) return {};
+  return {parsed->name(),
+          {parsed->versions().begin(), parsed->versions().end()},
+          parsed->platform(),
+          read_signatures(parsed->inputs()),
+          read_signatures(parsed->outputs())};
+}
+
+std::string grpc_message_text(const std::string& type, const std::string& message) {
+  const google::protobuf::LogSilencer silencer;
+  const auto* descriptor = inference::InferTensor::descriptor()->file()->FindMessageTypeByName(type);
+  if (descriptor == nullptr) return to_hex(message);
+  const std::unique_ptr<google::protobuf::Message> parsed(
+      google::protobuf::MessageFactory::generated_factory()->GetPrototype(descriptor)->New());
+  return parsed->ParseFromString(message) ? parsed->ShortDebugString() : to_hex(message);
 }
 
 }  // namespace oipcheck

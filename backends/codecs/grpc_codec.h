@@ -44,4 +44,11 @@ Result<bool> decode_grpc_flag(std::string_view message);
 std::string encode_grpc_metadata(const ServerMetadata& metadata);
 std::string encode_grpc_metadata(const ModelMetadata& metadata);
 
+// Whatever can be made out; the checks judge the rest. A list of tensors with an unknown datatype is empty.
+ServerMetadata decode_grpc_server_metadata(std::string_view message);
+ModelMetadata decode_grpc_model_metadata(std::string_view message);
+
+// Protobuf's text form of a message such as "ModelInferRequest", or hex if it is not one.
+std::string grpc_message_text(const std::string& type, const std::string& message);
+
 }  // namespace oipcheck

@@ -33,11 +33,13 @@ Status write_array(DataType datatype, std::span<const std::int64_t> sizes, Eleme
   return {};
 }
 
-Status read_element(const JsonValue& value, DataType datatype, std::string& bytes) {
+Status read_element(const JsonValue& value, DataType datatype, Quoted quoted, std::string& bytes) {
   if (value.is(Kind::kNull) && is_float(datatype)) return parse_element(datatype, "NaN", bytes);
+  const bool text = value.is(Kind::kString);
   const bool fits = datatype == DataType::kBytes
-                        ? value.is(Kind::kString)
-                        : value.is(Kind::kNumber) || (datatype == DataType::kBool && value.is(Kind::kBool));
+                        ? text
+                        : value.is(Kind::kNumber) || (datatype == DataType::kBool && value.is(Kind::kBool)) ||
+                              (text && quoted == Quoted::kRead);
   if (!fits) return invalid_argument("{} cannot hold {}", name_of(datatype), describe(value.kind()));
   return parse_element(datatype, value.text(), bytes);
 }
@@ -52,7 +54,8 @@ Status write_json_data(const Tensor& tensor, JsonLayout layout, JsonWriter& json
                      json);
 }
 
-Result<std::string> read_json_data(const JsonValue& data, DataType datatype, const Shape& shape) {
+Result<std::string> read_json_data(const JsonValue& data, DataType datatype, const Shape& shape,
+                                   Quoted quoted) {
   OIP_ASSIGN(const std::size_t count, element_count(shape));
   const auto values = data.is(Kind::kArray) ? data.descendants() : std::span(&data, 1);
   std::string bytes;
@@ -60,7 +63,7 @@ Result<std::string> read_json_data(const JsonValue& data, DataType datatype, con
   std::size_t found = 0;
   for (const JsonValue& value : values) {
     if (value.is(Kind::kArray)) continue;
-    if (const Status status = read_element(value, datatype, bytes); !status.ok()) {
+    if (const Status status = read_element(value, datatype, quoted, bytes); !status.ok()) {
       return status.within(fmt::format("element {}", found));
     }
     ++found;

@@ -15,8 +15,12 @@ enum class JsonLayout : std::uint8_t { kFlat, kNested };
 // Fails for a BYTES element that is not UTF-8. Scalars and empty tensors are always flat.
 Status write_json_data(const Tensor& tensor, JsonLayout layout, JsonWriter& json);
 
+// A number in quotes, as the JSON mapping of Protobuf writes 64-bit integers.
+enum class Quoted : std::uint8_t { kRefuse, kRead };
+
 // Flattens any nesting, and takes a bare value as one element. A null float is NaN, as in MLServer.
-Result<std::string> read_json_data(const JsonValue& data, DataType datatype, const Shape& shape);
+Result<std::string> read_json_data(const JsonValue& data, DataType datatype, const Shape& shape,
+                                   Quoted quoted);
 
 void write_json_shape(const Shape& shape, JsonWriter& json);
 Result<Shape> read_json_shape(const JsonValue& array);

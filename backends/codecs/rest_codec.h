@@ -54,6 +54,10 @@ struct RestParts {
 Result<RestParts> split_rest_body(std::string_view body, std::optional<std::string_view> json_length);
 
 Result<RestRequest> decode_rest_request(RestParts parts);
+
+// A body that is nothing but the model's only input. A variable first size is 1 if there is another.
+Result<RestRequest> decode_raw_rest_request(std::string body, const ModelMetadata& model);
+
 Result<InferResponse> decode_rest_response(RestParts parts);
 
 }  // namespace oipcheck

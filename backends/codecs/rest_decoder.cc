@@ -88,8 +88,10 @@ Status read_tensor(const JsonValue& object, Side side, std::string_view& binary,
   const JsonValue* data = object.find("data");
   if (binary_size && data != nullptr) return invalid_argument("has both 'data' and binary_data_size");
   if (!binary_size && data == nullptr) return invalid_argument("'data' is missing");
-  OIP_ASSIGN(tensor.bytes, binary_size ? take_binary(tensor, *binary_size, binary)
-                                       : read_json_data(*data, tensor.datatype, tensor.shape));
+  OIP_ASSIGN(tensor.bytes, binary_size
+                               ? take_binary(tensor, *binary_size, binary)
+                               : read_json_data(*data, tensor.datatype, tensor.shape,
+                                                side == Side::kReply ? Quoted::kRead : Quoted::kRefuse));
   return {};
 }
 
@@ -146,6 +148,29 @@ Result<RestRequest> decode_rest_request(RestParts parts) {
     for (const JsonValue* output : outputs->children())
       OIP_TRY(read_requested_output(*output, decoded).within("'outputs'"));
   }
+  return decoded;
+}
+
+Result<RestRequest> decode_raw_rest_request(std::string body, const ModelMetadata& model) {
+  if (model.inputs.size() != 1)
+    return invalid_argument("a raw request needs a model that declares one input, not {}",
+                            model.inputs.size());
+  Tensor input{model.inputs[0].name, model.inputs[0].datatype, model.inputs[0].shape};
+  Shape& shape = input.shape;
+  if (std::ranges::count(shape, kAnySize) > 1 && shape[0] == kAnySize) shape[0] = 1;
+  if (std::ranges::count(shape, kAnySize) > 1)
+    return invalid_argument("a raw request cannot tell the two variable sizes of {} apart", cite(input.name));
+  const auto variable = std::ranges::find(shape, kAnySize);
+  if (variable != shape.end()) *variable = 1;
+  if (input.datatype == DataType::kBytes) {
+    OIP_TRY(append_bytes_element(body, input.bytes));
+  } else {
+    OIP_ASSIGN(const std::size_t unit, min_byte_size(input.datatype, shape));
+    if (variable != shape.end() && unit > 0) *variable = static_cast<std::int64_t>(body.size() / unit);
+    input.bytes = std::move(body);
+  }
+  RestRequest decoded{.binary_outputs = {.by_default = true}};
+  decoded.request.inputs.push_back(std::move(input));
   return decoded;
 }
 

@@ -21,6 +21,35 @@ void write_tensors(const std::vector<TensorMetadata>& tensors, JsonWriter& json)
   json.end_array();
 }
 
+std::string text_of(const JsonValue& object, std::string_view key) {
+  const JsonValue* value = object.find(key);
+  return std::string(value == nullptr ? "" : value->text());
+}
+
+std::vector<const JsonValue*> items_of(const JsonValue& object, std::string_view key) {
+  const JsonValue* list = object.find(key);
+  return list != nullptr && list->is(JsonValue::Kind::kArray) ? list->children()
+                                                              : std::vector<const JsonValue*>();
+}
+
+std::vector<std::string> texts_of(const JsonValue& object, std::string_view key) {
+  std::vector<std::string> texts;
+  for (const JsonValue* item : items_of(object, key)) texts.emplace_back(item->text());
+  return texts;
+}
+
+std::vector<TensorMetadata> tensors_of(const JsonValue& object, std::string_view key) {
+  std::vector<TensorMetadata> tensors;
+  for (const JsonValue* item : items_of(object, key)) {
+    const auto datatype = parse_datatype(text_of(*item, "datatype"));
+    if (!datatype) return {};
+    TensorMetadata& tensor = tensors.emplace_back(TensorMetadata{text_of(*item, "name"), *datatype});
+    for (const std::string& size : texts_of(*item, "shape"))
+      tensor.shape.push_back(std::max(parse_number<std::int64_t>(size).value_or(kAnySize), kAnySize));
+  }
+  return tensors;
+}
+
 }  // namespace
 
 std::string encode_rest_metadata(const ServerMetadata& metadata) {
@@ -38,12 +67,19 @@ std::string encode_rest_metadata(const ModelMetadata& metadata) {
   return json.end_object().take();
 }
 
-bool lists_extension(std::string_view body, std::string_view extension) {
+ServerMetadata decode_rest_server_metadata(std::string_view body) {
   const auto document = JsonDocument::parse(body);
-  const JsonValue* list = document.ok() ? document->root().find("extensions") : nullptr;
-  return list != nullptr && std::ranges::any_of(list->descendants(), [&](const JsonValue& item) {
-           return item.text() == extension;
-         });
+  if (!document.ok()) return {};
+  const JsonValue& root = document->root();
+  return {text_of(root, "name"), text_of(root, "version"), texts_of(root, "extensions")};
+}
+
+ModelMetadata decode_rest_model_metadata(std::string_view body) {
+  const auto document = JsonDocument::parse(body);
+  if (!document.ok()) return {};
+  const JsonValue& root = document->root();
+  return {text_of(root, "name"), texts_of(root, "versions"), text_of(root, "platform"),
+          tensors_of(root, "inputs"), tensors_of(root, "outputs")};
 }
 
 std::string encode_rest_error(std::string_view message) {
@@ -61,6 +97,7 @@ int http_status_of(Code code) { return kHttpStatuses.at(static_cast<std::size_t>
 Code code_of_http_status(int status) {
   const auto* const known = std::ranges::find(kHttpStatuses, status);
   if (known != kHttpStatuses.end()) return static_cast<Code>(known - kHttpStatuses.begin());
+  if (status == 405) return Code::kUnimplemented;
   return status < 500 ? Code::kInvalidArgument : Code::kInternal;
 }
 

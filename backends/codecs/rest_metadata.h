@@ -11,8 +11,9 @@ namespace oipcheck {
 std::string encode_rest_metadata(const ServerMetadata& metadata);
 std::string encode_rest_metadata(const ModelMetadata& metadata);
 
-// Whether a server-metadata body lists the extension. An unreadable body lists none.
-bool lists_extension(std::string_view body, std::string_view extension);
+// Whatever can be made out; the checks judge the rest. A list of tensors with an unknown datatype is empty.
+ServerMetadata decode_rest_server_metadata(std::string_view body);
+ModelMetadata decode_rest_model_metadata(std::string_view body);
 
 std::string encode_rest_error(std::string_view message);
 

@@ -139,6 +139,15 @@ ModelSpec builtin_model(const std::string& name, std::int64_t max_batch_size,
   return spec;
 }
 
+// An echo that declares its one input, as a raw binary request needs.
+ModelSpec fp32_identity(std::int64_t rows) {
+  ModelSpec spec = builtin_model("identity", rows, BatchPolicy{.max_rows = rows});
+  spec.name = "fp32_identity";
+  spec.inputs = {{"INPUT0", DataType::kFp32, {kAnySize}}};
+  spec.outputs = {{"OUTPUT0", DataType::kFp32, {kAnySize}}};
+  return spec;
+}
+
 }  // namespace
 
 Result<const Backend*> find_backend(std::string_view name) {
@@ -154,7 +163,7 @@ const std::vector<ModelSpec>& builtin_models() {
   constexpr std::int64_t kRows = 8;
   static const std::vector<ModelSpec> kModels{builtin_model("echo", 0), builtin_model("identity", 0),
                                               builtin_model("add_sub", kRows, BatchPolicy{.max_rows = kRows}),
-                                              builtin_model("accumulate", kRows)};
+                                              builtin_model("accumulate", kRows), fp32_identity(kRows)};
   return kModels;
 }
 

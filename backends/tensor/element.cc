@@ -12,18 +12,33 @@
 namespace oipcheck {
 namespace {
 
+// "12" from "1.20e1". Any other text comes back as it is.
+std::string without_point_and_exponent(std::string_view text) {
+  constexpr std::int64_t kMoreDigitsThanFit = 21;
+  const std::size_t mark = std::min(text.find_first_of("eE"), text.size());
+  std::string_view power = mark == text.size() ? "0" : text.substr(mark + 1);
+  if (power.starts_with('+')) power.remove_prefix(1);
+  const auto exponent = parse_number<std::int32_t>(power);
+  std::string digits(text.substr(0, mark));
+  if (!exponent || digits.find_first_of("0123456789") == std::string::npos) return std::string(text);
+  std::int64_t shift = *exponent;
+  if (const std::size_t point = digits.find('.'); point != std::string::npos)
+    shift -= static_cast<std::int64_t>(digits.erase(point, 1).size() - point);
+  if (digits.find_first_not_of('0', digits.starts_with('-') ? 1 : 0) == std::string::npos) return "0";
+  for (; shift < 0 && digits.ends_with('0'); ++shift) digits.pop_back();
+  return shift < 0 ? std::string(text) : digits.append(std::min(shift, kMoreDigitsThanFit), '0');
+}
+
 template <typename T>
 Status parse_integer(DataType datatype, std::string_view text, std::string& bytes) {
-  std::string_view whole = text;
-  if (const auto point = text.find('.');
-      point != text.npos && text.find_first_not_of('0', point + 1) == text.npos) {
-    whole = text.substr(0, point);
-  }
-  if (const auto value = parse_number<T>(whole == "-0" ? "0" : whole)) {
+  std::optional<T> value = parse_number<T>(text);
+  const std::string whole = value ? "" : without_point_and_exponent(text);
+  if (!value) value = parse_number<T>(whole);
+  if (value) {
     store(*value, bytes);
     return {};
   }
-  const std::string_view digits = whole.substr(whole.starts_with('-') ? 1 : 0);
+  const std::string_view digits = std::string_view(whole).substr(whole.starts_with('-') ? 1 : 0);
   if (digits.empty() || digits.find_first_not_of("0123456789") != digits.npos) {
     return invalid_argument("{} is not an integer", cite(text));
   }

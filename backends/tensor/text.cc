@@ -77,6 +77,18 @@ Result<std::string> from_hex(std::string_view text) {
   return bytes;
 }
 
+std::string_view trim(std::string_view text) {
+  constexpr std::string_view kSpace = " \t\r\n";
+  text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
+  return text.substr(0, text.find_last_not_of(kSpace) + 1);
+}
+
+std::string replace_all(std::string_view text, char letter, std::string_view with) {
+  std::string replaced;
+  for (const char& next : text) replaced += next == letter ? with : std::string_view(&next, 1);
+  return replaced;
+}
+
 std::string to_lower(std::string_view text) {
   std::string lower(text);
   for (char& letter : lower) {

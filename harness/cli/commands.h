@@ -17,24 +17,65 @@ inline constexpr int kExitBroken = 3;  // The target is unreachable, or the harn
 inline constexpr double kDefaultTimeoutSeconds = 30;
 inline constexpr const char* kDefaultDevice = "sim";
 
-struct ListOptions {
-  std::vector<std::string> paths;
+inline constexpr std::size_t kDefaultProbeReplyBytes = std::size_t{64} << 20;
+
+struct SelectionOptions {
   std::vector<std::string> filters;
   std::vector<std::string> wires;
 };
 
-struct RunOptions : ListOptions {
+struct ListOptions : SelectionOptions {
+  std::vector<std::string> paths;
+  bool rules = false;
+  bool faults = false;
+  bool quirks = false;
+  bool verbose = false;
+};
+
+struct ServerOptions {
   std::optional<std::string> rest;
   std::optional<std::string> grpc;
-  std::vector<std::string> model_map;
-  std::string device = kDefaultDevice;
   double timeout_seconds = kDefaultTimeoutSeconds;
+  std::optional<double> wait_seconds;
+  std::string cacert;
+  std::string cert;
+  std::string key;
+  bool insecure = false;
+  std::vector<std::string> headers;
+  std::optional<std::size_t> max_reply_bytes;
+
+  bool names_a_server() const { return rest || grpc; }
+};
+
+// What `run` and `conform` share.
+struct CheckOptions : SelectionOptions {
+  ServerOptions server;
   std::optional<std::string> known_failures;
   std::optional<std::string> json;
   std::optional<std::string> junit;
+  std::optional<std::string> html;
   int skip_exit_code = kExitBadInput;
+  bool strict = false;
   bool verbose = false;
   bool show_copies = false;
+};
+
+struct RunOptions : CheckOptions {
+  std::vector<std::string> paths;
+  std::vector<std::string> model_map;
+  std::string device = kDefaultDevice;
+};
+
+struct HabitOptions {
+  std::vector<std::string> faults;
+  std::vector<std::string> quirks;
+};
+
+struct ConformOptions : CheckOptions {
+  std::vector<std::string> models;
+  bool echo = false;
+  std::optional<std::string> sample;
+  HabitOptions habits;
 };
 
 struct MockOptions {
@@ -44,9 +85,11 @@ struct MockOptions {
   int grpc_port = 8001;
   std::size_t max_request_bytes = kMaxMessageBytes;
   std::string device = kDefaultDevice;
+  HabitOptions habits;
 };
 
 int run_command(const RunOptions& options);
+int conform_command(const ConformOptions& options);
 int list_command(const ListOptions& options);
 int lint_command(const std::vector<std::string>& paths);
 int mock_command(const MockOptions& options);

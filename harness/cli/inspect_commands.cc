@@ -3,15 +3,46 @@
 #include "backends/tensor/text.h"
 #include "fixtures/format/loader.h"
 #include "harness/cli/shared_steps.h"
+#include "mocks/habits/habits.h"
 
 namespace oipcheck {
 
+namespace {
+
+void list_rules(bool verbose) {
+  for (const Rule& rule : kRules) {
+    std::cout << rule.id;
+    if (verbose)
+      std::cout << fmt::format("\t{}\t{}\t{}\t{}\t{}", name_of(rule.level), name_of(rule.scope),
+                               rule.statement, rule.source, rule.remedy);
+    std::cout << '\n';
+  }
+}
+
+void list_habits(const Habits& habits, bool verbose) {
+  for (const Habit& habit : habits)
+    std::cout << habit.name << (verbose ? fmt::format("\t{}\n", habit.description) : "\n");
+}
+
+}  // namespace
+
 int list_command(const ListOptions& options) {
+  if (options.rules) list_rules(options.verbose);
+  if (options.faults) list_habits(all_faults(), options.verbose);
+  if (options.quirks) list_habits(all_quirks(), options.verbose);
+  if (options.rules || options.faults || options.quirks) return kExitOk;
+
   const Suite suite = load_fixture_paths(options.paths);
   if (print_faults(suite.diagnostics)) return kExitBadInput;
-  const std::vector<PlannedCase> plan = select_cases(suite.cases, selection_of(options));
-  for (const PlannedCase& planned : plan) std::cout << planned.scenario->id_on(planned.wire) << '\n';
-  return plan.empty() ? fail(kExitBadInput, "no case matches") : kExitOk;
+  const Selection selection = selection_of(options);
+  std::string ids;
+  for (const Case& scenario : suite.cases) {
+    for (const Wire wire : scenario.wires) {
+      if (selection.includes(scenario.id_on(wire), wire)) ids += scenario.id_on(wire) + '\n';
+    }
+  }
+  std::cout << ids;
+  return ids.empty() ? fail(kExitBadInput, "no case matches") : kExitOk;
 }
 
 int lint_command(const std::vector<std::string>& paths) {

@@ -14,9 +14,12 @@ CLI::Option* add_repeatable(CLI::App& command, const std::string& flag, std::vec
   return command.add_option(flag, values, help + "; repeatable")->type_name(type)->allow_extra_args(false);
 }
 
-void add_selection(CLI::App& command, ListOptions& options) {
-  command.add_option("PATH", options.paths, "Fixture files or folders; by default, the built-in fixtures")
+CLI::Option* add_paths(CLI::App& command, std::vector<std::string>& paths) {
+  return command.add_option("PATH", paths, "Fixture files or folders; by default, the built-in fixtures")
       ->type_name("");
+}
+
+void add_selection(CLI::App& command, SelectionOptions& options) {
   add_repeatable(command, "--filter", options.filters, "GLOB", "Only cases whose id matches (* and ?)");
   add_repeatable(command, "--wire", options.wires, "FORM", "Only this wire form")
       ->delimiter(',')
@@ -37,34 +40,97 @@ std::string check_timeout(const std::string& text) {
   return legal ? "" : "expected seconds from 0.001 to 86400, got " + text;
 }
 
-CLI::App* add_run(CLI::App& app, RunOptions& options) {
-  CLI::App& run = *app.add_subcommand("run", "Run fixtures against the embedded mock or another server");
-  run.footer("Example: oipcheck run bug.yaml --rest http://127.0.0.1:8000 --model-map echo=my_model");
-  add_selection(run, options);
-  CLI::Option* rest =
-      run.add_option("--rest", options.rest, "Another server's REST address")->type_name("URL");
-  CLI::Option* grpc =
-      run.add_option("--grpc", options.grpc, "Another server's gRPC address")->type_name("HOST:PORT");
-  add_repeatable(run, "--model-map", options.model_map, "OURS=THEIRS",
-                 "That server's name for a fixture's model");
-  add_device(run, options.device)->excludes(rest)->excludes(grpc);
-  run.add_option("--timeout", options.timeout_seconds, "Limit on each request")
+CLI::Option* for_the_embedded_mock(CLI::Option* option) {
+  return option->excludes("--rest")->excludes("--grpc");
+}
+
+std::vector<CLI::Option*> add_habits(CLI::App& command, HabitOptions& options) {
+  return {add_repeatable(command, "--fault", options.faults, "NAME",
+                         "Make the mock break a rule (see list --faults)"),
+          add_repeatable(command, "--quirk", options.quirks, "NAME",
+                         "Make the mock odd but legal (see list --quirks)")};
+}
+
+void add_server(CLI::App& command, ServerOptions& options) {
+  command.add_option("--rest", options.rest, "Another server's REST address")->type_name("URL");
+  command.add_option("--grpc", options.grpc, "Another server's gRPC address")->type_name("HOST:PORT");
+  command.add_option("--timeout", options.timeout_seconds, "Limit on each request")
       ->type_name("SECONDS")
       ->check(check_timeout)
       ->capture_default_str();
-  run.add_option("--known-failures", options.known_failures, "Cases that are expected to fail")
+  command.add_option("--wait-ready", options.wait_seconds, "First wait for readiness, at most this long")
+      ->type_name("[SECONDS]")
+      ->expected(0, 1)
+      ->default_str("60")
+      ->check(check_timeout);
+  add_repeatable(command, "--header", options.headers, "'NAME: VALUE'", "Send this with every request");
+  const auto add_pem = [&](const char* flag, std::string& path, const char* help) {
+    return command.add_option(flag, path, help)
+        ->type_name("FILE")
+        ->check(CLI::Validator(CLI::ExistingFile).description(""));
+  };
+  CLI::Option* cacert = add_pem("--cacert", options.cacert, "Trust only these certificates");
+  CLI::Option* cert = add_pem("--cert", options.cert, "The client's certificate");
+  add_pem("--key", options.key, "Its private key")->needs(cert);
+  command.add_flag("--insecure", options.insecure, "Do not verify the server's certificate")
+      ->excludes(cacert);
+  command.add_option("--max-reply-bytes", options.max_reply_bytes, "Give up on larger replies")
+      ->type_name("N")
+      ->check(CLI::Range(std::size_t{1}, kMaxMessageBytes).description(""));
+}
+
+void add_checking(CLI::App& command, CheckOptions& options) {
+  add_server(command, options.server);
+  add_selection(command, options);
+  command.add_flag("--strict", options.strict, "Fail on warnings too");
+  command.add_option("--known-failures", options.known_failures, "Cases that are expected to fail")
       ->type_name("FILE");
-  run.add_option("--json", options.json, "Write a JSON report")->type_name("FILE");
-  run.add_option("--junit", options.junit, "Write a JUnit report")->type_name("FILE");
-  run.add_option("--skip-exit-code", options.skip_exit_code, "Exit status when every case is skipped")
+  command.add_option("--json", options.json, "Write a JSON report")->type_name("FILE");
+  command.add_option("--junit", options.junit, "Write a JUnit report")->type_name("FILE");
+  command.add_option("--html", options.html, "Write an HTML report")->type_name("FILE");
+  command.add_option("--skip-exit-code", options.skip_exit_code, "Exit status when every case is skipped")
       ->type_name("N")
       ->check(CLI::Range(0, 255).description(""))
       ->capture_default_str();
-  run.add_flag("-v,--verbose", options.verbose, "Print a line for every case");
-  run.add_flag("--show-copies", options.show_copies, "Print the copies that each case made")
-      ->excludes(rest)
-      ->excludes(grpc);
+  command.add_flag("-v,--verbose", options.verbose, "Print a line for every case");
+}
+
+CLI::App* add_run(CLI::App& app, RunOptions& options) {
+  CLI::App& run = *app.add_subcommand("run", "Run fixtures against the embedded mock or another server");
+  run.footer("Example: oipcheck run bug.yaml --rest http://127.0.0.1:8000 --model-map echo=my_model");
+  add_paths(run, options.paths);
+  add_checking(run, options);
+  add_repeatable(run, "--model-map", options.model_map, "OURS=THEIRS",
+                 "That server's name for a fixture's model");
+  for_the_embedded_mock(add_device(run, options.device));
+  for_the_embedded_mock(
+      run.add_flag("--show-copies", options.show_copies, "Print the copies that each case made"));
   return &run;
+}
+
+CLI::App* add_conform(CLI::App& app, ConformOptions& options) {
+  CLI::App& conform = *app.add_subcommand("conform", "Check a server against the protocol's rules");
+  conform.footer(
+      "Example: oipcheck conform --rest http://127.0.0.1:8000 --grpc 127.0.0.1:8001 --model my_model");
+  conform.add_option("--model", options.models, "The models to probe with")->type_name("NAME");
+  conform.add_flag("--echo", options.echo, "The models return their inputs");
+  conform.add_option("--sample", options.sample, "A fixture with a valid request")->type_name("FIXTURE");
+  add_checking(conform, options);
+  std::ranges::for_each(add_habits(conform, options.habits), for_the_embedded_mock);
+  return &conform;
+}
+
+CLI::App* add_list(CLI::App& app, ListOptions& options) {
+  CLI::App& list = *app.add_subcommand("list", "Print one case id, rule, fault or quirk per line");
+  list.footer("Example: oipcheck list --filter 'memory/*' --wire direct");
+  CLI::Option* paths = add_paths(list, options.paths);
+  add_selection(list, options);
+  for (CLI::Option* flag : {list.add_flag("--rules", options.rules, "The protocol's rules instead"),
+                            list.add_flag("--faults", options.faults, "The mock's faults instead"),
+                            list.add_flag("--quirks", options.quirks, "The mock's quirks instead")})
+    flag->excludes(paths)->excludes("--filter")->excludes("--wire");
+  list.add_flag("-v,--verbose", options.verbose, "Describe each of those, after a tab");
+  return &list;
 }
 
 CLI::App* add_mock(CLI::App& app, MockOptions& options) {
@@ -88,6 +154,7 @@ CLI::App* add_mock(CLI::App& app, MockOptions& options) {
       ->check(CLI::Range(std::size_t{1}, kMaxMessageBytes).description(""))
       ->capture_default_str();
   add_device(mock, options.device);
+  add_habits(mock, options.habits);
   return &mock;
 }
 
@@ -96,12 +163,13 @@ int dispatch(int argc, char** argv) {
   app.set_version_flag("--version", "oipcheck " OIPCHECK_VERSION);
   app.require_subcommand(0, 1);
   RunOptions run_options;
+  ConformOptions conform_options;
   ListOptions list_options;
   std::vector<std::string> lint_paths;
   MockOptions mock_options;
   const CLI::App* run = add_run(app, run_options);
-  CLI::App* list = app.add_subcommand("list", "Print one case id per line");
-  add_selection(*list->footer("Example: oipcheck list --filter 'memory/*' --wire direct"), list_options);
+  const CLI::App* conform = add_conform(app, conform_options);
+  const CLI::App* list = add_list(app, list_options);
   CLI::App* lint = app.add_subcommand("lint", "Check fixtures without running them");
   lint->footer("Example: oipcheck lint fixtures")
       ->add_option("PATH", lint_paths, "Fixture files or folders")
@@ -114,6 +182,7 @@ int dispatch(int argc, char** argv) {
     return app.exit(error) == 0 ? kExitOk : kExitBadInput;
   }
   if (run->parsed()) return run_command(run_options);
+  if (conform->parsed()) return conform_command(conform_options);
   if (list->parsed()) return list_command(list_options);
   if (lint->parsed()) return lint_command(lint_paths);
   if (mock->parsed()) return mock_command(mock_options);

@@ -1,13 +1,11 @@
 #include <csignal>
 #include <iostream>
 
-#include "backends/memory/recycling_device.h"
 #include "backends/models/builtin_backends.h"
 #include "backends/tensor/text.h"
 #include "fixtures/format/loader.h"
 #include "harness/cli/shared_steps.h"
-#include "mocks/grpc/grpc_server.h"
-#include "mocks/rest/rest_server.h"
+#include "mocks/host/mock_host.h"
 
 namespace oipcheck {
 namespace {
@@ -48,25 +46,21 @@ int mock_command(const MockOptions& options) {
   Diagnostics diagnostics;
   std::vector<ModelSpec> models = load_models(options.models, diagnostics);
   if (print_faults(diagnostics)) return kExitBadInput;
+  Result<Habits> habits = choose_habits(options.habits);
+  if (!habits.ok()) return fail(kExitBadInput, habits.status().message());
   const sigset_t stop_signals = block_stop_signals();
   const auto device = open_device(options.device);
   if (!device.ok()) return fail(kExitBroken, device.status().message());
 
-  RecyclingDevice recycling(**device);
-  SystemClock clock;
-  EngineSlot slot;
-  slot.replace(std::make_unique<Engine>(
-      EngineOptions{.models = std::move(models), .clock = clock, .device = recycling}));
-  const auto rest = start_rest_server(slot, {options.host, options.rest_port, options.max_request_bytes});
-  if (!rest.ok()) return fail(kExitBroken, rest.status().message());
-  const auto grpc = start_grpc_server(slot, {options.host, options.grpc_port, options.max_request_bytes});
-  if (!grpc.ok()) return fail(kExitBroken, grpc.status().message());
-  std::cout << fmt::format("ready rest=http://{} grpc={}\n", (*rest)->address(), (*grpc)->address())
+  const auto host = MockHost::start(std::move(models), *std::move(habits), **device,
+                                    {options.host, options.rest_port, options.max_request_bytes},
+                                    {options.host, options.grpc_port, options.max_request_bytes});
+  if (!host.ok()) return fail(kExitBroken, host.status().message());
+  std::cout << fmt::format("ready rest={} grpc={}\n", (*host)->rest_url(), (*host)->grpc_address())
             << std::flush;
 
   int received = 0;
   sigwait(&stop_signals, &received);
-  slot.replace(nullptr);
   return kExitOk;
 }
 

@@ -5,6 +5,7 @@
 #include "backends/memory/cuda_device.h"
 #include "backends/memory/simulated_device.h"
 #include "backends/tensor/text.h"
+#include "mocks/habits/habits.h"
 
 namespace oipcheck {
 
@@ -20,12 +21,31 @@ bool print_faults(const Diagnostics& diagnostics) {
   return !diagnostics.empty();
 }
 
-Selection selection_of(const ListOptions& options) {
+Selection selection_of(const SelectionOptions& options) {
   Selection selection{.filters = options.filters};
   for (const Wire wire : kWires) {
     if (std::ranges::count(options.wires, name_of(wire)) > 0) selection.wires.push_back(wire);
   }
   return selection;
+}
+
+// In the order of their lists, whatever that of the flags; a fault has the last word.
+Result<Habits> choose_habits(const HabitOptions& options) {
+  Habits chosen;
+  for (const auto& [kind, names, habits] :
+       {std::tuple("quirk", options.quirks, all_quirks()), {"fault", options.faults, all_faults()}}) {
+    std::vector<std::string_view> known;
+    for (const Habit& habit : habits) {
+      known.push_back(habit.name);
+      if (std::ranges::count(names, habit.name) > 0) chosen.push_back(habit);
+    }
+    for (const std::string& name : names) {
+      if (std::ranges::count(known, name) == 0)
+        return invalid_argument("unknown {0} {1}; did you mean '{2}'? See oipcheck list --{0}s", kind,
+                                cite(name), nearest(name, known));
+    }
+  }
+  return chosen;
 }
 
 Result<std::unique_ptr<Device>> open_device(std::string_view name) {

@@ -6,6 +6,7 @@
 #include "backends/memory/device.h"
 #include "harness/cli/commands.h"
 #include "harness/runner/runner.h"
+#include "mocks/service/habit.h"
 
 // What several commands do alike.
 namespace oipcheck {
@@ -16,7 +17,9 @@ int fail(int exit_status, std::string_view message);
 // Prints the faults to standard error; true if there were any.
 bool print_faults(const Diagnostics& diagnostics);
 
-Selection selection_of(const ListOptions& options);
+Selection selection_of(const SelectionOptions& options);
+
+Result<Habits> choose_habits(const HabitOptions& options);
 
 // "sim", "cuda", or "auto" for CUDA where there is a GPU.
 Result<std::unique_ptr<Device>> open_device(std::string_view name);

@@ -1,6 +1,6 @@
 #include "backends/tensor/testing.h"
+#include "conformance/checks/compare_tensors.h"
 #include "fixtures/format/testing.h"
-#include "harness/compare/compare_tensors.h"
 #include "harness/compare/judge_reply.h"
 
 namespace oipcheck {
@@ -74,10 +74,11 @@ TEST(CompareTensors, NoToleranceReachesNanOrInfinity) {
   EXPECT_TRUE(accepts(kFp16, "007e", "01fe", Tolerance()));
 }
 
-std::vector<std::string> judge(const std::string& step, const Reply& reply) {
+std::vector<std::string> judge(const std::string& step, Reply reply) {
+  reply.asked.transport = Transport::kRest;
   const Suite suite = load_text("cases: [{name: c, " + step + "}]");
   EXPECT_THAT(suite.diagnostics, IsEmpty());
-  return messages(judge_reply(suite.cases.at(0).steps.at(0).exchanges.at(0), reply, Transport::kRest));
+  return messages(judge_reply(suite.cases.at(0).steps.at(0).exchanges.at(0), reply));
 }
 
 std::vector<std::string> judge_infer(const std::string& expect, const Reply& reply) {
@@ -115,10 +116,14 @@ TEST(JudgeReply, ChecksTheEnvelope) {
                           "parameter 'p': expected 1, got '1'"));
 }
 
-TEST(JudgeReply, ARequestWithNoExpectationStillNeedsItsOwnValidAnswer) {
+TEST(JudgeReply, JsonHasOneKindOfNumber) {
+  const Reply one = success({.parameters = {{"p", std::int64_t{1}}}});
+  EXPECT_THAT(judge_infer("{parameters: {p: 1.0}}", one), IsEmpty());
+  EXPECT_THAT(judge_infer("{parameters: {p: 1.5}}", one), testing::SizeIs(1));
+}
+
+TEST(JudgeReply, ARequestWithNoExpectationStillNeedsAValidAnswer) {
   const std::string step = "infer: {model: m, id: mine, inputs: [], outputs: [y]}";
-  EXPECT_THAT(judge(step, success({.id = "yours"})),
-              ElementsAre("id: expected 'mine', got 'yours'", "requested output 'y' is missing"));
   EXPECT_THAT(judge(step, {.status = 200, .response = invalid_argument("junk")}),
               ElementsAre(HasSubstr("not a valid inference response: junk")));
 }

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "backends/tensor/text.h"
-#include "harness/compare/compare_tensors.h"
+#include "conformance/checks/compare_tensors.h"
 
 namespace oipcheck {
 namespace {

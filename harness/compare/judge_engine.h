@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "harness/compare/finding.h"
-#include "harness/targets/reply.h"
+#include "conformance/checks/finding.h"
+#include "harness/targets/step_record.h"
 
 namespace oipcheck {
 

@@ -1,17 +1,20 @@
 #include "harness/compare/judge_reply.h"
 
-#include "backends/codecs/grpc_status.h"
 #include "backends/codecs/rest_codec.h"
 #include "backends/tensor/text.h"
-#include "harness/compare/compare_tensors.h"
+#include "conformance/checks/compare_tensors.h"
 
 namespace oipcheck {
 namespace {
 
-constexpr std::size_t kMaxMessageBytesShown = 400;
-
-std::string status_text(int status, Transport transport) {
-  return transport == Transport::kRest ? fmt::format("HTTP {}", status) : "gRPC " + grpc_status_name(status);
+// JSON has one kind of number.
+bool same_parameter(const Parameter& expected, const Parameter& actual, Transport transport) {
+  const auto equals_as_number = [](const Parameter& real, const Parameter& whole) {
+    return std::holds_alternative<double>(real) && std::holds_alternative<std::int64_t>(whole) &&
+           std::get<double>(real) == static_cast<long double>(std::get<std::int64_t>(whole));
+  };
+  return expected == actual || (transport == Transport::kRest &&
+                                (equals_as_number(expected, actual) || equals_as_number(actual, expected)));
 }
 
 std::string describe_mismatch(std::string_view what, std::string_view expected, std::string_view actual) {
@@ -28,11 +31,11 @@ std::string describe_mismatch(std::string_view what, std::string_view expected, 
 // Holds one reply that did come against one expectation that is not a choice.
 class ReplyJudge {
  public:
-  ReplyJudge(const Exchange& exchange, const ExpectedReply& expected, const Reply& reply, Transport transport)
+  ReplyJudge(const Exchange& exchange, const ExpectedReply& expected, const Reply& reply)
       : request_(std::get_if<InferRequest>(&exchange.request)),
         expected_(expected),
         reply_(reply),
-        transport_(transport) {}
+        transport_(reply.asked.transport) {}
 
   Findings judge() && {
     if (!check_outcome()) return std::move(findings_);
@@ -52,24 +55,22 @@ class ReplyJudge {
     std::string wanted;
     if (expected_.status && reply_.status != *expected_.status) {
       wanted = status_text(*expected_.status, transport_);
-    } else if (expected_.error && reply_.outcome != Outcome::kRefusal) {
+    } else if (expected_.error && !reply_.refused() && !(expected_.status && reply_.code != Code::kOk)) {
       wanted = "the server's own error";
     } else if (!expected_.error && (!expected_.status || expected_.reads_response()) &&
                reply_.outcome != Outcome::kSuccess) {
       wanted = "success";
     }
-    if (!wanted.empty()) add(fmt::format("expected {}, got {}", wanted, describe(reply_, transport_)));
+    if (!wanted.empty()) add(fmt::format("expected {}, got {}", wanted, describe(reply_)));
     return wanted.empty();
   }
 
   void check_error(const ExpectedError& error) {
     if (error.code && reply_.code != *error.code) {
-      add(fmt::format("expected an error of class {}, got {}", name_of(*error.code),
-                      describe(reply_, transport_)));
+      add(fmt::format("expected an error of class {}, got {}", name_of(*error.code), describe(reply_)));
     }
     if (reply_.message.find(error.contains) == std::string::npos) {
-      add(fmt::format("expected an error that says {}, got {}", cite(error.contains),
-                      describe(reply_, transport_)));
+      add(fmt::format("expected an error that says {}, got {}", cite(error.contains), describe(reply_)));
     }
   }
 
@@ -81,20 +82,11 @@ class ReplyJudge {
     const InferResponse& response = *reply_.response;
     if (expected_.outputs)
       append(findings_, compare_tensors(*expected_.outputs, response.outputs, "output", expected_.at));
-    // The protocol demands both of these, whatever the fixture lists.
-    if (request_ != nullptr && !request_->id.empty() && request_->id != expected_.id)
-      check_text("id", request_->id, response.id);
-    if (request_ != nullptr && !expected_.outputs) {
-      for (const RequestedOutput& output : request_->outputs) {
-        if (find_named(response.outputs, output.name) == nullptr)
-          add(fmt::format("requested output {} is missing", cite(output.name)));
-      }
-    }
     if (expected_.id) check_text("id", *expected_.id, response.id);
     if (expected_.version) check_text("version", *expected_.version, response.version);
     for (const auto& [name, value] : expected_.parameters) {
       const auto found = response.parameters.find(name);
-      if (found != response.parameters.end() && found->second == value) continue;
+      if (found != response.parameters.end() && same_parameter(value, found->second, transport_)) continue;
       add(fmt::format("parameter {}: expected {}, got {}", cite(name), describe(value),
                       found == response.parameters.end() ? "none" : describe(found->second)));
     }
@@ -127,12 +119,11 @@ class ReplyJudge {
   Findings findings_;
 };
 
-Findings judge_against(const Exchange& exchange, const ExpectedReply& expected, const Reply& reply,
-                       Transport transport) {
-  if (expected.any_of.empty()) return ReplyJudge(exchange, expected, reply, transport).judge();
+Findings judge_against(const Exchange& exchange, const ExpectedReply& expected, const Reply& reply) {
+  if (expected.any_of.empty()) return ReplyJudge(exchange, expected, reply).judge();
   Findings findings;
   for (std::size_t i = 0; i < expected.any_of.size(); ++i) {
-    const Findings misses = judge_against(exchange, expected.any_of[i], reply, transport);
+    const Findings misses = judge_against(exchange, expected.any_of[i], reply);
     if (misses.empty()) return {};
     for (const Finding& miss : misses) {
       findings.push_back({miss.at, fmt::format("not alternative {} of {}: {}", i + 1, expected.any_of.size(),
@@ -144,18 +135,9 @@ Findings judge_against(const Exchange& exchange, const ExpectedReply& expected, 
 
 }  // namespace
 
-Findings judge_reply(const Exchange& exchange, const Reply& reply, Transport transport) {
-  if (!reply.answered()) return {{exchange.expect.at, describe(reply, transport)}};
-  return judge_against(exchange, exchange.expect, reply, transport);
-}
-
-std::string describe(const Reply& reply, Transport transport) {
-  if (reply.outcome == Outcome::kSuccess) return "success";
-  std::string message = excerpt(reply.message, kMaxMessageBytesShown);
-  if (!reply.answered()) return message;
-  const std::string status =
-      transport == Transport::kNone ? std::string(name_of(reply.code)) : status_text(reply.status, transport);
-  return message.empty() ? status : fmt::format("{}: {}", status, message);
+Findings judge_reply(const Exchange& exchange, const Reply& reply) {
+  if (!reply.answered()) return {{exchange.expect.at, describe(reply)}};
+  return judge_against(exchange, exchange.expect, reply);
 }
 
 }  // namespace oipcheck

@@ -1,13 +1,10 @@
 #pragma once
 
-#include "harness/compare/finding.h"
-#include "harness/targets/reply.h"
+#include "conformance/checks/finding.h"
 
 namespace oipcheck {
 
-Findings judge_reply(const Exchange& exchange, const Reply& reply, Transport transport);
-
-// "HTTP 400: input 'B' is missing"
-std::string describe(const Reply& reply, Transport transport);
+// Against the fixture's expectation. check_reply() holds it against the protocol.
+Findings judge_reply(const Exchange& exchange, const Reply& reply);
 
 }  // namespace oipcheck

@@ -1,49 +1,31 @@
 #include "harness/reports/failure_text.h"
 
-#include <algorithm>
-#include <cctype>
-
 #include "backends/tensor/text.h"
 
 namespace oipcheck {
 namespace {
 
 constexpr std::size_t kMaxFindingsShown = 20;
+constexpr std::size_t kMaxSymptomsShown = 6;
 
-std::string replace_all(std::string_view text, char letter, std::string_view with) {
-  std::string replaced;
-  for (const char& next : text) replaced += next == letter ? with : std::string_view(&next, 1);
-  return replaced;
+std::string indented(std::string_view text, std::string_view margin) {
+  return fmt::format("{}{}\n", margin, replace_all(text, '\n', fmt::format("\n{}", margin)));
 }
 
-std::string shell_word(std::string_view word) {
-  const bool plain = !word.empty() && std::ranges::all_of(word, [](unsigned char letter) {
-    return std::isalnum(letter) != 0 ||
-           std::string_view("-_./:=,+@").find(static_cast<char>(letter)) != std::string_view::npos;
-  });
-  if (plain) return std::string(word);
-  if (printable(word) == word) return "'" + replace_all(word, '\'', R"('\'')") + "'";
-  // Within $'...' a shell reads printable()'s escapes back.
-  return "$'" + printable(replace_all(replace_all(word, '\\', R"(\\)"), '\'', R"(\')")) + "'";
+std::string exchange_text(const Finding& finding, const RerunFlags& flags, std::string_view margin) {
+  if (!finding.evidence) return "";
+  std::string text;
+  for (const std::string& line : finding.evidence->request) text += fmt::format("{}> {}\n", margin, line);
+  for (const std::string& line : finding.evidence->reply) text += fmt::format("{}< {}\n", margin, line);
+  if (const auto curl = curl_command(*finding.evidence, flags)) text += fmt::format("{}{}\n", margin, *curl);
+  return text;
 }
 
 }  // namespace
 
 std::string place_of(const CaseResult& result) {
+  if (result.file.empty()) return "";
   return format_place(result.file, result.findings.empty() ? result.at : result.findings.front().at);
-}
-
-std::string rerun_command(const CaseResult& result, const RerunFlags& flags) {
-  std::vector<std::string> words{"oipcheck", "run"};
-  std::string filter = result.id;
-  if (!result.built_in) {
-    words.push_back(result.file.starts_with('-') ? "./" + result.file : result.file);
-    filter = "*" + result.id.substr(result.id.find('/', result.id.find('/') + 1) + 1);
-  }
-  words.insert(words.end(), {"--filter", filter});
-  words.insert(words.end(), flags.begin(), flags.end());
-  std::ranges::transform(words, words.begin(), shell_word);
-  return join(words, " ");
 }
 
 std::string failure_details(const CaseResult& result, const RerunFlags& flags) {
@@ -53,11 +35,43 @@ std::string failure_details(const CaseResult& result, const RerunFlags& flags) {
     const Finding& finding = result.findings[i];
     if (i > 0 && finding.at != result.findings[i - 1].at)
       text += fmt::format("  at {}\n", format_place(result.file, finding.at));
-    text += fmt::format("  {}\n", replace_all(finding.message, '\n', "\n  "));
+    if (finding.rule == nullptr) {
+      text += indented(finding.message, "  ");
+      continue;
+    }
+    text += indented(fmt::format("{} ({}{}): {}", finding.rule->id, name_of(finding.rule->level),
+                                 finding.severity == Severity::kKnown ? ", known" : "", finding.message),
+                     "  ");
+    text += exchange_text(finding, flags, "    ");
   }
   if (shown < result.findings.size()) text += fmt::format("  and {} more\n", result.findings.size() - shown);
   if (!result.wire.empty()) text += fmt::format("  rerun: {}\n", rerun_command(result, flags));
   return text;
+}
+
+std::string extent_of(const Breach& breach) {
+  std::vector<std::string> wires;
+  for (const std::string_view wire : kWireNames) {
+    if (std::ranges::any_of(breach.sightings,
+                            [&](const Sighting& seen) { return seen.result->wire == wire; }))
+      wires.emplace_back(wire);
+  }
+  return fmt::format("{}, in {} on {}", name_of(breach.rule->level),
+                     count_of(breach.sightings.size(), "case"), join(wires, ", "));
+}
+
+std::string breach_details(const Breach& breach, const RerunFlags& flags) {
+  const std::vector<Sighting> symptoms = breach.symptoms();
+  const auto& [result, finding] = symptoms.front();
+  std::string text = fmt::format("  {}\n  {}\n", breach.rule->statement, result->id);
+  text += indented(finding->message, "    ") + exchange_text(*finding, flags, "    ");
+  const std::size_t shown = std::min(symptoms.size(), kMaxSymptomsShown);
+  for (const Sighting& other : std::span(symptoms).subspan(1, shown - 1))
+    text += fmt::format("  {}\n    {}\n", other.result->id, first_line(other.finding->message));
+  if (shown < symptoms.size())
+    text += fmt::format("  and {} more; --json and --html list all\n", symptoms.size() - shown);
+  return text + fmt::format("  remedy: {}\n  source: {}\n  rerun: {}\n", breach.rule->remedy,
+                            breach.rule->source, rerun_command(*result, flags));
 }
 
 }  // namespace oipcheck

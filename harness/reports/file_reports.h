@@ -4,10 +4,11 @@
 
 #include "harness/reports/failure_text.h"
 
-// docs/cli.md describes both formats.
+// docs/cli.md describes the formats.
 namespace oipcheck {
 
 std::string json_report(const RunResult& run, const RerunFlags& flags);
 std::string junit_report(const RunResult& run, const RerunFlags& flags);
+std::string html_report(const RunResult& run, const RerunFlags& flags);
 
 }  // namespace oipcheck

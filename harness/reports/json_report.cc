@@ -1,5 +1,3 @@
-#include <array>
-
 #include "backends/codecs/json_writer.h"
 #include "backends/tensor/text.h"
 #include "harness/reports/file_reports.h"
@@ -7,23 +5,48 @@
 namespace oipcheck {
 namespace {
 
-// In the order of Verdict.
-constexpr std::array kStatuses{"passed", "failed", "skipped", "known-failure"};
+void write_finding(const Finding& finding, const RerunFlags& flags, JsonWriter& json) {
+  json.begin_object().key("message").string(finding.message);
+  if (finding.at.line > 0) json.key("line").integer(finding.at.line).key("column").integer(finding.at.column);
+  json.key("status").string(name_of(verdict_of(finding.severity)));
+  if (finding.rule != nullptr)
+    json.key("rule").string(finding.rule->id).key("level").string(name_of(finding.rule->level));
+  if (finding.evidence) {
+    json.key("request").strings(finding.evidence->request).key("reply").strings(finding.evidence->reply);
+    if (const auto curl = curl_command(*finding.evidence, flags)) json.key("curl").string(*curl);
+  }
+  json.end_object();
+}
+
+void write_rules(const RunResult& run, JsonWriter& json) {
+  const auto verdicts = verdicts_by_rule(run);
+  json.begin_array();
+  for (const Rule& rule : kRules) {
+    json.begin_object()
+        .key("id")
+        .string(rule.id)
+        .key("level")
+        .string(name_of(rule.level))
+        .key("wires")
+        .begin_object();
+    for (const auto& [wire, verdict] : verdicts[index_of(rule)]) json.key(wire).string(name_of(verdict));
+    json.end_object().end_object();
+  }
+  json.end_array();
+}
 
 void write_case(const CaseResult& result, const RerunFlags& flags, JsonWriter& json) {
   json.begin_object().key("id").string(result.id).key("wire").string(result.wire);
-  json.key("status").string(kStatuses.at(static_cast<std::size_t>(result.verdict)));
-  json.key("file").string(printable(result.file)).key("line").integer(result.at.line);
+  json.key("status").string(name_of(result.verdict));
+  if (!result.file.empty())
+    json.key("file").string(printable(result.file)).key("line").integer(result.at.line);
   json.key("seconds").token(fmt::format("{:.6f}", result.seconds));
   if (!result.reason.empty()) json.key("reason").string(result.reason);
   if (!result.not_checked.empty()) json.key("not_checked").strings(result.not_checked);
   if (!result.findings.empty() && !result.wire.empty())
     json.key("rerun").string(rerun_command(result, flags));
   json.key("findings").begin_array();
-  for (const Finding& finding : result.findings) {
-    json.begin_object().key("message").string(finding.message);
-    json.key("line").integer(finding.at.line).key("column").integer(finding.at.column).end_object();
-  }
+  for (const Finding& finding : result.findings) write_finding(finding, flags, json);
   json.end_array().end_object();
 }
 
@@ -34,13 +57,14 @@ std::string json_report(const RunResult& run, const RerunFlags& flags) {
   json.begin_object().key("summary").begin_object();
   json.key("passed").integer(run.count(Verdict::kPassed)).key("failed").integer(run.count(Verdict::kFailed));
   json.key("skipped").integer(run.count(Verdict::kSkipped));
-  // A fixture's expectations hold or fail; none merely warns.
-  json.key("warned").integer(0);
+  json.key("warned").integer(run.count(Verdict::kWarned));
   json.key("known_failures").integer(run.count(Verdict::kKnownFailure)).end_object();
   if (run.error) json.key("error").string(*run.error);
+  json.key("notes").strings(run.notes);
   json.key("cases").begin_array();
   for (const CaseResult& result : run.cases) write_case(result, flags, json);
-  return json.end_array().end_object().take() + "\n";
+  write_rules(run, json.end_array().key("rules"));
+  return json.end_object().take() + "\n";
 }
 
 }  // namespace oipcheck

@@ -15,14 +15,19 @@ void add_case(const CaseResult& result, const RerunFlags& flags, pugi::xml_node 
   pugi::xml_node test = suite.append_child("testcase");
   set(test, "name", result.id);
   set(test, "classname", result.id.substr(0, result.id.find('/', result.id.find('/') + 1)));
-  set(test, "file", printable(result.file));
-  set(test, "line", std::to_string(result.at.line));
+  if (!result.file.empty()) {
+    set(test, "file", printable(result.file));
+    set(test, "line", std::to_string(result.at.line));
+  }
   set(test, "time", fmt::format("{:.6f}", result.seconds));
   if (result.verdict == Verdict::kFailed) {
-    const std::string& first = result.findings.front().message;
+    const Finding& first = *std::ranges::find(result.findings, Severity::kFailure, &Finding::severity);
     const pugi::xml_node failure = test.append_child("failure");
-    set(failure, "message", first.substr(0, first.find('\n')));
+    set(failure, "message", first_line(first.message));
+    if (first.rule != nullptr) set(failure, "type", std::string(first.rule->id));
     failure.text() = (place_of(result) + "\n" + failure_details(result, flags)).c_str();
+  } else if (result.verdict == Verdict::kWarned) {
+    test.append_child("system-err").text() = ("warning:\n" + failure_details(result, flags)).c_str();
   } else if (result.verdict != Verdict::kPassed) {
     set(test.append_child("skipped"), "message",
         (result.verdict == Verdict::kKnownFailure ? "known failure: " : "") + result.reason);

@@ -12,8 +12,8 @@ namespace {
 constexpr auto kProgressInterval = std::chrono::milliseconds(50);
 
 // In the order of Verdict.
-constexpr std::array kLabels{"PASS", "FAIL", "SKIP", "KNOWN"};
-constexpr std::array kAnsiColours{32, 31, 33, 33};
+constexpr std::array kLabels{"PASS", "FAIL", "SKIP", "KNOWN", "WARN"};
+constexpr std::array kAnsiColours{32, 31, 33, 33, 33};
 
 using Tally = std::map<std::string, std::size_t>;
 
@@ -26,7 +26,10 @@ void print_tally(std::ostream& out, std::string_view heading, const Tally& tally
 
 void TerminalReport::add(const CaseResult& result) {
   ++done_count_;
-  const bool failed = result.verdict == Verdict::kFailed;
+  // What a probe finds is shown at the end, by rule.
+  const bool failed = std::ranges::any_of(result.findings, [&](const Finding& finding) {
+    return finding.severity == Severity::kFailure && (finding.rule == nullptr || !result.file.empty());
+  });
   if (failed || style_.verbose || style_.copies) {
     clear_progress();
     out_ << painted(kLabels.at(static_cast<std::size_t>(result.verdict)), result.verdict) << ' ' << result.id;
@@ -41,6 +44,7 @@ void TerminalReport::add(const CaseResult& result) {
 
 void TerminalReport::finish(const RunResult& run) {
   clear_progress();
+  print_breaches(run);
   Tally skipped;
   Tally known;
   Tally not_checked;
@@ -52,6 +56,8 @@ void TerminalReport::finish(const RunResult& run) {
   print_tally(out_, "skipped", skipped);
   print_tally(out_, "not checked, since only the embedded mock shows it", not_checked);
   print_tally(out_, count_of(run.count(Verdict::kKnownFailure), "known failure"), known);
+  if (const std::size_t warned = run.count(Verdict::kWarned); warned > 0)
+    out_ << count_of(warned, "case") << " with warnings\n";
   const std::size_t passed = run.count(Verdict::kPassed);
   const std::size_t failed = run.count(Verdict::kFailed);
   const Verdict overall = failed > 0 || run.error ? Verdict::kFailed
@@ -62,6 +68,19 @@ void TerminalReport::finish(const RunResult& run) {
               overall)
        << '\n'
        << std::flush;
+}
+
+// A fixture's failures have been shown with their cases.
+void TerminalReport::print_breaches(const RunResult& run) {
+  for (const Breach& breach : breaches_of(run)) {
+    const Verdict verdict = verdict_of(breach.severity());
+    if (verdict == Verdict::kKnownFailure ||
+        (verdict == Verdict::kFailed && !breach.sightings.front().result->file.empty()))
+      continue;
+    out_ << fmt::format("{} {}      {}\n{}\n",
+                        painted(kLabels.at(static_cast<std::size_t>(verdict)), verdict), breach.rule->id,
+                        extent_of(breach), breach_details(breach, flags_));
+  }
 }
 
 std::string TerminalReport::painted(std::string_view text, Verdict verdict) const {

@@ -26,6 +26,7 @@ class TerminalReport {
 
  private:
   std::string painted(std::string_view text, Verdict verdict) const;
+  void print_breaches(const RunResult& run);
   void show_progress();
   void clear_progress();
 

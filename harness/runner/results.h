@@ -6,29 +6,43 @@
 #include <string>
 #include <vector>
 
+#include "conformance/checks/finding.h"
 #include "fixtures/format/case.h"
-#include "harness/compare/finding.h"
 
 namespace oipcheck {
 
-enum class Verdict : std::uint8_t { kPassed, kFailed, kSkipped, kKnownFailure };
+enum class Verdict : std::uint8_t { kPassed, kFailed, kSkipped, kKnownFailure, kWarned };
 
 struct CaseResult {
   std::string id;
   std::string wire;  // Empty for a known failure that matches no case, which is reported like one.
-  std::string file;
+  std::string file;  // Empty for a probe.
   bool built_in = false;
   Position at;
   Verdict verdict = Verdict::kPassed;
   Findings findings;
   std::string reason;  // Of a skip or a known failure.
   std::set<std::string> not_checked;
+  RuleSet checked_rules;
   double seconds = 0;
   std::vector<PerPath<DeviceLog>> device_calls;  // For each step that ran on the embedded mock.
+
+  bool has(Severity severity) const { return std::ranges::count(findings, severity, &Finding::severity) > 0; }
+
+  // From the findings. With none, a reason makes it a skip.
+  void settle_verdict() {
+    verdict = has(Severity::kFailure) ? Verdict::kFailed
+              : has(Severity::kKnown) ? Verdict::kKnownFailure
+              : !findings.empty()     ? Verdict::kWarned
+              : reason.empty()        ? Verdict::kPassed
+                                      : Verdict::kSkipped;
+    if (verdict == Verdict::kFailed || verdict == Verdict::kWarned) reason.clear();
+  }
 };
 
 struct RunResult {
   std::vector<CaseResult> cases;
+  std::vector<std::string> notes;    // What was found out about the server.
   std::optional<std::string> error;  // Why the run ended early.
 
   std::size_t count(Verdict verdict) const {

@@ -5,9 +5,7 @@
 
 namespace oipcheck {
 
-// Stops at the first step that fails, since later ones build on it. An error ends the whole run.
-Result<CaseResult> run_case(const Case& scenario, Wire wire, Target& target);
-
-CaseResult skipped_case(const Case& scenario, Wire wire, std::string reason);
+// Fills in the findings, or the reason for a skip. An error means that the target is lost.
+Status run_case(const Case& scenario, Wire wire, Target& target, bool strict, CaseResult& result);
 
 }  // namespace oipcheck

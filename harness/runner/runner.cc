@@ -1,87 +1,59 @@
 #include "harness/runner/runner.h"
 
+#include <chrono>
+
 #include "backends/tensor/text.h"
+#include "fixtures/format/known_failures.h"
 #include "harness/runner/run_case.h"
 
 namespace oipcheck {
 namespace {
 
-Result<CaseResult> run_guarded(const PlannedCase& planned, Target& target) {
+Status run_guarded(const Task& task, CaseResult& result) {
   try {
-    return run_case(*planned.scenario, planned.wire, target);
+    return task.run(result);
   } catch (const std::exception& error) {
-    return internal_error("the harness failed in {}: {}", planned.scenario->id_on(planned.wire),
-                          printable(error.what()));
+    return internal_error("the harness failed in {}: {}", result.id, printable(error.what()));
   }
 }
 
 }  // namespace
 
-std::vector<PlannedCase> select_cases(std::span<const Case> cases, const Selection& selection) {
-  std::vector<PlannedCase> plan;
+bool Selection::includes(const std::string& id, Wire wire) const {
+  const auto matches_id = [&](const std::string& filter) { return glob_matches(filter, id); };
+  return (wires.empty() || std::ranges::count(wires, wire) > 0) &&
+         (filters.empty() || std::ranges::any_of(filters, matches_id));
+}
+
+std::vector<Task> fixture_tasks(std::span<const Case> cases, Target& target, bool strict) {
+  std::vector<Task> tasks;
   for (const Case& scenario : cases) {
     for (const Wire wire : scenario.wires) {
-      const auto matches_id = [&](const std::string& filter) {
-        return glob_matches(filter, scenario.id_on(wire));
-      };
-      if (!selection.wires.empty() && std::ranges::count(selection.wires, wire) == 0) continue;
-      if (selection.filters.empty() || std::ranges::any_of(selection.filters, matches_id))
-        plan.push_back({&scenario, wire});
+      tasks.push_back({{.id = scenario.id_on(wire),
+                        .wire = std::string(name_of(wire)),
+                        .file = scenario.file,
+                        .built_in = scenario.built_in,
+                        .at = scenario.at},
+                       wire,
+                       [&scenario, wire, &target, strict](CaseResult& result) {
+                         return run_case(scenario, wire, target, strict, result);
+                       }});
     }
   }
-  return plan;
+  return tasks;
 }
 
-void apply_known_failures(std::span<const KnownFailure> known, CaseResult& result) {
-  for (const KnownFailure& entry : known) {
-    if (!glob_matches(entry.pattern, result.id)) continue;
-    if (result.verdict == Verdict::kPassed) {
-      result.verdict = Verdict::kFailed;
-      result.findings.push_back(
-          {result.at, fmt::format("the case passes, so the known failure at {} is stale: narrow or remove it",
-                                  format_place(entry.file, entry.at))});
-      return;
-    }
-    const auto is_this_fault = [&](const Finding& finding) {
-      return finding.message.find(entry.contains) != std::string::npos;
-    };
-    if (result.verdict == Verdict::kFailed && std::ranges::all_of(result.findings, is_this_fault)) {
-      result.verdict = Verdict::kKnownFailure;
-      result.reason = printable(entry.reason);
-      return;
-    }
-  }
-}
-
-std::vector<CaseResult> unmatched_known_failures(std::span<const KnownFailure> known,
-                                                 std::span<const Case> cases) {
-  std::vector<CaseResult> stale;
-  for (const KnownFailure& entry : known) {
-    if (!select_cases(cases, {.filters = {entry.pattern}}).empty()) continue;
-    stale.push_back(
-        {.id = "known-failures/" + printable(entry.pattern),
-         .file = entry.file,
-         .at = entry.at,
-         .verdict = Verdict::kFailed,
-         .findings = {{entry.at,
-                       "the pattern matches no case, so the known failure is stale: correct or remove it"}}});
-  }
-  return stale;
-}
-
-RunResult run_cases(std::span<const PlannedCase> plan, Target& target, std::span<const KnownFailure> known,
-                    const std::function<void(const CaseResult&)>& on_result) {
+RunResult run_tasks(std::span<const Task> tasks, const std::function<void(CaseResult&)>& on_result) {
   RunResult run;
-  for (const PlannedCase& planned : plan) {
-    if (!run.error) {
-      if (Result<CaseResult> result = run_guarded(planned, target); result.ok()) {
-        apply_known_failures(known, run.cases.emplace_back(*std::move(result)));
-      } else {
-        run.error = result.status().message();
-      }
-    }
-    if (run.error) run.cases.push_back(skipped_case(*planned.scenario, planned.wire, "the run ended early"));
-    if (on_result) on_result(run.cases.back());
+  for (const Task& task : tasks) {
+    CaseResult& result = run.cases.emplace_back(task.blank);
+    const auto start = std::chrono::steady_clock::now();
+    if (const Status status = run.error ? Status() : run_guarded(task, result); !status.ok())
+      run.error = status.message();
+    result.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    if (run.error) result.reason = "the run ended early";
+    result.settle_verdict();
+    if (on_result) on_result(result);
   }
   return run;
 }

@@ -5,7 +5,6 @@
 #include <string>
 #include <vector>
 
-#include "fixtures/format/known_failures.h"
 #include "harness/runner/results.h"
 #include "harness/targets/target.h"
 
@@ -15,25 +14,23 @@ namespace oipcheck {
 struct Selection {
   std::vector<std::string> filters;
   std::vector<Wire> wires;
+
+  bool includes(const std::string& id, Wire wire) const;
 };
 
-struct PlannedCase {
-  const Case* scenario;
-  Wire wire;
+// A fixture's case or a probe, on one wire form.
+struct Task {
+  CaseResult blank;
+  Wire wire = Wire::kDirect;
+  // Fills in the findings, or the reason for a skip. An error means that the target is lost.
+  std::function<Status(CaseResult&)> run;
 };
 
-std::vector<PlannedCase> select_cases(std::span<const Case> cases, const Selection& selection);
+// The cases and the target must outlive the tasks.
+std::vector<Task> fixture_tasks(std::span<const Case> cases, Target& target, bool strict = false);
 
-// Marks a listed failure as known, and a listed pass as failed.
-void apply_known_failures(std::span<const KnownFailure> known, CaseResult& result);
-
-// A failed result for each entry that matches none of the cases, selected or not.
-std::vector<CaseResult> unmatched_known_failures(std::span<const KnownFailure> known,
-                                                 std::span<const Case> cases);
-
-// If the target is lost, the cases that are left are skipped. `on_result` hears of each result at once.
-RunResult run_cases(std::span<const PlannedCase> plan, Target& target,
-                    std::span<const KnownFailure> known = {},
-                    const std::function<void(const CaseResult&)>& on_result = nullptr);
+// If the target is lost, the tasks that are left are skipped. `on_result` gets each result at once, and may
+// change it.
+RunResult run_tasks(std::span<const Task> tasks, const std::function<void(CaseResult&)>& on_result = nullptr);
 
 }  // namespace oipcheck

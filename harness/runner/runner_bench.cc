@@ -35,11 +35,9 @@ void count_per_second(benchmark::State& state, const char* name) {
 }
 
 // An iteration builds a fresh engine, sends, compares and audits the device.
-void run_one_case(benchmark::State& state, const PlannedCase& planned) {
-  const auto target = make_embedded_target(make_simulated_device(), kTimeout);
+void run_one_case(benchmark::State& state, const Task& task) {
   while (state.KeepRunning()) {
-    if (run_cases({&planned, 1}, *target).count(Verdict::kPassed) != 1)
-      state.SkipWithError("the case did not pass");
+    if (run_tasks({&task, 1}).count(Verdict::kPassed) != 1) state.SkipWithError("the case did not pass");
   }
   count_per_second(state, "cases");
 }
@@ -73,9 +71,10 @@ int main(int argc, char** argv) {
     registered->UseRealTime()->Unit(benchmark::kMicrosecond);
   };
   in_real_time(benchmark::RegisterBenchmark("bare-http-round-trip", bare_http_round_trip));
-  for (const PlannedCase& planned : select_cases(suite.cases, {})) {
-    const std::string name = planned.scenario->id_on(planned.wire).substr(std::string_view("d/f/").size());
-    in_real_time(benchmark::RegisterBenchmark(name.c_str(), run_one_case, planned));
+  const auto target = make_embedded_target(make_simulated_device(), kTimeout);
+  for (const Task& task : fixture_tasks(suite.cases, *target)) {
+    const std::string name = task.blank.id.substr(std::string_view("d/f/").size());
+    in_real_time(benchmark::RegisterBenchmark(name.c_str(), run_one_case, task));
   }
   return benchmark::RunSpecifiedBenchmarks() > 0 ? 0 : 1;
 }

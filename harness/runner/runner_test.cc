@@ -15,8 +15,11 @@ constexpr std::chrono::seconds kTimeout(60);
 
 RunResult run_direct(std::span<const Case> cases, std::unique_ptr<Device> device,
                      const std::string& filter = "*") {
-  return run_cases(select_cases(cases, {{filter}, {Wire::kDirect}}),
-                   *make_embedded_target(std::move(device), kTimeout));
+  const auto target = make_embedded_target(std::move(device), kTimeout);
+  std::vector<Task> tasks = fixture_tasks(cases, *target);
+  const Selection selection{{filter}, {Wire::kDirect}};
+  std::erase_if(tasks, [&](const Task& task) { return !selection.includes(task.blank.id, task.wire); });
+  return run_tasks(tasks);
 }
 
 std::vector<std::string> findings_of(const RunResult& run) {
@@ -78,7 +81,7 @@ TEST(BuiltInFixtures, EveryExpectedTensorIsReallyCompared) {
     for (ExpectedTensor* expected : expected_tensors(scenario)) {
       const std::optional<Shape> element = flip_a_bit(expected->tensor);
       if (!element) continue;
-      const RunResult run = run_cases(std::vector{PlannedCase{&scenario, Wire::kDirect}}, *target);
+      const RunResult run = run_tasks(std::vector{fixture_tasks({&scenario, 1}, *target).front()});
       ASSERT_THAT(findings_of(run), ElementsAre(HasSubstr(format_shape(*element) + "  expected ")))
           << scenario.id;
       EXPECT_EQ(run.cases[0].verdict, Verdict::kFailed);

@@ -4,7 +4,8 @@
 #include <memory>
 #include <string>
 
-#include "harness/targets/reply.h"
+#include "conformance/checks/reply.h"
+#include "harness/targets/connection_options.h"
 
 namespace oipcheck {
 
@@ -14,6 +15,7 @@ struct SendOptions {
   Wire wire = Wire::kDirect;
   JsonLayout json_layout = JsonLayout::kFlat;
   std::chrono::milliseconds timeout{0};  // For the whole exchange.
+  bool follow_redirects = false;         // Never to another scheme, host or port.
 };
 
 // One transport to one server. Thread-safe. Proxy variables are ignored: the verdict is on the server.
@@ -23,14 +25,25 @@ class Client {
 
   // The wire form, and a raw request, must belong to this transport. Throws if the form cannot carry the
   // request, which the caller is to rule out.
-  virtual Reply send(const Request& request, const SendOptions& options) = 0;
+  Reply send(const Request& request, const SendOptions& options) {
+    Reply reply = exchange(request, options);
+    reply.asked = what_is_asked(request, options.wire);
+    if (reply.denies_access()) reply.outcome = Outcome::kOtherStatus;
+    return reply;
+  }
+
+ protected:
+  virtual Reply exchange(const Request& request, const SendOptions& options) = 0;
 };
 
 std::unique_ptr<Client> make_direct_client(const EngineSlot& engine);
 
-// `url` is [http[s]://]HOST[:PORT][/BASE]. Neither function connects.
-Result<std::unique_ptr<Client>> make_rest_client(const std::string& url);
-Result<std::unique_ptr<Client>> make_grpc_client(const std::string& host_and_port);
+// Neither function connects. A gRPC address is [grpc[s]://]HOST:PORT; with no scheme it has TLS if the
+// options mention that.
+Result<std::unique_ptr<Client>> make_rest_client(const std::string& url,
+                                                 const ConnectionOptions& options = {});
+Result<std::unique_ptr<Client>> make_grpc_client(const std::string& address,
+                                                 const ConnectionOptions& options = {});
 
 template <typename T>
 T encoded_or_throw(Result<T> encoded) {
@@ -38,9 +51,14 @@ T encoded_or_throw(Result<T> encoded) {
   return *std::move(encoded);
 }
 
-inline Reply timed_out(const SendOptions& options) {
-  return {Outcome::kTimeout, fmt::format("no complete reply within {:g} s",
-                                         std::chrono::duration<double>(options.timeout).count())};
+inline Reply timed_out(const SendOptions& options, bool began = false) {
+  return {Outcome::kTimeout, fmt::format("no complete reply within {:g} s{}",
+                                         std::chrono::duration<double>(options.timeout).count(),
+                                         began ? ", though one began" : "")};
+}
+
+inline Reply too_large(std::size_t limit) {
+  return {Outcome::kTooLarge, fmt::format("the reply is larger than {} bytes; see --max-reply-bytes", limit)};
 }
 
 }  // namespace oipcheck

@@ -8,7 +8,7 @@ class DirectClient final : public Client {
  public:
   explicit DirectClient(const EngineSlot& engine) : engine_(engine) {}
 
-  Reply send(const Request& request, const SendOptions& options) override {
+  Reply exchange(const Request& request, const SendOptions& options) override {
     auto answer = engine_.infer(std::get<InferRequest>(request));
     if (answer.wait_for(options.timeout) != std::future_status::ready) return timed_out(options);
     Result<InferResponse> response = answer.get();

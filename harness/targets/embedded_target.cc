@@ -133,6 +133,7 @@ class EmbeddedTarget final : public Target {
 
   bool offers(Wire /*wire*/) const override { return true; }
   bool is_third_party() const override { return false; }
+  bool advertises_binary() const override { return true; }
 
   Result<Opening> open(const Case& scenario, Wire wire) override {
     if (const int needed = gpus_needed(scenario); needed > device_->gpu_count()) {
@@ -151,7 +152,7 @@ class EmbeddedTarget final : public Target {
   Result<std::unique_ptr<Client>> connect(Transport transport) {
     if (transport == Transport::kNone) return make_direct_client(slot_);
     const bool rest = transport == Transport::kRest;
-    OIP_ASSIGN(auto server, rest ? start_rest_server(slot_, {}) : start_grpc_server(slot_, {}));
+    OIP_ASSIGN(auto server, rest ? start_rest_server(service_, {}) : start_grpc_server(service_, {}));
     const std::string address = servers_.emplace_back(std::move(server))->address();
     return rest ? make_rest_client(address) : make_grpc_client(address);
   }
@@ -159,6 +160,7 @@ class EmbeddedTarget final : public Target {
   std::unique_ptr<Device> device_;
   std::chrono::milliseconds timeout_;
   EngineSlot slot_;
+  Service service_{slot_};
   std::vector<std::unique_ptr<Server>> servers_;
   std::map<Transport, std::unique_ptr<Client>>
       clients_;  // Last: a server stops at once if its clients have left.

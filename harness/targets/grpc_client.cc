@@ -1,6 +1,4 @@
-#include <grpcpp/create_channel.h>
 #include <grpcpp/generic/generic_stub.h>
-#include <grpcpp/security/credentials.h>
 
 #include <mutex>
 
@@ -8,23 +6,13 @@
 #include "backends/codecs/grpc_status.h"
 #include "backends/tensor/text.h"
 #include "harness/targets/client.h"
+#include "harness/targets/grpc_channel.h"
 
 namespace oipcheck {
 namespace {
 
 // How long the channel is given to notice a dead connection after a call has failed on it.
 constexpr auto kSettleTime = std::chrono::milliseconds(50);
-
-std::shared_ptr<grpc::Channel> make_channel(const std::string& host_and_port) {
-  grpc::ChannelArguments arguments;
-  arguments.SetMaxReceiveMessageSize(kMaxMessageBytes);
-  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
-  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-  // Servers put tracebacks in the status, and the default of 8 KiB would turn that into a local error.
-  arguments.SetInt(GRPC_ARG_MAX_METADATA_SIZE, 1 << 20);
-  return grpc::CreateCustomChannel("dns:///" + host_and_port, grpc::InsecureChannelCredentials(), arguments);
-}
 
 // The library reports its own failures as statuses, just like the server's. Only their wording differs.
 std::optional<Outcome> local_failure(const std::string& message) {
@@ -41,7 +29,7 @@ std::optional<Outcome> local_failure(const std::string& message) {
       {"Received http2 header with status", Outcome::kGarbled},
       {"received initial metadata size exceeds limit", Outcome::kGarbled},
       {"received trailing metadata size exceeds limit", Outcome::kGarbled},
-      {fmt::format("vs. {})", kMaxMessageBytes), Outcome::kGarbled},
+      {"lame channel", Outcome::kUnreachable},
   };
   for (const auto& [phrase, outcome] : kPhrases) {
     if (message.find(phrase) != std::string::npos) return outcome;
@@ -72,19 +60,28 @@ Reply failure(const grpc::Status& status, grpc::Channel& channel, const SendOpti
 
 class GrpcClient final : public Client {
  public:
-  explicit GrpcClient(std::string host_and_port) : address_(std::move(host_and_port)) {}
-
-  Reply send(const Request& request, const SendOptions& options) override {
-    if (const auto* raw = std::get_if<RawGrpc>(&request)) return call(raw->method, raw->body, options);
-    const GrpcForm form = options.wire == Wire::kGrpcRaw ? GrpcForm::kRaw : GrpcForm::kTyped;
-    return call("ModelInfer", encoded_or_throw(encode_grpc_request(std::get<InferRequest>(request), form)),
-                options);
-  }
+  GrpcClient(ChannelMaker make_channel, ConnectionOptions options)
+      : make_channel_(std::move(make_channel)), options_(std::move(options)) {}
 
  private:
+  Reply exchange(const Request& request, const SendOptions& options) override {
+    const auto* raw = std::get_if<RawGrpc>(&request);
+    const GrpcForm form = options.wire == Wire::kGrpcRaw ? GrpcForm::kRaw : GrpcForm::kTyped;
+    Sent sent{.method = raw != nullptr ? raw->method : "ModelInfer",
+              .body = raw != nullptr
+                          ? raw->body
+                          : encoded_or_throw(encode_grpc_request(std::get<InferRequest>(request), form))};
+    Reply reply = call(sent.method, sent.body, options);
+    reply.sent = std::move(sent);
+    return reply;
+  }
+
   Reply call(const std::string& method, const std::string& message, const SendOptions& options) {
     grpc::ClientContext context;
     context.set_deadline(std::chrono::system_clock::now() + options.timeout);
+    for (const auto& [name, value] : options_.headers) {
+      if (to_lower(name) != "host") context.AddMetadata(to_lower(name), value);
+    }
     const std::string path = std::string(kGrpcServicePath) + method;
     const grpc::Slice request(message);
     grpc::CompletionQueue queue;
@@ -99,7 +96,10 @@ class GrpcClient final : public Client {
     bool finished = false;
     if (!queue.Next(&tag, &finished)) throw std::logic_error("the gRPC queue closed under a call");
     if (!status.ok()) {
-      Reply reply = failure(status, *channel, options);
+      const bool past_limit =
+          status.error_code() == grpc::RESOURCE_EXHAUSTED &&
+          status.error_message().ends_with(fmt::format("vs. {})", options_.max_reply_bytes));
+      Reply reply = past_limit ? too_large(options_.max_reply_bytes) : failure(status, *channel, options);
       if (!reply.answered()) forget_channel();
       return reply;
     }
@@ -114,7 +114,7 @@ class GrpcClient final : public Client {
 
   std::shared_ptr<grpc::Channel> current_channel() {
     const std::scoped_lock lock(mutex_);
-    if (!channel_) channel_ = make_channel(address_);
+    if (!channel_) channel_ = make_channel_();
     return channel_;
   }
 
@@ -124,20 +124,18 @@ class GrpcClient final : public Client {
     channel_.reset();
   }
 
-  std::string address_;
+  ChannelMaker make_channel_;
+  ConnectionOptions options_;
   std::mutex mutex_;
   std::shared_ptr<grpc::Channel> channel_;
 };
 
 }  // namespace
 
-Result<std::unique_ptr<Client>> make_grpc_client(const std::string& host_and_port) {
-  const std::size_t colon = host_and_port.rfind(':');
-  if (colon == 0 || colon == std::string::npos || host_and_port.find('/') != std::string::npos ||
-      parse_number<std::uint16_t>(std::string_view(host_and_port).substr(colon + 1)).value_or(0) == 0) {
-    return invalid_argument("{} is not HOST:PORT, like 127.0.0.1:8001", cite(host_and_port));
-  }
-  return std::unique_ptr<Client>(std::make_unique<GrpcClient>(host_and_port));
+Result<std::unique_ptr<Client>> make_grpc_client(const std::string& address,
+                                                 const ConnectionOptions& options) {
+  OIP_ASSIGN(ChannelMaker make_channel, grpc_channel_maker(address, options));
+  return std::unique_ptr<Client>(std::make_unique<GrpcClient>(std::move(make_channel), options));
 }
 
 }  // namespace oipcheck

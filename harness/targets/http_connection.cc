@@ -12,16 +12,11 @@ namespace {
 constexpr std::size_t kMaxHeaderBytes = std::size_t{1} << 20;
 
 struct Received {
+  std::size_t max_body_bytes;
   Reply reply;
   std::size_t header_bytes = 0;
   bool too_large = false;
 };
-
-std::string_view trim(std::string_view text) {
-  constexpr std::string_view kSpace = " \t\r\n";
-  text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
-  return text.substr(0, text.find_last_not_of(kSpace) + 1);
-}
 
 std::size_t on_header(char* data, std::size_t /*one*/, std::size_t size, Received* received) {
   received->header_bytes += size;
@@ -36,7 +31,7 @@ std::size_t on_header(char* data, std::size_t /*one*/, std::size_t size, Receive
 }
 
 std::size_t on_body(char* data, std::size_t /*one*/, std::size_t size, Received* received) {
-  received->too_large = size > kMaxMessageBytes - received->reply.body.size();
+  received->too_large = size > received->max_body_bytes - received->reply.body.size();
   if (received->too_large) return 0;
   received->reply.body.append(data, size);
   return size;
@@ -44,7 +39,12 @@ std::size_t on_body(char* data, std::size_t /*one*/, std::size_t size, Received*
 
 class HeaderList {
  public:
-  explicit HeaderList(const Headers& headers) {
+  HeaderList(Headers headers, const Headers& defaults) {
+    const std::size_t own_count = headers.size();
+    for (const auto& header : defaults) {
+      if (!find_header({headers.begin(), headers.begin() + own_count}, header.first))
+        headers.push_back(header);
+    }
     // "Name;" is libcurl's way to send an empty value, and "Name:" removes one of its own headers.
     for (const auto& [name, value] : headers)
       add(value.empty() ? name + ";" : fmt::format("{}: {}", name, value));
@@ -72,10 +72,13 @@ void check(CURLcode code) {
   if (code != CURLE_OK) throw std::runtime_error(fmt::format("libcurl: {}", curl_easy_strerror(code)));
 }
 
-Reply failure(CURLcode code, std::string_view detail, const SendOptions& options) {
+Reply failure(CURLcode code, std::string_view detail, bool began, const SendOptions& options) {
   switch (code) {
     case CURLE_OPERATION_TIMEDOUT:
-      return timed_out(options);
+      return timed_out(options, began);
+    case CURLE_SSL_CERTPROBLEM:
+    case CURLE_SSL_CACERT_BADFILE:
+    case CURLE_BAD_FUNCTION_ARGUMENT:
     case CURLE_COULDNT_RESOLVE_HOST:
     case CURLE_COULDNT_CONNECT:
     case CURLE_SSL_CONNECT_ERROR:
@@ -101,16 +104,38 @@ CURL* new_handle() {
 
 }  // namespace
 
-HttpConnection::HttpConnection() : handle_(new_handle(), curl_easy_cleanup) {}
+HttpConnection::HttpConnection(ConnectionOptions options, std::optional<Login> login)
+    : options_(std::move(options)), login_(std::move(login)), handle_(new_handle(), curl_easy_cleanup) {}
+
+void HttpConnection::set_credentials() {
+  const auto set = [this](CURLoption option, auto value) {
+    check(curl_easy_setopt(handle_.get(), option, value));
+  };
+  if (!options_.ca_certificates.empty()) {
+    set(CURLOPT_CAINFO, options_.ca_certificates.c_str());
+    set(CURLOPT_CAPATH, static_cast<const char*>(nullptr));  // The system's no longer count, as on gRPC.
+  }
+  if (!options_.certificate.empty()) set(CURLOPT_SSLCERT, options_.certificate.c_str());
+  if (!options_.key.empty()) set(CURLOPT_SSLKEY, options_.key.c_str());
+  if (options_.insecure) {
+    set(CURLOPT_SSL_VERIFYPEER, 0L);
+    set(CURLOPT_SSL_VERIFYHOST, 0L);
+  }
+  if (login_) {
+    set(CURLOPT_USERNAME, login_->user.c_str());
+    set(CURLOPT_PASSWORD, login_->password.c_str());
+  }
+}
 
 Reply HttpConnection::exchange(const HttpRequest& request, const SendOptions& options) {
-  Received received;
+  Received received{options_.max_reply_bytes};
   std::array<char, CURL_ERROR_SIZE> detail{};
-  const HeaderList headers(request.headers);
+  const HeaderList headers(request.headers, options_.headers);
   CURL* const handle = handle_.get();
   const auto set = [handle](CURLoption option, auto value) {
     check(curl_easy_setopt(handle, option, value));
   };
+  set_credentials();
   set(CURLOPT_URL, request.url.c_str());
   set(CURLOPT_PATH_AS_IS, 1L);
   set(CURLOPT_PROXY, "");
@@ -136,35 +161,17 @@ Reply HttpConnection::exchange(const HttpRequest& request, const SendOptions& op
   long status = 0;
   check(curl_easy_getinfo(handle, CURLINFO_RESPONSE_CODE, &status));
   curl_easy_reset(handle);  // Forgets the pointers above, and keeps the connection.
-  if (received.too_large) {
-    return {Outcome::kGarbled, fmt::format("the reply is past the limit of {} MiB, or {} MiB of headers",
-                                           kMaxMessageBytes >> 20, kMaxHeaderBytes >> 20)};
+  Reply reply = std::move(received.reply);
+  if (received.header_bytes > kMaxHeaderBytes) {
+    reply = {Outcome::kTooLarge,
+             fmt::format("the reply has more than {} MiB of headers", kMaxHeaderBytes >> 20)};
+  } else if (received.too_large) {
+    reply = too_large(options_.max_reply_bytes);
+  } else if (code != CURLE_OK) {
+    reply = failure(code, detail[0] != '\0' ? detail.data() : curl_easy_strerror(code), status != 0, options);
   }
-  if (code != CURLE_OK)
-    return failure(code, detail[0] != '\0' ? detail.data() : curl_easy_strerror(code), options);
-  received.reply.status = static_cast<int>(status);
-  return std::move(received.reply);
-}
-
-Result<std::string> normalize_base_url(const std::string& url) {
-  std::string full = url.find("://") == std::string::npos ? "http://" + url : url;
-  const std::unique_ptr<CURLU, void (*)(CURLU*)> parsed(curl_url(), curl_url_cleanup);
-  const std::string lower = to_lower(full);
-  if ((!lower.starts_with("http://") && !lower.starts_with("https://")) ||
-      full.find_first_of("?#") != std::string::npos ||
-      curl_url_set(parsed.get(), CURLUPART_URL, full.c_str(), 0) != CURLUE_OK) {
-    return invalid_argument("{} is not a URL like http://127.0.0.1:8000", cite(url));
-  }
-  full.resize(full.find_last_not_of('/') + 1);
-  return full;
-}
-
-std::string escape_path_segment(std::string_view text) {
-  if (text.empty()) return "";
-  const std::unique_ptr<char, void (*)(void*)> escaped(
-      curl_easy_escape(nullptr, text.data(), static_cast<int>(text.size())), curl_free);
-  if (!escaped) throw std::bad_alloc();
-  return escaped.get();
+  reply.status = static_cast<int>(status);
+  return reply;
 }
 
 }  // namespace oipcheck

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "harness/targets/client.h"
+#include "harness/targets/url.h"
 
 namespace oipcheck {
 
@@ -15,22 +16,21 @@ struct HttpRequest {
   bool decompress = false;
 };
 
-// One kept-alive HTTP/1.1 connection, opened on demand. It adds only Host and Content-Length to a
-// request, and follows no redirect. Use from one thread at a time.
+// One kept-alive HTTP/1.1 connection, opened on demand. It adds only Host, Content-Length and the user's
+// headers to a request, and follows no redirect. Use from one thread at a time.
 class HttpConnection {
  public:
-  HttpConnection();
+  explicit HttpConnection(ConnectionOptions options = {}, std::optional<Login> login = {});
 
   // Any HTTP reply is a success here; the caller judges its status.
   Reply exchange(const HttpRequest& request, const SendOptions& options);
 
  private:
+  void set_credentials();
+
+  ConnectionOptions options_;
+  std::optional<Login> login_;
   std::unique_ptr<void, void (*)(void*)> handle_;
 };
-
-// With a scheme and without a trailing slash.
-Result<std::string> normalize_base_url(const std::string& url);
-
-std::string escape_path_segment(std::string_view text);
 
 }  // namespace oipcheck

@@ -1,6 +1,6 @@
 #include "harness/targets/remote_endpoint.h"
 
-#include "backends/codecs/grpc_codec.h"
+#include <thread>
 
 namespace oipcheck {
 namespace {
@@ -10,10 +10,19 @@ constexpr std::chrono::milliseconds kRecheckTimeout = std::chrono::seconds(2);
 // One input may hang a sound server. This many cases in a row mean that it answers nothing.
 constexpr int kMaxSilentCases = 3;
 
+constexpr std::chrono::milliseconds kPollInterval(100);
+
+bool shows_life(const Reply& reply) {
+  return reply.answered() || reply.status != 0 || reply.outcome == Outcome::kTooLarge;
+}
+
+std::string describe_no(const Reply& reply) { return reply.succeeded() ? "ready is false" : describe(reply); }
+
 }  // namespace
 
-Reply RemoteEndpoint::send(const Request& request, Wire wire, JsonLayout layout) {
-  Reply reply = client_->send(request, {wire, layout, timeout_});
+Reply RemoteEndpoint::send(const Request& request, SendOptions options) {
+  options.timeout = timeout_;
+  Reply reply = client_->send(request, options);
   const std::scoped_lock lock(mutex_);
   missed_a_reply_ = missed_a_reply_ || !reply.answered();
   timed_out_ = timed_out_ || reply.outcome == Outcome::kTimeout;
@@ -21,40 +30,76 @@ Reply RemoteEndpoint::send(const Request& request, Wire wire, JsonLayout layout)
   return reply;
 }
 
-Status RemoteEndpoint::check_reachable() {
-  if (std::exchange(timed_out_, false) && ++silent_cases_ == kMaxSilentCases) {
-    return unavailable("the {} server let {} cases in a row time out", name(), kMaxSilentCases);
-  }
+Status RemoteEndpoint::check_answering() {
+  if (!std::exchange(timed_out_, false) || ++silent_cases_ < kMaxSilentCases) return {};
+  return unavailable("the {} server let {} cases in a row time out", name(), kMaxSilentCases);
+}
+
+Status RemoteEndpoint::check_alive(std::optional<Action> second_call) {
   if (ever_reached_ && !std::exchange(missed_a_reply_, false)) return {};
-  const Request live = transport_ == Transport::kRest
-                           ? Request(RawRest{.method = "GET", .path = "/v2/health/live"})
-                           : RawGrpc{.method = "ServerLive"};
-  OIP_TRY(ask(live, ever_reached_ ? std::min(timeout_, kRecheckTimeout) : timeout_).status());
+  const auto brief = std::min(timeout_, kRecheckTimeout);
+  const Reply reply = ask({Action::kLive}, ever_reached_ ? brief : timeout_);
+  if (!shows_life(reply) && !(second_call && shows_life(ask({*second_call}, brief))))
+    return unanswered(reply);
   ever_reached_ = true;
   return {};
 }
 
-Result<bool> RemoteEndpoint::is_ready(const std::string& model) {
-  if (const auto known = ready_models_.find(model); known != ready_models_.end()) return known->second;
-  const bool rest = transport_ == Transport::kRest;
-  OIP_ASSIGN(const Reply reply,
-             ask(rest ? Request(RawRest{model, "GET", "/v2/models/{model}/ready"})
-                      : RawGrpc{model, "ModelReady", encode_grpc_model_reference({model})}));
-  bool ready = reply.outcome == Outcome::kSuccess;
-  if (ready && !rest) {
-    const Result<bool> flag = decode_grpc_flag(reply.body);
-    ready = flag.ok() && *flag;
+Status RemoteEndpoint::wait_until_ready(std::span<const std::string> models,
+                                        std::chrono::steady_clock::time_point deadline) {
+  std::vector<Route> routes;
+  for (const std::string& model : models) routes.push_back({Action::kModelReady, model});
+  if (routes.empty()) routes.push_back({Action::kReady});
+  for (const Route& route : routes) {
+    while (true) {
+      const auto left =
+          std::chrono::ceil<std::chrono::milliseconds>(deadline - std::chrono::steady_clock::now());
+      const Reply reply = ask(route, std::min(timeout_, std::max(left, kRecheckTimeout)));
+      if (says_yes(reply)) break;
+      if (left <= kPollInterval || reply.denies_access()) {
+        return unavailable("{} did not become ready on {}: {}",
+                           route.model.empty() ? "the server" : "model " + cite(route.model), name(),
+                           describe_no(reply));
+      }
+      std::this_thread::sleep_for(kPollInterval);
+    }
   }
-  return ready_models_[model] = ready;
+  return {};
 }
 
-Result<Reply> RemoteEndpoint::ask(const Request& request) { return ask(request, timeout_); }
+Result<std::optional<std::string>> RemoteEndpoint::why_not_ready(const std::string& model) {
+  if (const auto known = readiness_.find(model); known != readiness_.end()) return known->second;
+  OIP_ASSIGN(const Reply reply, ask({Action::kModelReady, model}));
+  if (reply.denies_access())
+    return unavailable("the {} server denies access ({}); see --header and --cert", name(), describe(reply));
+  return readiness_[model] = says_yes(reply) ? std::nullopt : std::optional(describe_no(reply));
+}
 
-Result<Reply> RemoteEndpoint::ask(const Request& request, std::chrono::milliseconds timeout) {
-  Reply reply = client_->send(request, {.timeout = timeout});
-  if (reply.answered()) return reply;
+Result<Reply> RemoteEndpoint::ask(const Route& route) {
+  Reply reply = ask(route, timeout_);
+  return reply.answered() ? Result<Reply>(std::move(reply)) : unanswered(reply);
+}
+
+Reply RemoteEndpoint::ask(const Route& route, std::chrono::milliseconds timeout) {
+  return client_->send(request_for(route, transport_), {.timeout = timeout, .follow_redirects = true});
+}
+
+Status RemoteEndpoint::unanswered(const Reply& reply) const {
   return unavailable("the {} server {}: {}", name(),
                      ever_reached_ ? "has stopped answering" : "is unreachable", printable(reply.message));
+}
+
+Result<Endpoints> make_endpoints(const RemoteOptions& options) {
+  Endpoints endpoints;
+  if (options.rest_url) {
+    OIP_ASSIGN(auto client, make_rest_client(*options.rest_url, options.connection));
+    endpoints.try_emplace(Transport::kRest, Transport::kRest, std::move(client), options.timeout);
+  }
+  if (options.grpc_address) {
+    OIP_ASSIGN(auto client, make_grpc_client(*options.grpc_address, options.connection));
+    endpoints.try_emplace(Transport::kGrpc, Transport::kGrpc, std::move(client), options.timeout);
+  }
+  return endpoints;
 }
 
 }  // namespace oipcheck

@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <span>
 #include <string>
 
 #include "harness/targets/client.h"
@@ -16,25 +17,35 @@ class RemoteEndpoint {
       : transport_(transport), client_(std::move(client)), timeout_(timeout) {}
 
   // Thread-safe, unlike the rest.
-  Reply send(const Request& request, Wire wire, JsonLayout layout = JsonLayout::kFlat);
+  Reply send(const Request& request, SendOptions options);
 
   // Asks the server only at first and after a request went unanswered. An error ends the run, so that a
-  // dead or silent server does not cost a timeout for every case.
-  Status check_reachable();
+  // dead or silent server does not cost a timeout for every case. With a `second_call`, an answer to that
+  // will do.
+  Status check_alive(std::optional<Action> second_call = {});
 
-  Result<bool> is_ready(const std::string& model);
+  // Fails once several cases in a row have timed out.
+  Status check_answering();
+
+  // With no models, until the server itself is ready.
+  Status wait_until_ready(std::span<const std::string> models,
+                          std::chrono::steady_clock::time_point deadline);
+
+  // Why the model is not ready, if it is not.
+  Result<std::optional<std::string>> why_not_ready(const std::string& model);
 
   // A call outside the cases. Any reply will do; having none is an error.
-  Result<Reply> ask(const Request& request);
+  Result<Reply> ask(const Route& route);
 
  private:
-  Result<Reply> ask(const Request& request, std::chrono::milliseconds timeout);
+  Reply ask(const Route& route, std::chrono::milliseconds timeout);
+  Status unanswered(const Reply& reply) const;
   std::string_view name() const { return transport_ == Transport::kRest ? "REST" : "gRPC"; }
 
   Transport transport_;
   std::unique_ptr<Client> client_;
   std::chrono::milliseconds timeout_;
-  std::map<std::string, bool> ready_models_;
+  std::map<std::string, std::optional<std::string>> readiness_;
   bool ever_reached_ = false;
 
   std::mutex mutex_;
@@ -44,5 +55,17 @@ class RemoteEndpoint {
   // The cases that timed out since the last reply:
   int silent_cases_ = 0;
 };
+
+struct RemoteOptions {
+  std::optional<std::string> rest_url;
+  std::optional<std::string> grpc_address;
+  std::chrono::milliseconds timeout{0};
+  ConnectionOptions connection;
+};
+
+using Endpoints = std::map<Transport, RemoteEndpoint>;
+
+// Fails only for options that are malformed.
+Result<Endpoints> make_endpoints(const RemoteOptions& options);
 
 }  // namespace oipcheck

@@ -5,8 +5,8 @@
 #include "backends/codecs/rest_codec.h"
 #include "backends/codecs/rest_metadata.h"
 #include "backends/tensor/text.h"
+#include "fixtures/format/carriage.h"
 #include "harness/targets/needs.h"
-#include "harness/targets/remote_endpoint.h"
 
 namespace oipcheck {
 namespace {
@@ -14,7 +14,7 @@ namespace {
 // Several, so that a fault on one input is not taken for a missing extension.
 constexpr int kMaxBinaryProbes = 8;
 
-enum class BinarySupport : std::uint8_t { kPresent, kAbsent, kUnknown };
+enum class BinarySupport : std::uint8_t { kAdvertised, kPresent, kAbsent, kUnknown };
 
 bool must_succeed(const Exchange& exchange) {
   const ExpectedReply& expected = exchange.expect;
@@ -50,10 +50,11 @@ class RemoteSession final : public Session {
     pending.reserve(step.exchanges.size());
     for (const Exchange& exchange : step.exchanges) {
       pending.push_back(std::async(launch, &RemoteEndpoint::send, &endpoint_,
-                                   renaming_.apply(exchange.request), wire_, exchange.json_layout));
+                                   renaming_.apply(exchange.request),
+                                   SendOptions{wire_, exchange.json_layout}));
     }
     StepRecord record;
-    for (std::future<Reply>& reply : pending) record.replies.push_back(reply.get());
+    for (std::future<Reply>& reply : pending) record.replies.push_back(renaming_.undo(reply.get()));
     return record;
   }
 
@@ -65,27 +66,25 @@ class RemoteSession final : public Session {
 
 class RemoteTarget final : public Target {
  public:
-  RemoteTarget(RemoteOptions options, std::span<const Case> samples)
-      : options_(std::move(options)), samples_(samples) {}
-
-  void add(Transport transport, std::unique_ptr<Client> client) {
-    endpoints_.try_emplace(transport, transport, std::move(client), options_.timeout);
-  }
+  RemoteTarget(Endpoints endpoints, ModelMap model_map, std::span<const Case> samples)
+      : endpoints_(std::move(endpoints)), model_map_(std::move(model_map)), samples_(samples) {}
 
   bool offers(Wire wire) const override { return endpoints_.contains(transport_of(wire)); }
   bool is_third_party() const override { return true; }
+  bool advertises_binary() const override { return binary_support_ == BinarySupport::kAdvertised; }
 
   Result<Opening> open(const Case& scenario, Wire wire) override {
     RemoteEndpoint& endpoint = endpoints_.at(transport_of(wire));
-    OIP_TRY(endpoint.check_reachable());
+    OIP_TRY(endpoint.check_answering());
+    OIP_TRY(endpoint.check_alive());
     if (const auto control = mock_control_needed(scenario))
       return Opening(Skip{"needs the mock's " + *control});
     OIP_ASSIGN(const auto missing, missing_model(scenario, endpoint));
-    if (missing) return Opening(Skip{fmt::format("model {} is not ready on the server", cite(*missing))});
+    if (missing) return Opening(Skip{*missing});
     if (wire == Wire::kRestBinary) {
       if (!binary_support_) {
         OIP_ASSIGN(binary_support_, probe_binary_support(endpoint));
-        OIP_TRY(endpoint.check_reachable());
+        OIP_TRY(endpoint.check_alive());
       }
       if (binary_support_ == BinarySupport::kAbsent)
         return Opening(Skip{"the server takes JSON but not binary tensors"});
@@ -94,7 +93,7 @@ class RemoteTarget final : public Target {
         return Opening(Skip{"no valid request shows that the server takes binary tensors"});
       }
     }
-    return Opening(std::make_unique<RemoteSession>(endpoint, wire, options_.model_map));
+    return Opening(std::make_unique<RemoteSession>(endpoint, wire, model_map_));
   }
 
  private:
@@ -103,9 +102,11 @@ class RemoteTarget final : public Target {
     for (const Step& step : scenario.steps) {
       for (const Exchange& exchange : step.exchanges) {
         if (find_named(scenario.models, exchange.model()) == nullptr) continue;
-        const std::string theirs = Renaming(options_.model_map).model(exchange.model());
-        OIP_ASSIGN(const bool ready, endpoint.is_ready(theirs));
-        if (!ready) return std::optional(theirs);
+        const std::string theirs = Renaming(model_map_).model(exchange.model());
+        OIP_ASSIGN(const auto why_not, endpoint.why_not_ready(theirs));
+        if (why_not)
+          return std::optional(
+              fmt::format("model {} is not ready on the server ({})", cite(theirs), *why_not));
       }
     }
     return std::optional<std::string>();
@@ -113,8 +114,9 @@ class RemoteTarget final : public Target {
 
   // KServe speaks the extension without listing it, so a server that does not list it is tried.
   Result<BinarySupport> probe_binary_support(RemoteEndpoint& endpoint) const {
-    OIP_ASSIGN(const Reply metadata, endpoint.ask(RawRest{.method = "GET", .path = "/v2"}));
-    if (lists_extension(metadata.body, kBinaryExtension)) return BinarySupport::kPresent;
+    OIP_ASSIGN(const Reply metadata, endpoint.ask({Action::kServerMetadata}));
+    if (std::ranges::count(decode_rest_server_metadata(metadata.body).extensions, kBinaryExtension) > 0)
+      return BinarySupport::kAdvertised;
     BinarySupport support = BinarySupport::kUnknown;
     int tried = 0;
     for (const Case& sample : samples_) {
@@ -123,7 +125,7 @@ class RemoteTarget final : public Target {
       OIP_ASSIGN(const auto missing, missing_model(sample, endpoint));
       if (missing) continue;
       const auto send = [&](Wire wire) {
-        return endpoint.send(Renaming(options_.model_map).apply(*probe), wire).outcome;
+        return endpoint.send(Renaming(model_map_).apply(*probe), {wire}).outcome;
       };
       const Outcome binary = send(Wire::kRestBinary);
       if (binary == Outcome::kSuccess) return BinarySupport::kPresent;
@@ -135,26 +137,17 @@ class RemoteTarget final : public Target {
     return support;
   }
 
-  RemoteOptions options_;
+  Endpoints endpoints_;
+  ModelMap model_map_;
   std::span<const Case> samples_;
-  std::map<Transport, RemoteEndpoint> endpoints_;
   std::optional<BinarySupport> binary_support_;
 };
 
 }  // namespace
 
-Result<std::unique_ptr<Target>> make_remote_target(const RemoteOptions& options,
-                                                   std::span<const Case> samples) {
-  auto target = std::make_unique<RemoteTarget>(options, samples);
-  if (options.rest_url) {
-    OIP_ASSIGN(auto client, make_rest_client(*options.rest_url));
-    target->add(Transport::kRest, std::move(client));
-  }
-  if (options.grpc_address) {
-    OIP_ASSIGN(auto client, make_grpc_client(*options.grpc_address));
-    target->add(Transport::kGrpc, std::move(client));
-  }
-  return std::unique_ptr<Target>(std::move(target));
+std::unique_ptr<Target> make_remote_target(Endpoints endpoints, ModelMap model_map,
+                                           std::span<const Case> samples) {
+  return std::make_unique<RemoteTarget>(std::move(endpoints), std::move(model_map), samples);
 }
 
 }  // namespace oipcheck

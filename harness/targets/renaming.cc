@@ -45,6 +45,15 @@ Request Renaming::apply(Request request) {
   return request;
 }
 
+Reply Renaming::undo(Reply reply) const {
+  if (!reply.response.ok()) return reply;
+  for (auto& [name, value] : reply.response->parameters) {
+    const auto sent = std::ranges::find(sequence_ids_, value, [](const auto& ids) { return ids.second; });
+    if (sent != sequence_ids_.end()) value = sent->first;
+  }
+  return reply;
+}
+
 Parameter Renaming::sequence_id(const Parameter& ours) {
   if (!sequence_ids_.contains(ours)) sequence_ids_.emplace(ours, fresh_id_like(ours));
   return sequence_ids_.at(ours);

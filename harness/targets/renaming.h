@@ -3,7 +3,7 @@
 #include <map>
 #include <string>
 
-#include "fixtures/format/case.h"
+#include "conformance/checks/reply.h"
 
 namespace oipcheck {
 
@@ -18,6 +18,8 @@ class Renaming {
 
   std::string model(const std::string& ours) const;
   Request apply(Request request);
+  // Gives a sequence id that the reply repeats its value in the fixture.
+  Reply undo(Reply reply) const;
 
  private:
   Parameter sequence_id(const Parameter& ours);

@@ -20,8 +20,9 @@ Reply interpret(Reply reply) {
     reply.response = decode(reply);
     return reply;
   }
-  // These three report that no answer came in time or at all, so they are not the server refusing.
-  const bool gave_up = reply.status == 408 || reply.status == 502 || reply.status == 504;
+  // These say that the request was not looked at, or that no answer came in time or at all.
+  const bool gave_up =
+      reply.status == 408 || reply.status == 429 || reply.status == 502 || reply.status == 504;
   const bool error = reply.status >= 400 && reply.status <= 599;
   reply.outcome = error && !gave_up ? Outcome::kRefusal : Outcome::kOtherStatus;
   if (error) reply.code = code_of_http_status(reply.status);
@@ -29,41 +30,63 @@ Reply interpret(Reply reply) {
   return reply;
 }
 
+// The other redirects turn a POST into a GET.
+std::optional<std::string> redirect_of(const Reply& reply, const Sent& sent) {
+  const bool keeps_method = reply.status == 307 || reply.status == 308 ||
+                            (sent.method == "GET" && reply.status >= 301 && reply.status <= 303);
+  const auto location = find_header(reply.headers, "Location");
+  if (!reply.answered() || !keeps_method || !location) return std::nullopt;
+  return resolve_on_same_origin(sent.url, std::string(*location));
+}
+
 class RestClient final : public Client {
  public:
-  explicit RestClient(std::string base_url) : base_url_(std::move(base_url)) {}
-
-  Reply send(const Request& request, const SendOptions& options) override {
-    const auto* raw = std::get_if<RawRest>(&request);
-    return interpret(raw != nullptr ? send_raw(*raw, options)
-                                    : send_infer(std::get<InferRequest>(request), options));
-  }
+  RestClient(BaseUrl base, ConnectionOptions options)
+      : base_(std::move(base)), options_(std::move(options)) {}
 
  private:
-  Reply send_raw(const RawRest& request, const SendOptions& options) {
+  Reply exchange(const Request& request, const SendOptions& options) override {
+    constexpr int kMaxRedirects = 3;
+    const auto* raw = std::get_if<RawRest>(&request);
+    Sent sent = raw != nullptr ? prepare(*raw) : prepare(std::get<InferRequest>(request), options);
+    // A fixture's raw step pins the bytes as they come.
+    const bool decompress = raw == nullptr || options.follow_redirects;
+    const auto deadline = std::chrono::steady_clock::now() + options.timeout;
+    Reply reply = send_once({sent.method, sent.url, sent.headers, sent.body, decompress}, options);
+    for (int hop = 0; options.follow_redirects && hop < kMaxRedirects; ++hop) {
+      const std::optional<std::string> next = redirect_of(reply, sent);
+      SendOptions rest = options;
+      rest.timeout =
+          std::chrono::ceil<std::chrono::milliseconds>(deadline - std::chrono::steady_clock::now());
+      if (!next || rest.timeout.count() <= 0) break;
+      sent.url = *next;
+      reply = send_once({sent.method, sent.url, sent.headers, sent.body, decompress}, rest);
+    }
+    reply.sent = std::move(sent);
+    return interpret(std::move(reply));
+  }
+
+  Sent prepare(const RawRest& request) const {
     std::string path = request.path;
     for (std::size_t at = 0; (at = path.find(kModelPlaceholder)) != std::string::npos;) {
       path.replace(at, kModelPlaceholder.size(), escape_path_segment(request.model));
     }
-    return exchange({request.method, base_url_ + path, request.headers, request.body}, options);
+    return {request.method, base_.url + path, request.headers, request.body};
   }
 
-  Reply send_infer(const InferRequest& request, const SendOptions& options) {
-    const RestBody body = encoded_or_throw(
+  Sent prepare(const InferRequest& request, const SendOptions& options) const {
+    RestBody body = encoded_or_throw(
         encode_rest_request(request, {options.wire == Wire::kRestBinary, options.json_layout}));
     Headers headers{{"Content-Type", std::string(body.content_type())}};
     if (body.json_length) headers.emplace_back(kJsonLengthHeader, std::to_string(*body.json_length));
-    const std::string version =
-        request.version.empty() ? "" : "/versions/" + escape_path_segment(request.version);
-    const std::string url =
-        fmt::format("{}/v2/models/{}{}/infer", base_url_, escape_path_segment(request.model), version);
-    return exchange({"POST", url, headers, body.bytes, true}, options);
+    return {"POST", base_.url + path_of({Action::kInfer, request.model, request.version}), std::move(headers),
+            std::move(body.bytes)};
   }
 
-  Reply exchange(const HttpRequest& request, const SendOptions& options) {
+  Reply send_once(const HttpRequest& request, const SendOptions& options) {
     std::list<HttpConnection> borrowed;
     std::unique_lock lock(mutex_);
-    if (idle_.empty()) idle_.emplace_front();
+    if (idle_.empty()) idle_.emplace_front(options_, base_.login);
     borrowed.splice(borrowed.begin(), idle_, idle_.begin());
     lock.unlock();
     Reply reply = borrowed.front().exchange(request, options);
@@ -72,16 +95,17 @@ class RestClient final : public Client {
     return reply;
   }
 
-  std::string base_url_;
+  BaseUrl base_;
+  ConnectionOptions options_;
   std::mutex mutex_;
   std::list<HttpConnection> idle_;
 };
 
 }  // namespace
 
-Result<std::unique_ptr<Client>> make_rest_client(const std::string& url) {
-  OIP_ASSIGN(std::string base_url, normalize_base_url(url));
-  return std::unique_ptr<Client>(std::make_unique<RestClient>(std::move(base_url)));
+Result<std::unique_ptr<Client>> make_rest_client(const std::string& url, const ConnectionOptions& options) {
+  OIP_ASSIGN(BaseUrl base, parse_base_url(url));
+  return std::unique_ptr<Client>(std::make_unique<RestClient>(std::move(base), options));
 }
 
 }  // namespace oipcheck

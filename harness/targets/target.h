@@ -5,7 +5,7 @@
 #include <variant>
 #include <vector>
 
-#include "harness/targets/reply.h"
+#include "harness/targets/step_record.h"
 
 namespace oipcheck {
 
@@ -33,6 +33,9 @@ class Target {
 
   // Whether the server is free to refuse what the protocol leaves optional.
   virtual bool is_third_party() const = 0;
+
+  // Known once a rest-binary case has been opened.
+  virtual bool advertises_binary() const = 0;
 
   // An error means that the target cannot be reached, and ends the run. The case must outlive the session.
   virtual Result<Opening> open(const Case& scenario, Wire wire) = 0;

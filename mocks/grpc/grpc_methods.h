@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "mocks/engine/engine_slot.h"
+#include "mocks/service/service.h"
 
 namespace oipcheck {
 
@@ -12,7 +12,7 @@ namespace oipcheck {
 using GrpcReply = std::function<void(Result<std::string>)>;
 
 // The protocol's methods, with no sockets. `path` is "/package.Service/Method". Does not wait for the model.
-void call_grpc_method(const EngineSlot& engine, std::string_view path, std::string_view message,
+void call_grpc_method(const Service& service, std::string_view path, std::string_view message,
                       const GrpcReply& reply);
 
 }  // namespace oipcheck

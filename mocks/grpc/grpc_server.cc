@@ -25,8 +25,8 @@ constexpr auto kShutdownGrace = std::chrono::milliseconds(500);
 // a generated one would say INTERNAL and no more. No thread waits for a model.
 class GrpcServer final : public Server {
  public:
-  GrpcServer(const EngineSlot& engine, ListenOptions options)
-      : engine_(engine), options_(std::move(options)) {}
+  GrpcServer(const Service& service, ListenOptions options)
+      : service_(service), options_(std::move(options)) {}
 
   ~GrpcServer() override {
     if (server_) server_->Shutdown(std::chrono::system_clock::now() + kShutdownGrace);
@@ -42,7 +42,7 @@ class GrpcServer final : public Server {
     builder.AddListeningPort(options_.address_with(options_.port), grpc::InsecureServerCredentials(), &port_);
     builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
     builder.SetMaxReceiveMessageSize(static_cast<int>(options_.max_request_bytes));
-    builder.RegisterAsyncGenericService(&service_);
+    builder.RegisterAsyncGenericService(&generic_);
     queue_ = builder.AddCompletionQueue();
     server_ = builder.BuildAndStart();
     poller_ = std::thread(&GrpcServer::poll, this);
@@ -70,7 +70,7 @@ class GrpcServer final : public Server {
     const std::scoped_lock lock(mutex_);
     Call& call = calls_.emplace_front();
     call.self = calls_.begin();
-    service_.RequestCall(&call.context, &call.stream, queue_.get(), queue_.get(), &call);
+    generic_.RequestCall(&call.context, &call.stream, queue_.get(), queue_.get(), &call);
   }
 
   void poll() {
@@ -100,7 +100,7 @@ class GrpcServer final : public Server {
       return;
     }
     call.request.Clear();
-    call_grpc_method(engine_, call.context.method(),
+    call_grpc_method(service_, call.context.method(),
                      {reinterpret_cast<const char*>(message.begin()), message.size()},
                      [this, &call](const Result<std::string>& reply) { finish(call, reply); });
   }
@@ -117,10 +117,10 @@ class GrpcServer final : public Server {
     }
   }
 
-  const EngineSlot& engine_;
+  const Service& service_;
   ListenOptions options_;
   int port_ = 0;
-  grpc::AsyncGenericService service_;
+  grpc::AsyncGenericService generic_;
   std::unique_ptr<grpc::ServerCompletionQueue> queue_;
   std::unique_ptr<grpc::Server> server_;
   std::mutex mutex_;
@@ -131,8 +131,8 @@ class GrpcServer final : public Server {
 
 }  // namespace
 
-Result<std::unique_ptr<Server>> start_grpc_server(const EngineSlot& engine, const ListenOptions& options) {
-  auto server = std::make_unique<GrpcServer>(engine, options);
+Result<std::unique_ptr<Server>> start_grpc_server(const Service& service, const ListenOptions& options) {
+  auto server = std::make_unique<GrpcServer>(service, options);
   OIP_TRY(server->start());
   return std::unique_ptr<Server>(std::move(server));
 }

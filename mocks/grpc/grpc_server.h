@@ -2,12 +2,12 @@
 
 #include <memory>
 
-#include "mocks/engine/engine_slot.h"
 #include "mocks/engine/server.h"
+#include "mocks/service/service.h"
 
 namespace oipcheck {
 
-// Serves on return. The slot must outlive the server.
-Result<std::unique_ptr<Server>> start_grpc_server(const EngineSlot& engine, const ListenOptions& options);
+// Serves on return. The service must outlive the server.
+Result<std::unique_ptr<Server>> start_grpc_server(const Service& service, const ListenOptions& options);
 
 }  // namespace oipcheck

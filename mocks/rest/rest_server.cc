@@ -19,6 +19,7 @@ constexpr time_t kKeepAliveSeconds = 1;
 // How far past the limit a body is read and dropped, so that the client sees its 413 and can go on.
 constexpr std::size_t kMaxDrainBytes = std::size_t{64} << 20;
 constexpr const char* kMethodHeader = "Oipcheck-Method";
+constexpr const char* kLabelledHeader = "Oipcheck-Had-Content-Type";
 
 class TaskQueue final : public httplib::TaskQueue {
  public:
@@ -32,7 +33,10 @@ class TaskQueue final : public httplib::TaskQueue {
 // Sends every request to the one handler, which reads its body whatever the method or path, and hides
 // the headers that would make cpp-httplib parse a form, cut the reply, compress it or wait for a body.
 void normalize(httplib::Request& request) {
-  for (const char* header : {"Content-Type", "Accept-Encoding", kMethodHeader}) request.headers.erase(header);
+  const bool labelled = request.has_header("Content-Type");
+  for (const char* header : {"Content-Type", "Accept-Encoding", kMethodHeader, kLabelledHeader})
+    request.headers.erase(header);
+  if (labelled) request.set_header(kLabelledHeader, "yes");
   request.ranges.clear();
   if (!request.has_header("Content-Length") && !request.has_header("Transfer-Encoding"))
     request.set_header("Content-Length", "0");
@@ -43,17 +47,19 @@ void normalize(httplib::Request& request) {
 
 void send(RestAnswer answer, httplib::Response& response) {
   response.status = answer.status;
-  response.set_header("Content-Type", std::string(answer.body.content_type()));
+  for (const auto& [name, value] : answer.headers) response.set_header(name, value);
+  if (!response.has_header("Content-Type"))
+    response.set_header("Content-Type", std::string(answer.body.content_type()));
   if (answer.body.json_length)
     response.set_header(std::string(kJsonLengthHeader), std::to_string(*answer.body.json_length));
-  if (!answer.allowed_method.empty()) response.set_header("Allow", std::string(answer.allowed_method));
+
   response.body = std::move(answer.body.bytes);
 }
 
 class RestServer final : public Server {
  public:
-  RestServer(const EngineSlot& engine, ListenOptions options)
-      : engine_(engine), options_(std::move(options)) {
+  RestServer(const Service& service, ListenOptions options)
+      : service_(service), options_(std::move(options)) {
     configure_sockets();
     add_handlers();
   }
@@ -140,13 +146,16 @@ class RestServer final : public Server {
 
   RestAnswer answer(const httplib::Request& request, std::string body) const {
     const std::string method = request.get_header_value(kMethodHeader);
-    RestCall call{.method = method, .target = request.target, .body = std::move(body)};
+    RestCall call{.method = method,
+                  .target = request.target,
+                  .has_content_type = request.has_header(kLabelledHeader),
+                  .body = std::move(body)};
     if (const std::string name(kJsonLengthHeader); request.has_header(name))
       call.json_length = request.get_header_value(name);
-    return route_rest_call(engine_, std::move(call));
+    return route_rest_call(service_, std::move(call));
   }
 
-  const EngineSlot& engine_;
+  const Service& service_;
   ListenOptions options_;
   httplib::Server server_;
   socket_t socket_ = INVALID_SOCKET;
@@ -156,8 +165,8 @@ class RestServer final : public Server {
 
 }  // namespace
 
-Result<std::unique_ptr<Server>> start_rest_server(const EngineSlot& engine, const ListenOptions& options) {
-  auto server = std::make_unique<RestServer>(engine, options);
+Result<std::unique_ptr<Server>> start_rest_server(const Service& service, const ListenOptions& options) {
+  auto server = std::make_unique<RestServer>(service, options);
   OIP_TRY(server->start());
   return std::unique_ptr<Server>(std::move(server));
 }

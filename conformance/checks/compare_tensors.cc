@@ -1,4 +1,4 @@
-#include "harness/compare/compare_tensors.h"
+#include "conformance/checks/compare_tensors.h"
 
 #include <cmath>
 #include <set>
@@ -41,26 +41,32 @@ bool within(const Tolerance& tolerance, DataType datatype, std::string_view expe
   return std::fabs(got - wanted) <= allowed(wanted) || ulp_distance(expected, actual) <= tolerance.ulp;
 }
 
-std::string describe_difference(DataType datatype, std::string_view expected, std::string_view actual) {
-  std::string text = fmt::format("expected {}  got {}", describe_element(datatype, expected),
-                                 describe_element(datatype, actual));
-  if (datatype != DataType::kBytes) return text;
+ElementDifference difference_of(const Tensor& tensor, std::size_t position, std::string_view expected,
+                                std::string_view actual) {
+  ElementDifference difference{format_shape(coordinates_of(position, tensor.shape)),
+                               describe_element(tensor.datatype, expected),
+                               describe_element(tensor.datatype, actual)};
   // A long element is shown only in part.
-  return fmt::format("{}, from byte {}", text,
-                     std::ranges::mismatch(expected, actual).in1 - expected.begin());
+  if (tensor.datatype == DataType::kBytes)
+    difference.actual +=
+        fmt::format(", from byte {}", std::ranges::mismatch(expected, actual).in1 - expected.begin());
+  return difference;
 }
 
-std::optional<std::string> compare_tensor(const ExpectedTensor& expected, const Tensor& actual) {
+}  // namespace
+
+std::optional<Finding> compare_tensor(const ExpectedTensor& expected, const Tensor& actual) {
   const Tensor& wanted = expected.tensor;
   if (wanted.datatype == actual.datatype && wanted.shape == actual.shape && wanted.bytes == actual.bytes)
     return std::nullopt;
   const std::string name = excerpt(wanted.name, kMaxNameBytes);
   const std::string signature = fmt::format("{} {}", name_of(wanted.datatype), format_shape(wanted.shape));
   if (wanted.datatype != actual.datatype || wanted.shape != actual.shape) {
-    return fmt::format("{}  expected {}  got {} {}", name, signature, name_of(actual.datatype),
-                       format_shape(actual.shape));
+    return Finding{expected.at, fmt::format("{}  expected {}  got {} {}", name, signature,
+                                            name_of(actual.datatype), format_shape(actual.shape))};
   }
 
+  Finding finding{expected.at};
   std::string lines;
   std::size_t count = 0;
   std::size_t differing = 0;
@@ -70,19 +76,18 @@ std::optional<std::string> compare_tensor(const ExpectedTensor& expected, const 
     if (want == got || (expected.tolerance && within(*expected.tolerance, wanted.datatype, want, got)))
       continue;
     if (++differing > kMaxElementsShown) continue;
-    lines +=
-        fmt::format("\n{:{}}  {}  {}", "", name.size(), format_shape(coordinates_of(count, wanted.shape)),
-                    describe_difference(wanted.datatype, want, got));
+    const auto& [index, want_text, got_text] =
+        finding.differences.emplace_back(difference_of(wanted, count, want, got));
+    lines += fmt::format("\n{:{}}  {}  expected {}  got {}", "", name.size(), index, want_text, got_text);
   }
   if (differing == 0) return std::nullopt;
   if (differing > kMaxElementsShown)
     lines += fmt::format("\n{:{}}  and {} more", "", name.size(), differing - kMaxElementsShown);
-  return fmt::format("{}  {}: {} of {} {}{}{}", name, signature, differing, count_of(count, "element"),
-                     differing == 1 ? "differs" : "differ", expected.tolerance ? " beyond the tolerance" : "",
-                     lines);
+  finding.message = fmt::format("{}  {}: {} of {} {}{}{}", name, signature, differing,
+                                count_of(count, "element"), differing == 1 ? "differs" : "differ",
+                                expected.tolerance ? " beyond the tolerance" : "", lines);
+  return finding;
 }
-
-}  // namespace
 
 Findings compare_tensors(std::span<const ExpectedTensor> expected, std::span<const Tensor> actual,
                          std::string_view role, Position at) {
@@ -94,7 +99,7 @@ Findings compare_tensors(std::span<const ExpectedTensor> expected, std::span<con
     if (got == nullptr) {
       findings.push_back({wanted.at, fmt::format("{} {} is missing", role, cite(wanted.tensor.name))});
     } else if (auto difference = compare_tensor(wanted, *got)) {
-      findings.push_back({wanted.at, *std::move(difference)});
+      findings.push_back(*std::move(difference));
     }
   }
   std::set<std::string_view> seen;

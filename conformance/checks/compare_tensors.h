@@ -3,10 +3,13 @@
 #include <span>
 #include <string_view>
 
+#include "conformance/checks/finding.h"
 #include "fixtures/format/case.h"
-#include "harness/compare/finding.h"
 
 namespace oipcheck {
+
+// Whatever their names.
+std::optional<Finding> compare_tensor(const ExpectedTensor& expected, const Tensor& actual);
 
 // Pairs tensors by name, in any order. One that is missing, repeated or not expected is a finding at `at`.
 // `role` is "output" or "state". All tensors must have passed check_layout().

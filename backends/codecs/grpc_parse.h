@@ -1,0 +1,24 @@
+#pragma once
+
+#include <google/protobuf/stubs/logging.h>
+
+#include "backends/tensor/messages.h"
+#include "inference.pb.h"
+
+// For the few sources that look inside gRPC messages.
+namespace oipcheck {
+
+template <typename Message>
+Result<Message> parse_grpc(std::string_view bytes) {
+  // Protobuf would print a peer's invalid UTF-8 to standard error; the caller reports it instead.
+  const google::protobuf::LogSilencer silencer;
+  Message message;
+  if (bytes.size() <= kMaxMessageBytes &&
+      message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())))
+    return message;
+  return invalid_argument(
+      "the message is not a valid {}: bad protobuf encoding, or a string that is not UTF-8",
+      Message::descriptor()->name());
+}
+
+}  // namespace oipcheck

@@ -1,0 +1,12 @@
+oipcheck_library(checks
+  SOURCES asked.cc check_reply.cc compare_tensors.cc evidence.cc inspect_grpc.cc inspect_rest.cc
+          inspect_rest_outputs.cc judgement.cc reply.cc
+  PUBLIC oipcheck_format
+  PRIVATE oipcheck_proto)
+
+oipcheck_library(probes
+  SOURCES agreement.cc compare_echo.cc consistency_probes.cc drafts.cc echo_probes.cc edge_values.cc
+          form_probes.cc inputs.cc invalid_probes.cc probes.cc request_probes.cc service_probes.cc survey.cc
+          trial.cc
+  PUBLIC oipcheck_checks
+  PRIVATE oipcheck_proto)

@@ -1,0 +1,65 @@
+#include "conformance/checks/evidence.h"
+
+#include "backends/codecs/grpc_codec.h"
+
+namespace oipcheck {
+namespace {
+
+constexpr std::size_t kMaxBytesShown = 600;
+constexpr std::size_t kMaxBinaryBytesShown = 64;
+constexpr std::size_t kMaxCommandBodyBytes = std::size_t{8} << 10;
+constexpr std::size_t kMaxDecodedBytes = std::size_t{1} << 20;
+
+// Others, such as cookies, may be secrets.
+constexpr auto kShownHeaders =
+    std::to_array<std::string_view>({"Content-Type", "Content-Encoding", "Location", kJsonLengthHeader});
+
+std::string shortened(std::string_view text) {
+  const std::string shown = excerpt(text, kMaxBytesShown);
+  return text.size() > kMaxBytesShown ? fmt::format("{} ({} bytes)", shown, text.size()) : shown;
+}
+
+std::vector<std::string> http_lines(std::string first, const Headers& headers, std::string_view body) {
+  std::vector<std::string> lines{std::move(first)};
+  for (const std::string_view name : kShownHeaders) {
+    if (const auto value = find_header(headers, name))
+      lines.push_back(fmt::format("{}: {}", name, shortened(*value)));
+  }
+  const auto json_length = find_header(headers, kJsonLengthHeader);
+  const Result<RestParts> split = split_rest_body(body, json_length);
+  const RestParts parts = split.ok()           ? *split
+                          : json_length == "0" ? RestParts{.binary = body}
+                                               : RestParts{body};
+  if (!parts.json.empty()) lines.push_back(shortened(parts.json));
+  if (!parts.binary.empty()) {
+    lines.push_back(fmt::format("{} of binary data: {}{}", count_of(parts.binary.size(), "byte"),
+                                to_hex(parts.binary.substr(0, kMaxBinaryBytesShown)),
+                                parts.binary.size() > kMaxBinaryBytesShown ? " ..." : ""));
+  }
+  return lines;
+}
+
+std::string grpc_line(const std::string& type, const std::string& message) {
+  return fmt::format("{} {{ {} }}", printable(type),
+                     message.size() > kMaxDecodedBytes ? count_of(message.size(), "byte")
+                                                       : shortened(grpc_message_text(type, message)));
+}
+
+}  // namespace
+
+std::optional<Evidence> evidence_of(const Reply& reply) {
+  const Sent& sent = reply.sent;
+  if (reply.asked.transport == Transport::kNone) return std::nullopt;
+  if (!reply.on_rest()) {
+    return Evidence{{grpc_line(sent.method + "Request", sent.body)},
+                    {reply.succeeded() ? grpc_line(sent.method + "Response", reply.body) : describe(reply)}};
+  }
+  const bool too_long = sent.body.size() > kMaxCommandBodyBytes;
+  return Evidence{http_lines(printable(sent.method + " " + sent.url), sent.headers, sent.body),
+                  reply.answered()
+                      ? http_lines(status_text(reply.status, Transport::kRest), reply.headers, reply.body)
+                      : std::vector{describe(reply)},
+                  Sent{sent.method, sent.url, sent.headers, too_long ? "" : sent.body}, too_long};
+}
+
+}  // namespace oipcheck

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "conformance/checks/reply.h"
+
+namespace oipcheck {
+
+// An exchange, cut down to what a report shows.
+struct Evidence {
+  std::vector<std::string> request;  // Printable lines.
+  std::vector<std::string> reply;
+  std::optional<Sent> http;    // To repeat it with; nothing on gRPC.
+  bool body_left_out = false;  // Of `http`, as too long for a command line.
+};
+
+// Nothing for a request that crossed no wire.
+std::optional<Evidence> evidence_of(const Reply& reply);
+
+}  // namespace oipcheck

@@ -1,0 +1,132 @@
+#include "conformance/checks/inspection.h"
+
+namespace oipcheck {
+namespace {
+
+using Kind = JsonValue::Kind;
+
+// Null is how some servers write NaN.
+bool suits(const JsonValue& element, DataType datatype) {
+  if (datatype == DataType::kBool) return element.is(Kind::kBool);
+  if (datatype == DataType::kBytes) return element.is(Kind::kString);
+  return element.is(Kind::kNumber) || (element.is(Kind::kNull) && is_float(datatype));
+}
+
+bool is_nested_as(const JsonValue& value, std::span<const std::int64_t> sizes) {
+  if (sizes.empty() || !value.is(Kind::kArray)) return sizes.empty() && !value.is(Kind::kArray);
+  const auto items = value.children();
+  return std::cmp_equal(items.size(), sizes.front()) &&
+         std::ranges::all_of(items,
+                             [&](const JsonValue* item) { return is_nested_as(*item, sizes.subspan(1)); });
+}
+
+void inspect_data(Inspection& inspection, const JsonValue& data, const Tensor& output,
+                  const std::string& subject) {
+  const auto values = data.is(Kind::kArray) ? data.descendants() : std::span(&data, 1);
+  if (const auto object = std::ranges::find(values, Kind::kObject, &JsonValue::kind);
+      object != values.end()) {
+    inspection.require("infer.output-fields", false, "the data of {} holds an object", subject);
+    return;
+  }
+  const auto arrays = static_cast<std::size_t>(std::ranges::count(values, Kind::kArray, &JsonValue::kind));
+  const std::size_t count = *element_count(output.shape);
+  if (!inspection.require("tensor.count", values.size() - arrays == count, "{} has the shape {} but {}",
+                          subject, format_shape(output.shape), count_of(values.size() - arrays, "element")))
+    return;
+  const bool flat = data.is(Kind::kArray) && arrays == 0;
+  inspection.require("tensor.json-kind", flat || is_nested_as(data, output.shape),
+                     "the data of {} is neither a flat array nor nested like its shape {}", subject,
+                     format_shape(output.shape));
+  const auto odd = std::ranges::find_if(values, [&](const JsonValue& value) {
+    return !value.is(Kind::kArray) && !suits(value, output.datatype);
+  });
+  if (odd != values.end()) {
+    inspection.require("tensor.json-kind", false, "{} is {} but holds {}: {}", subject,
+                       name_of(output.datatype), describe(odd->kind()), cite(odd->text()));
+  } else if (!inspection.reply.response.ok()) {
+    inspection.require("tensor.json-kind",
+                       read_json_data(data, output.datatype, output.shape, Quoted::kRead).status(), subject);
+  }
+}
+
+// Whether an output has the form that was asked for. Servers differ on a listed output that leaves it to the
+// default.
+void inspect_form(Inspection& inspection, const Tensor& output, bool binary, const std::string& subject) {
+  const auto& asked = inspection.reply.asked.inference;
+  if (!asked || *element_count(output.shape) == 0) return;
+  const BinaryOutputs& wanted = asked->binary_outputs;
+  if (const auto choice = wanted.by_name.find(output.name); choice != wanted.by_name.end()) {
+    if (choice->second)
+      inspection.require("binary.output", binary, "{} was asked for as binary, but came as JSON", subject);
+    if (!choice->second)
+      inspection.require("binary.output-default", !binary, "{} came as binary despite binary_data false",
+                         subject);
+  } else if (wanted.by_default && asked->outputs.empty()) {
+    inspection.require("binary.output-default", binary, "{} came as JSON despite binary_data_output",
+                       subject);
+  } else if (!wanted.by_default && wanted.by_name.empty()) {
+    inspection.require("infer.output-fields", !binary, "{} has no 'data', and nobody asked for binary",
+                       subject);
+  }
+}
+
+// False if the outputs after this one can no longer be found in the binary data.
+bool inspect_output(Inspection& inspection, const JsonValue& object, std::string subject,
+                    std::string_view& binary) {
+  const auto member = [&](std::string_view key, Kind kind) {
+    return require_member(inspection, "infer.output-fields", object, key, kind, subject);
+  };
+  if (!member("name", Kind::kString)) return false;
+  Tensor output{std::string(object.find("name")->text())};
+  subject = "output " + cite(output.name);
+  if (!member("datatype", Kind::kString) || !member("shape", Kind::kArray)) return false;
+  const std::string_view datatype_name = object.find("datatype")->text();
+  const std::optional<DataType> datatype = parse_datatype(datatype_name);
+  const Result<Shape> shape = read_json_shape(*object.find("shape"));
+  if (!inspection.require("dtype.known", datatype.has_value(), "{} has the datatype {}", subject,
+                          cite(datatype_name)) ||
+      !inspection.require("infer.output-fields", shape.status(), subject))
+    return false;
+  output.datatype = *datatype;
+  output.shape = *shape;
+  inspect_rest_parameters(inspection, object, subject);
+
+  const JsonValue* data = object.find("data");
+  const JsonValue* parameters = object.find("parameters");
+  const JsonValue* size_value = parameters == nullptr ? nullptr : parameters->find("binary_data_size");
+  if (size_value == nullptr &&
+      !inspection.require("infer.output-fields", data != nullptr, "{} has no 'data'", subject))
+    return false;
+  inspect_form(inspection, output, size_value != nullptr, subject);
+  if (size_value == nullptr) {
+    inspect_data(inspection, *data, output, subject);
+    return true;
+  }
+  const std::size_t size = size_value->is(Kind::kNumber)
+                               ? parse_number<std::size_t>(size_value->text()).value_or(SIZE_MAX)
+                               : SIZE_MAX;
+  if (!inspection.require("binary.output", data == nullptr, "{} has both 'data' and binary_data_size",
+                          subject) ||
+      !inspection.require("binary.output", size <= binary.size(),
+                          "binary_data_size of {} is {}, with {} of binary data left", subject,
+                          cite(size_value->text()), count_of(binary.size(), "byte")))
+    return false;
+  inspection.require("binary.encoding", check_layout(output.datatype, output.shape, binary.substr(0, size)),
+                     subject);
+  binary.remove_prefix(size);
+  return true;
+}
+
+}  // namespace
+
+void inspect_rest_outputs(Inspection& inspection, const JsonValue& outputs, std::string_view binary) {
+  std::size_t index = 0;
+  for (const JsonValue* output : outputs.children()) {
+    if (!inspect_output(inspection, *output, fmt::format("output {}", index++), binary)) return;
+  }
+  if (!binary.empty())
+    inspection.require("binary.output", false, "no output claims the last {} of binary data",
+                       count_of(binary.size(), "byte"));
+}
+
+}  // namespace oipcheck

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "conformance/checks/judgement.h"
+
+// The parts of check_reply().
+namespace oipcheck {
+
+// One reply while it is being checked.
+struct Inspection {
+  const Reply& reply;
+  Judgement judgement;
+
+  // Returns `holds`. Outside text among the arguments must be printable.
+  template <typename... Args>
+  bool require(RuleId rule, bool holds, fmt::format_string<Args...> format, Args&&... args) {
+    judgement.applied(rule);
+    if (!holds) judgement.add(rule, {.message = fmt::format(format, std::forward<Args>(args)...)}, reply);
+    return holds;
+  }
+
+  bool require(RuleId rule, const Status& status, std::string_view subject) {
+    return require(rule, status.ok(), "{}: {}", subject, printable(status.message()));
+  }
+
+  const Route& route() const { return reply.asked.route.value(); }
+};
+
+inline void inspect_metadata_name(Inspection& inspection, std::string_view name) {
+  inspection.require("model.metadata-io", name == inspection.route().model,
+                     "asked about model {}, but the metadata names {}", cite(inspection.route().model),
+                     cite(name));
+}
+
+// Each takes a reply that came, to one of the protocol's calls.
+void inspect_rest(Inspection& inspection);
+void inspect_grpc(Inspection& inspection);
+
+void inspect_rest_outputs(Inspection& inspection, const JsonValue& outputs, std::string_view binary);
+
+// "'x' is missing", "'x' is a number, not a string"
+bool require_member(Inspection& inspection, RuleId rule, const JsonValue& object, std::string_view key,
+                    JsonValue::Kind kind, std::string_view subject);
+
+// A parameter's value must be a scalar; null counts as absent.
+void inspect_rest_parameters(Inspection& inspection, const JsonValue& owner, std::string_view subject);
+
+}  // namespace oipcheck

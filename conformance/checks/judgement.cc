@@ -1,0 +1,29 @@
+#include "conformance/checks/judgement.h"
+
+namespace oipcheck {
+
+void Judgement::add(RuleId rule, Finding finding, const Reply& proof) {
+  applied(rule);
+  if (broke(rule)) return;
+  finding.rule = &*rule;
+  finding.evidence = evidence_of(proof);
+  findings.push_back(std::move(finding));
+}
+
+void Judgement::merge(Judgement other) {
+  checked |= other.checked;
+  for (Finding& finding : other.findings) {
+    if (!broke(RuleId(*finding.rule))) findings.push_back(std::move(finding));
+  }
+}
+
+void grade(Findings& findings, Wire wire, const Grading& grading) {
+  for (Finding& finding : findings) {
+    if (finding.rule == nullptr || grading.strict) continue;
+    const bool extension = finding.rule->level == Level::kExt || wire == Wire::kRestBinary;
+    if (finding.rule->level == Level::kShould || (extension && !grading.binary_advertised))
+      finding.severity = Severity::kWarning;
+  }
+}
+
+}  // namespace oipcheck

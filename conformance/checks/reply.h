@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "conformance/checks/asked.h"
+
+namespace oipcheck {
+
+enum class Outcome : std::uint8_t {
+  kSuccess,
+  kRefusal,      // The server's own error.
+  kOtherStatus,  // No judgement of the request: a redirect, a gateway that gave up, or a denial of access.
+  // No usable reply came:
+  kGarbled,
+  kTooLarge,
+  kTimeout,
+  kDropped,
+  kUnreachable,
+};
+
+// A request as it went out, less the user's own headers.
+struct Sent {
+  std::string method;  // HTTP's or gRPC's.
+  std::string url;     // Empty on gRPC.
+  Headers headers;
+  std::string body;
+};
+
+// What came of a request.
+struct Reply {
+  Outcome outcome = Outcome::kSuccess;
+  std::string message;  // The server's error text, or what happened in place of a reply.
+  Code code = Code::kOk;
+  int status = 0;  // HTTP's or gRPC's. An HTTP reply that began but did not end has one too.
+  Headers headers;
+  std::string body;
+  Result<InferResponse> response = internal_error("no response");
+  Asked asked;
+  Sent sent;
+
+  bool succeeded() const { return outcome == Outcome::kSuccess; }
+  bool refused() const { return outcome == Outcome::kRefusal; }
+  bool answered() const { return outcome <= Outcome::kOtherStatus; }
+  bool on_rest() const { return asked.transport == Transport::kRest; }
+  bool has_status(int http, int grpc) const { return answered() && status == (on_rest() ? http : grpc); }
+  bool denies_access() const { return has_status(401, 16) || has_status(403, 7) || has_status(407, 16); }
+};
+
+// "HTTP 400", "gRPC NOT_FOUND"
+std::string status_text(int status, Transport transport);
+
+// "HTTP 400: input 'B' is missing"
+std::string describe(const Reply& reply);
+
+// The reason for a skip: "the server refuses FP16 as rest-json, which it may (HTTP 400)"
+std::string may_refuse(Wire wire, std::string_view what, const Reply& refusal);
+
+// Whether a health call was answered with yes.
+bool says_yes(const Reply& reply);
+
+}  // namespace oipcheck

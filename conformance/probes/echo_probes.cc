@@ -1,0 +1,170 @@
+// Values, shapes and names that only an echo model is sent: another may fail on them, or work for hours.
+#include "conformance/probes/edge_values.h"
+#include "conformance/probes/inputs.h"
+#include "conformance/probes/probes.h"
+#include "fixtures/format/carriage.h"
+
+namespace oipcheck {
+namespace {
+
+Attempt plain_echo(Trial& trial) {
+  if (!trial.subject().echo) trial.skip(kNeedsEcho);
+  return {trial.plain()};
+}
+
+// With a sample, the user has vouched for no other tensors than its own.
+void replace_first_input(Trial& trial, Attempt& attempt, DataType datatype, const Shape& shape) {
+  Tensor& input = attempt.request.inputs.front();
+  if (trial.subject().sample) attempt.optional_part = "other tensors than the sample's";
+  input = ordinary_tensor(input.name, datatype, shape);
+}
+
+// Fills the inputs of the datatype with values from `next` on. Returns how many each has taken, at least.
+std::size_t fill_from(InferRequest& request, const EdgeValues& edge, std::size_t next) {
+  constexpr std::size_t kMaxBytes = std::size_t{256} << 10;
+  std::size_t taken = edge.elements.size();
+  for (Tensor& input : request.inputs) {
+    if (input.datatype != edge.datatype) continue;
+    const std::size_t count = *element_count(input.shape);
+    input.bytes.clear();
+    for (std::size_t i = 0; i < count; ++i)
+      input.bytes += input.bytes.size() > kMaxBytes ? edge.elements.back()
+                                                    : edge.elements[(next + i) % edge.elements.size()];
+    taken = std::min(taken, std::max<std::size_t>(count, 1));
+  }
+  return taken;
+}
+
+Trial::Script edge_probe(const EdgeValues& edge) {
+  return [edge](Trial& trial) {
+    Attempt ordinary = plain_echo(trial);
+    const auto has_datatype = [&] {
+      return std::ranges::count(ordinary.request.inputs, edge.datatype, &Tensor::datatype) > 0;
+    };
+    if (!has_datatype() && trial.subject().takes_any_tensors())
+      replace_first_input(trial, ordinary, edge.datatype, {2, 3});
+    if (!has_datatype()) trial.skip("the model takes no input of this datatype");
+    ordinary.if_refused = rule_for_refusal(ordinary.request.inputs, trial.wire());
+
+    Attempt attempt{.request = ordinary.request, .if_changed = trial.rule()};
+    for (std::size_t next = 0; next < edge.elements.size();) {
+      next += fill_from(attempt.request, edge, next);
+      Reply reply = trial.send(attempt);
+      // If ordinary values fare no better, the datatype is at fault.
+      if (reply.refused() || edge.beyond_doubles) trial.accept(ordinary);
+      if (reply.has_status(413, 8)) attempt.optional_part = "a large request";
+      trial.judge(attempt, std::move(reply));
+    }
+  };
+}
+
+struct ShapeCase {
+  const char* name;
+  Shape any;                           // For a model that declares none.
+  std::optional<std::int64_t> others;  // For the variable sizes after the first, of one that does.
+};
+
+Trial::Script shape_probe(const ShapeCase& shape) {
+  return [shape](Trial& trial) {
+    constexpr std::size_t kLargeBytes = std::size_t{64} << 10;
+    Attempt attempt = plain_echo(trial);
+    std::vector<Tensor>& inputs = attempt.request.inputs;
+    if (trial.subject().takes_any_tensors()) {
+      replace_first_input(trial, attempt, inputs.front().datatype, shape.any);
+    } else {
+      const Shape& first = inputs.front().shape;
+      const auto reshaped = inputs_from(trial.subject().metadata.inputs,
+                                        {first.empty() ? 1 : first[0], shape.others.value_or(0)});
+      if (!shape.others || !reshaped.ok() ||
+          std::ranges::equal(*reshaped, inputs, {}, &Tensor::shape, &Tensor::shape))
+        trial.skip("the metadata allows no such shape");
+      if (trial.subject().sample) attempt.optional_part = "other tensors than the sample's";
+      inputs = *reshaped;
+    }
+    if (std::ranges::any_of(inputs, [](const Tensor& input) { return input.bytes.size() > kLargeBytes; }))
+      attempt.optional_part = "a large request";
+    trial.accept(attempt);
+  };
+}
+
+Attempt with_any_inputs(Trial& trial) {
+  Attempt attempt = plain_echo(trial);
+  if (!trial.subject().takes_any_tensors() || trial.subject().sample) trial.skip(kNeedsAnyTensors);
+  attempt.request.inputs.clear();
+  attempt.request.outputs.clear();
+  return attempt;
+}
+
+Trial::Script named(const std::vector<std::string>& names, bool unusual = false) {
+  return [=](Trial& trial) {
+    Attempt attempt = with_any_inputs(trial);
+    if (unusual) attempt.optional_part = "an unusual name";
+    for (const std::string& name : names) {
+      const std::size_t index = attempt.request.inputs.size();
+      attempt.request.inputs.push_back(
+          ordinary_tensor(name, DataType::kFp32, {2, 1 + static_cast<std::int64_t>(index)}, index));
+    }
+    trial.accept(attempt);
+  };
+}
+
+// Odd sizes, so that no tensor after the first starts at a multiple of its width.
+void mixed_datatypes(Trial& trial) {
+  using enum DataType;
+  Attempt attempt = with_any_inputs(trial);
+  std::vector<Tensor> inputs;
+  for (const DataType datatype : {kBool, kFp64, kBytes, kInt16, kUint8, kInt64}) {
+    inputs.push_back(ordinary_tensor(to_lower(name_of(datatype)), datatype, {1, 3}, inputs.size()));
+    attempt.request.inputs = {inputs.back()};
+    attempt.if_refused = rule_for_refusal(attempt.request.inputs, trial.wire());
+    trial.accept(attempt);
+  }
+  attempt.request.inputs = std::move(inputs);
+  trial.accept({attempt.request});
+}
+
+void empty_among_others(Trial& trial) {
+  Attempt attempt = with_any_inputs(trial);
+  attempt.request.inputs = {ordinary_tensor("before", DataType::kFp32, {1, 2}),
+                            ordinary_tensor("empty", DataType::kFp32, {1, 0}),
+                            ordinary_tensor("after", DataType::kFp32, {1, 3}, 2)};
+  trial.accept(attempt);
+}
+
+}  // namespace
+
+void add_echo_probes(Probes& probes) {
+  const auto add = [&](std::string name, Trial::Script script) {
+    probes.push_back({"echo.exact", std::move(name), kEveryForm, std::move(script)});
+  };
+  for (const EdgeValues& edge : edge_values()) {
+    add(edge.name, edge_probe(edge));
+    // A form that cannot carry the values would only ever skip.
+    const Tensor all{
+        "", edge.datatype, {static_cast<std::int64_t>(edge.elements.size())}, join(edge.elements, "")};
+    std::erase_if(probes.back().wires, [&](Wire wire) {
+      return carriage_of(all, wire).level == Carriage::Level::kImpossible ||
+             (edge.beyond_doubles && wire == Wire::kRestJson);
+    });
+    if (edge.beyond_doubles)
+      probes.push_back({"tensor.int64-exact", edge.name, {Wire::kRestJson}, edge_probe(edge)});
+  }
+  for (const ShapeCase& shape : std::initializer_list<ShapeCase>{{"one-element", {1, 1}, 1},
+                                                                 {"vector", {5}},
+                                                                 {"column", {3, 1}},
+                                                                 {"wide", {2, 17}, 17},
+                                                                 {"three-dimensions", {2, 3, 4}},
+                                                                 {"six-dimensions", {1, 2, 1, 3, 1, 2}},
+                                                                 {"scalar", {}},
+                                                                 {"zero-size", {2, 0}, 0},
+                                                                 {"zero-rows", {0, 3}},
+                                                                 {"large", {2, 20'011}, 20'011}})
+    add(fmt::format("shape-{}", shape.name), shape_probe(shape));
+  add("names-alike", named({"x", "X", "x1", "x10", "x2", "0"}));
+  add("names-with-punctuation", named({"scope/layer:0", "input.1", "a b", R"(q"\%s)"}, true));
+  add("names-in-unicode", named({"é", "請求😀"}, true));
+  add("mixed-datatypes", mixed_datatypes);
+  add("empty-among-others", empty_among_others);
+}
+
+}  // namespace oipcheck

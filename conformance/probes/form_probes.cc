@@ -1,0 +1,214 @@
+// That each wire form, and each way to mix them, is taken and read rightly.
+#include "conformance/probes/agreement.h"
+#include "conformance/probes/drafts.h"
+#include "conformance/probes/inputs.h"
+#include "conformance/probes/probes.h"
+
+namespace oipcheck {
+namespace {
+
+const std::vector kBinary{Wire::kRestBinary};
+
+// A form is to blame if the same transport takes the request another way.
+RuleId rule_for_failed_form(const Subject& subject, Wire wire) {
+  if (wire == Wire::kRestJson)
+    return subject.only_nested_json_works ? RuleId("tensor.flat-input") : RuleId("infer.ok");
+  const Wire sibling = wire == Wire::kRestBinary ? Wire::kRestJson
+                       : wire == Wire::kGrpcRaw  ? Wire::kGrpcTyped
+                                                 : Wire::kGrpcRaw;
+  const auto other = subject.forms.find(sibling);
+  const bool sibling_fails =
+      other != subject.forms.end() && !other->second.works() && other->second.excuse.empty();
+  return sibling_fails ? RuleId("infer.ok") : rule_for_refusal(subject.plain->inputs, wire);
+}
+
+void plain_form(Trial& trial) {
+  const Subject& subject = trial.subject();
+  Reply reply = trial.resend_plain();
+  if (reply.refused() && !subject.plain_is_valid() && !subject.only_nested_json_works) {
+    // Valid or not, the request is no reason for this status.
+    if (reply.code == Code::kInternal)
+      trial.fail("error.client-fault",
+                 {.message = "a request that fits the metadata got " + describe(reply) +
+                             "; pass --sample if the model needs other values"},
+                 reply);
+    trial.plain();
+  }
+  const RuleId rule = reply.succeeded() ? trial.rule() : rule_for_failed_form(subject, trial.wire());
+  trial.judge({.request = *subject.plain, .if_refused = rule}, std::move(reply));
+}
+
+// An echo shows by itself what the server has read. Any other model must answer as it does to `reference`.
+void expect_read_rightly(Trial& trial, Attempt attempt, Attempt reference, std::string_view difference) {
+  attempt.if_changed = trial.rule();
+  reference.if_refused = "infer.ok";
+  if (trial.subject().echo) {
+    trial.accept(attempt);
+  } else {
+    expect_agreement(trial, std::move(reference), std::move(attempt), difference);
+  }
+}
+
+void expect_nested(Trial& trial, const InferRequest& request) {
+  expect_read_rightly(trial, {.request = request, .layout = JsonLayout::kNested}, {request},
+                      "nested data gives another answer than flat data");
+}
+
+void nested_plain(Trial& trial) {
+  const InferRequest request = trial.plain();
+  if (std::ranges::none_of(request.inputs, [](const Tensor& input) { return input.shape.size() > 1; }))
+    trial.skip("no input has more than one dimension");
+  expect_nested(trial, request);
+}
+
+Trial::Script nested_tensor(DataType datatype, const Shape& shape) {
+  return [=](Trial& trial) {
+    InferRequest request = trial.plain();
+    if (!trial.subject().takes_any_tensors()) trial.skip(kNeedsAnyTensors);
+    request.inputs.front() = ordinary_tensor(request.inputs.front().name, datatype, shape);
+    if (!trial.send(request).succeeded()) trial.skip("the same tensor fails as flat data");
+    expect_nested(trial, request);
+  };
+}
+
+InferRequest with_outputs_as_binary(Trial& trial, bool binary) {
+  InferRequest request = trial.plain();
+  const Reply reply = trial.accept({.request = request, .if_refused = "binary.input"});
+  request.outputs.clear();
+  for (const Tensor& output : reply.response->outputs)
+    request.outputs.push_back({output.name, {{"binary_data", binary}}});
+  if (request.outputs.empty()) trial.skip("the model has no outputs");
+  return request;
+}
+
+void require_json(Trial& trial) {
+  if (!trial.subject().works(Wire::kRestJson)) trial.skip("the plain request does not work as rest-json");
+}
+
+// An encoding that is wrong both ways cancels out, unless only one way is binary.
+Trial::Script half_binary(Wire inputs) {
+  return [inputs](Trial& trial) {
+    InferRequest request = with_outputs_as_binary(trial, inputs == Wire::kRestJson);
+    require_json(trial);
+    expect_read_rightly(
+        trial,
+        {.request = std::move(request),
+         .wire = inputs,
+         .if_refused = inputs == Wire::kRestJson ? RuleId("binary.output") : RuleId("binary.output-default")},
+        {.request = trial.plain(), .wire = Wire::kRestJson}, "binary data gives another answer than JSON");
+  };
+}
+
+void named_binary_outputs(Trial& trial) { trial.accept({with_outputs_as_binary(trial, true)}); }
+
+void default_binary_outputs(Trial& trial) {
+  InferRequest request = trial.plain();
+  request.outputs.clear();
+  trial.accept({.request = request, .optional_part = "a request for all outputs"});
+}
+
+void one_output_kept_as_json(Trial& trial) {
+  InferRequest request = with_outputs_as_binary(trial, true);
+  require_json(trial);
+  request.parameters["binary_data_output"] = true;
+  request.outputs.front().parameters["binary_data"] = false;
+  trial.accept({request});
+}
+
+// The first input as JSON, and the others after it as bytes.
+void mixed_inputs(Trial& trial) {
+  InferRequest request = trial.plain();
+  require_json(trial);
+  if (trial.subject().takes_any_tensors() && !trial.subject().sample)
+    request.inputs.push_back(ordinary_tensor("input1", DataType::kFp32, {2, 2}, 1));
+  if (request.inputs.size() < 2) trial.skip("the model has only one input");
+  const Tensor& first = request.inputs.front();
+  if (!first.parameters.empty()) trial.skip("the first input has parameters");
+  JsonWriter data;
+  if (!write_json_data(first, JsonLayout::kFlat, data).ok()) trial.skip("JSON cannot carry the first input");
+  std::size_t json_length = 0;
+  RawRest draft = rest_draft(request, trial.wire(), [&](std::string& json) {
+    replace_first(json, fmt::format(R"("parameters":{{"binary_data_size":{}}})", first.bytes.size()),
+                  R"("data":)" + data.take());
+    json_length = json.size();
+  });
+  draft.body.erase(json_length, first.bytes.size());
+  trial.accept({.request = request, .draft = draft, .if_changed = trial.rule()});
+}
+
+// Metadata does not say whether a variable first size is a batch size, so one row is sent, and a second
+// variable size may be one too many.
+void raw_request(Trial& trial) {
+  const InferRequest plain = trial.plain();
+  const auto& declared = trial.subject().metadata.inputs;
+  if (declared.size() != 1 || declared[0].datatype == DataType::kBytes || !plain.parameters.empty())
+    trial.skip("a raw request needs a model that declares one input of a fixed-size datatype");
+  InferRequest request{.model = plain.model, .version = plain.version, .inputs = plain.inputs};
+  Tensor& input = request.inputs.front();
+  if (!input.bytes.empty() && matches(declared[0].shape, input.shape) && !input.shape.empty() &&
+      declared[0].shape[0] == kAnySize)
+    input.bytes.resize(input.bytes.size() / std::exchange(input.shape[0], 1));
+  const RawRest draft{
+      .method = "POST",
+      .path = path_of({Action::kInfer, request.model, request.version}),
+      .headers = {{"Content-Type", "application/octet-stream"}, {std::string(kJsonLengthHeader), "0"}},
+      .body = input.bytes};
+  trial.accept({.request = request, .optional_part = "a single row", .if_refused = "binary.input"});
+  trial.accept({.request = request,
+                .draft = draft,
+                .optional_part = std::ranges::count(declared[0].shape, kAnySize) > 1
+                                     ? "a raw request with two variable sizes"
+                                     : "",
+                .if_changed = trial.rule(),
+                .leeway = {.any_shape = true}});
+}
+
+Trial::Script raw_datatype(DataType datatype) {
+  return [datatype](Trial& trial) {
+    InferRequest request = trial.plain();
+    if (trial.subject().takes_any_tensors())
+      request.inputs.front() = ordinary_tensor(request.inputs.front().name, datatype, {2, 3});
+    const bool sent = std::ranges::count(request.inputs, datatype, &Tensor::datatype) > 0;
+    trial.accept({.request = request,
+                  .optional_part = trial.subject().sample ? "another datatype than the sample's" : "",
+                  .if_refused = sent ? trial.rule() : RuleId("grpc.raw-input")});
+  };
+}
+
+}  // namespace
+
+RuleId rule_for_refusal(std::span<const Tensor> inputs, Wire wire) {
+  if (wire == Wire::kRestJson) return "echo.exact";
+  if (wire == Wire::kRestBinary) return "binary.input";
+  if (wire == Wire::kGrpcTyped) return "grpc.typed-input";
+  if (std::ranges::count(inputs, DataType::kBytes, &Tensor::datatype) > 0) return "grpc.raw-encoding";
+  if (std::ranges::count(inputs, DataType::kFp16, &Tensor::datatype) > 0) return "grpc.fp16-raw";
+  return "grpc.raw-input";
+}
+
+void add_form_probes(Probes& probes) {
+  const std::vector json{Wire::kRestJson};
+  probes.insert(
+      probes.end(),
+      {
+          {"infer.ok", "plain", kEveryForm, plain_form},
+          {"tensor.flat-input", "plain", json, plain_form},
+          {"grpc.typed-input", "plain", {Wire::kGrpcTyped}, plain_form},
+          {"grpc.raw-input", "plain", {Wire::kGrpcRaw}, plain_form},
+          {"binary.input", "plain", kBinary, plain_form},
+          {"tensor.nested-input", "plain", json, nested_plain},
+          {"tensor.nested-input", "three-dimensions", json, nested_tensor(DataType::kInt32, {2, 3, 2})},
+          {"tensor.nested-input", "text", json, nested_tensor(DataType::kBytes, {2, 3})},
+          {"grpc.fp16-raw", "FP16", {Wire::kGrpcRaw}, raw_datatype(DataType::kFp16)},
+          {"grpc.raw-encoding", "BYTES", {Wire::kGrpcRaw}, raw_datatype(DataType::kBytes)},
+          {"binary.input", "beside-json", kBinary, mixed_inputs},
+          {"binary.output", "by-name", kBinary, named_binary_outputs},
+          {"binary.output-default", "all", kBinary, default_binary_outputs},
+          {"binary.output-default", "one-kept-as-json", kBinary, one_output_kept_as_json},
+          {"binary.encoding", "json-in", kBinary, half_binary(Wire::kRestJson)},
+          {"binary.encoding", "json-out", kBinary, half_binary(Wire::kRestBinary)},
+          {"binary.raw-request", "one-row", kBinary, raw_request},
+      });
+}
+
+}  // namespace oipcheck

@@ -1,0 +1,80 @@
+#include "conformance/probes/inputs.h"
+
+#include "backends/tensor/element.h"
+
+namespace oipcheck {
+namespace {
+
+constexpr std::size_t kMaxInputElements = std::size_t{4} << 20;
+
+std::string ordinary_element(DataType datatype, std::size_t position, std::size_t seed) {
+  if (datatype == DataType::kBool) return (((seed + 1) >> (position % 4)) & 1) != 0 ? "true" : "false";
+  const std::size_t digit = 1 + (position + seed) % 9;
+  return is_float(datatype) ? fmt::format("{}", static_cast<double>(digit) / 16) : std::to_string(digit);
+}
+
+Tensor filled(std::string name, DataType datatype, Shape shape, const std::vector<std::string>& cycle) {
+  std::vector<std::string> elements(cycle.size());
+  for (std::size_t i = 0; i < cycle.size(); ++i) {
+    if (!parse_element(datatype, cycle[i], elements[i]).ok())
+      throw std::logic_error("no such value: " + cycle[i]);
+  }
+  Tensor tensor{std::move(name), datatype, std::move(shape)};
+  const std::size_t count = *element_count(tensor.shape);
+  for (std::size_t i = 0; i < count; ++i) tensor.bytes += elements[i % elements.size()];
+  return tensor;
+}
+
+}  // namespace
+
+Tensor ordinary_tensor(std::string name, DataType datatype, Shape shape, std::size_t seed) {
+  std::vector<std::string> cycle(datatype == DataType::kBool ? 4 : 9);
+  for (std::size_t i = 0; i < cycle.size(); ++i) cycle[i] = ordinary_element(datatype, i, seed);
+  return filled(std::move(name), datatype, std::move(shape), cycle);
+}
+
+InferRequest with_seed(InferRequest request, std::size_t seed) {
+  for (std::size_t i = 0; i < request.inputs.size(); ++i) {
+    Tensor& input = request.inputs[i];
+    input.bytes = ordinary_tensor("", input.datatype, input.shape, seed + 2 * i).bytes;
+  }
+  return request;
+}
+
+Result<std::vector<Tensor>> inputs_from(std::span<const TensorMetadata> declared, Sizing sizing) {
+  std::vector<Tensor> inputs;
+  std::size_t elements = 0;
+  for (const TensorMetadata& input : declared) {
+    Shape shape = input.shape;
+    if (!shape.empty() && shape[0] == kAnySize) shape[0] = sizing.first;
+    std::ranges::replace(shape, kAnySize, sizing.others);
+    const Result<std::size_t> count = element_count(shape);
+    elements += count.ok() ? std::max<std::size_t>(*count, 1) : kMaxInputElements + 1;
+    if (elements > kMaxInputElements)
+      return invalid_argument("the metadata calls for more than {} elements; pass --sample",
+                              kMaxInputElements);
+    inputs.push_back(ordinary_tensor(input.name, input.datatype, std::move(shape), 2 * inputs.size()));
+  }
+  return inputs;
+}
+
+Result<std::vector<InferRequest>> candidate_requests(const Subject& subject) {
+  if (subject.sample) return std::vector{*subject.sample};
+  if (subject.takes_any_tensors())
+    return std::vector{InferRequest{.inputs = {ordinary_tensor("input0", DataType::kFp32, {2, 3})}}};
+  if (subject.metadata.inputs.empty())
+    return not_found("no inputs are known from the metadata; pass --sample or --echo");
+
+  OIP_ASSIGN(std::vector<Tensor> ones, inputs_from(subject.metadata.inputs, {}));
+  for (Tensor& input : ones) input = filled(input.name, input.datatype, input.shape, {"1"});
+  std::vector<InferRequest> candidates;
+  for (const Sizing sizing : {Sizing{2, 3}, Sizing{1, 3}, Sizing{1, 1}}) {
+    const auto inputs = inputs_from(subject.metadata.inputs, sizing);
+    if (inputs.ok() && (candidates.empty() || candidates.back().inputs != *inputs))
+      candidates.push_back({.inputs = *inputs});
+  }
+  candidates.push_back({.inputs = std::move(ones)});
+  return candidates;
+}
+
+}  // namespace oipcheck

@@ -1,0 +1,25 @@
+#include "conformance/probes/probes.h"
+
+namespace oipcheck {
+
+std::string Probe::id(std::string_view model, Wire wire) const {
+  return fmt::format("conform/{}/{}{}/{}", rule->id, name,
+                     per_model ? "[" + escape_path_segment(model) + "]" : "", name_of(wire));
+}
+
+const Probes& all_probes() {
+  static const Probes kProbes = [] {
+    Probes probes;
+    add_service_probes(probes);
+    add_request_probes(probes);
+    add_form_probes(probes);
+    add_echo_probes(probes);
+    add_consistency_probes(probes);
+    std::ranges::stable_sort(probes, {}, [](const Probe& probe) { return index_of(*probe.rule); });
+    add_invalid_probes(probes);
+    return probes;
+  }();
+  return kProbes;
+}
+
+}  // namespace oipcheck

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "conformance/probes/trial.h"
+
+namespace oipcheck {
+
+// A short script of requests that aims at one rule. It may break others on its way.
+struct Probe {
+  RuleId rule;
+  std::string name;
+  std::vector<Wire> wires;
+  Trial::Script script;
+  bool per_model = true;
+
+  // "conform/infer.ok/plain[echo]/rest-json"
+  std::string id(std::string_view model, Wire wire) const;
+};
+
+using Probes = std::vector<Probe>;
+
+// The same for every server, in the catalogue's order; one that does not apply skips. Those that send invalid
+// requests come last, in case the server does not survive them.
+const Probes& all_probes();
+
+// The parts of that list.
+void add_service_probes(Probes& probes);
+void add_request_probes(Probes& probes);
+void add_form_probes(Probes& probes);
+void add_echo_probes(Probes& probes);
+void add_consistency_probes(Probes& probes);
+void add_invalid_probes(Probes& probes);
+
+// The rule that a form breaks by refusing ordinary tensors like these.
+RuleId rule_for_refusal(std::span<const Tensor> inputs, Wire wire);
+
+inline constexpr const char* kAbsentModel = "oipcheck-no-such-model";
+inline constexpr const char* kNeedsEcho = "needs an echo model; see --echo";
+inline constexpr const char* kNeedsAnyTensors = "needs an echo model that declares no inputs";
+
+}  // namespace oipcheck

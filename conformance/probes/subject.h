@@ -1,0 +1,51 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "conformance/probes/peer.h"
+
+namespace oipcheck {
+
+// What the user says about a model.
+struct ModelChoice {
+  std::string name;
+  bool echo = false;
+  std::optional<InferRequest> sample;
+};
+
+// How one wire form took the plain request.
+struct FormState {
+  Reply reply{Outcome::kUnreachable};
+  std::string excuse;  // Why it need not take it, if so.
+  bool echo_intact = true;
+
+  bool works() const { return reply.succeeded(); }
+};
+
+// A model under test, and what a first few requests have shown of it.
+struct Subject : ModelChoice {
+  ModelMetadata metadata;
+  std::map<Transport, std::string> version_needed;  // Where metadata came only with a version.
+
+  // The simplest request, which every probe varies in one way.
+  std::optional<InferRequest> plain;
+  std::string why_no_plain;
+  std::map<Wire, FormState> forms;
+  bool only_nested_json_works = false;
+
+  bool works(Wire wire) const { return forms.contains(wire) && forms.at(wire).works(); }
+  bool works_somewhere() const {
+    return std::ranges::any_of(kEveryForm, [this](Wire wire) { return works(wire); });
+  }
+  // A request that is only made from metadata may be one that the model is right to refuse.
+  bool plain_is_valid() const { return echo || sample || works_somewhere(); }
+  bool takes_any_tensors() const { return echo && metadata.inputs.empty(); }
+
+  Route route(Action action, Transport transport) const {
+    return {action, name, version_needed.contains(transport) ? version_needed.at(transport) : ""};
+  }
+};
+
+}  // namespace oipcheck

@@ -1,0 +1,148 @@
+#include "conformance/probes/trial.h"
+
+#include <future>
+
+#include "conformance/checks/check_reply.h"
+#include "fixtures/format/carriage.h"
+
+namespace oipcheck {
+
+TrialResult Trial::run(const Script& script, RuleId rule, Wire wire, const Subject& subject, Peer& peer) {
+  Trial trial(rule, wire, subject, peer);
+  try {
+    script(trial);
+    if (!trial.result_.judgement.checked.test(index_of(*rule)))
+      trial.skip("no reply had what the rule is about");
+  } catch (const Ended&) {
+    // What was sent before a skip may be all that the server takes, and then proves nothing.
+    if (!trial.result_.judgement.broke(rule)) trial.result_.judgement.checked.reset(index_of(*rule));
+  }
+  return std::move(trial.result_);
+}
+
+const FormState& Trial::form() {
+  if (!subject_.plain) skip(subject_.why_no_plain);
+  const FormState& state = subject_.forms.at(wire_);
+  if (!state.excuse.empty()) skip(state.excuse);
+  return state;
+}
+
+InferRequest Trial::plain() {
+  if (form().works()) return *subject_.plain;
+  skip(subject_.plain_is_valid()
+           ? fmt::format("a plain request fails as {}", name_of(wire_))
+           : "the model takes no request that is made from its metadata; pass --sample");
+}
+
+// A request that got no answer is not sent again, since each try would cost a timeout.
+Reply Trial::resend_plain() { return form().reply.answered() ? send(*subject_.plain) : form().reply; }
+
+Reply Trial::note(Reply reply) {
+  result_.timed_out = result_.timed_out || reply.outcome == Outcome::kTimeout;
+  return reply;
+}
+
+Reply Trial::check(Reply reply) {
+  result_.judgement.merge(check_reply(reply, &subject_.metadata));
+  return note(std::move(reply));
+}
+
+Reply Trial::send(const Request& request) { return check(peer_.send(request, wire_, JsonLayout::kFlat)); }
+
+Reply Trial::send(const Attempt& attempt) {
+  const Wire wire = attempt.wire.value_or(wire_);
+  const Carriage carriage = carriage_of(attempt.request.inputs, wire);
+  if (carriage.level == Carriage::Level::kImpossible) skip(cannot_carry(wire, carriage));
+  return check(peer_.send(attempt.draft.value_or(attempt.request), wire, attempt.layout));
+}
+
+std::vector<Reply> Trial::send_together(std::span<const InferRequest> requests) {
+  std::vector<std::future<Reply>> pending;
+  std::promise<void>
+      go;  // After the futures, so that an exception releases their threads before it waits for them.
+  const std::shared_future<void> started = go.get_future();
+  for (const InferRequest& request : requests) {
+    pending.push_back(std::async(std::launch::async, [this, started, &request] {
+      started.wait();
+      return peer_.send(request, wire_, JsonLayout::kFlat);
+    }));
+  }
+  go.set_value();
+  std::vector<Reply> replies;
+  replies.reserve(pending.size());
+  for (std::future<Reply>& reply : pending) replies.push_back(check(reply.get()));
+  return replies;
+}
+
+void Trial::skip_if_turned_away(const Reply& reply) {
+  if (reply.denies_access() || (reply.on_rest() && reply.status == 429))
+    skip(fmt::format("the server turns the request away ({})",
+                     status_text(reply.status, reply.asked.transport)));
+}
+
+Reply Trial::judge(const Attempt& attempt, Reply reply) {
+  const Wire wire = attempt.wire.value_or(wire_);
+  if (reply.refused()) {
+    const Carriage carriage = carriage_of(attempt.request.inputs, wire);
+    if (carriage.level == Carriage::Level::kOptional && attempt.request.inputs != subject_.plain->inputs)
+      skip(may_refuse(wire, carriage.what, reply));
+    if (!attempt.optional_part.empty()) skip(may_refuse(wire, attempt.optional_part, reply));
+  }
+  require_success(reply, attempt.if_refused.value_or(rule_));
+  if (!subject_.echo && !reply.response.ok()) skip("the reply cannot be read");
+  if (!subject_.echo) return reply;
+
+  // A form that changes even the plain request says nothing about this one.
+  const RuleId rule = subject_.forms.at(wire).echo_intact ? attempt.if_changed : RuleId("echo.exact");
+  if (!reply.response.ok()) {
+    // Of the rules that explain such a reply, this one is about its spelling, not its values.
+    if (!result_.judgement.broke("tensor.json-kind")) skip("the reply cannot be read");
+    fail(rule, {.message = printable(reply.response.status().message())}, reply);
+  }
+  if (auto change = compare_echo(attempt.request, *reply.response, subject_.metadata, attempt.leeway))
+    fail(rule, *std::move(change), reply);
+  result_.judgement.applied(rule);
+  return reply;
+}
+
+void Trial::expect_refusal(const Request& request, std::string_view what, RuleId rule) {
+  const Reply reply = send_unchecked(request);
+  skip_if_turned_away(reply);
+  Judgement judgement = check_reply(reply);
+  // A reply to an invalid request may be as wrong as that was, which is no second fault.
+  if (reply.succeeded() && !judgement.broke("error.status"))
+    fail(rule, {.message = fmt::format("{} was accepted", what)}, reply);
+  result_.judgement.merge(std::move(judgement));
+  if (reply.succeeded()) skip("the error came as a success");
+  require(rule, reply.refused(), reply, fmt::format("{}: expected an error, got {}", what, describe(reply)));
+  result_.judgement.applied("error.status");
+  const bool blames_itself = reply.on_rest() ? reply.status >= 500 : reply.status == 2 || reply.status == 13;
+  result_.judgement.applied("error.client-fault");
+  if (blames_itself)
+    report("error.client-fault", {.message = fmt::format("{} got {}", what, describe(reply))}, reply);
+}
+
+void Trial::require_success(const Reply& reply, RuleId rule) {
+  skip_if_turned_away(reply);
+  const bool absent = !reply.on_rest() && reply.code == Code::kUnimplemented &&
+                      reply.asked.route->action != Action::kInfer && reply.asked.route->version.empty();
+  require(absent ? RuleId("grpc.core-methods") : rule, reply.succeeded(), reply,
+          reply.answered() ? "expected success, got " + describe(reply) : describe(reply));
+}
+
+void Trial::require(RuleId rule, bool holds, const Reply& proof, std::string message) {
+  result_.judgement.applied(rule);
+  if (!holds) fail(rule, {.message = std::move(message)}, proof);
+}
+
+void Trial::fail(RuleId rule, Finding finding, const Reply& proof) {
+  report(rule, std::move(finding), proof);
+  throw Ended();
+}
+
+void Trial::skip(std::string reason) {
+  result_.skip_reason = std::move(reason);
+  throw Ended();
+}
+
+}  // namespace oipcheck

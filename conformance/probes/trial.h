@@ -1,0 +1,91 @@
+#pragma once
+
+#include <functional>
+#include <span>
+
+#include "conformance/checks/judgement.h"
+#include "conformance/probes/compare_echo.h"
+#include "conformance/probes/subject.h"
+
+namespace oipcheck {
+
+// A request that the server should take.
+struct Attempt {
+  InferRequest request;
+  std::optional<Request> draft;  // The same request, spelt in a way that our encoders do not.
+  std::optional<Wire> wire;      // By default the trial's.
+  JsonLayout layout = JsonLayout::kFlat;
+  std::string optional_part;  // What the server is free to refuse, if anything.
+  RuleId if_refused;          // By default the trial's rule.
+  RuleId if_changed = "echo.exact";
+  EchoLeeway leeway;
+};
+
+struct TrialResult {
+  Judgement judgement;
+  std::string skip_reason;  // Of no account if there are findings.
+  bool timed_out = false;
+};
+
+// One probe on one wire form. Every reply that it gets is held against the rules that need nothing else.
+class Trial {
+ public:
+  using Script = std::function<void(Trial&)>;
+
+  // A script that finishes without its rule having come into play is skipped.
+  static TrialResult run(const Script& script, RuleId rule, Wire wire, const Subject& subject, Peer& peer);
+
+  RuleId rule() const { return rule_; }
+  Wire wire() const { return wire_; }
+  Transport transport() const { return transport_of(wire_); }
+  const Subject& subject() const { return subject_; }
+  Route route(Action action) const { return subject_.route(action, transport()); }
+
+  // Skips unless the wire form has taken that request.
+  InferRequest plain();
+
+  // For the probes that find out why a form has not. Skips only if it need not.
+  Reply resend_plain();
+
+  Reply send(const Request& request);
+  Reply send(const Attempt& attempt);
+  Reply ask(const Route& route) { return send(request_for(route, transport())); }
+  Reply send_unchecked(const Request& request) { return note(peer_.send(request, wire_, JsonLayout::kFlat)); }
+  std::vector<Reply> send_together(std::span<const InferRequest> requests);
+
+  // These two end the trial unless the reply succeeded, can be read and, from an echo, is right.
+  Reply accept(const Attempt& attempt) { return judge(attempt, send(attempt)); }
+  Reply judge(const Attempt& attempt, Reply reply);
+
+  // Sends a request that is the client's mistake. `what` names it, as in "an unknown datatype".
+  void expect_refusal(const Request& request, std::string_view what, RuleId rule);
+
+  // Ends the trial unless the reply succeeded.
+  void require_success(const Reply& reply, RuleId rule);
+  void require(RuleId rule, bool holds, const Reply& proof, std::string message);
+  void applied(RuleId rule) { result_.judgement.applied(rule); }
+  void report(RuleId rule, Finding finding, const Reply& proof) {
+    result_.judgement.add(rule, std::move(finding), proof);
+  }
+  [[noreturn]] void fail(RuleId rule, Finding finding, const Reply& proof);
+  [[noreturn]] void skip(std::string reason);
+
+ private:
+  struct Ended : std::exception {};
+
+  Trial(RuleId rule, Wire wire, const Subject& subject, Peer& peer)
+      : rule_(rule), wire_(wire), subject_(subject), peer_(peer) {}
+
+  Reply note(Reply reply);
+  Reply check(Reply reply);
+  void skip_if_turned_away(const Reply& reply);
+  const FormState& form();
+
+  RuleId rule_;
+  Wire wire_;
+  const Subject& subject_;
+  Peer& peer_;
+  TrialResult result_;
+};
+
+}  // namespace oipcheck

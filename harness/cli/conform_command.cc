@@ -1,0 +1,96 @@
+#include "backends/memory/simulated_device.h"
+#include "backends/models/builtin_backends.h"
+#include "fixtures/format/loader.h"
+#include "harness/cli/check_run.h"
+#include "harness/cli/shared_steps.h"
+#include "harness/runner/probe_tasks.h"
+#include "mocks/host/mock_host.h"
+
+namespace oipcheck {
+namespace {
+
+std::vector<InferRequest> valid_requests(const Suite& suite) {
+  std::vector<InferRequest> requests;
+  for (const Case& scenario : suite.cases) {
+    for (const Step& step : scenario.steps) {
+      for (const Exchange& exchange : step.exchanges) {
+        const auto* request = std::get_if<InferRequest>(&exchange.request);
+        if (request != nullptr && !request->inputs.empty() && !exchange.expect.error &&
+            exchange.expect.any_of.empty())
+          requests.push_back(*request);
+      }
+    }
+  }
+  return requests;
+}
+
+// Each model gets the sample's first request that names it. A lone model gets the first of all.
+Result<std::vector<ModelChoice>> choose_models(const ConformOptions& options, const Suite& sample) {
+  if (options.models.empty()) {
+    if (options.server.names_a_server() || options.echo || options.sample)
+      return invalid_argument("name a model with --model");
+    return std::vector<ModelChoice>{{"echo", true}, {"fp32_identity", true}, {"add_sub"}};
+  }
+  const std::vector<InferRequest> requests = valid_requests(sample);
+  std::vector<ModelChoice> models;
+  for (const std::string& name : options.models) {
+    if (name.empty() || !is_utf8(name)) return invalid_argument("--model {} is not a name", cite(name));
+    if (find_named(models, name) != nullptr) continue;
+    auto request = std::ranges::find(requests, name, &InferRequest::model);
+    if (request == requests.end() && options.models.size() == 1) request = requests.begin();
+    models.push_back(
+        {name, options.echo, request == requests.end() ? std::nullopt : std::optional(*request)});
+  }
+  if (options.sample &&
+      std::ranges::none_of(models, [](const ModelChoice& model) { return model.sample.has_value(); }))
+    return invalid_argument("{} has no 'infer' step with inputs that is to succeed on these models",
+                            *options.sample);
+  return models;
+}
+
+void add_rerun_flags(const ConformOptions& options, CheckRun& run) {
+  for (const std::string& model : options.models) run.add_rerun_flags({"--model", model});
+  if (options.echo) run.add_rerun_flags({"--echo"});
+  if (options.sample) run.add_rerun_flags({"--sample", *options.sample});
+  for (const std::string& fault : options.habits.faults) run.add_rerun_flags({"--fault", fault});
+  for (const std::string& quirk : options.habits.quirks) run.add_rerun_flags({"--quirk", quirk});
+}
+
+Result<int> probe(const ConformOptions& options, const Suite& sample, CheckRun& run) {
+  OIP_ASSIGN(const std::vector<ModelChoice> models, choose_models(options, sample));
+  const auto device = make_simulated_device();
+  std::unique_ptr<MockHost> mock;
+  if (!options.server.names_a_server()) {
+    OIP_ASSIGN(Habits habits, choose_habits(options.habits));
+    OIP_ASSIGN(mock, MockHost::start(builtin_models(), std::move(habits), *device, {}, {}));
+    run.access().remote.rest_url = mock->rest_url();
+    run.access().remote.grpc_address = mock->grpc_address();
+  }
+  OIP_ASSIGN(Endpoints endpoints, connect(run.access(), options.models));
+  RemotePeer peer(std::move(endpoints), selection_of(options).wires);
+  if (std::ranges::none_of(kEveryForm, [&](Wire wire) { return peer.offers(wire); }))
+    return invalid_argument("nothing ran: --wire names none of the target's forms");
+  for (const Wire wire : kEveryForm) {
+    if (peer.offers(wire)) OIP_TRY(peer.check_alive(wire));
+  }
+  OIP_ASSIGN(const Survey found, survey(peer, models));
+  return run.finish(
+      probe_tasks(found, peer, options.strict), [&](Wire wire) { return peer.reaches(wire); },
+      describe(found));
+}
+
+}  // namespace
+
+int conform_command(const ConformOptions& options) {
+  CheckRun run(options);
+  Suite sample;
+  const auto load = [&] {
+    return options.sample ? (sample = load_fixture_paths({&*options.sample, 1})).diagnostics : Diagnostics();
+  };
+  if (!run.start(kDefaultProbeReplyBytes, load)) return kExitBadInput;
+  add_rerun_flags(options, run);
+  const Result<int> status = probe(options, sample, run);
+  return status.ok() ? *status : run.give_up(status.status());
+}
+
+}  // namespace oipcheck

@@ -1,0 +1,79 @@
+#include "harness/cli/server_access.h"
+
+namespace oipcheck {
+namespace {
+
+std::chrono::milliseconds in_milliseconds(double seconds) {
+  return std::chrono::ceil<std::chrono::milliseconds>(std::chrono::duration<double>(seconds));
+}
+
+void add_to_both(RerunFlags& flags, std::initializer_list<std::string> words) {
+  flags.oipcheck.insert(flags.oipcheck.end(), words);
+  flags.curl.insert(flags.curl.end(), words);
+}
+
+Status add_addresses(const ServerOptions& options, ServerAccess& access) {
+  std::vector<std::string>& words = access.flags.oipcheck;
+  if (options.rest) {
+    OIP_ASSIGN(BaseUrl base, parse_base_url(*options.rest));
+    if (base.login) {
+      access.secrets.add_login(*base.login);
+      access.flags.curl.insert(access.flags.curl.end(), {"--user", kMask});
+      base.url.insert(base.url.find("//") + 2, fmt::format("{}@", kMask));
+    }
+    words.insert(words.end(), {"--rest", base.url});
+  }
+  if (options.grpc) words.insert(words.end(), {"--grpc", *options.grpc});
+  return {};
+}
+
+Status add_credentials(const ServerOptions& options, ServerAccess& access) {
+  for (const auto& [flag, path] :
+       {std::pair("--cacert", options.cacert), {"--cert", options.cert}, {"--key", options.key}}) {
+    if (!path.empty()) add_to_both(access.flags, {flag, path});
+  }
+  if (options.insecure) add_to_both(access.flags, {"--insecure"});
+  for (const std::string& line : options.headers) {
+    OIP_ASSIGN(const auto header, parse_header(line));
+    const auto& [name, value] = access.remote.connection.headers.emplace_back(header);
+    access.secrets.add_header(name, value);
+    add_to_both(access.flags,
+                {"--header", fmt::format("{}: {}", name, to_lower(name) == "host" ? value : kMask)});
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<ServerAccess> server_access(const ServerOptions& options, std::size_t default_max_reply_bytes) {
+  ServerAccess access{{options.rest,
+                       options.grpc,
+                       in_milliseconds(options.timeout_seconds),
+                       {options.cacert,
+                        options.cert,
+                        options.key,
+                        options.insecure,
+                        {},
+                        options.max_reply_bytes.value_or(default_max_reply_bytes)}},
+                      options.wait_seconds};
+  if (!options.names_a_server() && (access.remote.connection.mentions_tls() || !options.headers.empty()))
+    return invalid_argument("--cacert, --cert, --insecure and --header need --rest or --grpc");
+  OIP_TRY(add_addresses(options, access));
+  OIP_TRY(add_credentials(options, access));
+  std::vector<std::string>& words = access.flags.oipcheck;
+  if (options.timeout_seconds != kDefaultTimeoutSeconds)
+    words.insert(words.end(), {"--timeout", fmt::format("{}", options.timeout_seconds)});
+  if (options.max_reply_bytes)
+    words.insert(words.end(), {"--max-reply-bytes", std::to_string(*options.max_reply_bytes)});
+  return access;
+}
+
+Result<Endpoints> connect(const ServerAccess& access, std::span<const std::string> models) {
+  OIP_ASSIGN(Endpoints endpoints, make_endpoints(access.remote));
+  if (!access.wait_seconds) return endpoints;
+  const auto deadline = std::chrono::steady_clock::now() + in_milliseconds(*access.wait_seconds);
+  for (auto& [transport, endpoint] : endpoints) OIP_TRY(endpoint.wait_until_ready(models, deadline));
+  return endpoints;
+}
+
+}  // namespace oipcheck

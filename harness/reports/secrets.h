@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "harness/runner/results.h"
+#include "harness/targets/url.h"
+
+namespace oipcheck {
+
+inline constexpr const char* kMask = "***";
+
+// The credentials that a run sends. Servers repeat them in errors, and reports get shared.
+class Secrets {
+ public:
+  void add_header(std::string_view name, std::string_view value);
+  void add_login(const Login& login);
+
+  // Also masks a secret whose end has been cut off.
+  void mask(std::string& text) const;
+  void mask(CaseResult& result) const;
+
+ private:
+  void add(std::string_view secret);
+
+  std::vector<std::string> secrets_;
+};
+
+}  // namespace oipcheck

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "harness/runner/results.h"
+
+// Commands for a reader to paste. Each is one printable line, whatever its arguments hold.
+namespace oipcheck {
+
+// The flags that meet the same target again, word by word and with credentials masked.
+struct RerunFlags {
+  std::vector<std::string> oipcheck;
+  std::vector<std::string> curl;
+};
+
+// Runs just this case.
+std::string rerun_command(const CaseResult& result, const RerunFlags& flags);
+
+// Sends the request again, if it was a REST one.
+std::optional<std::string> curl_command(const Evidence& evidence, const RerunFlags& flags);
+
+}  // namespace oipcheck

@@ -1,0 +1,57 @@
+#include "harness/runner/probe_tasks.h"
+
+#include "conformance/probes/probes.h"
+
+namespace oipcheck {
+namespace {
+
+// For each rule and transport. It bounds the time that a server which hangs can cost.
+constexpr int kMaxTimeouts = 2;
+
+class ProbeRunner {
+ public:
+  ProbeRunner(RemotePeer& peer, Grading grading) : peer_(peer), grading_(grading) {}
+
+  Status run(const Probe& probe, const Subject& subject, Wire wire, CaseResult& result) {
+    int& timeouts = timeouts_[{probe.rule->id, transport_of(wire)}];
+    if (timeouts == kMaxTimeouts) {
+      result.reason = "earlier probes of the rule timed out";
+      return {};
+    }
+    OIP_TRY(peer_.check_alive(wire));
+    TrialResult trial = Trial::run(probe.script, probe.rule, wire, subject, peer_);
+    timeouts += trial.timed_out ? 1 : 0;
+    result.reason = std::move(trial.skip_reason);
+    result.checked_rules = trial.judgement.checked;
+    result.findings = std::move(trial.judgement.findings);
+    grade(result.findings, wire, grading_);
+    return {};
+  }
+
+ private:
+  RemotePeer& peer_;
+  Grading grading_;
+  std::map<std::pair<std::string_view, Transport>, int> timeouts_;
+};
+
+}  // namespace
+
+std::vector<Task> probe_tasks(const Survey& survey, RemotePeer& peer, bool strict) {
+  const auto runner = std::make_shared<ProbeRunner>(peer, Grading{strict, survey.binary_advertised});
+  std::vector<Task> tasks;
+  for (const Probe& probe : all_probes()) {
+    for (const Subject& subject :
+         std::span(survey.subjects).first(probe.per_model ? survey.subjects.size() : 1)) {
+      for (const Wire wire : probe.wires) {
+        tasks.push_back({{.id = probe.id(subject.name, wire), .wire = std::string(name_of(wire))},
+                         wire,
+                         [runner, &probe, &subject, wire](CaseResult& result) {
+                           return runner->run(probe, subject, wire, result);
+                         }});
+      }
+    }
+  }
+  return tasks;
+}
+
+}  // namespace oipcheck

@@ -1,0 +1,28 @@
+#include "harness/targets/connection_options.h"
+
+#include <algorithm>
+#include <cctype>
+
+namespace oipcheck {
+
+// As strict as gRPC, which aborts on metadata that it does not like.
+Result<std::pair<std::string, std::string>> parse_header(std::string_view line) {
+  const std::size_t colon = line.find(':');
+  const std::string_view name = line.substr(0, colon);
+  const auto suits_name = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 || letter == '-' || letter == '_' || letter == '.';
+  };
+  if (colon == std::string_view::npos || name.empty() || !std::ranges::all_of(name, suits_name))
+    return invalid_argument("--header takes 'Name: value', with only letters, digits and '-_.' in the name");
+  const std::string_view value = trim(line.substr(colon + 1));
+  if (!std::ranges::all_of(value, [](char letter) { return letter >= ' ' && letter <= '~'; }))
+    return invalid_argument("the value of --header {} must be printable ASCII", name);
+  for (const std::string_view own :
+       {"content-length", "content-type", "transfer-encoding", "inference-header-content-length"}) {
+    if (to_lower(name) == own)
+      return invalid_argument("--header cannot set {}, which depends on each request", name);
+  }
+  return std::pair(std::string(name), std::string(value));
+}
+
+}  // namespace oipcheck

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+
+#include "backends/codecs/headers.h"
+#include "backends/tensor/messages.h"
+
+namespace oipcheck {
+
+// How to reach a deployed server, on either transport.
+struct ConnectionOptions {
+  // Paths of PEM files, or empty.
+  std::string ca_certificates;
+  std::string certificate;
+  std::string key;  // By default in the certificate's file.
+  bool insecure = false;
+  Headers headers;  // For every request. On gRPC they are metadata.
+  std::size_t max_reply_bytes = kMaxMessageBytes;
+
+  bool mentions_tls() const { return insecure || !ca_certificates.empty() || !certificate.empty(); }
+};
+
+// From "Name: value". The error does not quote the value, which may be a secret.
+Result<std::pair<std::string, std::string>> parse_header(std::string_view line);
+
+}  // namespace oipcheck

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "conformance/checks/reply.h"
+
+namespace oipcheck {
+
+// What happened inside the embedded engine.
+struct EngineRecord {
+  Batches batches;
+  Duration waited{0};
+  PerPath<DeviceLog> device_calls;
+  std::vector<std::string> idle_faults;  // For each fault that never struck, why not.
+  std::vector<Result<std::optional<std::vector<Tensor>>>> states;  // One for each expected state.
+};
+
+struct StepRecord {
+  std::vector<Reply> replies;  // One for each exchange.
+  std::optional<EngineRecord> engine;
+};
+
+}  // namespace oipcheck

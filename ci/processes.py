@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import json
 import os
 import re
@@ -71,9 +72,13 @@ def oipcheck(*arguments: str | Path, cwd: Path = ROOT) -> subprocess.CompletedPr
     )
 
 
-def run_with_report(*arguments: str | Path, cwd: Path = ROOT) -> tuple[subprocess.CompletedProcess[str], Any]:
-    """`oipcheck run`, and its JSON report."""
+def with_report(*arguments: str | Path, cwd: Path = ROOT) -> tuple[subprocess.CompletedProcess[str], Any]:
+    """`oipcheck ARGUMENTS`, and its JSON report."""
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder, "report.json")
-        result = oipcheck("run", *arguments, "--json", report, cwd=cwd)
+        result = oipcheck(*arguments, "--json", report, cwd=cwd)
         return result, json.loads(report.read_text(encoding="utf-8"))
+
+
+run_with_report = functools.partial(with_report, "run")
+conform_with_report = functools.partial(with_report, "conform")

@@ -90,6 +90,15 @@ use_venv() {
   touch "$venv/complete"
 }
 
+# shellcheck disable=SC2034  # For the scripts that source this one.
+real_servers=(triton mlserver kserve)
+
+# use_server_venv SERVER: use_venv, for one of those.
+use_server_venv() {
+  need_packages "libpython3.11 embedded by Triton's Python backend"
+  use_venv "$root/conformance/servers/$1/requirements.txt"
+}
+
 # Makes sure that CMake can find a CUDA toolkit: the machine's own, or NVIDIA's packages from PyPI.
 need_cuda_toolkit() {
   if command -v nvcc >/dev/null || [[ -x /usr/local/cuda/bin/nvcc ]]; then return; fi

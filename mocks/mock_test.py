@@ -149,6 +149,6 @@ class MockTest(unittest.TestCase):
             self.assertEqual((case["status"], case["not_checked"]), ("passed", ["batches"]))
         self.assertEqual(
             cases["batching/split/every-datatype[BOOL]/grpc-raw"]["reason"],
-            "model 'batched_identity' is not ready on the server",
+            "model 'batched_identity' is not ready on the server (ready is false)",
         )
         self.assertNotIn("direct", {case["wire"] for case in report["cases"]})

@@ -50,8 +50,12 @@ void expect_read_rightly(Trial& trial, Attempt attempt, Attempt reference, std::
 }
 
 void expect_nested(Trial& trial, const InferRequest& request) {
-  expect_read_rightly(trial, {.request = request, .layout = JsonLayout::kNested}, {request},
-                      "nested data gives another answer than flat data");
+  const Attempt nested{.request = request, .layout = JsonLayout::kNested};
+  if (const Reply reply = trial.send(nested);
+      reply.succeeded() && !reply.response.ok() && trial.send(request).response.ok())
+    trial.fail(trial.rule(), {.message = "nested data gets a malformed reply, where flat data does not"},
+               reply);
+  expect_read_rightly(trial, nested, {request}, "nested data gives another answer than flat data");
 }
 
 void nested_plain(Trial& trial) {

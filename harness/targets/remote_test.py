@@ -1,18 +1,18 @@
 """`oipcheck run` against other servers, most of them badly behaved. All are on loopback."""
 
-import contextlib
-import http.server
+import functools
 import json
 import select
 import socket
-import socketserver
 import struct
 import tempfile
 import threading
 import unittest
+import urllib.parse
 from pathlib import Path
 from xml.etree import ElementTree
 
+from ci.fake_servers import Answer, Call, http_server, relay
 from ci.processes import mock, oipcheck, run_with_report
 
 TENSOR = {"name": "x", "datatype": "INT8", "shape": [1], "data": [1]}
@@ -24,82 +24,29 @@ def echo_case(name, expect=None, tensor=TENSOR, **request):
     return {"name": name, "infer": infer, "expect": expect or {"outputs": [tensor]}}
 
 
-class Handler(http.server.BaseHTTPRequestHandler):
-    """Healthy and JSON-only. The server's `on_infer` decides the rest."""
-
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-
-    def log_message(self, *arguments):
-        pass
-
-    def handle(self):
-        with contextlib.suppress(ConnectionError):
-            super().handle()
-
-    def answer(self, status, body, **headers):
-        body = body if isinstance(body, bytes) else json.dumps(body).encode()
-        self.send_response(status)
-        for name, value in {"Content-Length": len(body), **headers}.items():
-            self.send_header(name, value)
-        self.end_headers()
-        self.wfile.write(body)
-
-    def do_GET(self):
-        self.server.seen.append((self.path, None))
-        self.answer(404 if "/absent/" in self.path else 200, {"extensions": self.server.extensions})
-
-    def do_POST(self):
-        self.body = self.rfile.read(int(self.headers["Content-Length"]))
-        self.server.seen.append((self.path, self.body))
-        self.server.on_infer(self)
-
-    def echo(self):
-        if "Inference-Header-Content-Length" in self.headers:
-            self.answer(400, {"error": "not JSON"})
-            return
-        request = json.loads(self.body)
-        self.answer(200, {"model_name": "echo", "id": request.get("id"), "outputs": request["inputs"]})
-
-    def stay_silent(self):
-        self.rfile.read()  # Until the client gives up.
-        self.close_connection = True
-
-    def send_and_close(self, data):
-        self.wfile.write(data)
-        self.close_connection = True
-
-
-class Relay(socketserver.BaseRequestHandler):
-    """Passes TCP on to the server's `upstream`, until the client sends the word "trigger"."""
-
-    def handle(self):
-        with socket.create_connection(self.server.upstream.split(":")) as upstream, contextlib.suppress(OSError):
-            other = {self.request: upstream, upstream: self.request}
-            while True:
-                source = select.select(list(other), [], [])[0][0]
-                data = source.recv(65536)
-                if b"trigger" in data:
-                    self.server.on_trigger(self.request)
-                    return
-                if not data:
-                    return
-                other[source].sendall(data)
+def echo(call, **fields):
+    if "Inference-Header-Content-Length" in call.headers:
+        return Answer(400, {"error": "not JSON"})
+    request = json.loads(call.body)
+    model = urllib.parse.unquote(call.path.split("/models/")[1].split("/")[0])
+    return Answer(200, {"model_name": model, "id": request.get("id"), "outputs": request["inputs"], **fields})
 
 
 class RemoteTest(unittest.TestCase):
     def setUp(self):
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
 
-    def serve(self, handler, **attributes):
-        self.server = self.enterContext(http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler))
-        vars(self.server).update(attributes)
-        threading.Thread(target=self.server.serve_forever, args=(0.01,)).start()
-        self.addCleanup(self.server.shutdown)
-        return f"127.0.0.1:{self.server.server_port}"
+    def rest(self, on_infer=echo, extensions=(), wire="rest-json"):
+        """The flags for a server that is healthy and takes only JSON."""
+        self.seen = []
 
-    def rest(self, on_infer=Handler.echo, extensions=(), wire="rest-json"):
-        return ["--rest", self.serve(Handler, on_infer=on_infer, extensions=list(extensions), seen=[]), "--wire", wire]
+        def on_call(call):
+            self.seen.append((call.path, call.body))
+            if call.command == "POST":
+                return on_infer(call)
+            return Answer(404 if "/absent/" in call.path else 200, {"extensions": extensions})
+
+        return ["--rest", self.enterContext(http_server(on_call)), "--wire", wire]
 
     def run_cases(self, cases, *flags):
         (self.folder / "cases.yaml").write_text(json.dumps({"cases": cases}))
@@ -108,11 +55,11 @@ class RemoteTest(unittest.TestCase):
         return result.returncode, [case["status"] for case in self.cases]
 
     def posted(self):
-        return [(path, json.loads(body)) for path, body in self.server.seen if body]
+        return [(path, json.loads(body)) for path, body in self.seen if body]
 
     def test_a_bad_fixture_sends_nothing(self):
         self.assertEqual(self.run_cases([echo_case("good"), {"name": "bad"}], *self.rest()), (2, []))
-        self.assertEqual(self.server.seen, [])
+        self.assertEqual(self.seen, [])
 
     def test_a_dead_server(self):
         with socket.socket() as reserved:
@@ -134,22 +81,25 @@ class RemoteTest(unittest.TestCase):
                 self.assertEqual(select.select([listener], [], [], 0)[0], [], "a second connection came")
 
     def test_the_run_goes_on_after_one_request_hangs(self):
-        flags = self.rest(lambda handler: handler.stay_silent() if b"hang" in handler.body else handler.echo())
+        flags = self.rest(lambda call: call.stay_silent() if b"hang" in call.body else echo(call))
         cases = [echo_case("a", {"error": True}, id="hang"), echo_case("b")]
         self.assertEqual(self.run_cases(cases, *flags, *SHORT_TIMEOUT), (1, ["failed", "passed"]))
 
     def test_the_run_ends_when_a_healthy_looking_server_answers_nothing(self):
-        outcome = self.run_cases([echo_case(str(n)) for n in range(5)], *self.rest(Handler.stay_silent), *SHORT_TIMEOUT)
+        outcome = self.run_cases([echo_case(str(n)) for n in range(5)], *self.rest(Call.stay_silent), *SHORT_TIMEOUT)
         self.assertEqual(outcome, (3, ["failed"] * 3 + ["skipped"] * 2))
 
     def test_only_a_refusal_satisfies_an_expected_error(self):
         for on_infer, cause in [
-            (lambda handler: handler.send_and_close(b""), "dropped"),
-            (lambda handler: handler.send_and_close(b"HTTP/1.1 400 Bad\r\nContent-Length: 9\r\n\r\n{}"), "dropped"),
-            (lambda handler: handler.send_and_close(b"SSH-2.0\r\n\r\n"), "not valid HTTP"),
-            (lambda handler: handler.answer(504, b"gateway timeout"), "HTTP 504"),
-            (lambda handler: handler.answer(307, b"", Location="/elsewhere"), "HTTP 307"),
-            (lambda handler: handler.answer(200, {"error": "hidden"}), "got success"),
+            (lambda call: call.send_and_close(b""), "dropped"),
+            (lambda call: call.send_and_close(b"HTTP/1.1 400 Bad\r\nContent-Length: 9\r\n\r\n{}"), "dropped"),
+            (lambda call: call.send_and_close(b"SSH-2.0\r\n\r\n"), "not valid HTTP"),
+            (lambda call: Answer(504, b"gateway timeout"), "HTTP 504"),
+            (lambda call: Answer(429, {"error": "slow down"}), "HTTP 429"),
+            (lambda call: Answer(401, {"error": "who?"}), "HTTP 401"),
+            (lambda call: Answer(403, {"error": "not you"}), "HTTP 403"),
+            (lambda call: Answer(307, b"", {"Location": "/elsewhere"}), "HTTP 307"),
+            (lambda call: Answer(200, {"error": "hidden"}), "got success"),
         ]:
             with self.subTest(cause):
                 self.assertEqual(
@@ -166,6 +116,9 @@ class RemoteTest(unittest.TestCase):
             while peer.recv(65536):
                 pass
 
+        def at_the_trigger(action):
+            return lambda peer, data: b"trigger" in data and (action(peer) or True)
+
         upstream = self.enterContext(mock()).grpc
         for on_trigger, cause in [
             (lambda peer: None, "dropped"),
@@ -174,9 +127,9 @@ class RemoteTest(unittest.TestCase):
             (stay_silent, "no complete reply"),
         ]:
             with self.subTest(cause):
-                relay = self.serve(Relay, upstream=upstream, on_trigger=on_trigger)
+                address = self.enterContext(relay(upstream, takes_over=at_the_trigger(on_trigger)))
                 cases = [echo_case("a", {"error": True}, id="trigger"), echo_case("b")]
-                outcome = self.run_cases(cases, "--grpc", relay, "--wire", "grpc-raw", *SHORT_TIMEOUT)
+                outcome = self.run_cases(cases, "--grpc", address, "--wire", "grpc-raw", *SHORT_TIMEOUT)
                 self.assertEqual(outcome, (1, ["failed", "passed"]), self.result.stdout + self.result.stderr)
                 self.assertIn(cause, self.cases[0]["findings"][0]["message"])
 
@@ -195,9 +148,9 @@ class RemoteTest(unittest.TestCase):
     def test_an_optional_value_may_be_refused_but_not_changed(self):
         half = {**TENSOR, "datatype": "FP16"}
         cases = [echo_case("optional", tensor=half), echo_case("required")]
-        refusing = self.rest(lambda handler: handler.answer(400, {"error": "no"}))
+        refusing = self.rest(lambda call: Answer(400, {"error": "no"}))
         self.assertEqual(self.run_cases(cases, *refusing), (1, ["skipped", "failed"]))
-        wrong = self.rest(lambda handler: handler.answer(200, {"model_name": "m", "outputs": [{**half, "data": [2]}]}))
+        wrong = self.rest(lambda call: Answer(200, {"model_name": "m", "outputs": [{**half, "data": [2]}]}))
         self.assertEqual(self.run_cases(cases[:1], *wrong), (1, ["failed"]))
 
     def test_controls_of_the_mock_are_skipped(self):
@@ -232,12 +185,31 @@ class RemoteTest(unittest.TestCase):
         self.assertEqual((sent[0], sent[3]), (sent[1], 0))
         self.assertEqual(len({7, "7", sent[0], sent[2], sent[4], sent[6]}), 6)
 
+    def test_a_sequence_id_comes_back_as_the_fixture_wrote_it(self):
+        flags = self.rest(lambda call: echo(call, parameters=json.loads(call.body)["parameters"]))
+        cases = [
+            echo_case(str(expected), {"parameters": {"sequence_id": expected}}, parameters={"sequence_id": 7})
+            for expected in (7, 8)
+        ]
+        self.assertEqual(self.run_cases(cases, *flags), (1, ["passed", "failed"]))
+
+    def test_every_reply_is_held_against_the_rules(self):
+        cases = [{"name": "a", "infer": echo_case("", id="mine")["infer"]}]
+        for fields, flags, outcome, rule in [
+            ({"id": "yours"}, [], (1, ["failed"]), "infer.id-echo"),
+            ({"model_name": "other"}, [], (0, ["warned"]), "infer.model-name"),
+            ({"model_name": "other"}, ["--strict"], (1, ["failed"]), "infer.model-name"),
+        ]:
+            with self.subTest(rule):
+                self.assertEqual(self.run_cases(cases, *self.rest(functools.partial(echo, **fields)), *flags), outcome)
+                self.assertEqual([finding["rule"] for finding in self.cases[0]["findings"]], [rule])
+
     def test_together_sends_at_once(self):
         barrier = threading.Barrier(3)
 
-        def echo_when_all_are_here(handler):
+        def echo_when_all_are_here(call):
             barrier.wait()
-            handler.echo()
+            return echo(call)
 
         self.addCleanup(barrier.abort)
         together = [{"infer": echo_case("", id=str(n))["infer"]} for n in range(3)]
@@ -245,7 +217,7 @@ class RemoteTest(unittest.TestCase):
         self.assertEqual(outcome, (0, ["passed"]))
 
     def test_a_servers_text_stays_text(self):
-        flags = self.rest(lambda handler: handler.answer(500, b"\x1b[2J</failure>\0\xff\n9 passed, 0 failed"))
+        flags = self.rest(lambda call: Answer(500, b"\x1b[2J</failure>\0\xff\n9 passed, 0 failed"))
         flags[1] = "user:secret@" + flags[1]
         self.run_cases([echo_case("a")], *flags, "--junit", self.folder / "report.xml")
         shown = r"\x1b[2J</failure>\x00\xff\x0a9 passed, 0 failed"

@@ -1,14 +1,32 @@
-# KServe 0.21.0 with server.py. kserve_test.py confirms each entry without oipcheck.
+# KServe 0.21.0 with server.py, under --strict. kserve_test.py confirms each entry without oipcheck.
 known_failures:
-  - pattern: dtypes/bytes/elements[not-utf-8]/rest-binary
-    contains: HTTP 500
-    reason: KServe decodes binary BYTES input as UTF-8, and answers 500 when it is not
-  - pattern: dtypes/bytes/elements[not-utf-8]/grpc-typed
+  - pattern: conform/infer.outputs-only/*/grpc-*
+    rule: infer.outputs-only
+    contains: was not requested
+    reason: &all-outputs KServe ignores the requested outputs on gRPC
+  - pattern: conform/infer.rejects-invalid/unknown-output[echo]/grpc-*
+    rule: infer.rejects-invalid
+    contains: was accepted
+    reason: *all-outputs
+  - pattern: conform/echo.exact/FP32-nan-payloads[*
+    rule: echo.exact
+    contains: got NaN (01 00 c0 7f)
+    reason: KServe passes FP32 through Python floats, which turns a signalling NaN into a quiet one
+  - pattern: conform/echo.exact/BYTES-not-utf-8[*
+    rule: echo.exact
     contains: Failed to encode
-    reason: KServe's set_data_from_numpy decodes BYTES as UTF-8 for a typed reply, whose field takes any bytes
-  - pattern: dtypes/floats/signalling-nan-payloads[FP32]/rest-binary
-    contains: got NaN (01 00 c0 7f)
-    reason: &quieted KServe passes FP32 through Python floats, which turns a signalling NaN into a quiet one
-  - pattern: dtypes/floats/signalling-nan-payloads[FP32]/grpc-typed
-    contains: got NaN (01 00 c0 7f)
-    reason: *quieted
+    reason: KServe decodes BYTES as UTF-8, except in raw contents
+  - pattern: conform/http.content-type/none[echo]/rest-json
+    rule: http.content-type
+    contains: got HTTP 400
+    reason: KServe takes a body with no Content-Type for binary
+  - pattern: conform/*/rest-json
+    rule: error.body
+    contains: HTTP 422 has no string 'error'
+    reason: KServe answers a request that does not fit its schema with a 'detail' in place of an 'error'
+  - pattern: conform/infer.rejects-invalid/*
+    rule: error.client-fault
+    reason: &unchecked KServe does not check a tensor against its shape, and reports the exception as its own fault
+  - pattern: conform/error.client-fault/too-few-elements[*
+    rule: error.client-fault
+    reason: *unchecked

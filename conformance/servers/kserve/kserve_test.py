@@ -1,70 +1,51 @@
-"""The datatype fixtures against KServe, and each known failure again with an independent client."""
-
 import json
-import sys
+import struct
 import unittest
-from pathlib import Path
 
 import grpc
-import httpx
-from kserve.protocol.grpc import grpc_predict_v2_pb2 as messages
+from kserve.protocol.grpc import grpc_predict_v2_pb2
 
-from ci.processes import run_with_report, serving
-
-HERE = Path(__file__).parent
-SIGNALLING_NAN = bytes.fromhex("0100807f")
-QUIET_NAN = bytes.fromhex("0100c07f")
+from ci.processes import run_with_report
+from conformance.servers.server_test import QUIET_NAN, SIGNALLING_NAN, ServerChecks, tensor, typed
 
 
-def typed_request(datatype, **contents):
-    tensor = {"name": "x", "datatype": datatype, "shape": [1], "contents": contents}
-    return messages.ModelInferRequest(model_name="echo", inputs=[tensor]).SerializeToString()
-
-
-class KServe(unittest.TestCase):
-    @classmethod
-    def setUpClass(cls):
-        cls.server = cls.enterClassContext(serving(sys.executable, HERE / "server.py"))
-
-    def post_binary(self, datatype, data):
-        tensor = {"name": "x", "datatype": datatype, "shape": [1], "parameters": {"binary_data_size": len(data)}}
-        header = json.dumps({"inputs": [tensor], "parameters": {"binary_data_output": True}}).encode()
-        return httpx.post(
-            f"http://{self.server.rest}/v2/models/echo/infer",
-            content=header + data,
-            headers={"Inference-Header-Content-Length": str(len(header))},
-            trust_env=False,
-            timeout=60,
-        )
-
-    def call_infer(self, request):
-        with grpc.insecure_channel(self.server.grpc, [("grpc.enable_http_proxy", 0)]) as channel:
-            return channel.unary_unary("/inference.GRPCInferenceService/ModelInfer")(request, timeout=60)
+class KServe(ServerChecks, unittest.TestCase):
+    name = "kserve"
+    messages = grpc_predict_v2_pb2
 
     def test_datatype_fixtures(self):
-        known = HERE / "known_failures.yaml"
+        known = self.folder / "known_fixture_failures.yaml"
         result, report = run_with_report("fixtures/dtypes", *self.server.flags, "--known-failures", known)
         print(result.stdout, flush=True)
         self.assertEqual(result.returncode, 0, result.stderr)
-        passed_forms = {case["wire"] for case in report["cases"] if case["status"] == "passed"}
-        self.assertEqual(passed_forms, {"rest-json", "rest-binary", "grpc-typed", "grpc-raw"})
+        self.assertEqual({case["wire"] for case in report["cases"] if case["status"] == "passed"}, self.forms)
         for case in report["cases"]:
             if case["status"] == "skipped":
                 self.assertRegex(case["reason"], "cannot carry|refuses BF16|refuses FP16 as rest-json", case["id"])
 
-    def test_binary_bytes_must_be_utf8(self):
-        self.assertTrue(self.post_binary("BYTES", b"\2\0\0\0ok").content.endswith(b"\2\0\0\0ok"))
-        self.assertEqual(self.post_binary("BYTES", b"\2\0\0\0\xff\0").status_code, 500)
+    def test_requested_outputs_are_ignored_on_grpc(self):
+        self.assertEqual(self.call(typed(), outputs=[{"name": "absent"}]).outputs[0].name, "x")
 
-    def test_binary_fp32_loses_a_signalling_nan(self):
-        self.assertEqual(self.post_binary("FP32", SIGNALLING_NAN).content[-4:], QUIET_NAN)
-
-    def test_typed_bytes_must_be_utf8(self):
-        self.assertIn(b"okay", self.call_infer(typed_request("BYTES", bytes_contents=[b"okay"])))
-        with self.assertRaisesRegex(grpc.RpcError, "Failed to encode"):
-            self.call_infer(typed_request("BYTES", bytes_contents=[b"\xff\0"]))
-
-    def test_typed_fp32_loses_a_signalling_nan(self):
+    def test_fp32_loses_a_signalling_nan(self):
+        self.assertEqual(self.post_binary("FP32", SIGNALLING_NAN)[1][-4:], QUIET_NAN)
         # Python cannot hold the value, so it is swapped into the serialized message.
-        request = typed_request("FP32", fp32_contents=[1.5]).replace(bytes.fromhex("0000c03f"), SIGNALLING_NAN)
-        self.assertIn(QUIET_NAN, self.call_infer(request))
+        self.assertIn(QUIET_NAN, self.call_bytes(self.message(typed()).replace(struct.pack("<f", 1.5), SIGNALLING_NAN)))
+
+    def test_bytes_must_be_utf8(self):
+        self.assertTrue(self.post_binary("BYTES", b"\2\0\0\0ok")[1].endswith(b"\2\0\0\0ok"))
+        self.assertEqual(self.post_binary("BYTES", b"\2\0\0\0\xff\0")[0], 500)
+        self.assertEqual(self.call(typed("BYTES", bytes_contents=[b"ok"])).outputs[0].contents.bytes_contents, [b"ok"])
+        self.assertRaisesRegex(grpc.RpcError, "Failed to encode", self.call, typed("BYTES", bytes_contents=[b"\xff"]))
+
+    def test_json_needs_a_content_type(self):
+        body = json.dumps({"inputs": [tensor([1])]})
+        self.assertEqual((self.post(body)[0], self.post(body, headers={})[0]), (200, 400))
+
+    def test_a_schema_fault_has_no_error_text(self):
+        status, body = self.post("{}")
+        self.assertEqual((status, list(json.loads(body))), (422, ["detail"]))
+
+    def test_a_wrong_tensor_is_the_servers_fault(self):
+        self.assertEqual(self.post_json(tensor([1], shape=[1, 2]))[0], 500)
+        self.assertEqual(self.post_binary("FP32", b"\0\0\0")[0], 500)
+        self.assert_internal(typed(shape=[1, 2]))

@@ -1,0 +1,77 @@
+"""That `oipcheck conform` finds every fault of the mock, and nothing else."""
+
+import unittest
+
+from ci.processes import conform_with_report, mock, oipcheck
+from conformance.checks import rules_page
+
+WIRES = {"REST": {"rest-json", "rest-binary"}, "gRPC": {"grpc-typed", "grpc-raw"}}
+
+
+def listed(flag):
+    return oipcheck("list", flag).stdout.split()
+
+
+def flags_for(switch, names):
+    return [word for name in names for word in (switch, name)]
+
+
+def wires_with(report, rule_id, *verdicts):
+    (rule,) = (rule for rule in report["rules"] if rule["id"] == rule_id)
+    return {wire for wire, verdict in rule["wires"].items() if verdict in verdicts}
+
+
+class CatalogueTest(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls):
+        cls.rules = {rule.id: rule for rule in rules_page.catalogue()}
+
+    def assert_on_each_transport(self, rule, wires):
+        for transport in WIRES if rule.scope == "both" else [rule.scope]:
+            self.assertTrue(wires & WIRES[transport], f"{rule.id} on {transport}")
+
+    def test_the_mock_keeps_every_rule(self):
+        result, report = conform_with_report("--strict")
+        self.assertEqual(result.returncode, 0, result.stdout)
+        for rule in self.rules.values():
+            self.assert_on_each_transport(rule, wires_with(report, rule.id, "passed"))
+
+    def test_every_rule_has_a_fault(self):
+        self.assertIn("infer.ok", self.rules)
+        self.assertEqual({fault.split(":")[0] for fault in listed("--faults")}, set(self.rules))
+
+    def test_every_fault_trips_its_rule(self):
+        for fault in listed("--faults"):
+            rule = self.rules[fault.split(":")[0]]
+            with self.subTest(fault):
+                result, report = conform_with_report("--fault", fault, "--filter", f"conform/{rule.id}/*")
+                verdict = "warned" if rule.level == "SHOULD" else "failed"
+                self.assert_on_each_transport(rule, wires_with(report, rule.id, verdict))
+                if verdict == "failed":
+                    self.assertEqual(result.returncode, 1)
+
+    def test_a_fault_of_the_mock_command_shows_from_outside(self):
+        with mock("--fault", "infer.id-echo") as server:
+            result, report = conform_with_report(*server.flags, "--model", "add_sub")
+        self.assertEqual(result.returncode, 1)
+        broken = {finding["rule"] for case in report["cases"] for finding in case["findings"]}
+        self.assertEqual(broken, {"infer.id-echo"})
+        self.assertEqual(result.stdout.count("FAIL "), 1, "one cause is one entry")
+
+    def test_no_quirk_raises_anything(self):
+        quirks = listed("--quirks")
+        self.assertIn("nested-replies", quirks)
+        for chosen in [*([quirk] for quirk in quirks), quirks]:
+            with self.subTest(chosen):
+                result, report = conform_with_report("--strict", *flags_for("--quirk", chosen))
+                self.assertEqual(result.returncode, 0, result.stdout)
+                self.assertGreaterEqual(wires_with(report, "echo.exact", "passed"), {"rest-json", *WIRES["gRPC"]})
+
+    def test_an_unknown_switch_is_refused(self):
+        for switch, slip, nearest in [("--fault", "infer.id-ecko", "infer.id-echo"), ("--quirk", "charst", "charset")]:
+            result = oipcheck("conform", switch, slip)
+            self.assertEqual(result.returncode, 2)
+            self.assertIn(f"'{nearest}'", result.stderr)
+
+    def test_the_manual_has_the_catalogue(self):
+        self.assertEqual(rules_page.refresh_page(write=False), "", "run python3 -m conformance.checks.rules_page")

@@ -1,0 +1,74 @@
+"""Times `oipcheck conform` on the mock and the real servers, and holds docs/servers.md against its verdicts."""
+
+import argparse
+import re
+import statistics
+import sys
+import time
+from typing import Any
+
+from ci.generated import refresh, table
+from ci.processes import ROOT, conform_with_report, mock
+from conformance.servers.real_servers import ECHO_MODELS, conform_flags, started
+
+TITLES = {"triton": "Triton", "mlserver": "MLServer", "kserve": "KServe"}
+MOCK_MODELS = ["--model", "echo", "fp32_identity", "--echo"]
+
+
+def measure(name: str, flags: list[str], runs: int) -> Any:
+    reports, seconds = [], []
+    for _ in range(runs):
+        start = time.perf_counter()
+        result, report = conform_with_report(*flags)
+        seconds.append(time.perf_counter() - start)
+        if result.returncode > 1:
+            sys.exit(f"{name}: {result.stderr}")
+        reports.append(report)
+    if any(report["rules"] != reports[0]["rules"] for report in reports):
+        sys.exit(f"{name}: the verdicts change from run to run")
+    probes = len(reports[0]["cases"]) - reports[0]["summary"]["skipped"]
+    print(f"{name:<10}{probes:>5} probes{statistics.median(seconds):>7.2f} s", flush=True)
+    return reports[0]
+
+
+def cell(verdicts: dict[str, str]) -> str:
+    """The verdicts on one rule, by wire form. Forms are named only where they differ."""
+    checked = {wire: verdict for wire, verdict in verdicts.items() if verdict != "skipped"}
+    parts = []
+    for verdict, word in (("failed", "**fails**"), ("warned", "warns")):
+        wires = [wire for wire in checked if checked[wire] == verdict]
+        if wires:
+            parts.append(word if len(wires) == len(checked) else f"{word} on {', '.join(wires)}")
+    return "; ".join(parts) or ("ok" if checked else "not checked")
+
+
+def title(name: str, report: Any) -> str:
+    return " ".join([TITLES[name], *re.findall(r"version '(.*?)'", report["notes"][0])])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--write", action="store_true", help="update the page")
+    parser.add_argument("--runs", type=int, default=1, help="for each server; the time shown is the median")
+    for name in ECHO_MODELS:
+        parser.add_argument(f"--{name}", required=True, metavar="PYTHON", help="has that server's packages")
+    options = parser.parse_args()
+
+    with mock() as server:
+        measure("mock", [*server.flags, *MOCK_MODELS], options.runs)
+    reports = {}
+    for name in ECHO_MODELS:
+        with started(name, getattr(options, name)) as server:
+            reports[name] = measure(name, conform_flags(name, server), options.runs)
+    rows = [
+        [f"`{rules[0]['id']}`", rules[0]["level"], *(cell(rule["wires"]) for rule in rules)]
+        for rules in zip(*(report["rules"] for report in reports.values()), strict=True)
+    ]
+    header = ["Rule", "Level", *(title(name, report) for name, report in reports.items())]
+    difference = refresh(ROOT / "docs/servers.md", table(header, rows), options.write)
+    if difference and not options.write:
+        sys.exit(f"{difference}docs/servers.md is out of date; run ci/servers --write")
+
+
+if __name__ == "__main__":
+    main()

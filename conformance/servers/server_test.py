@@ -1,0 +1,76 @@
+"""What the tests of the real servers share. Their own tests confirm each known failure without oipcheck."""
+
+import http.client
+import json
+from pathlib import Path
+
+import grpc
+
+from ci.processes import conform_with_report
+from conformance.servers.real_servers import conform_flags, started
+
+SIGNALLING_NAN = bytes.fromhex("0100807f")
+QUIET_NAN = bytes.fromhex("0100c07f")
+
+
+def tensor(data, datatype="FP32", shape=None, name="x"):
+    return {"name": name, "datatype": datatype, "shape": shape or [1, len(data)], "data": data}
+
+
+def typed(datatype="FP32", shape=(1, 1), name="x", **contents):
+    return {"name": name, "datatype": datatype, "shape": shape, "contents": contents or {"fp32_contents": [1.5]}}
+
+
+class ServerChecks:
+    name = None
+    messages = None  # The protobuf module of the server's own makers.
+    model = "echo"
+    forms = frozenset({"rest-json", "rest-binary", "grpc-typed", "grpc-raw"})
+
+    @classmethod
+    def setUpClass(cls):
+        cls.server = cls.enterClassContext(started(cls.name))
+        cls.folder = Path(__file__).with_name(cls.name)
+
+    def post(self, body, headers=None, model=None):
+        connection = http.client.HTTPConnection(self.server.rest, timeout=60)
+        self.addCleanup(connection.close)
+        headers = {"Content-Type": "application/json"} if headers is None else headers
+        connection.request("POST", f"/v2/models/{model or self.model}/infer", body, headers)
+        reply = connection.getresponse()
+        return reply.status, reply.read()
+
+    def post_json(self, *inputs, **fields):
+        return self.post(json.dumps({"inputs": inputs, **fields}))
+
+    def reply_to(self, *inputs, **fields):
+        status, body = self.post_json(*inputs, **fields)
+        self.assertEqual(status, 200, body)
+        return json.loads(body)
+
+    def post_binary(self, datatype, data, shape=(1, 1)):
+        declared = {"name": "x", "datatype": datatype, "shape": shape, "parameters": {"binary_data_size": len(data)}}
+        header = json.dumps({"inputs": [declared], "parameters": {"binary_data_output": True}}).encode()
+        return self.post(header + data, {"Inference-Header-Content-Length": len(header)})
+
+    def message(self, *inputs, **fields):
+        return self.messages.ModelInferRequest(model_name=self.model, inputs=inputs, **fields).SerializeToString()
+
+    def call_bytes(self, request):
+        with grpc.insecure_channel(self.server.grpc, [("grpc.enable_http_proxy", 0)]) as channel:
+            return channel.unary_unary("/inference.GRPCInferenceService/ModelInfer")(request, timeout=60)
+
+    def call(self, *inputs, **fields):
+        return self.messages.ModelInferResponse.FromString(self.call_bytes(self.message(*inputs, **fields)))
+
+    def assert_internal(self, *inputs, **fields):
+        with self.assertRaises(grpc.RpcError) as raised:
+            self.call(*inputs, **fields)
+        self.assertEqual(raised.exception.code(), grpc.StatusCode.INTERNAL)
+
+    def test_conform_finds_the_known_failures_and_no_more(self):
+        flags = conform_flags(self.name, self.server)
+        result, report = conform_with_report(*flags, "--strict", "--known-failures", self.folder / "known_failures.yaml")
+        self.assertEqual(result.returncode, 0, result.stdout + result.stderr)
+        echoed = {case["wire"] for case in report["cases"] if "echo.exact" in case["id"] and case["status"] == "passed"}
+        self.assertEqual(echoed, self.forms)

@@ -1,0 +1,17 @@
+# Triton 2.51.0 with server.py, under --strict. triton_test.py confirms each entry without oipcheck.
+known_failures:
+  - pattern: conform/infer.id-echo/nul[*
+    rule: infer.id-echo
+    contains: got 'a' (1 byte)
+    reason: Triton cuts an id at its first NUL
+  - pattern: conform/echo.exact/FP64-fractions[echo]/rest-json
+    rule: echo.exact
+    contains: 1 of 6 elements differs
+    reason: Triton reads some FP64 values in JSON as a neighbouring one
+  - pattern: conform/infer.rejects-invalid/empty-body[echo_fp32]/rest-json
+    rule: infer.rejects-invalid
+    reason: Triton takes an empty body for a raw binary request, if the model has one input
+  - pattern: conform/*/rest-*
+    rule: error.client-fault
+    contains: got HTTP 500
+    reason: Triton answers 500 to JSON that it cannot parse or that does not fit its shape

@@ -58,7 +58,9 @@ need_build_packages() {
     'libgtest-dev unit tests' \
     'libgmock-dev matchers for unit tests' \
     'libbenchmark-dev benchmarks' \
-    'python3 tests of the command line and the docs'
+    'python3 tests of the command line and the docs' \
+    'openssl makes certificates for the tests of TLS' \
+    'curl tests the commands in reports'
 }
 
 # configure PRESET [CMAKE_ARGS...]

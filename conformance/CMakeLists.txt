@@ -10,3 +10,6 @@ oipcheck_library(probes
           trial.cc
   PUBLIC oipcheck_checks
   PRIVATE oipcheck_proto)
+
+oipcheck_unit_tests(conformance_test SOURCES checks/check_reply_test.cc LIBRARIES oipcheck_checks)
+oipcheck_python_tests(conformance/probes/catalogue_test.py)

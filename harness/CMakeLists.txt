@@ -31,7 +31,9 @@ oipcheck_configure(oipcheck)
 target_link_libraries(oipcheck PRIVATE oipcheck_cli)
 
 oipcheck_unit_tests(harness_test SOURCES compare/compare_test.cc runner/runner_test.cc LIBRARIES oipcheck_runner)
-oipcheck_python_tests(docs/docs_test.py harness/cli/cli_test.py harness/targets/remote_test.py)
+oipcheck_python_tests(docs/docs_test.py harness/cli/cli_test.py harness/cli/conform_test.py
+  harness/reports/reports_test.py harness/targets/deployment_test.py harness/targets/hostile_replies_test.py
+  harness/targets/remote_test.py)
 
 if(OIPCHECK_BUILD_TESTS AND NOT OIPCHECK_SANITIZE)
   add_executable(runner_bench runner/runner_bench.cc)

@@ -1,0 +1,90 @@
+// Replies written by hand, so that nothing here shares a mistake with the mock's encoders.
+#include "conformance/checks/check_reply.h"
+
+#include "backends/codecs/grpc_codec.h"
+#include "backends/tensor/testing.h"
+
+namespace oipcheck {
+namespace {
+
+using testing::ElementsAre;
+using testing::IsEmpty;
+
+std::vector<std::string_view> broken_rules(Reply reply, Wire wire) {
+  reply.asked = what_is_asked(InferRequest{.model = "m", .inputs = {int32_tensor("x", {1}, {1})}}, wire);
+  std::vector<std::string_view> ids;
+  for (const Finding& finding : check_reply(reply).findings) ids.push_back(finding.rule->id);
+  return ids;
+}
+
+std::vector<std::string_view> with_json(const std::string& body) {
+  return broken_rules({.status = 200,
+                       .headers = {{"content-type", "Application/JSON; charset=utf-8"}},
+                       .body = body,
+                       .response = decode_rest_response({body})},
+                      Wire::kRestJson);
+}
+
+std::vector<std::string_view> with_output(const char* datatype, const char* shape, const char* data) {
+  return with_json(
+      fmt::format(R"({{"model_name":"m","outputs":[{{"name":"y","datatype":"{}","shape":{},"data":{}}}]}})",
+                  datatype, shape, data));
+}
+
+// Model "m", with one output "y" that is INT32 [2], then `tail`. The output's length counts `contents`.
+std::vector<std::string_view> with_grpc(std::string_view contents, std::string_view tail) {
+  const std::string output = hex("0a0179 1205494e543332 1a0102") + hex(contents);
+  const std::string body = hex("0a016d 2a") + static_cast<char>(output.size()) + output + hex(tail);
+  return broken_rules({.body = body, .response = decode_grpc_response(body)}, Wire::kGrpcTyped);
+}
+
+TEST(CheckReply, AcceptsEverySpellingOfATensor) {
+  EXPECT_THAT(with_output("INT32", "[2,2]", "[1,2,3,4]"), IsEmpty());
+  EXPECT_THAT(with_output("INT32", "[2,2]", "[[1,2],[3,4]]"), IsEmpty());
+  EXPECT_THAT(with_output("INT32", "[2,0]", "[[],[]]"), IsEmpty());
+  EXPECT_THAT(with_output("INT32", "[]", "[7]"), IsEmpty());
+  EXPECT_THAT(with_output("FP32", "[4]", "[1,1e-3,NaN,null]"), IsEmpty());
+}
+
+TEST(CheckReply, NamesTheOneRuleThatATensorBreaks) {
+  EXPECT_THAT(with_output("INT32", "[2,2]", "[1,2,3]"), ElementsAre("tensor.count"));
+  EXPECT_THAT(with_output("INT32", "[2,2]", "[[1],[2,3,4]]"), ElementsAre("tensor.json-kind"));
+  EXPECT_THAT(with_output("INT32", "[1]", R"(["1"])"), ElementsAre("tensor.json-kind"));
+  EXPECT_THAT(with_output("INT8", "[1]", "[128]"), ElementsAre("tensor.json-kind"));
+  EXPECT_THAT(with_output("BOOL", "[1]", "[1]"), ElementsAre("tensor.json-kind"));
+  EXPECT_THAT(with_output("fp32", "[1]", "[1]"), ElementsAre("dtype.known"));
+  EXPECT_THAT(with_output("FP32", "[-1]", "[1]"), ElementsAre("infer.output-fields"));
+  EXPECT_THAT(with_output("FP32", "[4294967296,4294967296]", "[]"), ElementsAre("infer.output-fields"));
+}
+
+TEST(CheckReply, TellsAnErrorUnderSuccessFromAnUnknownField) {
+  EXPECT_THAT(with_json(R"({"error":"out of memory"})"), ElementsAre("error.status"));
+  EXPECT_THAT(with_json(R"({"model_name":"m","outputs":[],"error":null,"id":null})"), IsEmpty());
+  EXPECT_THAT(with_json(R"({"outputs":[]})"), testing::Contains("infer.envelope"));
+  EXPECT_THAT(with_json("[]"), ElementsAre("infer.envelope"));
+}
+
+TEST(CheckReply, WantsAnErrorBodyOnlyFromTheServerItself) {
+  const auto refusal = [](int status, const char* body) {
+    return broken_rules({.outcome = Outcome::kRefusal, .status = status, .body = body}, Wire::kRestJson);
+  };
+  EXPECT_THAT(refusal(400, R"({"error":"no"})"), IsEmpty());
+  EXPECT_THAT(refusal(422, R"({"detail":"no"})"), ElementsAre("error.body"));
+  EXPECT_THAT(refusal(400, R"({"error":{"code":3}})"), ElementsAre("error.body"));
+  EXPECT_THAT(refusal(413, "<html>"), IsEmpty());
+}
+
+TEST(CheckReply, TakesTypedOrRawContentsButNotBoth) {
+  constexpr std::string_view kTyped = "2a04 12020102";
+  constexpr std::string_view kRaw = "3208 01000000 02000000";
+  EXPECT_THAT(with_grpc(kTyped, ""), IsEmpty());
+  EXPECT_THAT(with_grpc("", kRaw), IsEmpty());
+  EXPECT_THAT(with_grpc("2a00", kRaw), IsEmpty());
+  EXPECT_THAT(with_grpc(kTyped, kRaw), ElementsAre("grpc.no-mixing"));
+  EXPECT_THAT(with_grpc("2a04 1a020102", ""), ElementsAre("grpc.typed-field"));
+  EXPECT_THAT(with_grpc("2a03 120101", ""), ElementsAre("tensor.count"));
+  EXPECT_THAT(with_grpc("", "3204 01000000"), ElementsAre("grpc.raw-layout"));
+}
+
+}  // namespace
+}  // namespace oipcheck

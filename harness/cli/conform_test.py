@@ -1,0 +1,137 @@
+"""`oipcheck conform` as people use it. catalogue_test.py has the rules themselves."""
+
+import itertools
+import json
+import random
+import tempfile
+import unittest
+from pathlib import Path
+
+from ci.fake_servers import Answer, http_server
+from ci.processes import conform_with_report, mock, oipcheck
+
+CUT_ID = ["--fault", "infer.id-echo:cut-at-nul", "--model", "add_sub", "--wire", "grpc-raw"]
+
+
+def rules_with(report, verdict):
+    return {rule["id"] for rule in report["rules"] if verdict in rule["wires"].values()}
+
+
+class ConformTest(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls):
+        cls.mock = cls.enterClassContext(mock())
+
+    def saved(self, document):
+        path = Path(self.enterContext(tempfile.TemporaryDirectory()), "file.yaml")
+        path.write_text(json.dumps(document))
+        return path
+
+    def with_outputs_edited(self, edit, *flags):
+        """Runs against add_sub, with `edit(call, data)` in place of its first output's values."""
+
+        def on_call(call):
+            answer = call.forward(self.mock.rest)
+            if call.command == "POST" and answer.status == 200 and "Inference-Header-Content-Length" not in answer.headers:
+                answer.body = json.loads(answer.body)
+                answer.body["outputs"][0]["data"] = edit(call, answer.body["outputs"][0]["data"])
+            return answer
+
+        address = self.enterContext(http_server(on_call))
+        return conform_with_report("--rest", address, "--model", "add_sub", "--wire", "rest-json", "--strict", *flags)
+
+    def test_one_transport_is_enough(self):
+        for flags, wires in [
+            (self.mock.flags[:2], {"rest-json", "rest-binary"}),
+            (self.mock.flags[2:], {"grpc-typed", "grpc-raw"}),
+        ]:
+            result, report = conform_with_report(*flags, "--model", "add_sub", "--strict")
+            self.assertEqual(result.returncode, 0, result.stdout)
+            self.assertEqual({case["wire"] for case in report["cases"]}, wires)
+            self.assertIn("infer.isolated", rules_with(report, "passed"))
+
+    def test_a_slip_of_the_user_is_no_verdict_on_the_server(self):
+        for flags, cause in [
+            (["--model", "absent"], "model 'absent' is not ready"),
+            ([], "name a model with --model"),
+            (["--model", "echo", "--sample", self.saved({"cases": [{"name": "a", "rest": {"path": "/v2"}}]})], "no 'infer'"),
+            (["--model", "echo", "--filter", "none"], "nothing ran"),
+        ]:
+            result = oipcheck("conform", *self.mock.flags, *flags)
+            self.assertEqual(result.returncode, 2, result.stdout)
+            self.assertIn(cause, result.stderr)
+
+    def test_a_sample_stands_in_for_empty_metadata(self):
+        result, report = conform_with_report(*self.mock.flags, "--model", "identity")
+        self.assertIn("no inference is checked", result.stdout)
+        self.assertNotIn("infer.ok", rules_with(report, "passed"))
+
+        request = {"model": "identity", "inputs": [{"name": "x", "datatype": "FP32", "shape": [2], "data": [1, 2]}]}
+        sample = self.saved({"cases": [{"name": "a", "infer": request}]})
+        result, report = conform_with_report(*self.mock.flags, "--model", "identity", "--sample", sample, "--strict")
+        self.assertEqual(result.returncode, 0, result.stdout)
+        self.assertLessEqual({"infer.ok", "forms.agree", "infer.isolated"}, rules_with(report, "passed"))
+
+    def test_a_warning_fails_only_under_strict(self):
+        flags = ["--fault", "infer.model-name", "--model", "add_sub", "--filter", "conform/infer.model-name/*"]
+        self.assertEqual([oipcheck("conform", *flags, *more).returncode for more in ([], ["--strict"])], [0, 1])
+
+    def test_a_model_that_is_not_deterministic_raises_nothing(self):
+        chance, turns, memory = random.Random(1), itertools.count(), [0]
+
+        def remembering(call, data):
+            memory.append(data[0] if data else 0)
+            return [memory[-2]] * len(data)
+
+        for name, edit in {
+            "noise": lambda call, data: [chance.randrange(1 << 30) for _ in data],
+            "a coin": lambda call, data: [chance.randrange(2)] * len(data),
+            "rare noise": lambda call, data: [value + (chance.random() < 0.05) for value in data],
+            "turns": lambda call, data: [next(turns) % 2] * len(data),
+            "the request before": remembering,
+        }.items():
+            with self.subTest(name):
+                result, report = self.with_outputs_edited(edit)
+                self.assertEqual(result.returncode, 0, result.stdout)
+                self.assertIn("infer.ok", rules_with(report, "passed"))
+
+    def test_a_layout_that_changes_the_answer_is_found_without_an_echo(self):
+        _, report = self.with_outputs_edited(lambda call, data: [value + (b"[[" in call.body) for value in data])
+        self.assertEqual(rules_with(report, "failed"), {"tensor.nested-input"})
+
+    def test_a_server_that_sheds_load_raises_nothing(self):
+        def on_call(call):
+            return Answer(429, {"error": "later"}) if b"caller-3" in call.body else call.forward(self.mock.rest)
+
+        result = oipcheck("conform", "--rest", self.enterContext(http_server(on_call)), "--model", "add_sub", "--strict")
+        self.assertEqual(result.returncode, 0, result.stdout)
+
+    def with_known(self, entry, *flags):
+        known = self.saved({"known_failures": [{"reason": "reported", **entry}]})
+        return oipcheck("conform", *flags, "--known-failures", known)
+
+    def test_a_known_failure_excuses_only_what_it_names(self):
+        broad = {"pattern": "conform/*", "rule": "infer.id-echo"}
+        for entry, more, status in [
+            ({"pattern": "conform/infer.id-echo/nul[*"}, [], 0),
+            (broad, [], 0),
+            (broad, ["--fault", "infer.outputs-requested"], 1),
+            ({**broad, "contains": "another symptom"}, [], 1),
+        ]:
+            with self.subTest((entry, more)):
+                self.assertEqual(self.with_known(entry, *CUT_ID, *more).returncode, status)
+
+    def test_a_known_failure_cannot_go_stale(self):
+        for entry, cause in [
+            ({"pattern": "conform/infer.id-echo/*"}, "the case passes"),
+            ({"pattern": "conform/*", "rule": "infer.envelope"}, "no case that it matches breaks infer.envelope"),
+            ({"pattern": "conform/renamed/*"}, "matches no case"),
+        ]:
+            with self.subTest(cause):
+                result = self.with_known(entry, *CUT_ID)
+                self.assertEqual(result.returncode, 1)
+                self.assertIn(cause, result.stdout)
+
+    def test_a_filter_makes_no_known_failure_stale(self):
+        entry = {"pattern": "conform/*", "rule": "infer.id-echo"}
+        self.assertEqual(self.with_known(entry, *CUT_ID, "--filter", "conform/infer.id-echo/unicode*").returncode, 0)

@@ -51,6 +51,7 @@ TEST(Element, IntegersKeepToTheirRange) {
             "18446744073709551616 is out of range for UINT64 (0 to 18446744073709551615)");
   EXPECT_EQ(parsed(kInt64, "9007199254740993.00"), "01 00 00 00 00 00 20 00");
   EXPECT_EQ(parsed(kUint8, "-0"), "00");
+  EXPECT_EQ(parsed(kUint8, "1e2"), "64");
 }
 
 TEST(Element, JunkIsRefused) {

@@ -8,6 +8,9 @@
 
 namespace oipcheck {
 
+inline constexpr std::string_view kNoRequestWorks =
+    "the model takes no request that is made from its metadata; pass --sample";
+
 // What the user says about a model.
 struct ModelChoice {
   std::string name;

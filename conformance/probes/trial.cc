@@ -29,9 +29,8 @@ const FormState& Trial::form() {
 
 InferRequest Trial::plain() {
   if (form().works()) return *subject_.plain;
-  skip(subject_.plain_is_valid()
-           ? fmt::format("a plain request fails as {}", name_of(wire_))
-           : "the model takes no request that is made from its metadata; pass --sample");
+  skip(subject_.plain_is_valid() ? fmt::format("a plain request fails as {}", name_of(wire_))
+                                 : std::string(kNoRequestWorks));
 }
 
 // A request that got no answer is not sent again, since each try would cost a timeout.

@@ -7,6 +7,7 @@
 #include <fstream>
 #include <iostream>
 
+#include "conformance/probes/subject.h"
 #include "harness/cli/shared_steps.h"
 #include "harness/reports/file_reports.h"
 #include "harness/reports/terminal_report.h"
@@ -32,6 +33,12 @@ Status write_file(const std::string& path, const std::string& text) {
   std::ofstream file(path, std::ios::binary);
   if (file << text << std::flush) return {};
   return unavailable("cannot write {}: {}", path, std::error_code(errno, std::generic_category()).message());
+}
+
+// The model may be right to refuse, or be broken. To exit with 0 or 1 would be a guess.
+bool lacks_a_verdict(const RunResult& run) {
+  return !run.error && run.count(Verdict::kFailed) == 0 &&
+         std::ranges::count(run.cases, kNoRequestWorks, &CaseResult::reason) > 0;
 }
 
 int exit_status_of(const RunResult& run, int skip_exit_code) {
@@ -103,11 +110,13 @@ int CheckRun::finish(std::vector<Task> tasks, const std::function<bool(Wire)>& t
   if (run.error) access_.secrets.mask(*run.error);
   for (const CaseResult& stale : stale_known_failures(known_, ids, run))
     terminal.add(run.cases.emplace_back(stale));
+  const bool undecided = lacks_a_verdict(run);
+  if (undecided) run.error = fmt::format("no verdict on inference: {}", kNoRequestWorks);
   terminal.finish(run);
   if (const Status status = write_reports(run); !status.ok()) return fail(kExitBroken, status.message());
   if (tasks.empty())
     return fail(kExitBadInput, "nothing ran: no case matches the filters and the target's wire forms");
-  return exit_status_of(run, options_.skip_exit_code);
+  return undecided ? fail(kExitBadInput, *run.error) : exit_status_of(run, options_.skip_exit_code);
 }
 
 Status CheckRun::write_reports(const RunResult& run) const {

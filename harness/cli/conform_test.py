@@ -10,7 +10,7 @@ from pathlib import Path
 from ci.fake_servers import Answer, http_server
 from ci.processes import conform_with_report, mock, oipcheck
 
-CUT_ID = ["--fault", "infer.id-echo:cut-at-nul", "--model", "add_sub", "--wire", "grpc-raw"]
+CUT_ID = ["--fault", "infer.id-echo:cut-at-nul", "--model", "add_sub"]
 
 
 def rules_with(report, verdict):
@@ -71,6 +71,18 @@ class ConformTest(unittest.TestCase):
         result, report = conform_with_report(*self.mock.flags, "--model", "identity", "--sample", sample, "--strict")
         self.assertEqual(result.returncode, 0, result.stdout)
         self.assertLessEqual({"infer.ok", "forms.agree", "infer.isolated"}, rules_with(report, "passed"))
+
+    def test_a_model_that_refuses_everything_gets_no_pass(self):
+        for status in (400, 500):
+            refusal = Answer(status, {"error": "no"})
+            address = self.enterContext(
+                http_server(lambda call, refusal=refusal: refusal if call.body else call.forward(self.mock.rest))
+            )
+            flags = ["--rest", address, "--model", "add_sub"]
+            result, report = conform_with_report(*flags)
+            self.assertEqual(result.returncode, 2, result.stdout)
+            self.assertIn("no verdict on inference", report["error"])
+            self.assertEqual(oipcheck("conform", *flags, "--filter", "conform/health.*").returncode, 0)
 
     def test_a_warning_fails_only_under_strict(self):
         flags = ["--fault", "infer.model-name", "--model", "add_sub", "--filter", "conform/infer.model-name/*"]

@@ -30,6 +30,7 @@ Status add_addresses(const ServerOptions& options, ServerAccess& access) {
 Status add_credentials(const ServerOptions& options, ServerAccess& access) {
   for (const auto& [flag, path] :
        {std::pair("--cacert", options.cacert), {"--cert", options.cert}, {"--key", options.key}}) {
+    OIP_TRY(read_pem(path).status());
     if (!path.empty()) add_to_both(access.flags, {flag, path});
   }
   if (options.insecure) add_to_both(access.flags, {"--insecure"});

@@ -59,7 +59,7 @@ void add_summary(Element body, const RunResult& run) {
                                           : fmt::format("{} {}", count, name_of(verdict)),
         count > 0 ? name_of(verdict) : "quiet");
   }
-  if (run.error) add(add(body, "p"), "span", "The run ended early: " + *run.error, "failed");
+  if (run.error) add(add(body, "p"), "span", "The run is incomplete: " + *run.error, "failed");
   const Element notes = add(body, "ul");
   for (const std::string& note : run.notes) add(notes, "li", note);
 }

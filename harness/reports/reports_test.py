@@ -71,16 +71,16 @@ class ReportsTest(unittest.TestCase):
             return call.command == "POST" and Answer(500, {"error": f"failed for {told}"})
 
         address = self.gateway(tell_all)
-        headers = ["--header", "X-Api-Key: k3y/<9>", "--header", "Cookie: session=c00kie-value"]
+        headers = ["--header", "X-Api-Key: k3y-starts/<ends>", "--header", "Cookie: session=c00kie-value"]
         for flags, secret in [
             ([f"http://me:hunter22@{address}"], base64.b64encode(b"me:hunter22").decode()),
             ([address, "--header", "Authorization: Bearer t0ken-" + "x" * 900], "t0ken"),
         ]:
-            for command in (["conform", "--model", "add_sub"], ["run", "fixtures/state"]):
+            for command in (["conform", "--model", "echo", "--echo"], ["run", "fixtures/state"]):
                 for kind, text in self.reports(*command, "--rest", *flags, *headers).items():
                     with self.subTest((command[0], secret, kind)):
-                        self.assertIn("failed for ***", text)
-                        self.assertNotRegex(text, f"hunter22|k3y|c00kie|{secret[:8]}")
+                        self.assertRegex(text, r"failed for (Basic )?\*\*\*, \*\*\*, \*\*\*")
+                        self.assertNotRegex(text, f"hunter22|k3y|ends(>|&gt;)|c00kie|{secret[:8]}")
 
     def test_a_servers_text_stays_text(self):
         def hostile(call):
@@ -88,7 +88,7 @@ class ReportsTest(unittest.TestCase):
                 return Answer(200, {"name": "<script>\x1b[2J", "version": "1", "extensions": [MARKUP]})
             return call.command == "POST" and Answer(500, MARKUP.encode() + b"\x1b[2J\0\xff\n")
 
-        reports = self.reports("conform", "--rest", self.gateway(hostile), "--model", "add_sub")
+        reports = self.reports("conform", "--rest", self.gateway(hostile), "--model", "echo", "--echo")
         page = Page(reports["html"])
         self.assertEqual(page.tags & {"script", "img"}, set())
         for text in (

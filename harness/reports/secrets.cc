@@ -30,7 +30,6 @@ void Secrets::add(std::string_view secret) {
   const std::string shown = printable(secret);
   const std::string json = JsonWriter().string(shown).take();
   secrets_.insert(secrets_.end(), {shown, json.substr(1, json.size() - 2), escape_path_segment(secret)});
-  std::ranges::sort(secrets_, std::greater<>(), &std::string::size);
 }
 
 // The value may be "Bearer TOKEN" or "a=TOKEN; b=TOKEN", and a server may repeat only the token.
@@ -50,14 +49,24 @@ void Secrets::add_login(const Login& login) {
   add(base64(login.user + ":" + login.password));
 }
 
-void Secrets::mask(std::string& text) const {
+std::size_t Secrets::secret_bytes_at_start(std::string_view text) const {
+  std::size_t longest = 0;
   for (const std::string& secret : secrets_) {
-    const std::string_view start = std::string_view(secret).substr(0, kTellingBytes);
-    for (std::size_t at = 0; (at = text.find(start, at)) != std::string::npos;
-         at += std::string_view(kMask).size())
-      text.replace(at, std::ranges::mismatch(secret, std::string_view(text).substr(at)).in1 - secret.begin(),
-                   kMask);
+    const auto shared = static_cast<std::size_t>(std::ranges::mismatch(secret, text).in1 - secret.begin());
+    if (shared >= std::min(secret.size(), kTellingBytes)) longest = std::max(longest, shared);
   }
+  return longest;
+}
+
+void Secrets::mask(std::string& text) const {
+  if (secrets_.empty()) return;
+  std::string masked;
+  for (std::string_view rest = text; !rest.empty();) {
+    const std::size_t hidden = secret_bytes_at_start(rest);
+    masked += hidden > 0 ? kMask : rest.substr(0, 1);
+    rest.remove_prefix(std::max(hidden, std::size_t{1}));
+  }
+  text = std::move(masked);
 }
 
 void Secrets::mask(CaseResult& result) const {

@@ -22,6 +22,7 @@ class Secrets {
 
  private:
   void add(std::string_view secret);
+  std::size_t secret_bytes_at_start(std::string_view text) const;
 
   std::vector<std::string> secrets_;
 };

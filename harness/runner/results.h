@@ -43,7 +43,7 @@ struct CaseResult {
 struct RunResult {
   std::vector<CaseResult> cases;
   std::vector<std::string> notes;    // What was found out about the server.
-  std::optional<std::string> error;  // Why the run ended early.
+  std::optional<std::string> error;  // Why the run is incomplete.
 
   std::size_t count(Verdict verdict) const {
     std::size_t total = 0;

@@ -3,7 +3,17 @@
 #include <algorithm>
 #include <cctype>
 
+#include "fixtures/format/files.h"
+
 namespace oipcheck {
+
+Result<std::string> read_pem(const std::string& path) {
+  constexpr std::size_t kMaxPemBytes = std::size_t{4} << 20;
+  if (path.empty()) return std::string();
+  Result<std::string> text = read_disk_file(path, kMaxPemBytes);
+  if (text.ok() && text->find("-----BEGIN ") != std::string::npos) return text;
+  return invalid_argument("{}: {}", printable(path), text.ok() ? "not a PEM file" : text.status().message());
+}
 
 // As strict as gRPC, which aborts on metadata that it does not like.
 Result<std::pair<std::string, std::string>> parse_header(std::string_view line) {

@@ -20,6 +20,9 @@ struct ConnectionOptions {
   bool mentions_tls() const { return insecure || !ca_certificates.empty() || !certificate.empty(); }
 };
 
+// An empty path gives empty text.
+Result<std::string> read_pem(const std::string& path);
+
 // From "Name: value". The error does not quote the value, which may be a secret.
 Result<std::pair<std::string, std::string>> parse_header(std::string_view line);
 

@@ -3,20 +3,10 @@
 #include <grpcpp/create_channel.h>
 #include <grpcpp/security/credentials.h>
 
-#include "fixtures/format/files.h"
-
 namespace oipcheck {
 namespace {
 
 using Credentials = std::shared_ptr<grpc::ChannelCredentials>;
-
-Result<std::string> read_pem(const std::string& path) {
-  constexpr std::size_t kMaxPemBytes = std::size_t{4} << 20;
-  if (path.empty()) return std::string();
-  Result<std::string> text = read_disk_file(path, kMaxPemBytes);
-  if (text.ok() && text->find("-----BEGIN ") != std::string::npos) return text;
-  return invalid_argument("{}: {}", printable(path), text.ok() ? "not a PEM file" : text.status().message());
-}
 
 Credentials unverified_credentials(const grpc::SslCredentialsOptions& pem) {
   namespace tls = grpc::experimental;

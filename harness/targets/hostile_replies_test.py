@@ -1,11 +1,11 @@
 """That no reply costs unbounded time or memory, or keeps `oipcheck conform` from going on."""
 
-import gzip
 import itertools
 import os
 import select
 import subprocess
 import unittest
+import zlib
 
 from ci.fake_servers import Answer, Call, http_server
 from ci.processes import OIPCHECK, conform_with_report, mock
@@ -32,9 +32,15 @@ def dripping(head):
     return answer
 
 
+def deflated_spaces(mib):
+    """Piece by piece, since a child's peak memory starts at its parent's."""
+    packer = zlib.compressobj(1)
+    return b"".join([*(packer.compress(b" " * MIB) for _ in range(mib)), packer.flush()])
+
+
 ENDLESS = without_end(OK + b"Transfer-Encoding: chunked\r\n\r\n", b"100000\r\n" + b" " * MIB + b"\r\n")
 HUGE = without_end(OK + b"Content-Length: 1099511627776\r\n\r\n", b" " * MIB)
-BOMB = Answer(200, gzip.compress(b" " * 128 * MIB), {"Content-Encoding": "gzip"})
+BOMB = Answer(200, deflated_spaces(200), {"Content-Encoding": "deflate"})
 
 
 class HostileRepliesTest(unittest.TestCase):
@@ -80,11 +86,11 @@ class HostileRepliesTest(unittest.TestCase):
                 self.assert_found_and_survived(misbehave, cause, "--timeout", "1")
 
     def test_deep_json_is_a_finding(self):
-        self.assert_found_and_survived(lambda call: Answer(200, b"[" * MIB), "100 levels")
+        self.assert_found_and_survived(lambda call: Answer(200, b"[" * MIB), "deeper than 100")
 
-    def test_a_large_grpc_reply_is_no_refusal(self):
-        flags = ["--grpc", self.mock.grpc, "--model", "add_sub", "--filter", "conform/infer.ok/*"]
-        result, _ = conform_with_report(*flags, "--max-reply-bytes", "60")
+    def test_the_limit_holds_on_grpc(self):
+        result, _ = conform_with_report("--grpc", self.mock.grpc, "--model", "add_sub", "--max-reply-bytes", "60")
+        self.assertEqual(result.returncode, 1)
         self.assertIn("larger than 60 bytes", result.stdout)
 
     def test_a_model_that_never_answers_costs_one_timeout(self):

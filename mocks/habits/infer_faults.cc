@@ -21,9 +21,12 @@ class SharedBuffer {
 
   void leave(Result<InferResponse>& response) {
     constexpr std::chrono::milliseconds kPatience(20);
+    constexpr int kLonelyStreak = 13;  // Past it only one in so many waits, or a lone client would crawl.
     std::unique_lock lock(mutex_);
     if (response.ok() && !response->id.empty()) {
-      if (left_behind_.empty()) on_arrival_.wait_for(lock, kPatience, [this] { return in_flight_ > 1; });
+      if (left_behind_.empty() && (lonely_ < kLonelyStreak || lonely_ % kLonelyStreak == 0))
+        on_arrival_.wait_for(lock, kPatience, [this] { return in_flight_ > 1; });
+      lonely_ = in_flight_ > 1 ? 0 : lonely_ + 1;
       left_behind_.swap(response->outputs);
       if (response->outputs.empty()) response->outputs = left_behind_;
     }
@@ -34,6 +37,7 @@ class SharedBuffer {
   std::mutex mutex_;
   std::condition_variable on_arrival_;
   int in_flight_ = 0;
+  std::int64_t lonely_ = 0;
   std::vector<Tensor> left_behind_;
 };
 

@@ -49,16 +49,16 @@ void errors_as_grpc_success(const GrpcCall& call, Result<std::string>& reply) {
 }
 
 Habit stops_at_a_bad_request() {
-  const auto stopped = std::make_shared<std::atomic<bool>>(false);
+  const auto new_flag = [] { return std::make_shared<std::atomic<bool>>(false); };
   return {.name = "infer.rejects-invalid:stops",
-          .description = "After an invalid request, the server says that it is not live.",
+          .description = "After an invalid request, that transport says that it is not live.",
           .rest =
-              [stopped](const RestCall& call, RestAnswer& answer) {
+              [stopped = new_flag()](const RestCall& call, RestAnswer& answer) {
                 if (answer.status == 400) *stopped = true;
                 if (*stopped && call.route.action == kLive) answer = rest_error(503, "stopped");
               },
           .grpc =
-              [stopped](const GrpcCall& call, Result<std::string>& reply) {
+              [stopped = new_flag()](const GrpcCall& call, Result<std::string>& reply) {
                 if (reply.status().code() == Code::kInvalidArgument) *stopped = true;
                 if (*stopped && call.action == kLive) reply = encode_grpc_flag(false);
               }};

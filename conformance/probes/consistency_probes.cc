@@ -149,6 +149,10 @@ class Isolation {
 };
 
 void isolated(Trial& trial) {
+  constexpr std::size_t kMaxReplyMebibytes = 16;
+  const auto& forms = trial.subject().forms;
+  if (forms.contains(trial.wire()) && forms.at(trial.wire()).reply.body.size() > kMaxReplyMebibytes << 20)
+    trial.skip(fmt::format("replies of over {} MiB are not asked for eight at a time", kMaxReplyMebibytes));
   trial.subject().echo ? Isolation(trial).check_echo() : Isolation(trial).check_model();
 }
 

@@ -47,6 +47,9 @@ void survey_metadata(Peer& peer, Subject& subject) {
     if (!reply.succeeded()) continue;
     ModelMetadata metadata =
         reply.on_rest() ? decode_rest_model_metadata(reply.body) : decode_grpc_model_metadata(reply.body);
+    for (std::vector<TensorMetadata>* tensors : {&metadata.inputs, &metadata.outputs}) {
+      if (tensors->size() > kMaxTensorsCompared) tensors->clear();
+    }
     if (!metadata.inputs.empty() || subject.metadata.inputs.empty()) subject.metadata = std::move(metadata);
   }
 }

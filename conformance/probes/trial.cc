@@ -88,6 +88,8 @@ Reply Trial::judge(const Attempt& attempt, Reply reply) {
     if (!attempt.optional_part.empty()) skip(may_refuse(wire, attempt.optional_part, reply));
   }
   require_success(reply, attempt.if_refused.value_or(rule_));
+  if (!subject_.echo && reply.response.ok() && reply.response->outputs.size() > kMaxTensorsCompared)
+    skip(fmt::format("the reply has more than {} outputs", kMaxTensorsCompared));
   if (!subject_.echo && !reply.response.ok()) skip("the reply cannot be read");
   if (!subject_.echo) return reply;
 

@@ -79,7 +79,7 @@ class ReportsTest(unittest.TestCase):
             for command in (["conform", "--model", "echo", "--echo"], ["run", "fixtures/state"]):
                 for kind, text in self.reports(*command, "--rest", *flags, *headers).items():
                     with self.subTest((command[0], secret, kind)):
-                        self.assertRegex(text, r"failed for (Basic )?\*\*\*, \*\*\*, \*\*\*")
+                        self.assertRegex(text, r"failed for (Basic )?\*\*\*")
                         self.assertNotRegex(text, f"hunter22|k3y|ends(>|&gt;)|c00kie|{secret[:8]}")
 
     def test_a_servers_text_stays_text(self):

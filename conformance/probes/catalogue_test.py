@@ -29,6 +29,7 @@ class CatalogueTest(unittest.TestCase):
     def assert_on_each_transport(self, rule, wires):
         for transport in WIRES if rule.scope == "both" else [rule.scope]:
             self.assertTrue(wires & WIRES[transport], f"{rule.id} on {transport}")
+        self.assertLessEqual(wires, WIRES.get(rule.scope, wires), rule.id)
 
     def test_the_mock_keeps_every_rule(self):
         result, report = conform_with_report("--strict")

@@ -52,7 +52,9 @@ Reply Trial::send(const Attempt& attempt) {
   const Wire wire = attempt.wire.value_or(wire_);
   const Carriage carriage = carriage_of(attempt.request.inputs, wire);
   if (carriage.level == Carriage::Level::kImpossible) skip(cannot_carry(wire, carriage));
-  return check(peer_.send(attempt.draft.value_or(attempt.request), wire, attempt.layout));
+  Reply reply = peer_.send(attempt.draft.value_or(attempt.request), wire, attempt.layout);
+  // What another form does is for its own probes to report.
+  return wire == wire_ ? check(std::move(reply)) : note(std::move(reply));
 }
 
 std::vector<Reply> Trial::send_together(std::span<const InferRequest> requests) {

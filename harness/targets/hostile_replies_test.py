@@ -89,11 +89,11 @@ class HostileRepliesTest(unittest.TestCase):
         self.assert_found_and_survived(lambda call: Answer(200, b"[" * MIB), "deeper than 100")
 
     def test_a_flood_of_tensors_is_not_compared(self):
-        tensors = [{"name": str(n), "datatype": "INT8", "shape": [1], "data": [1]} for n in range(4097)]
+        tensors = [{"name": f"OUTPUT{n}", "datatype": "INT32", "shape": [1, 1], "data": [1]} for n in range(4097)]
         flood = Answer(200, {"name": "add_sub", "model_name": "add_sub", "inputs": tensors, "outputs": tensors})
         for path, reason in [("/infer", "more than 4096 outputs"), ("/add_sub", "no inputs are known")]:
             flags = self.flags(lambda call: flood, lambda call, path=path: call.path.endswith(path))
-            result, _ = conform_with_report(*flags, "--filter", "conform/infer.isolated/*")
+            result, _ = conform_with_report(*flags, "--filter", "conform/tensor.nested-input/*")
             self.assertIn(reason, result.stdout)
 
     def test_the_limit_holds_on_grpc(self):

@@ -70,7 +70,9 @@ class ServerChecks:
 
     def test_conform_finds_the_known_failures_and_no_more(self):
         flags = conform_flags(self.name, self.server)
-        result, report = conform_with_report(*flags, "--strict", "--known-failures", self.folder / "known_failures.yaml")
+        result, report = conform_with_report(
+            *flags, "--strict", "--known-failures", self.folder / "known_failures.yaml"
+        )
         self.assertEqual(result.returncode, 0, result.stdout + result.stderr)
         echoed = {case["wire"] for case in report["cases"] if "echo.exact" in case["id"] and case["status"] == "passed"}
         self.assertEqual(echoed, self.forms)

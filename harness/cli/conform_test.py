@@ -32,7 +32,11 @@ class ConformTest(unittest.TestCase):
 
         def on_call(call):
             answer = call.forward(self.mock.rest)
-            if call.command == "POST" and answer.status == 200 and "Inference-Header-Content-Length" not in answer.headers:
+            if (
+                call.command == "POST"
+                and answer.status == 200
+                and "Inference-Header-Content-Length" not in answer.headers
+            ):
                 answer.body = json.loads(answer.body)
                 answer.body["outputs"][0]["data"] = edit(call, answer.body["outputs"][0]["data"])
             return answer
@@ -54,7 +58,10 @@ class ConformTest(unittest.TestCase):
         for flags, cause in [
             (["--model", "absent"], "model 'absent' is not ready"),
             ([], "name a model with --model"),
-            (["--model", "echo", "--sample", self.saved({"cases": [{"name": "a", "rest": {"path": "/v2"}}]})], "no 'infer'"),
+            (
+                ["--model", "echo", "--sample", self.saved({"cases": [{"name": "a", "rest": {"path": "/v2"}}]})],
+                "no 'infer'",
+            ),
             (["--model", "echo", "--filter", "none"], "nothing ran"),
         ]:
             result = oipcheck("conform", *self.mock.flags, *flags)
@@ -115,7 +122,9 @@ class ConformTest(unittest.TestCase):
         def on_call(call):
             return Answer(429, {"error": "later"}) if b"caller-3" in call.body else call.forward(self.mock.rest)
 
-        result = oipcheck("conform", "--rest", self.enterContext(http_server(on_call)), "--model", "add_sub", "--strict")
+        result = oipcheck(
+            "conform", "--rest", self.enterContext(http_server(on_call)), "--model", "add_sub", "--strict"
+        )
         self.assertEqual(result.returncode, 0, result.stdout)
 
     def with_known(self, entry, *flags):

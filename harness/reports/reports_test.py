@@ -95,7 +95,9 @@ class ReportsTest(unittest.TestCase):
             reports["terminal"],
             page.text,
             ElementTree.fromstring(reports["junit"]).find(".//failure").text,
-            "".join(finding["message"] for case in json.loads(reports["json"])["cases"] for finding in case["findings"]),
+            "".join(
+                finding["message"] for case in json.loads(reports["json"])["cases"] for finding in case["findings"]
+            ),
         ):
             self.assertIn(MARKUP + r"\x1b[2J\x00\xff", text)
             self.assertNotIn("\x1b", text)

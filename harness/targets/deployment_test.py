@@ -124,7 +124,9 @@ class GatewayTest(DeploymentCase):
             paths.append(call.path)
             call.path = call.path.removeprefix("/team/a")
 
-        self.assert_ends(oipcheck("conform", "--rest", f"http://{self.gateway(strip)}/team/a/", "--model", "add_sub"), 0)
+        self.assert_ends(
+            oipcheck("conform", "--rest", f"http://{self.gateway(strip)}/team/a/", "--model", "add_sub"), 0
+        )
         self.assertEqual([path for path in paths if not path.startswith("/team/a/v2")], [])
 
     def test_a_redirect_is_followed_only_on_the_same_origin(self):

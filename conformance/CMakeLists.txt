@@ -6,8 +6,8 @@ oipcheck_library(checks
 
 oipcheck_library(probes
   SOURCES agreement.cc compare_echo.cc consistency_probes.cc drafts.cc echo_probes.cc edge_values.cc
-          form_probes.cc inputs.cc invalid_probes.cc probes.cc request_probes.cc service_probes.cc survey.cc
-          trial.cc
+          form_probes.cc inputs.cc invalid_probes.cc isolation_probes.cc order_probes.cc probes.cc
+          request_probes.cc service_probes.cc survey.cc trial.cc
   PUBLIC oipcheck_checks
   PRIVATE oipcheck_proto)
 

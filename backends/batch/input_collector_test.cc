@@ -25,6 +25,7 @@ class Collector : public DeviceTest {
     const auto stream = device->create_stream();
     const CollectedInputs collected = collect_inputs(requests_, options, *device, {*stream, pool});
     std::vector<std::string> errors;
+    errors.reserve(collected.statuses.size());
     for (const Status& status : collected.statuses) errors.push_back(status.ok() ? "ok" : status.message());
     if (!std::ranges::all_of(collected.statuses, &Status::ok)) return join(errors, "; ");
     const TensorView joined = collected.tensors.at(0).view();

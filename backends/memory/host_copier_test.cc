@@ -30,6 +30,7 @@ TEST(HostCopier, NeedsNoHelper) {
 TEST(HostCopier, ServesSeveralCallersAtOnce) {
   HostCopier copier(3);
   std::vector<std::jthread> callers;
+  callers.reserve(3);
   for (std::uint64_t caller = 0; caller < 3; ++caller) {
     callers.emplace_back([&copier, caller] {
       for (std::uint64_t round = 0; round < 3; ++round) expect_pieces_reversed(copier, caller * 3 + round);

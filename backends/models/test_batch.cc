@@ -111,6 +111,7 @@ std::vector<std::string> run_and_check(const TestBatch& batch, Device& plain, De
                                        const ModelRunner& runner) {
   std::vector<Caller> callers(batch.requests.size());
   std::vector<ModelRequest> requests;
+  requests.reserve(callers.size());
   for (std::size_t i = 0; i < callers.size(); ++i)
     requests.push_back(*callers[i].prepare(batch.requests[i], plain, under_test));
 

@@ -45,6 +45,7 @@ struct Reply {
   bool on_rest() const { return asked.transport == Transport::kRest; }
   bool has_status(int http, int grpc) const { return answered() && status == (on_rest() ? http : grpc); }
   bool denies_access() const { return has_status(401, 16) || has_status(403, 7) || has_status(407, 16); }
+  bool turned_away() const { return denies_access() || has_status(429, 8); }
 };
 
 // "HTTP 400", "gRPC NOT_FOUND"

@@ -22,13 +22,6 @@ Tensor with_one_nan(Tensor tensor) {
   return tensor;
 }
 
-std::optional<Finding> compare_named(const Reply& expected, const Reply& actual, const std::string& name) {
-  return compare_output(find_named(expected.response->outputs, name),
-                        find_named(actual.response->outputs, name));
-}
-
-}  // namespace
-
 std::optional<Finding> compare_output(const Tensor* expected, const Tensor* actual) {
   if (expected == nullptr && actual == nullptr) return std::nullopt;
   if (expected == nullptr || actual == nullptr)
@@ -41,13 +34,23 @@ std::optional<Finding> compare_output(const Tensor* expected, const Tensor* actu
   return compare_tensor({.tensor = *expected}, *actual);
 }
 
-void expect_agreement(Trial& trial, Attempt reference, Attempt other, std::string_view difference) {
+}  // namespace
+
+std::optional<Finding> compare_named(const Reply& expected, const Reply& actual, const std::string& name) {
+  return compare_output(find_named(expected.response->outputs, name),
+                        find_named(actual.response->outputs, name));
+}
+
+void expect_agreement(Trial& trial, RuleId rule, Attempt reference, Attempt other,
+                      std::string_view difference) {
   const std::array attempts{&reference, &other};
   const std::array first{trial.accept(reference), trial.accept(other)};
   std::set<std::string> names;
   for (const Reply& reply : first) {
     for (const Tensor& output : reply.response->outputs) names.insert(output.name);
   }
+  if (const auto& wanted = other.request.outputs; !wanted.empty())
+    std::erase_if(names, [&](const std::string& name) { return find_named(wanted, name) == nullptr; });
   std::set<std::string> differing = names;
   std::erase_if(differing, [&](const std::string& name) { return !compare_named(first[0], first[1], name); });
   if (names.empty()) trial.skip("the model has no outputs");
@@ -63,11 +66,11 @@ void expect_agreement(Trial& trial, Attempt reference, Attempt other, std::strin
     });
   }
   if (differing.empty() && !some_agree) trial.skip("the model is not deterministic");
-  trial.applied(trial.rule());
+  trial.applied(rule);
   if (differing.empty()) return;
   Finding finding = *compare_named(first[0], first[1], *differing.begin());
   finding.message = fmt::format("{}: {}", difference, finding.message);
-  trial.fail(trial.rule(), std::move(finding), first[1]);
+  trial.fail(rule, std::move(finding), first[1]);
 }
 
 }  // namespace oipcheck

@@ -1,168 +1,69 @@
-// That an answer depends on the request alone: not on its wire form, nor on other requests.
+// That an answer does not depend on the wire form.
 #include "backends/tensor/element.h"
 #include "conformance/probes/agreement.h"
-#include "conformance/probes/inputs.h"
 #include "conformance/probes/probes.h"
 
 namespace oipcheck {
 namespace {
 
-constexpr std::size_t kCallers = 8;
-constexpr int kRounds = 6;
-// For a model that is no echo. Noise that is rare enough to pass the last of these seldom reaches the one
-// before.
-constexpr int kRoundsOnSuspicion = 16;
-constexpr int kCrossedRoundsNeeded = 3;
-constexpr int kRoundsAlone = 64;
+// An element's text, or nothing to leave that datatype's inputs alone.
+using Values = std::optional<std::string> (*)(DataType, std::size_t position);
 
-// Fractions that need all their digits, and text that is not ASCII.
-void refine(Tensor& input) {
-  if (!is_float(input.datatype) && input.datatype != DataType::kBytes) return;
+std::optional<std::string> fine_value(DataType datatype, std::size_t position) {
+  if (is_float(datatype)) return fmt::format("{}", 1 / static_cast<double>(3 + 2 * (position % 5)));
+  if (datatype == DataType::kBytes) return "déjà \"vu\" 😀";
+  return std::nullopt;
+}
+
+// Wider integers may be indices, and a negative one can take a GPU model down.
+std::optional<std::string> top_bit_value(DataType datatype, std::size_t position) {
+  if (is_float(datatype)) return position % 2 == 0 ? "-0.25" : "0.5";
+  if (datatype == DataType::kInt8) return position % 2 == 0 ? "-3" : "5";
+  if (datatype == DataType::kUint8) return position % 2 == 0 ? "200" : "5";
+  return std::nullopt;
+}
+
+void fill(Tensor& input, Values values) {
+  if (!values(input.datatype, 0)) return;
   const std::size_t count = *element_count(input.shape);
   input.bytes.clear();
   for (std::size_t i = 0; i < count; ++i) {
-    const std::string text = is_float(input.datatype)
-                                 ? fmt::format("{}", 1 / static_cast<double>(3 + 2 * (i % 5)))
-                                 : "déjà \"vu\" 😀";
+    const std::string text = *values(input.datatype, i);
     if (!parse_element(input.datatype, text, input.bytes).ok())
       throw std::logic_error("no such value: " + text);
   }
 }
 
-Trial::Script forms_agree(bool refined) {
-  return [refined](Trial& trial) {
+// The reference is the first that works: one with little to convert, and never a mere extension.
+constexpr std::array kByTrust{Wire::kGrpcRaw, Wire::kGrpcTyped, Wire::kRestJson, Wire::kRestBinary};
+
+Trial::Script forms_agree(Values values) {
+  return [values](Trial& trial) {
     InferRequest request = trial.plain();
     if (trial.subject().echo) trial.skip("an echo's forms are each compared with its inputs");
     const Wire reference =
-        *std::ranges::find_if(kEveryForm, [&](Wire wire) { return trial.subject().works(wire); });
+        *std::ranges::find_if(kByTrust, [&](Wire wire) { return trial.subject().works(wire); });
     if (reference == trial.wire()) trial.skip("the other forms are compared with this one");
-    if (refined) std::ranges::for_each(request.inputs, refine);
-    if (refined && request == trial.plain()) trial.skip("the model takes no floats or text");
-    const std::string optional_part = refined ? "other values" : "";
+    if (values != nullptr) {
+      for (Tensor& input : request.inputs) fill(input, values);
+      if (request == trial.plain()) trial.skip("the model takes no input of this datatype");
+    }
+    const std::string optional_part = values != nullptr ? "other values" : "";
     expect_agreement(
-        trial,
+        trial, trial.rule(),
         {.request = request, .wire = reference, .optional_part = optional_part, .if_refused = "infer.ok"},
         {.request = request, .optional_part = optional_part, .if_refused = "infer.ok"},
         fmt::format("{} gives another answer than {}", name_of(trial.wire()), name_of(reference)));
   };
 }
 
-// Every other one has a single row, if the model has taken two, so that a batch is cut unevenly.
-std::vector<InferRequest> distinct_requests(Trial& trial) {
-  const Subject& subject = trial.subject();
-  const bool rows_vary =
-      !subject.sample && std::ranges::all_of(subject.metadata.inputs, [](const TensorMetadata& input) {
-        return !input.shape.empty() && input.shape[0] == kAnySize;
-      });
-  std::vector<InferRequest> requests(kCallers, trial.plain());
-  for (std::size_t caller = 0; caller < kCallers; ++caller) {
-    for (Tensor& input : requests[caller].inputs) {
-      if (rows_vary && caller % 2 == 1) input.shape[0] = 1;
-    }
-    requests[caller] = with_seed(requests[caller], caller);
-    requests[caller].id = fmt::format("caller-{}", caller);
-  }
-  return requests;
-}
-
-bool same_outputs(const Reply& first, const Reply& second) {
-  return std::ranges::none_of(first.response->outputs, [&](const Tensor& output) {
-    return compare_output(&output, find_named(second.response->outputs, output.name)).has_value();
-  });
-}
-
-class Isolation {
- public:
-  explicit Isolation(Trial& trial) : trial_(trial), requests_(distinct_requests(trial)) {
-    for (const InferRequest& request : requests_) alone_.push_back(send_alone(request));
-  }
-
-  void check_echo() {
-    for (int round = 0; round < kRounds; ++round) send_together();
-  }
-
-  // A batch may change a model's arithmetic, and noise its answer. So only another caller's very answer
-  // counts.
-  void check_model() {
-    for (std::size_t i = 0; i < kCallers; ++i) {
-      for (std::size_t j = 0; j < i; ++j) {
-        if (same_outputs(alone_[i], alone_[j]))
-          trial_.skip("the model gives the same answer to different requests");
-      }
-    }
-    int crossed_rounds = 0;
-    for (int round = 0;
-         round < (proof_ ? kRoundsOnSuspicion : kRounds) && crossed_rounds < kCrossedRoundsNeeded; ++round)
-      crossed_rounds += find_crossing(send_together()) ? 1 : 0;
-    if (!deviated_) return;
-    if (crossed_rounds < kCrossedRoundsNeeded || !is_steady_alone())
-      trial_.skip("the model is not deterministic");
-    trial_.fail(trial_.rule(), {.message = message_}, *proof_);
-  }
-
- private:
-  Reply send_alone(const InferRequest& request) {
-    return trial_.accept({.request = request, .optional_part = "other values", .if_refused = "infer.ok"});
-  }
-
-  // A server may shed load. Those replies stay refusals.
-  std::vector<Reply> send_together() {
-    std::vector<Reply> replies = trial_.send_together(requests_);
-    for (std::size_t i = 0; i < kCallers; ++i) {
-      if (!replies[i].has_status(503, 14) && !replies[i].has_status(429, 8))
-        replies[i] =
-            trial_.judge({.request = requests_[i], .if_changed = trial_.rule()}, std::move(replies[i]));
-    }
-    return replies;
-  }
-
-  bool find_crossing(const std::vector<Reply>& replies) {
-    for (std::size_t caller = 0; caller < kCallers; ++caller) {
-      if (!replies[caller].succeeded() || same_outputs(alone_[caller], replies[caller])) continue;
-      deviated_ = true;
-      const auto owner = std::ranges::find_if(
-          alone_, [&](const Reply& other) { return same_outputs(other, replies[caller]); });
-      if (owner == alone_.end()) continue;
-      proof_ = replies[caller];
-      message_ = fmt::format("sent together with {} others, caller-{} got the outputs of caller-{}",
-                             kCallers - 1, caller, owner - alone_.begin());
-      return true;
-    }
-    return false;
-  }
-
-  bool is_steady_alone() {
-    for (std::size_t turn = 0; turn < kRoundsAlone * kCallers; ++turn) {
-      // In a changing order, for a model that keeps something from one request for the next.
-      const std::size_t caller = (turn * (1 + 2 * (turn / kCallers))) % kCallers;
-      if (!same_outputs(alone_[caller], send_alone(requests_[caller]))) return false;
-    }
-    return true;
-  }
-
-  Trial& trial_;
-  std::vector<InferRequest> requests_;
-  std::vector<Reply> alone_;
-  bool deviated_ = false;
-  std::optional<Reply> proof_;
-  std::string message_;
-};
-
-void isolated(Trial& trial) {
-  constexpr std::size_t kMaxReplyMebibytes = 16;
-  const auto& forms = trial.subject().forms;
-  if (forms.contains(trial.wire()) && forms.at(trial.wire()).reply.body.size() > kMaxReplyMebibytes << 20)
-    trial.skip(fmt::format("replies of over {} MiB are not asked for eight at a time", kMaxReplyMebibytes));
-  trial.subject().echo ? Isolation(trial).check_echo() : Isolation(trial).check_model();
-}
-
 }  // namespace
 
 void add_consistency_probes(Probes& probes) {
-  const std::vector later_forms(kEveryForm.begin() + 1, kEveryForm.end());
-  probes.insert(probes.end(), {{"forms.agree", "plain", later_forms, forms_agree(false)},
-                               {"forms.agree", "fine-values", later_forms, forms_agree(true)},
-                               {"infer.isolated", "eight-callers", kEveryForm, isolated}});
+  const std::vector<Wire> others(kByTrust.rbegin(), kByTrust.rend() - 1);
+  probes.insert(probes.end(), {{"forms.agree", "plain", others, forms_agree(nullptr)},
+                               {"forms.agree", "fine-values", others, forms_agree(fine_value)},
+                               {"forms.agree", "signs", others, forms_agree(top_bit_value)}});
 }
 
 }  // namespace oipcheck

@@ -7,6 +7,13 @@
 namespace oipcheck {
 namespace {
 
+void allow_a_size_limit(Attempt& attempt) {
+  constexpr std::size_t kLargeBytes = std::size_t{64} << 10;
+  if (std::ranges::any_of(attempt.request.inputs,
+                          [](const Tensor& input) { return input.bytes.size() > kLargeBytes; }))
+    attempt.optional_part = "a large request";
+}
+
 Attempt plain_echo(Trial& trial) {
   if (!trial.subject().echo) trial.skip(kNeedsEcho);
   return {trial.plain()};
@@ -52,6 +59,7 @@ Trial::Script edge_probe(const EdgeValues& edge) {
       Reply reply = trial.send(attempt);
       // If ordinary values fare no better, the datatype is at fault.
       if (reply.refused() || edge.beyond_doubles) trial.accept(ordinary);
+      if (edge.datatype == DataType::kBytes) allow_a_size_limit(attempt);
       if (reply.has_status(413, 8)) attempt.optional_part = "a large request";
       trial.judge(attempt, std::move(reply));
     }
@@ -66,7 +74,6 @@ struct ShapeCase {
 
 Trial::Script shape_probe(const ShapeCase& shape) {
   return [shape](Trial& trial) {
-    constexpr std::size_t kLargeBytes = std::size_t{64} << 10;
     Attempt attempt = plain_echo(trial);
     std::vector<Tensor>& inputs = attempt.request.inputs;
     if (trial.subject().takes_any_tensors()) {
@@ -81,8 +88,7 @@ Trial::Script shape_probe(const ShapeCase& shape) {
       if (trial.subject().sample) attempt.optional_part = "other tensors than the sample's";
       inputs = *reshaped;
     }
-    if (std::ranges::any_of(inputs, [](const Tensor& input) { return input.bytes.size() > kLargeBytes; }))
-      attempt.optional_part = "a large request";
+    allow_a_size_limit(attempt);
     trial.accept(attempt);
   };
 }

@@ -57,8 +57,8 @@ void add_floats(DataType datatype, int fraction_bits, std::initializer_list<Bits
   all.push_back(values<Bits>(datatype, "negative-zero", {bits(sign), 0}));
   all.push_back(
       values<Bits>(datatype, "nan-and-infinity", {bits(nan), bits(infinity), bits(sign | infinity)}));
-  all.push_back(
-      values<Bits>(datatype, "nan-payloads", {bits(nan | 5), bits(sign | nan), bits(infinity | 1)}));
+  // None signals: Python's protobuf quiets those before a server sees them.
+  all.push_back(values<Bits>(datatype, "nan-payloads", {bits(nan | 5), bits(sign | nan)}));
 }
 
 }  // namespace

@@ -45,7 +45,7 @@ void expect_read_rightly(Trial& trial, Attempt attempt, Attempt reference, std::
   if (trial.subject().echo) {
     trial.accept(attempt);
   } else {
-    expect_agreement(trial, std::move(reference), std::move(attempt), difference);
+    expect_agreement(trial, trial.rule(), std::move(reference), std::move(attempt), difference);
   }
 }
 
@@ -137,7 +137,8 @@ void mixed_inputs(Trial& trial) {
     json_length = json.size();
   });
   draft.body.erase(json_length, first.bytes.size());
-  trial.accept({.request = request, .draft = draft, .if_changed = trial.rule()});
+  expect_read_rightly(trial, {request, draft}, {request},
+                      "inputs in two forms give another answer than in one");
 }
 
 // Metadata does not say whether a variable first size is a batch size, so one row is sent, and a second

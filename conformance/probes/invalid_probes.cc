@@ -12,7 +12,6 @@ using Mistake = std::function<Request(Trial&)>;
 void expect_still_serving(Trial& trial, std::string_view what, RuleId rule) {
   if (!trial.subject().works(trial.wire())) return;
   const Reply next = trial.send_unchecked(trial.plain());
-  if (next.on_rest() && next.status == 429) return;
   trial.require(rule, next.succeeded(), next,
                 fmt::format("after {}, a valid request got {}", what, describe(next)));
 }

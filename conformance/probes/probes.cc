@@ -12,9 +12,11 @@ const Probes& all_probes() {
     Probes probes;
     add_service_probes(probes);
     add_request_probes(probes);
+    add_order_probes(probes);
     add_form_probes(probes);
     add_echo_probes(probes);
     add_consistency_probes(probes);
+    add_isolation_probes(probes);
     std::ranges::stable_sort(probes, {}, [](const Probe& probe) { return index_of(*probe.rule); });
     add_invalid_probes(probes);
     return probes;

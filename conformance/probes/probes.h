@@ -28,9 +28,11 @@ const Probes& all_probes();
 // The parts of that list.
 void add_service_probes(Probes& probes);
 void add_request_probes(Probes& probes);
+void add_order_probes(Probes& probes);
 void add_form_probes(Probes& probes);
 void add_echo_probes(Probes& probes);
 void add_consistency_probes(Probes& probes);
+void add_isolation_probes(Probes& probes);
 void add_invalid_probes(Probes& probes);
 
 // The rule that a form breaks by refusing ordinary tensors like these.
@@ -39,5 +41,8 @@ RuleId rule_for_refusal(std::span<const Tensor> inputs, Wire wire);
 inline constexpr const char* kAbsentModel = "oipcheck-no-such-model";
 inline constexpr const char* kNeedsEcho = "needs an echo model; see --echo";
 inline constexpr const char* kNeedsAnyTensors = "needs an echo model that declares no inputs";
+
+// The plain request, with three inputs if the model takes any, and asking for every output by name.
+InferRequest naming_all_outputs(Trial& trial);
 
 }  // namespace oipcheck

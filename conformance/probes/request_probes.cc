@@ -1,4 +1,4 @@
-// What a client may choose around its tensors: ids, parameters, requested outputs and the spelling of JSON.
+// What a client may choose around its tensors: ids, parameters and the spelling of JSON.
 #include <limits>
 
 #include "conformance/probes/drafts.h"
@@ -19,12 +19,14 @@ Trial::Script id_echo(const std::string& id, bool unusual = false) {
   return [=](Trial& trial) {
     Attempt attempt{.request = trial.plain(), .optional_part = unusual ? "an unusual id" : ""};
     attempt.request.id = id;
-    Reply reply = trial.send(attempt);
-    if (unusual && reply.refused() && reply.code == Code::kInternal)
-      trial.fail("error.client-fault",
-                 {.message = fmt::format("the id {} got {}", cite(id), describe(reply))}, reply);
-    trial.judge(attempt, std::move(reply));
+    trial.accept(attempt);
   };
+}
+
+void id_beside_outputs(Trial& trial) {
+  InferRequest request = naming_all_outputs(trial);
+  request.id = "with-outputs";
+  trial.accept({.request = request, .if_refused = "infer.outputs-requested"});
 }
 
 void escaped_id(Trial& trial) {
@@ -41,45 +43,6 @@ void bare_request(Trial& trial) {
   request.id.clear();
   request.outputs.clear();
   trial.accept({request});
-}
-
-// The plain request, with three inputs if the model takes any, and asking for every output by name.
-InferRequest naming_all_outputs(Trial& trial) {
-  InferRequest request = trial.plain();
-  if (trial.subject().takes_any_tensors() && !trial.subject().sample) {
-    for (const std::size_t index : {1, 2})
-      request.inputs.push_back(
-          ordinary_tensor(fmt::format("input{}", index), DataType::kFp32, {2, 3}, index));
-  }
-  request.outputs.clear();
-  const Reply reply = trial.accept(
-      {.request = request, .optional_part = "a request for all outputs", .if_refused = "infer.ok"});
-  for (const Tensor& output : reply.response->outputs) request.outputs.push_back({output.name});
-  return request;
-}
-
-void outputs_reversed(Trial& trial) {
-  InferRequest request = naming_all_outputs(trial);
-  std::ranges::reverse(request.outputs);
-  trial.accept({request});
-}
-
-void each_output_alone(Trial& trial) {
-  const InferRequest all = naming_all_outputs(trial);
-  if (all.outputs.size() < 2) trial.skip("the model has only one output");
-  for (const std::size_t index : {std::size_t{0}, all.outputs.size() / 2, all.outputs.size() - 1}) {
-    InferRequest request = all;
-    request.outputs = {all.outputs[index]};
-    trial.accept({.request = request, .if_refused = "infer.outputs-requested"});
-  }
-}
-
-void inputs_reversed(Trial& trial) {
-  InferRequest request = trial.plain();
-  if (request.inputs.size() < 2) trial.skip("the model has only one input");
-  std::ranges::reverse(request.inputs);
-  trial.accept(
-      {.request = request, .optional_part = "inputs in another order", .leeway = {.any_order = true}});
 }
 
 Trial::Script rows(std::int64_t count) {
@@ -162,7 +125,6 @@ void add_request_probes(Probes& probes) {
           {"grpc.raw-layout", "plain", {Wire::kGrpcRaw}, plain_reply},
           {"grpc.no-mixing", "plain", {Wire::kGrpcRaw}, plain_reply},
           {"grpc.raw-reply", "plain", {Wire::kGrpcRaw}, plain_reply},
-          {"infer.ok", "inputs-reversed", kEveryForm, inputs_reversed},
           {"infer.ok", "spaced-json", {Wire::kRestJson, Wire::kRestBinary}, spaced_json},
           {"infer.ok", "members-reversed", kJson, members_reversed},
           {"tensor.count", "one-row", kEveryForm, rows(1)},
@@ -170,15 +132,14 @@ void add_request_probes(Probes& probes) {
           {"infer.id-echo", "plain", kEveryForm, id_echo("Request-1")},
           {"infer.id-echo", "digits", kEveryForm, id_echo("0042")},
           {"infer.id-echo", "punctuation", kEveryForm, id_echo(R"(a"b\c'%s%41+{}<&>)")},
+          {"infer.id-echo", "beside-outputs", kEveryForm, id_beside_outputs},
           {"infer.id-echo", "escaped", kJson, escaped_id},
           {"infer.id-echo", "unicode", kEveryForm, id_echo("é e\u0301 請求 😀", true)},
           {"infer.id-echo", "spaces", kEveryForm, id_echo(" padded  ", true)},
-          {"infer.id-echo", "long", kEveryForm, id_echo(std::string(1000, 'x') + "end", true)},
+          {"infer.id-echo", "long", kEveryForm, id_echo(std::string(5000, 'x') + "end", true)},
           {"infer.id-echo", "control-characters", kEveryForm, id_echo("a\tb\nc", true)},
           {"infer.id-echo", "nul", kEveryForm, id_echo("a\0b"s, true)},
           {"infer.optional-fields", "bare", kEveryForm, bare_request},
-          {"infer.outputs-requested", "all-reversed", kEveryForm, outputs_reversed},
-          {"infer.outputs-only", "each-alone", kEveryForm, each_output_alone},
           {"params.unknown-ok", "on-the-request", kEveryForm, unknown_parameters(Owner::kRequest)},
           {"params.unknown-ok", "on-an-input", kEveryForm, unknown_parameters(Owner::kInput)},
           {"params.unknown-ok", "on-an-output", kEveryForm, unknown_parameters(Owner::kOutput)},

@@ -91,6 +91,7 @@ void explicit_version_metadata(Trial& trial) {
 void explicit_version_infer(Trial& trial) {
   InferRequest request = trial.plain();
   request.version = listed_versions(trial).back();
+  request.id = "with-version";
   const Reply first = trial.send_unchecked(request);
   if (first.refused() && listed_versions(trial).size() > 1)
     trial.skip("another version may take other inputs");

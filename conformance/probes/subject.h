@@ -11,8 +11,7 @@ namespace oipcheck {
 // Tensors are matched by name, in quadratic time.
 inline constexpr std::size_t kMaxTensorsCompared = 4096;
 
-inline constexpr std::string_view kNoRequestWorks =
-    "the model takes no request that is made from its metadata; pass --sample";
+inline constexpr std::string_view kNoRequestWorks = "no request to the model succeeds";
 
 // What the user says about a model.
 struct ModelChoice {

@@ -136,6 +136,7 @@ class FormSurvey {
     FormState& json = forms.at(Wire::kRestJson);
     if (!json.excuse.empty() || !json.reply.answered() || (json.works() && json.reply.response.ok())) return;
     std::vector<Tensor> outputs;
+    outputs.reserve(subject_.metadata.outputs.size());
     for (const TensorMetadata& output : subject_.metadata.outputs)
       outputs.push_back(ordinary_tensor(output.name, output.datatype, {1}));
     for (const auto& [wire, form] : forms) {
@@ -143,7 +144,8 @@ class FormSurvey {
     }
     if (const Carriage carriage = carriage_of(outputs, Wire::kRestJson);
         carriage.level != Carriage::Level::kExact)
-      json = {.excuse = fmt::format("rest-json need not carry the model's outputs: {}", carriage.what)};
+      json = {json.works() ? Reply{Outcome::kUnreachable} : std::move(json.reply),
+              fmt::format("rest-json need not carry the model's outputs: {}", carriage.what)};
   }
 
   Peer& peer_;
@@ -188,13 +190,22 @@ Result<Subject> survey_model(Peer& peer, const ModelChoice& model, bool binary_a
   return subject;
 }
 
+std::string why_nothing_works(const Subject& subject) {
+  const auto tried = std::ranges::find_if(
+      subject.forms, [](const auto& form) { return form.second.reply.asked.route.has_value(); });
+  if (tried == subject.forms.end()) return subject.forms.begin()->second.excuse;
+  const Reply& reply = tried->second.reply;
+  if (subject.sample) return "the sample got " + describe(reply);
+  return fmt::format(
+      "a request made from its metadata got {}{}", describe(reply),
+      reply.refused() && !reply.turned_away() ? "; pass --sample if it needs other inputs" : "");
+}
+
 std::string describe(const Subject& subject) {
   const std::string name = fmt::format("model {}{}", cite(subject.name), subject.echo ? " (an echo)" : "");
   if (!subject.plain) return fmt::format("{}: no inference is checked: {}", name, subject.why_no_plain);
-  if (!subject.plain_is_valid())
-    return fmt::format(
-        "{}: no inference is checked: it refuses the inputs that its metadata calls for; pass --sample",
-        name);
+  if (!subject.works_somewhere())
+    return fmt::format("{}: no inference is checked: {}", name, why_nothing_works(subject));
   constexpr std::size_t kMaxInputsShown = 3;
   std::vector<std::string> inputs;
   for (const Tensor& input : subject.plain->inputs)
@@ -226,7 +237,7 @@ std::vector<std::string> describe(const Survey& survey) {
                                              extensions.empty() ? "none" : extensions)};
   const auto any = [&](const auto& predicate) { return std::ranges::any_of(survey.subjects, predicate); };
   if (any([](const Subject& subject) {
-        return subject.forms.contains(Wire::kRestBinary) && subject.plain_is_valid();
+        return subject.forms.contains(Wire::kRestBinary) && subject.works_somewhere();
       })) {
     const bool work = any([](const Subject& subject) { return subject.works(Wire::kRestBinary); });
     lines.push_back(fmt::format("binary tensors: {}advertised, and {}",

@@ -23,14 +23,14 @@ TrialResult Trial::run(const Script& script, RuleId rule, Wire wire, const Subje
 const FormState& Trial::form() {
   if (!subject_.plain) skip(subject_.why_no_plain);
   const FormState& state = subject_.forms.at(wire_);
-  if (!state.excuse.empty()) skip(state.excuse);
+  if (!state.excuse.empty()) skip(subject_.works_somewhere() ? state.excuse : std::string(kNoRequestWorks));
   return state;
 }
 
 InferRequest Trial::plain() {
   if (form().works()) return *subject_.plain;
-  skip(subject_.plain_is_valid() ? fmt::format("a plain request fails as {}", name_of(wire_))
-                                 : std::string(kNoRequestWorks));
+  skip(subject_.works_somewhere() ? fmt::format("a plain request fails as {}", name_of(wire_))
+                                  : std::string(kNoRequestWorks));
 }
 
 // A request that got no answer is not sent again, since each try would cost a timeout.
@@ -76,9 +76,16 @@ std::vector<Reply> Trial::send_together(std::span<const InferRequest> requests) 
 }
 
 void Trial::skip_if_turned_away(const Reply& reply) {
-  if (reply.denies_access() || (reply.on_rest() && reply.status == 429))
+  if (reply.turned_away())
     skip(fmt::format("the server turns the request away ({})",
                      status_text(reply.status, reply.asked.transport)));
+}
+
+// The server may refuse `what`, but a crash is no refusal.
+void Trial::excuse(Wire wire, std::string_view what, const Reply& refusal) {
+  if (wire == wire_ && refusal.code == Code::kInternal)
+    report("error.client-fault", {.message = fmt::format("{} got {}", what, describe(refusal))}, refusal);
+  skip(may_refuse(wire, what, refusal));
 }
 
 Reply Trial::judge(const Attempt& attempt, Reply reply) {
@@ -86,8 +93,8 @@ Reply Trial::judge(const Attempt& attempt, Reply reply) {
   if (reply.refused()) {
     const Carriage carriage = carriage_of(attempt.request.inputs, wire);
     if (carriage.level == Carriage::Level::kOptional && attempt.request.inputs != subject_.plain->inputs)
-      skip(may_refuse(wire, carriage.what, reply));
-    if (!attempt.optional_part.empty()) skip(may_refuse(wire, attempt.optional_part, reply));
+      excuse(wire, carriage.what, reply);
+    if (!attempt.optional_part.empty()) excuse(wire, attempt.optional_part, reply);
   }
   require_success(reply, attempt.if_refused.value_or(rule_));
   if (!subject_.echo && reply.response.ok() && reply.response->outputs.size() > kMaxTensorsCompared)
@@ -126,7 +133,6 @@ void Trial::expect_refusal(const Request& request, std::string_view what, RuleId
 }
 
 void Trial::require_success(const Reply& reply, RuleId rule) {
-  skip_if_turned_away(reply);
   const bool absent = !reply.on_rest() && reply.code == Code::kUnimplemented &&
                       reply.asked.route->action != Action::kInfer && reply.asked.route->version.empty();
   require(absent ? RuleId("grpc.core-methods") : rule, reply.succeeded(), reply,
@@ -134,6 +140,7 @@ void Trial::require_success(const Reply& reply, RuleId rule) {
 }
 
 void Trial::require(RuleId rule, bool holds, const Reply& proof, std::string message) {
+  if (!holds) skip_if_turned_away(proof);
   result_.judgement.applied(rule);
   if (!holds) fail(rule, {.message = std::move(message)}, proof);
 }

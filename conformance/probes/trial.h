@@ -79,6 +79,7 @@ class Trial {
   Reply note(Reply reply);
   Reply check(Reply reply);
   void skip_if_turned_away(const Reply& reply);
+  [[noreturn]] void excuse(Wire wire, std::string_view what, const Reply& refusal);
   const FormState& form();
 
   RuleId rule_;

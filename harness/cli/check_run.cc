@@ -111,7 +111,7 @@ int CheckRun::finish(std::vector<Task> tasks, const std::function<bool(Wire)>& t
   for (const CaseResult& stale : stale_known_failures(known_, ids, run))
     terminal.add(run.cases.emplace_back(stale));
   const bool undecided = lacks_a_verdict(run);
-  if (undecided) run.error = fmt::format("no verdict on inference: {}", kNoRequestWorks);
+  if (undecided) run.error = fmt::format("no verdict on inference: {}; see the first lines", kNoRequestWorks);
   terminal.finish(run);
   if (const Status status = write_reports(run); !status.ok()) return fail(kExitBroken, status.message());
   if (tasks.empty())

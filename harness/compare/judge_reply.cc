@@ -55,7 +55,7 @@ class ReplyJudge {
     std::string wanted;
     if (expected_.status && reply_.status != *expected_.status) {
       wanted = status_text(*expected_.status, transport_);
-    } else if (expected_.error && !reply_.refused() && !(expected_.status && reply_.code != Code::kOk)) {
+    } else if (expected_.error && !reply_.refused() && (!expected_.status || reply_.code == Code::kOk)) {
       wanted = "the server's own error";
     } else if (!expected_.error && (!expected_.status || expected_.reads_response()) &&
                reply_.outcome != Outcome::kSuccess) {

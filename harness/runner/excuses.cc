@@ -42,17 +42,16 @@ std::optional<std::string> why_stale(const KnownFailure& entry, const CaseIds& i
 void apply_known_failures(std::span<const KnownFailure> known, CaseResult& result) {
   if (result.verdict == Verdict::kSkipped) return;
   Findings stale;
-  // Backwards, so that the reason is that of the first entry.
-  for (auto entry = known.rbegin(); entry != known.rend(); ++entry) {
+  for (const KnownFailure& entry : known) {
     for (Finding& finding : result.findings) {
-      if (!covers(*entry, result, finding)) continue;
+      if (!covers(entry, result, finding)) continue;
+      if (!result.has(Severity::kKnown)) result.reason = printable(entry.reason);
       finding.severity = Severity::kKnown;
-      result.reason = printable(entry->reason);
     }
-    if (entry->rule.empty() && glob_matches(entry->pattern, result.id) && !covers_any(*entry, result)) {
+    if (entry.rule.empty() && glob_matches(entry.pattern, result.id) && !covers_any(entry, result)) {
       stale = {
           {result.at, fmt::format("the case passes, so the known failure at {} is stale: narrow or remove it",
-                                  format_place(entry->file, entry->at))}};
+                                  format_place(entry.file, entry.at))}};
     }
   }
   if (!result.has(Severity::kFailure)) append(result.findings, stale);

@@ -19,8 +19,10 @@ class ProbeRunner {
       return {};
     }
     OIP_TRY(peer_.check_alive(wire));
+    OIP_TRY(check_not_stuck());
     TrialResult trial = Trial::run(probe.script, probe.rule, wire, subject, peer_);
     timeouts += trial.timed_out ? 1 : 0;
+    if (trial.timed_out && subject.works(wire)) suspect_ = {&subject, wire};
     result.reason = std::move(trial.skip_reason);
     result.checked_rules = trial.judgement.checked;
     result.findings = std::move(trial.judgement.findings);
@@ -29,6 +31,16 @@ class ProbeRunner {
   }
 
  private:
+  // A stuck model behind a live server would otherwise cost a timeout, and a finding, for every rule.
+  Status check_not_stuck() {
+    if (!suspect_) return {};
+    const auto [subject, wire] = *std::exchange(suspect_, std::nullopt);
+    const Reply reply = peer_.send(*subject->plain, wire, JsonLayout::kFlat);
+    if (reply.outcome != Outcome::kTimeout) return {};
+    return unavailable("model {} has stopped answering: {}", cite(subject->name), reply.message);
+  }
+
+  std::optional<std::pair<const Subject*, Wire>> suspect_;
   RemotePeer& peer_;
   Grading grading_;
   std::map<std::pair<std::string_view, Transport>, int> timeouts_;

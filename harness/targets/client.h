@@ -16,6 +16,8 @@ struct SendOptions {
   JsonLayout json_layout = JsonLayout::kFlat;
   std::chrono::milliseconds timeout{0};  // For the whole exchange.
   bool follow_redirects = false;         // Never to another scheme, host or port.
+  // Closes the connection afterwards if others are busy, for servers that attend to one at a time.
+  bool make_way = false;
 };
 
 // One transport to one server. Thread-safe. Proxy variables are ignored: the verdict is on the server.

@@ -18,7 +18,7 @@ class RemotePeer final : public Peer {
 
   Reply send(const Request& request, Wire wire, JsonLayout layout) override {
     return endpoints_.at(transport_of(wire))
-        .send(request, {.wire = wire, .json_layout = layout, .follow_redirects = true});
+        .send(request, {.wire = wire, .json_layout = layout, .follow_redirects = true, .make_way = true});
   }
 
   // A broken liveness route is for a probe to report.

@@ -88,10 +88,11 @@ class RestClient final : public Client {
     std::unique_lock lock(mutex_);
     if (idle_.empty()) idle_.emplace_front(options_, base_.login);
     borrowed.splice(borrowed.begin(), idle_, idle_.begin());
+    ++busy_count_;
     lock.unlock();
     Reply reply = borrowed.front().exchange(request, options);
     lock.lock();
-    idle_.splice(idle_.begin(), borrowed);
+    if (--busy_count_ == 0 || !options.make_way) idle_.splice(idle_.begin(), borrowed);
     return reply;
   }
 
@@ -99,6 +100,7 @@ class RestClient final : public Client {
   ConnectionOptions options_;
   std::mutex mutex_;
   std::list<HttpConnection> idle_;
+  int busy_count_ = 0;
 };
 
 }  // namespace

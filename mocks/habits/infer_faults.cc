@@ -1,6 +1,7 @@
 // Faults in what an inference reply says.
 #include <condition_variable>
 #include <mutex>
+#include <set>
 
 #include "mocks/habits/habits.h"
 #include "mocks/habits/hooks.h"
@@ -59,6 +60,21 @@ ResponseHook drops_last_output_if(bool requested) {
     if (response.ok() && request.outputs.empty() != requested && response->outputs.size() > 1)
       response->outputs.pop_back();
   };
+}
+
+// These two take alphabetical order for the model's.
+Status bind_inputs_by_position(InferRequest& request, Wire /*wire*/) {
+  std::multiset<std::string> names;
+  for (const Tensor& input : request.inputs) names.insert(input.name);
+  for (Tensor& input : request.inputs) input.name = names.extract(names.begin()).value();
+  return {};
+}
+
+void label_outputs_by_position(Result<InferResponse>& response, const InferRequest& request, Wire /*wire*/) {
+  if (!response.ok() || response->outputs.size() != request.outputs.size()) return;
+  std::ranges::sort(response->outputs, {}, &Tensor::name);
+  for (std::size_t i = 0; i < request.outputs.size(); ++i)
+    response->outputs[i].name = request.outputs[i].name;
 }
 
 // Applies `change` to each element of the outputs that have this datatype.
@@ -161,6 +177,12 @@ Habits infer_faults() {
                                              for (auto& output : *metadata.mutable_outputs())
                                                output.set_datatype("FP64");
                                            })},
+      {.name = "infer.by-name",
+       .description = "Inputs are bound by their position.",
+       .request = bind_inputs_by_position},
+      {.name = "infer.by-name:outputs",
+       .description = "The requested names go on the outputs in the model's order.",
+       .response = label_outputs_by_position},
       crosses_answers(),
       {.name = "echo.exact",
        .description = "FP64 outputs keep only the precision of FP32.",

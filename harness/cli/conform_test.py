@@ -4,6 +4,7 @@ import itertools
 import json
 import random
 import tempfile
+import threading
 import unittest
 from pathlib import Path
 
@@ -27,22 +28,26 @@ class ConformTest(unittest.TestCase):
         path.write_text(json.dumps(document))
         return path
 
-    def with_outputs_edited(self, edit, *flags):
-        """Runs against add_sub, with `edit(call, data)` in place of its first output's values."""
+    def behind(self, on_call, *flags):
+        return conform_with_report("--rest", self.enterContext(http_server(on_call)), "--wire", "rest-json", *flags)
+
+    def with_reply_edited(self, edit, *flags):
+        """Runs against add_sub, with `edit(call, reply)` applied to each JSON reply."""
 
         def on_call(call):
             answer = call.forward(self.mock.rest)
-            if (
-                call.command == "POST"
-                and answer.status == 200
-                and "Inference-Header-Content-Length" not in answer.headers
-            ):
+            if call.body and answer.status == 200 and "Inference-Header-Content-Length" not in answer.headers:
                 answer.body = json.loads(answer.body)
-                answer.body["outputs"][0]["data"] = edit(call, answer.body["outputs"][0]["data"])
+                edit(call, answer.body)
             return answer
 
-        address = self.enterContext(http_server(on_call))
-        return conform_with_report("--rest", address, "--model", "add_sub", "--wire", "rest-json", "--strict", *flags)
+        return self.behind(on_call, "--model", "add_sub", "--strict", *flags)
+
+    def with_outputs_edited(self, edit):
+        """`edit(call, data)` gives the first output's values."""
+        return self.with_reply_edited(
+            lambda call, reply: reply["outputs"][0].update(data=edit(call, reply["outputs"][0]["data"]))
+        )
 
     def test_one_transport_is_enough(self):
         for flags, wires in [
@@ -126,6 +131,75 @@ class ConformTest(unittest.TestCase):
             "conform", "--rest", self.enterContext(http_server(on_call)), "--model", "add_sub", "--strict"
         )
         self.assertEqual(result.returncode, 0, result.stdout)
+
+    def test_a_sample_that_no_form_can_run_gets_no_pass(self):
+        request = {"model": "echo", "inputs": [{"name": "x", "datatype": "FP16", "shape": [1], "data": [1]}]}
+        result, _ = self.behind(
+            lambda call: Answer(500, {"error": "broken"}) if call.body else call.forward(self.mock.rest),
+            *["--model", "echo", "--sample", self.saved({"cases": [{"name": "a", "infer": request}]})],
+        )
+        self.assertEqual(result.returncode, 2, result.stdout)
+        self.assertIn("broken", result.stdout)
+
+    def test_an_id_that_is_lost_only_at_times_is_found(self):
+        for when in (lambda call: b'"outputs"' in call.body, lambda call: "/versions/" in call.path):
+            _, report = self.with_reply_edited(lambda call, reply, when=when: when(call) and reply.pop("id", None))
+            self.assertEqual(rules_with(report, "failed"), {"infer.id-echo"})
+
+    def test_a_crash_is_no_refusal(self):
+        def on_call(call):
+            crashes = b'"shape":[3,' in call.body
+            return Answer(500, {"error": "crash"}) if crashes else call.forward(self.mock.rest)
+
+        result, report = self.behind(on_call, "--model", "add_sub")
+        self.assertEqual((result.returncode, rules_with(report, "warned")), (0, {"error.client-fault"}))
+
+    def test_a_sign_that_one_form_loses_is_found_without_an_echo(self):
+        def on_call(call):
+            call.body = call.body.replace(b"-0.25", b" 0.25")
+            return call.forward(self.mock.rest)
+
+        flags = ["--rest", self.enterContext(http_server(on_call)), *self.mock.flags[2:]]
+        _, report = conform_with_report(*flags, "--model", "fp32_identity", "--filter", "conform/forms.agree/*")
+        self.assertEqual(rules_with(report, "failed"), {"forms.agree"})
+
+    def test_a_noisy_output_hides_no_crossed_callers(self):
+        noise, arrivals, first = itertools.count(), itertools.count(), []
+
+        def edit(call, reply):
+            # Each of eight callers is sent alone twice. Then come the rounds together, and after three of those
+            # the callers alone again.
+            if b"caller-" in call.body:
+                first.append(reply["outputs"][0])
+                if 16 <= next(arrivals) < 40:
+                    reply["outputs"][0] = first[0]
+            reply["outputs"][1]["data"] = [next(noise)] * len(reply["outputs"][1]["data"])
+
+        result, _ = self.with_reply_edited(edit, "--filter", "conform/infer.isolated/*")
+        self.assertIn("got the outputs of caller-0", result.stdout)
+
+    def test_a_server_that_attends_to_one_connection_at_a_time_raises_nothing(self):
+        turn = threading.Lock()
+
+        def on_call(call):
+            if "finish" not in vars(call):
+                turn.acquire()
+                call.finish = turn.release
+            return call.forward(self.mock.rest)
+
+        result, report = self.behind(on_call, "--model", "add_sub", "--filter", "conform/infer.isolated/*")
+        self.assertEqual(result.returncode, 0, result.stdout)
+        self.assertIn("infer.isolated", rules_with(report, "passed"))
+
+    def test_a_model_that_gets_stuck_ends_the_run(self):
+        calls = itertools.count()
+
+        def on_call(call):
+            return call.stay_silent() if call.body and next(calls) > 5 else call.forward(self.mock.rest)
+
+        result, report = self.behind(on_call, "--model", "add_sub", "--timeout", "1")
+        self.assertEqual(result.returncode, 3, result.stdout)
+        self.assertIn("has stopped answering", report["error"])
 
     def with_known(self, entry, *flags):
         known = self.saved({"known_failures": [{"reason": "reported", **entry}]})

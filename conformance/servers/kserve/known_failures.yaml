@@ -8,10 +8,6 @@ known_failures:
     rule: infer.rejects-invalid
     contains: was accepted
     reason: *all-outputs
-  - pattern: conform/echo.exact/FP32-nan-payloads[*
-    rule: echo.exact
-    contains: got NaN (01 00 c0 7f)
-    reason: KServe passes FP32 through Python floats, which turns a signalling NaN into a quiet one
   - pattern: conform/echo.exact/BYTES-not-utf-8[*
     rule: echo.exact
     contains: Failed to encode

@@ -9,7 +9,7 @@ known_failures:
     reason: *id-in-header
   - pattern: conform/infer.id-echo/*
     rule: error.client-fault
-    contains: the id
+    contains: an unusual id
     reason: *id-in-header
   - pattern: conform/infer.outputs-only/*
     rule: infer.outputs-only
@@ -49,4 +49,8 @@ known_failures:
     reason: &unchecked MLServer does not check a tensor, and reports the exception as its own fault
   - pattern: conform/error.client-fault/too-few-elements[*
     rule: error.client-fault
+    reason: *unchecked
+  - pattern: conform/echo.exact/BF16-*/grpc-raw
+    rule: error.client-fault
+    contains: not a valid Datatype
     reason: *unchecked

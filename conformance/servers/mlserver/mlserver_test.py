@@ -58,3 +58,4 @@ class MLServer(ServerChecks, unittest.TestCase):
         self.assertEqual(self.post_json(tensor([1], shape=[1, 2]))[0], 500)
         self.assert_internal(typed(shape=[1, 2]))
         self.assert_internal(typed("FP33"))
+        self.assert_internal(typed("BF16"))

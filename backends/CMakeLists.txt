@@ -6,14 +6,14 @@ oipcheck_library(tensor
 add_subdirectory(proto)
 
 oipcheck_library(codecs
-  SOURCES calls.cc grpc_codec.cc grpc_contents.cc grpc_status.cc json_reader.cc json_tensor.cc json_tree.cc
-          json_writer.cc npy.cc rest_decoder.cc rest_encoder.cc rest_metadata.cc
+  SOURCES calls.cc grpc_codec.cc grpc_contents.cc grpc_status.cc grpc_stream.cc json_reader.cc json_tensor.cc json_tree.cc
+          json_writer.cc npy.cc proto_json.cc rest_decoder.cc rest_encoder.cc rest_extensions.cc rest_metadata.cc
   PUBLIC oipcheck_tensor
   PRIVATE oipcheck_proto PkgConfig::rapidjson utf8cpp)
 
 oipcheck_library(memory
   SOURCES block_pool.cc device.cc host_copier.cc memory.cc monitored_device.cc placed_tensor.cc recycling_device.cc
-          request_memory.cc simulated_device.cc simulated_memory.cc stream.cc
+          request_memory.cc shared_segment.cc simulated_device.cc simulated_memory.cc stream.cc
   PUBLIC oipcheck_tensor Threads::Threads)
 if(oipcheck_has_cuda)
   # A target of its own, since nvcc takes neither our warning flags nor, through CMake 3.25, C++20.
@@ -23,7 +23,7 @@ if(oipcheck_has_cuda)
   target_compile_options(oipcheck_kernel PRIVATE -lineinfo $<$<BOOL:${OIPCHECK_WERROR}>:-Werror=all-warnings>)
   # The static runtime looks for the driver only when called, so the program starts without one.
   target_link_libraries(oipcheck_kernel PUBLIC CUDA::cudart_static)
-  target_sources(oipcheck_memory PRIVATE memory/cuda_device.cc memory/cuda_stream.cc)
+  target_sources(oipcheck_memory PRIVATE memory/cuda_device.cc memory/cuda_segment.cc memory/cuda_stream.cc)
   target_link_libraries(oipcheck_memory PRIVATE oipcheck_kernel)
 else()
   target_sources(oipcheck_memory PRIVATE memory/no_cuda_device.cc)
@@ -34,9 +34,11 @@ oipcheck_library(batch
   PUBLIC oipcheck_memory)
 
 oipcheck_library(models
-  SOURCES arithmetic.cc builtin_backends.cc function_model.cc model_config.cc output_fault.cc
+  SOURCES arithmetic.cc batch_inputs.cc builtin_backends.cc builtin_models.cc config_checker.cc function_model.cc
+          model_config.cc output_fault.cc request_model.cc sequence_config.cc signature_model.cc
+          stateful_backends.cc stub.cc stub_model.cc
   PUBLIC oipcheck_batch
-  PRIVATE oipcheck_proto)
+  PRIVATE oipcheck_proto ZLIB::ZLIB)
 
 if(NOT OIPCHECK_BUILD_TESTS)
   return()

@@ -45,8 +45,8 @@ need_build_packages() {
     'libprotobuf-dev gRPC messages and model configurations' \
     'protobuf-compiler generates the code for those' \
     'libcpp-httplib-dev the REST server' \
-    'libssl-dev included by cpp-httplib, and has base64' \
-    'zlib1g-dev included by cpp-httplib' \
+    'libssl-dev TLS and base64' \
+    'zlib1g-dev compresses replies' \
     'libbrotli-dev included by cpp-httplib' \
     'libcurl4-openssl-dev the REST client' \
     'libyaml-dev reads fixtures' \

@@ -5,9 +5,11 @@ oipcheck_library(checks
   PRIVATE oipcheck_proto)
 
 oipcheck_library(probes
-  SOURCES agreement.cc compare_echo.cc consistency_probes.cc drafts.cc echo_probes.cc edge_values.cc
-          form_probes.cc inputs.cc invalid_probes.cc isolation_probes.cc order_probes.cc probes.cc
-          request_probes.cc service_probes.cc survey.cc trial.cc
+  SOURCES agreement.cc classification_probes.cc compare_echo.cc consistency_probes.cc drafts.cc echo_probes.cc
+          edge_values.cc extension_call.cc extension_steps.cc form_probes.cc inputs.cc invalid_probes.cc
+          isolation_probes.cc lent_region.cc model_info_probes.cc order_probes.cc probes.cc repository_probes.cc
+          request_probes.cc sequence_probes.cc service_probes.cc shared_memory_probes.cc stream_probes.cc survey.cc
+          trial.cc
   PUBLIC oipcheck_checks
   PRIVATE oipcheck_proto)
 

@@ -1,5 +1,5 @@
 oipcheck_library(targets
-  SOURCES connection_options.cc direct_client.cc embedded_target.cc fault_injector.cc grpc_channel.cc
+  SOURCES client.cc connection_options.cc direct_client.cc embedded_target.cc fault_injector.cc grpc_channel.cc
           grpc_client.cc http_connection.cc needs.cc remote_endpoint.cc remote_target.cc renaming.cc
           rest_client.cc url.cc
   PUBLIC oipcheck_probes
@@ -20,7 +20,7 @@ oipcheck_library(reports
   PRIVATE OpenSSL::Crypto pugixml::pugixml)
 
 oipcheck_library(cli
-  SOURCES check_run.cc conform_command.cc inspect_commands.cc main.cc mock_command.cc run_command.cc
+  SOURCES check_run.cc conform_command.cc lint_command.cc list_command.cc main.cc mock_command.cc run_command.cc
           server_access.cc shared_steps.cc
   PRIVATE oipcheck_reports oipcheck_habits oipcheck_host CLI11::CLI11)
 set_source_files_properties(cli/main.cc PROPERTIES COMPILE_DEFINITIONS OIPCHECK_VERSION="${PROJECT_VERSION}")

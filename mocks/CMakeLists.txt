@@ -1,26 +1,33 @@
 oipcheck_library(engine
-  SOURCES admission.cc batch_policy.cc dynamic_batcher.cc engine.cc engine_slot.cc execution.cc
+  SOURCES admission.cc batch_policy.cc classification.cc dynamic_batcher.cc engine.cc engine_slot.cc execution.cc
           model_worker.cc sequence_batcher.cc
   PUBLIC oipcheck_models)
-set_source_files_properties(engine/engine.cc PROPERTIES
-  COMPILE_DEFINITIONS OIPCHECK_VERSION="${PROJECT_VERSION}")
+
+oipcheck_library(repository
+  SOURCES ensemble_rules.cc model_folder.cc model_manager.cc model_sources.cc repository_reader.cc triton_rules.cc
+  PUBLIC oipcheck_engine oipcheck_format
+  PRIVATE oipcheck_proto)
 
 oipcheck_library(service
-  SOURCES service.cc
-  PUBLIC oipcheck_engine oipcheck_codecs)
+  SOURCES extension_calls.cc habit_chooser.cc journal.cc profile.cc regions.cc service.cc
+  PUBLIC oipcheck_repository
+  PRIVATE oipcheck_proto)
+set_source_files_properties(service/service.cc PROPERTIES COMPILE_DEFINITIONS OIPCHECK_VERSION="${PROJECT_VERSION}")
 
 oipcheck_library(habits
-  SOURCES encoding_faults.cc hooks.cc infer_faults.cc quirks.cc service_faults.cc
+  SOURCES client_faults.cc encoding_faults.cc extension_faults.cc habits.cc hooks.cc infer_faults.cc quirks.cc
+          service_faults.cc
   PUBLIC oipcheck_service
   PRIVATE oipcheck_proto)
 
 oipcheck_library(rest
-  SOURCES connection_threads.cc rest_routes.cc rest_server.cc
+  SOURCES client_connection.cc compression.cc connection_threads.cc http_listener.cc journal_routes.cc
+          rest_routes.cc rest_server.cc tls_context.cc
   PUBLIC oipcheck_service
-  PRIVATE PkgConfig::httplib)
+  PRIVATE OpenSSL::SSL PkgConfig::httplib ZLIB::ZLIB)
 
 oipcheck_library(grpc
-  SOURCES grpc_methods.cc grpc_server.cc
+  SOURCES grpc_exchange.cc grpc_methods.cc grpc_server.cc infer_stream.cc
   PUBLIC oipcheck_service
   PRIVATE gRPC::grpc++)
 
@@ -28,6 +35,14 @@ oipcheck_library(host
   SOURCES mock_host.cc
   PUBLIC oipcheck_service
   PRIVATE oipcheck_grpc oipcheck_rest)
+
+# The one target for other projects. It shows them a single header.
+add_library(oipcheck_mock STATIC host/mock_server.cc)
+add_library(oipcheck::mock ALIAS oipcheck_mock)
+oipcheck_configure(oipcheck_mock)
+target_link_libraries(oipcheck_mock PRIVATE oipcheck_habits oipcheck_host)
+target_include_directories(oipcheck_mock PRIVATE ${PROJECT_SOURCE_DIR}/include)
+set_target_properties(oipcheck_mock PROPERTIES INTERFACE_INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/include)
 
 oipcheck_unit_tests(mocks_test SOURCES engine/engine_test.cc LIBRARIES oipcheck_engine)
 oipcheck_python_tests(mocks/mock_test.py)

@@ -27,6 +27,7 @@ struct InputView {
 struct ModelResponse {
   std::vector<PlacedTensor> outputs;
   std::vector<PlacedTensor> states;  // The sequence's next implicit state, under the output names.
+  Parameters parameters;
 };
 
 enum class BufferRole : std::uint8_t { kOutput, kState };
@@ -43,7 +44,7 @@ struct ModelRequest {
   std::string id;
   Parameters parameters;
   std::int64_t rows = 1;
-  // Every request of a batch has the same inputs in the same order: declared ones, then states.
+  // Every request of a batch has the same inputs in the same order: declared ones, states, controls.
   std::vector<InputView> inputs;
   std::vector<std::string> requested_outputs;  // Empty asks for all.
 

@@ -6,24 +6,42 @@
 #include <string>
 #include <string_view>
 
-// The protocol's six calls, and how each transport names them.
+// The protocol's six calls and those of Triton's extensions, and how each transport names them.
 namespace oipcheck {
 
-enum class Action : std::uint8_t { kLive, kReady, kModelReady, kServerMetadata, kModelMetadata, kInfer };
+enum class Action : std::uint8_t {
+  kLive,
+  kReady,
+  kModelReady,
+  kServerMetadata,
+  kModelMetadata,
+  kInfer,
+  kStreamInfer,
+  kModelConfig,
+  kStatistics,
+  kIndex,
+  kLoad,
+  kUnload,
+  kSystemStatus,
+  kSystemRegister,
+  kSystemUnregister,
+  kCudaStatus,
+  kCudaRegister,
+  kCudaUnregister,
+};
 
-// In the order of Action.
-inline constexpr std::array<std::string_view, 6> kGrpcMethods{
-    "ServerLive", "ServerReady", "ModelReady", "ServerMetadata", "ModelMetadata", "ModelInfer"};
+inline constexpr std::array kCoreActions{Action::kLive,           Action::kReady,         Action::kModelReady,
+                                         Action::kServerMetadata, Action::kModelMetadata, Action::kInfer};
 
-inline std::string_view grpc_method_of(Action action) {
-  return kGrpcMethods.at(static_cast<std::size_t>(action));
-}
-inline std::string_view http_method_of(Action action) { return action == Action::kInfer ? "POST" : "GET"; }
+std::string_view grpc_method_of(Action action);
+std::string_view http_method_of(Action action);
 inline bool is_health(Action action) { return action <= Action::kModelReady; }
+inline bool is_extension(Action action) { return action > Action::kInfer; }
+inline bool is_inference(Action action) { return action == Action::kInfer || action == Action::kStreamInfer; }
 
 struct Route {
   Action action = Action::kLive;
-  std::string model;
+  std::string model;  // Or a shared memory region.
   std::string version;
 };
 
@@ -34,5 +52,6 @@ std::optional<Route> find_route(std::string_view target);
 
 std::string path_of(const Route& route);
 std::string escape_path_segment(std::string_view text);
+std::string unescape(std::string_view text);
 
 }  // namespace oipcheck

@@ -4,6 +4,8 @@
 
 #include "backends/codecs/grpc_contents.h"
 #include "backends/codecs/grpc_parse.h"
+#include "backends/codecs/proto_json.h"
+#include "backends/tensor/extensions.h"
 #include "backends/tensor/text.h"
 
 namespace oipcheck {
@@ -48,11 +50,17 @@ void write_signature(const Source& tensor, Message& message) {
   message.mutable_shape()->Add(tensor.shape.begin(), tensor.shape.end());
 }
 
-Status write_tensors(const std::vector<Tensor>& tensors, GrpcForm form, TensorList& list, RawList& raw) {
+// In shared memory, an input has no raw entry and an output has an empty one.
+enum class Role : std::uint8_t { kInput, kOutput };
+
+Status write_tensors(const std::vector<Tensor>& tensors, Role role, GrpcForm form, TensorList& list,
+                     RawList& raw) {
   for (const Tensor& tensor : tensors) {
     inference::InferTensor& message = *list.Add();
     write_signature(tensor, message);
     write_parameters(tensor.parameters, *message.mutable_parameters());
+    const bool elsewhere = in_shared_memory(tensor) && tensor.bytes.empty();
+    if (elsewhere && (role == Role::kInput || form == GrpcForm::kTyped)) continue;
     if (form == GrpcForm::kRaw) {
       *raw.Add() = tensor.bytes;
     } else {
@@ -70,6 +78,10 @@ Result<Tensor> read_tensor(const inference::InferTensor& message, std::string* r
                 .datatype = *datatype,
                 .shape = {message.shape().begin(), message.shape().end()},
                 .parameters = read_parameters(message.parameters())};
+  if (in_shared_memory(tensor)) {
+    if (typed_element_count(message.contents()) == 0 && (raw == nullptr || raw->empty())) return tensor;
+    return invalid_argument("has both data and {}", kRegionName);
+  }
   if (raw == nullptr) {
     OIP_ASSIGN(tensor.bytes, read_typed_contents(message.contents(), tensor.datatype, tensor.shape));
     return tensor;
@@ -82,13 +94,18 @@ Result<Tensor> read_tensor(const inference::InferTensor& message, std::string* r
 }
 
 Result<std::vector<Tensor>> read_tensors(const TensorList& list, RawList& raw, std::string_view role) {
-  if (!raw.empty() && raw.size() != list.size()) {
+  const auto is_inline = [](const inference::InferTensor& tensor) {
+    return !tensor.parameters().contains(kRegionName);
+  };
+  const bool entry_for_each = raw.size() == list.size();
+  if (!raw.empty() && !entry_for_each && raw.size() != std::ranges::count_if(list, is_inline)) {
     return invalid_argument("raw_{}_contents must have one entry per {}: got {} for {}", role, role,
                             raw.size(), list.size());
   }
   std::vector<Tensor> tensors;
-  for (int i = 0; i < list.size(); ++i) {
-    auto tensor = read_tensor(list[i], raw.empty() ? nullptr : &raw[i]);
+  for (int i = 0, next_entry = 0; i < list.size(); ++i) {
+    const bool has_entry = !raw.empty() && (entry_for_each || is_inline(list[i]));
+    auto tensor = read_tensor(list[i], has_entry ? &raw[next_entry++] : nullptr);
     if (!tensor.ok()) return tensor.status().within(fmt::format("{} {}", role, cite(list[i].name())));
     tensors.push_back(*std::move(tensor));
   }
@@ -134,8 +151,8 @@ Result<std::string> serialize(const google::protobuf::MessageLite& message) {
 
 Result<std::string> encode_grpc_request(const InferRequest& request, GrpcForm form) {
   auto message = write_envelope<inference::ModelInferRequest>(request);
-  OIP_TRY(
-      write_tensors(request.inputs, form, *message.mutable_inputs(), *message.mutable_raw_input_contents()));
+  OIP_TRY(write_tensors(request.inputs, Role::kInput, form, *message.mutable_inputs(),
+                        *message.mutable_raw_input_contents()));
   for (const RequestedOutput& output : request.outputs) {
     auto& wanted = *message.add_outputs();
     wanted.set_name(output.name);
@@ -150,26 +167,44 @@ Result<GrpcRequest> decode_grpc_request(std::string_view message) {
                       parsed.raw_input_contents().empty() ? GrpcForm::kTyped : GrpcForm::kRaw};
   OIP_ASSIGN(decoded.request.inputs,
              read_tensors(parsed.inputs(), *parsed.mutable_raw_input_contents(), "input"));
+  // With all its inputs in shared memory a request has no form, and Triton's clients read only raw.
+  if (std::ranges::all_of(decoded.request.inputs, in_shared_memory)) decoded.form = GrpcForm::kRaw;
   for (const auto& output : parsed.outputs()) {
     decoded.request.outputs.push_back({output.name(), read_parameters(output.parameters())});
   }
   return decoded;
 }
 
+InferRequest decode_grpc_envelope(std::string_view message) {
+  const auto parsed = parse_grpc<inference::ModelInferRequest>(message);
+  return parsed.ok() ? read_envelope<InferRequest>(*parsed) : InferRequest();
+}
+
 Result<std::string> encode_grpc_response(const InferResponse& response, GrpcForm form) {
   if (!std::ranges::all_of(response.outputs, has_typed_field, &Tensor::datatype)) form = GrpcForm::kRaw;
   auto message = write_envelope<inference::ModelInferResponse>(response);
-  OIP_TRY(write_tensors(response.outputs, form, *message.mutable_outputs(),
+  OIP_TRY(write_tensors(response.outputs, Role::kOutput, form, *message.mutable_outputs(),
                         *message.mutable_raw_output_contents()));
   return serialize(message);
 }
 
-Result<InferResponse> decode_grpc_response(std::string_view message) {
+Result<InferResponse> decode_grpc_response(std::string_view message,
+                                           std::span<const std::string> shared_outputs) {
   OIP_ASSIGN(auto parsed, parse_grpc<inference::ModelInferResponse>(message));
   auto response = read_envelope<InferResponse>(parsed);
+  // A reply need not say that an output is in shared memory.
+  for (inference::InferTensor& output : *parsed.mutable_outputs()) {
+    if (std::ranges::count(shared_outputs, output.name()) > 0)
+      (*output.mutable_parameters())[kRegionName].mutable_string_param();
+  }
   OIP_ASSIGN(response.outputs,
              read_tensors(parsed.outputs(), *parsed.mutable_raw_output_contents(), "output"));
   return response;
+}
+
+std::string decode_grpc_reply_id(std::string_view message) {
+  const auto parsed = parse_grpc<inference::ModelInferResponse>(message);
+  return parsed.ok() ? parsed->id() : "";
 }
 
 std::string encode_grpc_model_reference(const ModelReference& model) {
@@ -231,10 +266,8 @@ ModelMetadata decode_grpc_model_metadata(std::string_view message) {
 
 std::string grpc_message_text(const std::string& type, const std::string& message) {
   const google::protobuf::LogSilencer silencer;
-  const auto* descriptor = inference::InferTensor::descriptor()->file()->FindMessageTypeByName(type);
-  if (descriptor == nullptr) return to_hex(message);
-  const std::unique_ptr<google::protobuf::Message> parsed(
-      google::protobuf::MessageFactory::generated_factory()->GetPrototype(descriptor)->New());
+  const std::unique_ptr<google::protobuf::Message> parsed = new_message(type);
+  if (!parsed) return to_hex(message);
   return parsed->ParseFromString(message) ? parsed->ShortDebugString() : to_hex(message);
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -25,9 +27,16 @@ struct GrpcRequest {
 Result<std::string> encode_grpc_request(const InferRequest& request, GrpcForm form);
 Result<GrpcRequest> decode_grpc_request(std::string_view message);
 
+// What can be told of a request whose tensors cannot be read.
+InferRequest decode_grpc_envelope(std::string_view message);
+
 // Falls back to raw if an output has no typed field.
 Result<std::string> encode_grpc_response(const InferResponse& response, GrpcForm form);
-Result<InferResponse> decode_grpc_response(std::string_view message);
+Result<InferResponse> decode_grpc_response(std::string_view message,
+                                           std::span<const std::string> shared_outputs = {});
+
+// Even if its tensors cannot be read.
+std::string decode_grpc_reply_id(std::string_view message);
 
 // The request of ModelReady and of ModelMetadata.
 struct ModelReference {

@@ -4,7 +4,7 @@
 
 #include "backends/codecs/grpc_codec.h"
 #include "backends/tensor/text.h"
-#include "inference.pb.h"
+#include "oip_core.pb.h"
 
 namespace oipcheck {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "backends/tensor/tensor.h"
 
-namespace inference {
+namespace oipcheck::inference {
 class InferTensorContents;
 }
 

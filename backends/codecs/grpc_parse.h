@@ -3,7 +3,7 @@
 #include <google/protobuf/stubs/logging.h>
 
 #include "backends/tensor/messages.h"
-#include "inference.pb.h"
+#include "oip_core.pb.h"
 
 // For the few sources that look inside gRPC messages.
 namespace oipcheck {

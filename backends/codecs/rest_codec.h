@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+
 #include <map>
 #include <optional>
 #include <string>
@@ -42,6 +44,9 @@ struct RestStyle {
   JsonLayout layout = JsonLayout::kFlat;
 };
 
+// The member "parameters", unless there are none.
+void write_parameters(const Parameters& parameters, JsonWriter& json);
+
 Result<RestBody> encode_rest_request(const InferRequest& request, RestStyle style);
 Result<RestBody> encode_rest_response(const InferResponse& response, const BinaryOutputs& binary_outputs);
 
@@ -58,6 +63,6 @@ Result<RestRequest> decode_rest_request(RestParts parts);
 // A body that is nothing but the model's only input. A variable first size is 1 if there is another.
 Result<RestRequest> decode_raw_rest_request(std::string body, const ModelMetadata& model);
 
-Result<InferResponse> decode_rest_response(RestParts parts);
+Result<InferResponse> decode_rest_response(RestParts parts, std::span<const std::string> shared_outputs = {});
 
 }  // namespace oipcheck

@@ -1,4 +1,5 @@
 #include "backends/codecs/rest_codec.h"
+#include "backends/tensor/extensions.h"
 #include "backends/tensor/text.h"
 
 namespace oipcheck {
@@ -73,7 +74,18 @@ Result<std::string> take_binary(const Tensor& tensor, std::int64_t size, std::st
   return std::string(bytes);
 }
 
-Status read_tensor(const JsonValue& object, Side side, std::string_view& binary, Tensor& tensor) {
+Status read_from_elsewhere(bool has_data, std::optional<std::int64_t> binary_size, std::string_view& binary,
+                           Tensor& tensor) {
+  if (in_shared_memory(tensor))
+    return has_data || binary_size ? invalid_argument("has both data and {}", kRegionName) : Status();
+  if (!binary_size) return invalid_argument("'data' is missing");
+  if (has_data) return invalid_argument("has both 'data' and binary_data_size");
+  OIP_ASSIGN(tensor.bytes, take_binary(tensor, *binary_size, binary));
+  return {};
+}
+
+Status read_tensor(const JsonValue& object, Side side, std::span<const std::string> shared,
+                   std::string_view& binary, Tensor& tensor) {
   OIP_ASSIGN(const JsonValue* name, member(object, "name", Kind::kString));
   tensor.name = name->text();
   OIP_ASSIGN(const JsonValue* datatype_name, member(object, "datatype", Kind::kString));
@@ -85,30 +97,33 @@ Status read_tensor(const JsonValue& object, Side side, std::string_view& binary,
   OIP_ASSIGN(tensor.parameters, read_parameters(object, side));
 
   OIP_ASSIGN(const auto binary_size, take<std::int64_t>(tensor.parameters, "binary_data_size"));
+  // A reply need not say that an output is in shared memory.
+  if (std::ranges::count(shared, tensor.name) > 0) tensor.parameters.emplace(kRegionName, std::string());
   const JsonValue* data = object.find("data");
-  if (binary_size && data != nullptr) return invalid_argument("has both 'data' and binary_data_size");
-  if (!binary_size && data == nullptr) return invalid_argument("'data' is missing");
-  OIP_ASSIGN(tensor.bytes, binary_size
-                               ? take_binary(tensor, *binary_size, binary)
-                               : read_json_data(*data, tensor.datatype, tensor.shape,
-                                                side == Side::kReply ? Quoted::kRead : Quoted::kRefuse));
-  return {};
+  if (data == nullptr || binary_size || in_shared_memory(tensor))
+    return read_from_elsewhere(data != nullptr, binary_size, binary, tensor).because(Cause::kMisplacedData);
+  auto bytes = read_json_data(*data, tensor.datatype, tensor.shape,
+                              side == Side::kReply ? Quoted::kRead : Quoted::kRefuse);
+  if (bytes.ok()) tensor.bytes = *std::move(bytes);
+  return bytes.status();
 }
 
-Result<std::vector<Tensor>> read_tensors(const JsonValue& root, Side side, std::string_view binary) {
+Result<std::vector<Tensor>> read_tensors(const JsonValue& root, Side side, std::string_view binary,
+                                         std::span<const std::string> shared = {}) {
   const std::string role = side == Side::kRequest ? "input" : "output";
   OIP_ASSIGN(const JsonValue* list, member(root, role + "s", Kind::kArray));
   std::vector<Tensor> tensors;
   for (const JsonValue* object : list->children()) {
     Tensor tensor;
-    if (const Status status = read_tensor(*object, side, binary, tensor); !status.ok()) {
+    if (const Status status = read_tensor(*object, side, shared, binary, tensor); !status.ok()) {
       return status.within(fmt::format(
           "{} {}", role, tensor.name.empty() ? std::to_string(tensors.size()) : cite(tensor.name)));
     }
     tensors.push_back(std::move(tensor));
   }
   if (!binary.empty())
-    return invalid_argument("no {} claims the last {} of binary data", role, count_of(binary.size(), "byte"));
+    return invalid_argument("no {} claims the last {} of binary data", role, count_of(binary.size(), "byte"))
+        .because(Cause::kMisplacedData);
   return tensors;
 }
 
@@ -174,7 +189,7 @@ Result<RestRequest> decode_raw_rest_request(std::string body, const ModelMetadat
   return decoded;
 }
 
-Result<InferResponse> decode_rest_response(RestParts parts) {
+Result<InferResponse> decode_rest_response(RestParts parts, std::span<const std::string> shared_outputs) {
   OIP_ASSIGN(const JsonDocument document, JsonDocument::parse(parts.json));
   const JsonValue& root = document.root();
   InferResponse response;
@@ -183,7 +198,7 @@ Result<InferResponse> decode_rest_response(RestParts parts) {
   OIP_ASSIGN(response.version, optional_string(root, "model_version"));
   OIP_ASSIGN(response.id, optional_string(root, "id"));
   OIP_ASSIGN(response.parameters, read_parameters(root, Side::kReply));
-  OIP_ASSIGN(response.outputs, read_tensors(root, Side::kReply, parts.binary));
+  OIP_ASSIGN(response.outputs, read_tensors(root, Side::kReply, parts.binary, shared_outputs));
   return response;
 }
 

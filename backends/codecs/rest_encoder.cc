@@ -1,5 +1,6 @@
 #include "backends/codecs/rest_codec.h"
 #include "backends/tensor/element.h"
+#include "backends/tensor/extensions.h"
 #include "backends/tensor/text.h"
 
 namespace oipcheck {
@@ -19,13 +20,6 @@ void write_parameter(const Parameter& parameter, JsonWriter& json) {
   }
 }
 
-void write_parameters(const Parameters& parameters, JsonWriter& json) {
-  if (parameters.empty()) return;
-  json.key("parameters").begin_object();
-  for (const auto& [name, value] : parameters) write_parameter(value, json.key(name));
-  json.end_object();
-}
-
 // Writes a message's JSON, and holds back the binary tensors that must follow it.
 class BodyWriter {
  public:
@@ -37,12 +31,14 @@ class BodyWriter {
     json_.begin_object().key("name").string(tensor.name).key("datatype").string(name_of(tensor.datatype));
     write_json_shape(tensor.shape, json_.key("shape"));
     Parameters parameters = tensor.parameters;
-    if (style.binary) {
+    // Bytes beside a region are a mistake, which a test may make on purpose.
+    const bool has_data = !in_shared_memory(tensor) || !tensor.bytes.empty();
+    if (has_data && style.binary) {
       parameters["binary_data_size"] = static_cast<std::int64_t>(tensor.bytes.size());
       binary_.emplace_back(tensor.bytes);
     }
     write_parameters(parameters, json_);
-    if (!style.binary)
+    if (has_data && !style.binary)
       OIP_TRY(write_json_data(tensor, style.layout, json_.key("data")).within(cite(tensor.name)));
     json_.end_object();
     return {};
@@ -61,6 +57,13 @@ class BodyWriter {
 };
 
 }  // namespace
+
+void write_parameters(const Parameters& parameters, JsonWriter& json) {
+  if (parameters.empty()) return;
+  json.key("parameters").begin_object();
+  for (const auto& [name, value] : parameters) write_parameter(value, json.key(name));
+  json.end_object();
+}
 
 bool BinaryOutputs::includes(std::string_view name) const {
   const auto choice = by_name.find(name);
@@ -82,7 +85,8 @@ Result<RestBody> encode_rest_request(const InferRequest& request, RestStyle styl
   if (!request.outputs.empty()) {
     json.key("outputs").begin_array();
     for (RequestedOutput output : request.outputs) {
-      if (style.binary) output.parameters.emplace("binary_data", true);
+      if (style.binary && !output.parameters.contains(kRegionName))
+        output.parameters.emplace("binary_data", true);
       write_parameters(output.parameters, json.begin_object().key("name").string(output.name));
       json.end_object();
     }

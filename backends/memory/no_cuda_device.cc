@@ -1,4 +1,5 @@
 #include "backends/memory/cuda_device.h"
+#include "backends/memory/shared_segment.h"
 
 namespace oipcheck {
 
@@ -7,5 +8,11 @@ Result<std::unique_ptr<Device>> make_cuda_device() {
 }
 
 Result<std::string> first_gpu_name() { return make_cuda_device().status(); }
+
+SegmentResult create_cuda_segment(std::size_t /*size_bytes*/) { return make_cuda_device().status(); }
+
+SegmentResult open_cuda_segment(const std::string& /*handle*/, std::int64_t /*gpu*/) {
+  return make_cuda_device().status();
+}
 
 }  // namespace oipcheck

@@ -70,4 +70,24 @@ Result<Tensor> broadcast(Tensor tensor, const Shape& shape) {
   return result;
 }
 
+Result<Tensor> concatenate(const Tensor& left, const Tensor& right) {
+  if (left.shape.empty() || left.shape.size() != right.shape.size() ||
+      !std::equal(left.shape.begin(), left.shape.end() - 1, right.shape.begin())) {
+    return invalid_argument("{} is {} and {} is {}; only the last size may differ", cite(left.name),
+                            format_shape(left.shape), cite(right.name), format_shape(right.shape));
+  }
+  Tensor result{.datatype = left.datatype, .shape = left.shape};
+  result.shape.back() += right.shape.back();
+  const auto take_line = [&result](const Tensor& tensor, ElementCursor& cursor) {
+    const std::size_t start = cursor.offset();
+    for (std::int64_t i = 0; i < tensor.shape.back(); ++i) cursor.next();
+    result.bytes.append(tensor.bytes, start, cursor.offset() - start);
+  };
+  for (ElementCursor first(left), second(right); !first.done() || !second.done();) {
+    take_line(left, first);
+    take_line(right, second);
+  }
+  return result;
+}
+
 }  // namespace oipcheck

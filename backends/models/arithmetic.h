@@ -15,4 +15,7 @@ Result<Tensor> combine(Operation operation, const Tensor& left, const Tensor& ri
 // Repeats `tensor` along its axes of size 1 until it has `shape`, which must be of the same rank.
 Result<Tensor> broadcast(Tensor tensor, const Shape& shape);
 
+// Along the last axis.
+Result<Tensor> concatenate(const Tensor& left, const Tensor& right);
+
 }  // namespace oipcheck

@@ -2,6 +2,9 @@
 
 #include "backends/models/arithmetic.h"
 #include "backends/models/function_model.h"
+#include "backends/models/signature_model.h"
+#include "backends/models/stateful_backends.h"
+#include "backends/models/stub.h"
 #include "backends/tensor/text.h"
 
 namespace oipcheck {
@@ -22,9 +25,14 @@ Status require_same_datatype(const ModelSpec& spec, const TensorSpec& tensor, co
 
 Status complete_echo(ModelSpec& spec) {
   for (const TensorSpec& output : spec.outputs) {
+    if (const ControlSpec* control = find_named(spec.controls(), output.name)) {
+      OIP_TRY(require_same_datatype(spec, output, {control->name, control->datatype}));
+      continue;
+    }
     const TensorSpec* input = find_named(spec.inputs, output.name);
     if (input == nullptr)
-      return invalid_argument("backend echo needs an input named like output {}", cite(output.name));
+      return invalid_argument("backend echo needs an input or a control named like output {}",
+                              cite(output.name));
     OIP_TRY(require_same_datatype(spec, output, *input));
   }
   return require_stateless(spec);
@@ -41,10 +49,15 @@ Status complete_identity(ModelSpec& spec) {
 }
 
 Result<Tensors> identity(const ModelSpec& spec, Tensors inputs) {
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
-    inputs[i].name = spec.takes_any_tensors() ? fmt::format("OUTPUT{}", i) : spec.outputs[i].name;
+  Tensors outputs;
+  for (Tensor& input : inputs) {
+    const TensorSpec* declared = find_named(spec.inputs, input.name);
+    if (declared == nullptr && !spec.takes_any_tensors()) continue;
+    input.name = declared == nullptr ? fmt::format("OUTPUT{}", outputs.size())
+                                     : spec.outputs[declared - spec.inputs.data()].name;
+    outputs.push_back(std::move(input));
   }
-  return inputs;
+  return outputs;
 }
 
 TensorSpec int32_vector(std::string name) { return {std::move(name), DataType::kInt32, {kAnySize}}; }
@@ -54,8 +67,9 @@ Status complete_add_sub(ModelSpec& spec) {
     spec.inputs = {int32_vector("INPUT0"), int32_vector("INPUT1")};
     spec.outputs = {int32_vector("OUTPUT0"), int32_vector("OUTPUT1")};
   }
-  if (spec.inputs.size() != 2 || spec.outputs.size() != 2)
-    return invalid_argument("backend add_sub needs two inputs and two outputs");
+  if (spec.inputs.size() != 2 || spec.outputs.size() != 2 ||
+      std::ranges::any_of(spec.inputs, &TensorSpec::optional))
+    return invalid_argument("backend add_sub needs two inputs and two outputs, none optional");
   const TensorSpec& first = spec.inputs[0];
   if (!is_integer(first.datatype) && !is_float(first.datatype))
     return invalid_argument("backend add_sub needs numbers, not {}", name_of(first.datatype));
@@ -73,47 +87,76 @@ Result<Tensors> add_sub(const ModelSpec& spec, const Tensors& inputs) {
   return outputs;
 }
 
-Status complete_accumulate(ModelSpec& spec) {
+Status complete_unstack(ModelSpec& spec) {
   if (spec.takes_any_tensors()) {
     spec.inputs = {int32_vector("INPUT")};
-    spec.outputs = {int32_vector("OUTPUT")};
+    spec.outputs = {{"OUTPUT", DataType::kInt32, {1}}};
   }
-  if (!spec.sequence) {
-    if (spec.batching)
-      return invalid_argument("backend accumulate needs sequence_batching, not dynamic_batching");
-    const std::int64_t rows = std::max<std::int64_t>(spec.max_batch_size, 1);
-    spec.batching = BatchPolicy{.max_rows = rows};
-    spec.sequence = SequenceSpec{.slots = static_cast<std::size_t>(rows)};
-  }
-  const TensorSpec& input = spec.inputs[0];
-  std::vector<StateSpec>& states = spec.sequence->states;
-  if (states.empty()) {
-    states.push_back({"INPUT_STATE", "OUTPUT_STATE", input.datatype, input.dims, input.dims});
-    std::ranges::replace(states[0].initial_dims, kAnySize, 1);
-  }
-  if (spec.inputs.size() != 1 || states.size() != 1 || input.datatype == DataType::kBool || input.ragged) {
-    return invalid_argument("backend accumulate needs one input, neither BOOL nor ragged, and one state");
-  }
-  for (const TensorSpec& output : spec.outputs) OIP_TRY(require_same_datatype(spec, output, input));
-  return require_same_datatype(spec, {states[0].input_name, states[0].datatype}, input);
+  spec.decoupled = true;
+  if (spec.inputs.size() != 1 || spec.outputs.size() != 1 || spec.batched())
+    return invalid_argument("backend unstack needs one input, one output and no max_batch_size");
+  return require_same_datatype(spec, spec.outputs[0], spec.inputs[0]);
 }
 
-Result<Tensors> accumulate(const ModelSpec& spec, Tensors inputs) {
-  // A variable size starts at 1, so the first state is stretched to the input.
-  OIP_ASSIGN(const Tensor state, broadcast(std::move(inputs[1]), inputs[0].shape));
-  OIP_ASSIGN(Tensor sum, combine(Operation::kAdd, state, inputs[0]));
-  sum.name = spec.states()[0].output_name;
-  Tensors outputs{sum};
+Responses unstack(const ModelSpec& spec, const InferRequest& request, std::int64_t /*rows*/) {
+  constexpr std::size_t kMaxResponses = 10'000;
+  const Tensor& input = request.inputs.front();
+  if (*element_count(input.shape) > kMaxResponses)
+    return {invalid_argument("the model sends at most {} responses", kMaxResponses)};
+  Responses responses;
+  for (ElementCursor cursor(input); !cursor.done();) {
+    const std::size_t start = cursor.offset();
+    cursor.next();
+    responses.emplace_back(InferResponse{.outputs = {{spec.outputs[0].name,
+                                                      input.datatype,
+                                                      {1},
+                                                      input.bytes.substr(start, cursor.offset() - start)}}});
+  }
+  return responses;
+}
+
+Status complete_reveal(ModelSpec& spec) {
   for (const TensorSpec& output : spec.outputs) {
-    if (output.name != sum.name) outputs.emplace_back(sum).name = output.name;
+    const BatchInputSpec* source = find_named(spec.batch_inputs, output.name);
+    if (source == nullptr || !spec.batched())
+      return invalid_argument("backend reveal needs a max_batch_size, and a batch_input named like output {}",
+                              cite(output.name));
+    OIP_TRY(require_same_datatype(spec, output, {source->name, source->datatype}));
   }
-  return outputs;
+  return {};
 }
 
-Backend function_backend(std::string_view name, Status (*complete)(ModelSpec&),
-                         const ModelFunction& function) {
-  return {name, complete, [=](const ModelSpec& spec, ModelResources resources) {
+Responses reveal(const ModelSpec& spec, const InferRequest& request, std::int64_t rows) {
+  InferResponse response;
+  for (const TensorSpec& output : spec.outputs) {
+    Tensor row = *find_named(request.inputs, output.name);
+    row.shape.insert(row.shape.begin(), 1);
+    response.outputs.push_back(repeated(std::move(row), rows));
+  }
+  return {std::move(response)};
+}
+
+Status require_signature(ModelSpec& spec) {
+  return spec.takes_any_tensors() ? invalid_argument("backend {} needs declared tensors", spec.backend)
+                                  : Status();
+}
+
+using CompleteSpec = Status (*)(ModelSpec&);
+
+Backend function_backend(std::string_view name, CompleteSpec complete, const ModelFunction& function) {
+  return {name,
+          [complete](ModelSpec& spec) {
+            const bool odd = std::ranges::any_of(spec.inputs, &TensorSpec::holds_a_shape);
+            return odd ? invalid_argument("backend {} takes no shape tensors", spec.backend) : complete(spec);
+          },
+          [=](const ModelSpec& spec, ModelResources resources) {
             return make_function_model(spec, function, std::move(resources));
+          }};
+}
+
+Backend request_backend(std::string_view name, CompleteSpec complete, RequestFunction function) {
+  return {name, complete, [=](const ModelSpec& spec, const ModelResources& resources) {
+            return make_request_model(spec, function, resources.device);
           }};
 }
 
@@ -122,30 +165,17 @@ const std::vector<Backend>& backends() {
       function_backend("echo", complete_echo, echo),
       function_backend("identity", complete_identity, identity),
       function_backend("add_sub", complete_add_sub, add_sub),
-      function_backend("accumulate", complete_accumulate, accumulate),
+      function_backend("accumulate", complete_stateful, accumulate),
+      function_backend("append", complete_stateful, append_to_state),
+      request_backend("unstack", complete_unstack, unstack),
+      request_backend("reveal", complete_reveal, reveal),
+      request_backend(kSignatureBackend, require_signature, answer_from_signature),
+      {kStubBackend, [](ModelSpec& /*spec*/) { return Status(); },
+       [](const ModelSpec& spec, const ModelResources& resources) {
+         return make_stub_model(spec, resources.device);
+       }},
   };
   return kBackends;
-}
-
-ModelSpec builtin_model(const std::string& name, std::int64_t max_batch_size,
-                        std::optional<BatchPolicy> batching = {}) {
-  ModelSpec spec{.name = name,
-                 .backend = name,
-                 .platform = name,
-                 .max_batch_size = max_batch_size,
-                 .batching = std::move(batching)};
-  if (const Status status = (*find_backend(name))->complete(spec); !status.ok())
-    throw std::logic_error(status.message());
-  return spec;
-}
-
-// An echo that declares its one input, as a raw binary request needs.
-ModelSpec fp32_identity(std::int64_t rows) {
-  ModelSpec spec = builtin_model("identity", rows, BatchPolicy{.max_rows = rows});
-  spec.name = "fp32_identity";
-  spec.inputs = {{"INPUT0", DataType::kFp32, {kAnySize}}};
-  spec.outputs = {{"OUTPUT0", DataType::kFp32, {kAnySize}}};
-  return spec;
 }
 
 }  // namespace
@@ -159,12 +189,8 @@ Result<const Backend*> find_backend(std::string_view name) {
                           join(names, ", "));
 }
 
-const std::vector<ModelSpec>& builtin_models() {
-  constexpr std::int64_t kRows = 8;
-  static const std::vector<ModelSpec> kModels{builtin_model("echo", 0), builtin_model("identity", 0),
-                                              builtin_model("add_sub", kRows, BatchPolicy{.max_rows = kRows}),
-                                              builtin_model("accumulate", kRows), fp32_identity(kRows)};
-  return kModels;
+std::unique_ptr<Model> load_model(const ModelSpec& spec, ModelResources resources) {
+  return (*find_backend(spec.stubs ? kStubBackend : spec.backend))->load(spec, std::move(resources));
 }
 
 }  // namespace oipcheck

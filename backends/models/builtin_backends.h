@@ -10,6 +10,8 @@
 
 namespace oipcheck {
 
+inline constexpr std::string_view kSignatureBackend = "signature";
+
 struct Backend {
   std::string_view name;
   // Supplies what the configuration leaves out, and refuses a signature that the backend cannot serve.
@@ -19,7 +21,9 @@ struct Backend {
 
 Result<const Backend*> find_backend(std::string_view name);
 
-// The models that need no declaration: one for each backend, under its name.
+std::unique_ptr<Model> load_model(const ModelSpec& spec, ModelResources resources);
+
+// The models that need no declaration.
 const std::vector<ModelSpec>& builtin_models();
 
 }  // namespace oipcheck

@@ -2,6 +2,7 @@
 
 #include "backends/batch/input_collector.h"
 #include "backends/batch/output_responder.h"
+#include "backends/models/batch_inputs.h"
 
 namespace oipcheck {
 namespace {
@@ -32,6 +33,7 @@ class FunctionModel final : public Model {
   Result<std::vector<Result<ModelResponse>>> run(std::vector<ModelRequest>& batch) {
     OIP_ASSIGN(std::vector<Tensor> inputs, gather(batch));
     if (batch.empty()) return std::vector<Result<ModelResponse>>();
+    std::ranges::move(derive_batch_inputs(spec_, batch), std::back_inserter(inputs));
     OIP_ASSIGN(std::vector<Tensor> results, function_(spec_, std::move(inputs)));
     std::vector<PlacedTensor> placed;
     for (Tensor& result : results) {

@@ -9,7 +9,8 @@
 
 namespace oipcheck {
 
-// From the batched inputs (declared ones, then states) to the batched outputs and next states, by name.
+// From the batched inputs (declared ones, states, controls, batch inputs) to the batched outputs and next
+// states, by name.
 using ModelFunction = std::function<Result<std::vector<Tensor>>(const ModelSpec&, std::vector<Tensor>)>;
 
 // Collector, function, responder. The function computes on the host; its tensors are moved from and to

@@ -24,6 +24,9 @@ class Model {
   // Must give every request a final response, before returning or later from another thread.
   // The next batch comes only after that. If this throws, the engine fails the requests that are left.
   virtual void execute(std::vector<ModelRequest> batch) = 0;
+
+  // Forgets what earlier requests have left behind. Called from any thread.
+  virtual void reset() {}
 };
 
 }  // namespace oipcheck

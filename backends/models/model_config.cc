@@ -1,183 +1,191 @@
 #include "backends/models/model_config.h"
 
-#include <algorithm>
-#include <set>
+#include <sstream>
 
 #include "backends/models/builtin_backends.h"
-#include "backends/tensor/text.h"
-#include "model_config.pb.h"
+#include "backends/models/config_checker.h"
 
 namespace oipcheck {
 namespace {
 
-using Sequencing = inference::ModelSequenceBatching;
+template <typename Message>
+TensorSpec& add_tensor(ConfigChecker& checker, std::string_view field, const Message& message,
+                       std::vector<TensorSpec>& tensors) {
+  if (find_named(tensors, message.name()) != nullptr)
+    checker.fault(field, "{} {} is declared twice", field, cite(message.name()));
+  TensorSpec& tensor =
+      tensors.emplace_back(checker.tensor(field, message.name(), message.data_type(), message.dims()));
+  tensor.holds_a_shape = message.is_shape_tensor();
+  return tensor;
+}
 
-constexpr std::size_t kMaxInitialStateBytes = std::size_t{1} << 30;
-
-class ConfigChecker {
- public:
-  CheckedConfig check(const inference::ModelConfig& config) && {
-    spec_.name = config.name();
-    spec_.backend = config.backend();
-    spec_.platform = config.platform().empty() ? config.backend() : config.platform();
-    spec_.max_batch_size = config.max_batch_size();
-    if (spec_.name.empty()) fault("name", "a model needs a name");
-    if (spec_.max_batch_size < 0) fault("max_batch_size", "max_batch_size must not be negative");
-    for (const auto& input : config.input()) {
-      add_tensor("input", input, spec_.inputs).ragged = input.allow_ragged_batch();
-      if (input.allow_ragged_batch() && !spec_.batched())
-        fault("input", "allow_ragged_batch needs a max_batch_size above 0");
-    }
-    for (const auto& output : config.output()) add_tensor("output", output, spec_.outputs);
-    if (spec_.inputs.empty() != spec_.outputs.empty()) {
-      fault(spec_.inputs.empty() ? "output" : "input", "declare both input and output, or neither");
-    }
-    for (const auto& batch_output : config.batch_output()) add_batch_output(batch_output);
-    if (config.has_dynamic_batching()) spec_.batching = policy("dynamic_batching", config.dynamic_batching());
-    if (config.has_sequence_batching()) add_sequencing(config.sequence_batching());
-
-    const Result<const Backend*> backend = find_backend(spec_.backend);
-    if (!backend.ok()) {
-      fault("backend", backend.status().message());
-    } else if (faults_.empty()) {
-      if (const Status status = (*backend)->complete(spec_); !status.ok()) fault("backend", status.message());
-    }
-    return {std::move(spec_), std::move(faults_)};
+std::shared_ptr<const std::vector<std::string>> labels_in(const std::string& text) {
+  std::vector<std::string> labels;
+  std::istringstream lines(text.substr(text.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0));
+  for (std::string line; std::getline(lines, line);) {
+    if (line.ends_with('\r')) line.pop_back();
+    labels.push_back(line);
   }
+  return std::make_shared<const std::vector<std::string>>(std::move(labels));
+}
 
- private:
-  void fault(std::string_view field, std::string message) {
-    faults_.push_back({std::string(field), std::move(message)});
+void add_tensors(ConfigChecker& checker) {
+  ModelSpec& spec = checker.spec;
+  for (const auto& message : checker.config.input()) {
+    TensorSpec& input = add_tensor(checker, "input", message, spec.inputs);
+    input.ragged = message.allow_ragged_batch() && spec.batched();
+    input.optional = message.optional();
   }
-
-  template <typename Message>
-  TensorSpec tensor(std::string_view field, const std::string& name, const Message& message) {
-    TensorSpec tensor{.name = name, .dims = {message.dims().begin(), message.dims().end()}};
-    if (name.empty()) fault(field, "a tensor has no name");
-    const auto* const datatype = std::ranges::find(kDataTypes, message.data_type(), config_number_of);
-    if (datatype == kDataTypes.end()) {
-      fault(field, fmt::format("{} needs a data_type", cite(name)));
-    } else {
-      tensor.datatype = *datatype;
-    }
-    const bool legal =
-        std::ranges::all_of(tensor.dims, [](std::int64_t size) { return size > 0 || size == kAnySize; });
-    if (tensor.dims.empty() || !legal) {
-      fault(field, fmt::format("{} has dims {}; it needs one or more sizes, each positive or -1", cite(name),
-                               format_shape(tensor.dims)));
-    }
-    return tensor;
+  for (const auto& message : checker.config.output()) {
+    TensorSpec& output = add_tensor(checker, "output", message, spec.outputs);
+    const auto text = message.label_filename().empty() ? std::nullopt
+                                                       : checker.file("output", "", message.label_filename());
+    if (text) output.labels = labels_in(*text);
   }
+  if (spec.inputs.empty() != spec.outputs.empty() && !checker.context.stand_in)
+    checker.fault(spec.inputs.empty() ? "output" : "input", "declare both input and output, or neither");
+}
 
-  template <typename Message>
-  TensorSpec& add_tensor(std::string_view field, const Message& message, std::vector<TensorSpec>& tensors) {
-    if (find_named(tensors, message.name()) != nullptr)
-      fault(field, fmt::format("{} {} is declared twice", field, cite(message.name())));
-    return tensors.emplace_back(tensor(field, message.name(), message));
+template <typename Message>
+const TensorSpec* source_of(ConfigChecker& checker, std::string_view field, const Message& message) {
+  const TensorSpec* source =
+      message.source_input_size() == 1 ? find_named(checker.spec.inputs, message.source_input(0)) : nullptr;
+  if (source == nullptr) checker.fault(field, "{} needs one declared input as source_input", field);
+  return source;
+}
+
+void add_batch_input(ConfigChecker& checker, const inference::BatchInput& message) {
+  const TensorSpec* source = source_of(checker, "batch_input", message);
+  const auto datatype = datatype_of(message.data_type());
+  if ((datatype != DataType::kInt32 && datatype != DataType::kFp32) ||
+      !inference::BatchInput::Kind_IsValid(message.kind())) {
+    checker.fault("batch_input", "batch_input needs a known kind, and TYPE_INT32 or TYPE_FP32 as data_type");
+  } else if (source != nullptr) {
+    for (const std::string& name : message.target_name())
+      checker.spec.batch_inputs.push_back(
+          {name, static_cast<BatchInputKind>(message.kind()), *datatype, source->name});
   }
+}
 
-  void add_batch_output(const inference::BatchOutput& message) {
-    const TensorSpec* source =
-        message.source_input_size() == 1 ? find_named(spec_.inputs, message.source_input(0)) : nullptr;
-    if (source == nullptr || message.target_name().empty() || !spec_.batched()) {
-      fault("batch_output",
-            "batch_output needs a target_name, one declared input as source_input, and a max_batch_size "
-            "above 0");
-      return;
-    }
-    for (const std::string& name : message.target_name()) {
-      TensorSpec* target = find_named(spec_.outputs, name);
-      if (target == nullptr || target->dims.size() != source->dims.size()) {
-        fault("batch_output", fmt::format("{} must be a declared output with the rank of {}", cite(name),
-                                          cite(source->name)));
-      } else {
-        target->ragged_source = source->name;
-      }
+void add_batch_output(ConfigChecker& checker, const inference::BatchOutput& message) {
+  const TensorSpec* source = source_of(checker, "batch_output", message);
+  for (const std::string& name : message.target_name()) {
+    TensorSpec* target = find_named(checker.spec.outputs, name);
+    if (target == nullptr || !target->ragged_source.empty()) {
+      checker.fault("batch_output", "target_name {} must be a declared output, named once", cite(name));
+    } else if (source != nullptr && checker.spec.batched()) {
+      target->ragged_source = source->name;
     }
   }
+}
 
-  Duration duration(std::string_view field, std::uint64_t microseconds) {
-    if (std::cmp_less_equal(microseconds, kMaxDuration.count())) return Duration(microseconds);
-    fault(field, fmt::format("{} microseconds is more than the limit of one year", microseconds));
-    return {};
-  }
-
-  std::int64_t max_rows() const { return std::max<std::int64_t>(spec_.max_batch_size, 1); }
-
-  template <typename Message>
-  BatchPolicy policy(std::string_view field, const Message& message) {
-    BatchPolicy policy{.max_rows = max_rows(),
-                       .max_delay = duration(field, message.max_queue_delay_microseconds())};
-    for (const int rows : message.preferred_batch_size()) {
-      if (rows < 1 || rows > spec_.max_batch_size) {
-        fault(field, fmt::format("preferred_batch_size {} is not between 1 and max_batch_size ({})", rows,
-                                 spec_.max_batch_size));
-      }
-      policy.preferred_rows.push_back(rows);
-    }
-    std::ranges::sort(policy.preferred_rows);
+void add_dynamic_batching(ConfigChecker& checker, const inference::ModelDynamicBatching& message) {
+  constexpr std::string_view kField = "dynamic_batching";
+  const auto policy_of = [&](const inference::ModelQueuePolicy& given) {
+    const QueuePolicy policy{given.max_queue_size(), duration_of(given.default_timeout_microseconds()),
+                             given.allow_timeout_override(),
+                             given.timeout_action() == inference::ModelQueuePolicy::DELAY};
+    if (message.preserve_ordering() && policy.delays_the_late && policy.timeout > Duration(0))
+      checker.fault(kField, "preserve_ordering cannot go with the timeout_action DELAY");
     return policy;
+  };
+  const auto check_level = [&](std::string_view what, std::uint64_t level) {
+    if (message.priority_levels() > 0 && (level < 1 || level > message.priority_levels()))
+      checker.fault(kField, "{} {} is not between 1 and priority_levels ({})", what, level,
+                    message.priority_levels());
+  };
+  checker.spec.batching =
+      checker.policy(kField, message.preferred_batch_size(), message.max_queue_delay_microseconds());
+  QueueSpec& queue = checker.spec.queue;
+  queue = {message.priority_levels(), message.default_priority_level(),
+           policy_of(message.default_queue_policy())};
+  check_level("default_priority_level", queue.default_level);
+  for (const auto& [level, policy] : message.priority_queue_policy()) {
+    check_level("priority_queue_policy", level);
+    if (queue.levels > 0) queue.policy_by_level[level] = policy_of(policy);
   }
+  if (message.preserve_ordering() && queue.levels > 1)
+    checker.fault(kField, "preserve_ordering allows only one priority level");
+}
 
-  void add_sequencing(const Sequencing& message) {
-    SequenceSpec sequence{.slots = static_cast<std::size_t>(max_rows())};
-    spec_.batching = BatchPolicy{.max_rows = max_rows()};
-    if (message.max_sequence_idle_microseconds() > 0)
-      sequence.max_idle = duration(kSequencing, message.max_sequence_idle_microseconds());
-    if (message.has_oldest()) {
-      if (message.oldest().max_candidate_sequences() < 1)
-        fault(kSequencing, "oldest needs a max_candidate_sequences of 1 or more");
-      sequence.slots = message.oldest().max_candidate_sequences();
-      spec_.batching = policy(kSequencing, message.oldest());
-    }
-    std::set<std::string> input_names;
-    std::set<std::string> output_names;
-    for (const auto& state : message.state()) {
-      if (!input_names.insert(state.input_name()).second ||
-          find_named(spec_.inputs, state.input_name()) != nullptr) {
-        fault(kSequencing,
-              fmt::format("the state's input_name {} is already taken", cite(state.input_name())));
-      }
-      if (state.output_name().empty() || !output_names.insert(state.output_name()).second) {
-        fault(kSequencing, fmt::format("state {} needs an output_name of its own", cite(state.input_name())));
-      }
-      sequence.states.push_back(state_spec(state));
-    }
-    spec_.sequence = std::move(sequence);
+void complete_by_backend(ConfigChecker& checker) {
+  const Result<const Backend*> backend = find_backend(checker.spec.backend);
+  if (backend.ok() && !checker.faults.empty()) return;
+  ModelSpec completed = checker.spec;
+  const Status status = backend.ok() ? (*backend)->complete(completed) : backend.status();
+  if (status.ok()) {
+    checker.spec = std::move(completed);
+  } else if (checker.context.stand_in && (!backend.ok() || checker.spec.backend == "identity")) {
+    // Triton has an identity backend of its own, which takes more than ours.
+    checker.spec.backend = kSignatureBackend;
+  } else {
+    checker.fault("backend", "{}", status.message());
   }
+}
 
-  StateSpec state_spec(const Sequencing::State& message) {
-    const TensorSpec declared = tensor(kSequencing, message.input_name(), message);
-    StateSpec state{declared.name, message.output_name(), declared.datatype, declared.dims, declared.dims};
-    std::ranges::replace(state.initial_dims, kAnySize, 1);
-    for (const auto& initial : message.initial_state()) {
-      state.initial_dims.assign(initial.dims().begin(), initial.dims().end());
-      if (message.initial_state_size() > 1 || !initial.zero_data() ||
-          initial.data_type() != message.data_type() || !matches(state.dims, state.initial_dims)) {
-        fault(kSequencing,
-              fmt::format(
-                  "state {} takes one initial_state, with zero_data, its own data_type and dims that fit {}",
-                  cite(state.input_name), format_shape(state.dims)));
-      }
-    }
-    const auto size = min_byte_size(state.datatype, state.initial_dims);
-    if (!size.ok() || *size > kMaxInitialStateBytes) {
-      fault(kSequencing, fmt::format("state {} must start with fixed sizes and at most 1 GiB, not {}",
-                                     cite(state.input_name), format_shape(state.initial_dims)));
-    }
-    return state;
+template <typename Message>
+void declare(const std::vector<TensorSpec>& tensors, google::protobuf::RepeatedPtrField<Message>& list) {
+  for (const TensorSpec& tensor : std::span(tensors).subspan(list.size())) {
+    Message& message = *list.Add();
+    message.set_name(tensor.name);
+    message.set_data_type(static_cast<inference::DataType>(config_number_of(tensor.datatype)));
+    message.mutable_dims()->Add(tensor.dims.begin(), tensor.dims.end());
   }
+}
 
-  static constexpr std::string_view kSequencing = "sequence_batching";
-
-  ModelSpec spec_;
-  std::vector<ConfigFault> faults_;
-};
+// With the defaults that Triton fills in, and what the backend has supplied.
+std::string shown_config(inference::ModelConfig config, const ModelSpec& spec) {
+  declare(spec.inputs, *config.mutable_input());
+  declare(spec.outputs, *config.mutable_output());
+  if (!config.has_version_policy()) config.mutable_version_policy()->mutable_latest()->set_num_versions(1);
+  if (spec.decoupled) config.mutable_model_transaction_policy()->set_decoupled(true);
+  const auto prefer_full = [&](auto& batching) {
+    if (spec.batched() && batching.preferred_batch_size().empty())
+      batching.add_preferred_batch_size(config.max_batch_size());
+  };
+  if (config.has_dynamic_batching()) prefer_full(*config.mutable_dynamic_batching());
+  if (spec.sequence) {
+    inference::ModelSequenceBatching& sequencing = *config.mutable_sequence_batching();
+    if (sequencing.max_sequence_idle_microseconds() == 0)
+      sequencing.set_max_sequence_idle_microseconds(spec.sequence->max_idle.count());
+    if (sequencing.has_oldest()) prefer_full(*sequencing.mutable_oldest());
+  }
+  if (config.has_ensemble_scheduling()) return config.SerializeAsString();
+  inference::ModelOptimizationPolicy& optimization = *config.mutable_optimization();
+  if (!optimization.has_input_pinned_memory()) optimization.mutable_input_pinned_memory()->set_enable(true);
+  if (!optimization.has_output_pinned_memory()) optimization.mutable_output_pinned_memory()->set_enable(true);
+  if (config.instance_group().empty()) config.add_instance_group()->set_name(config.name());
+  for (int i = 0; i < config.instance_group_size(); ++i) {
+    using Group = inference::ModelInstanceGroup;
+    Group& group = *config.mutable_instance_group(i);
+    if (group.name().empty()) group.set_name(fmt::format("{}_{}", config.name(), i));
+    if (group.kind() == Group::KIND_AUTO)
+      group.set_kind(group.gpus().empty() ? Group::KIND_CPU : Group::KIND_GPU);
+    group.set_count(std::max(group.count(), 1));
+  }
+  return config.SerializeAsString();
+}
 
 }  // namespace
 
-CheckedConfig check_model_config(const inference::ModelConfig& config) {
-  return ConfigChecker().check(config);
+CheckedConfig check_model_config(const inference::ModelConfig& config, const ConfigContext& context) {
+  ConfigChecker checker{config, context};
+  ModelSpec& spec = checker.spec;
+  spec.name = config.name();
+  spec.backend = config.backend();
+  spec.platform = config.platform().empty() ? config.backend() : config.platform();
+  spec.max_batch_size = config.max_batch_size();
+  spec.decoupled = config.model_transaction_policy().decoupled();
+  if (spec.name.empty()) checker.fault("name", "a model needs a name");
+  if (spec.max_batch_size < 0) checker.fault("max_batch_size", "max_batch_size must not be negative");
+  add_tensors(checker);
+  for (const auto& message : config.batch_input()) add_batch_input(checker, message);
+  for (const auto& message : config.batch_output()) add_batch_output(checker, message);
+  if (config.has_dynamic_batching()) add_dynamic_batching(checker, config.dynamic_batching());
+  if (config.has_sequence_batching()) add_sequence_batching(checker);
+  complete_by_backend(checker);
+  if (checker.faults.empty()) spec.config = shown_config(config, spec);
+  return {std::move(spec), std::move(checker.faults)};
 }
 
 }  // namespace oipcheck

@@ -1,15 +1,13 @@
 #pragma once
 
-#include <string>
-#include <vector>
+#include <functional>
 
 #include "backends/models/model_spec.h"
 
+namespace oipcheck {
 namespace inference {
 class ModelConfig;
 }
-
-namespace oipcheck {
 
 // The configuration's DataType lists the same types in the same order, after TYPE_INVALID.
 constexpr int config_number_of(DataType datatype) { return static_cast<int>(datatype) + 1; }
@@ -24,7 +22,17 @@ struct CheckedConfig {
   std::vector<ConfigFault> faults;
 };
 
+struct ConfigContext {
+  // Takes a path that stays within the model's folder.
+  std::function<Result<std::string>(const std::string& path)> read_file;
+  // Whether a backend that we lack is served from the model's signature, or is a fault.
+  bool stand_in = false;
+};
+
 // Checks a configuration, and lets its backend complete and check the signature.
-CheckedConfig check_model_config(const inference::ModelConfig& config);
+CheckedConfig check_model_config(const inference::ModelConfig& config, const ConfigContext& context = {});
+
+// Relative, and with no ".." in it.
+bool stays_within_folder(std::string_view path);
 
 }  // namespace oipcheck

@@ -2,6 +2,8 @@
 
 #include <chrono>
 #include <cstdint>
+#include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -24,12 +26,47 @@ struct TensorSpec {
   Shape dims;                 // Without the batch dimension.
   bool ragged = false;        // An input whose shape may differ within a batch.
   std::string ragged_source;  // For an output that is cut up by the shapes of this input.
+  bool optional = false;
+  bool holds_a_shape = false;  // It has no batch dimension, and its values must agree within a batch.
+  std::shared_ptr<const std::vector<std::string>> labels;
+};
+
+// In the order of the configuration's kinds.
+enum class BatchInputKind : std::uint8_t {
+  kCounts,
+  kSums,
+  kSumsFromZero,
+  kMaxCountAsShape,
+  kItemShapes,
+  kItemShapesFlat
+};
+
+struct BatchInputSpec {
+  std::string name;
+  BatchInputKind kind = BatchInputKind::kCounts;
+  DataType datatype = DataType::kInt32;
+  std::string source;
 };
 
 struct BatchPolicy {
   std::int64_t max_rows = 1;
   std::vector<std::int64_t> preferred_rows;  // Ascending. Empty prefers max_rows.
   Duration max_delay{0};
+  std::optional<std::int64_t> enough_rows;  // With so many, all that fits goes at once.
+};
+
+struct QueuePolicy {
+  std::size_t max_requests = 0;  // Zero is no limit, here and below.
+  Duration timeout{0};
+  bool request_may_shorten = false;
+  bool delays_the_late = false;  // Or else rejects them.
+};
+
+struct QueueSpec {
+  std::uint64_t levels = 0;  // Of priority; 1 is the highest.
+  std::uint64_t default_level = 0;
+  QueuePolicy default_policy;
+  std::map<std::uint64_t, QueuePolicy> policy_by_level;
 };
 
 struct StateSpec {
@@ -37,14 +74,28 @@ struct StateSpec {
   std::string output_name;
   DataType datatype = DataType::kFp32;
   Shape dims;
-  Shape initial_dims;  // A sequence starts with zeros of this shape.
+  Shape initial_dims;
+  std::shared_ptr<const std::string> initial_bytes;  // Null for zeros.
+};
+
+// In the order of the configuration's kinds.
+enum class ControlKind : std::uint8_t { kStart, kReady, kEnd, kId };
+
+struct ControlSpec {
+  std::string name;
+  ControlKind kind = ControlKind::kStart;
+  DataType datatype = DataType::kInt32;
+  std::string false_then_true;  // Two elements, or none for an id.
 };
 
 struct SequenceSpec {
   std::size_t slots = 1;
   Duration max_idle = std::chrono::seconds(1);
   std::vector<StateSpec> states;
+  std::vector<ControlSpec> controls;
 };
+
+struct Stub;
 
 // Where the model takes its batched inputs, leaves its batched outputs and keeps sequence state, and how
 // it copies to and from there.
@@ -67,6 +118,12 @@ struct ModelSpec {
   std::optional<BatchPolicy> batching;  // Without it, each request runs alone.
   std::optional<SequenceSpec> sequence;
   ModelMemory memory;
+  std::string version = "1";
+  bool decoupled = false;  // Sends any number of responses to a request.
+  QueueSpec queue;
+  std::vector<BatchInputSpec> batch_inputs;
+  std::shared_ptr<const std::vector<Stub>> stubs;  // If set, they answer in place of the backend.
+  std::string config;                              // The ModelConfig that clients are shown, serialized.
 
   bool batched() const { return max_batch_size > 0; }
   bool takes_any_tensors() const { return inputs.empty(); }
@@ -75,6 +132,15 @@ struct ModelSpec {
   Shape full_shape(Shape dims, std::int64_t rows = kAnySize) const {
     if (batched()) dims.insert(dims.begin(), rows);
     return dims;
+  }
+
+  Shape shape_of(const TensorSpec& tensor, std::int64_t rows = kAnySize) const {
+    return tensor.holds_a_shape ? tensor.dims : full_shape(tensor.dims, rows);
+  }
+
+  const std::vector<ControlSpec>& controls() const {
+    static const std::vector<ControlSpec> kNone;
+    return sequence ? sequence->controls : kNone;
   }
 
   const std::vector<StateSpec>& states() const {

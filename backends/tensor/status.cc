@@ -11,7 +11,13 @@ std::string_view name_of(Code code) {
 }
 
 Status Status::within(std::string_view place) const {
-  return ok() ? Status() : Status(code_, fmt::format("{}: {}", place, message_));
+  return ok() ? Status() : Status(code_, fmt::format("{}: {}", place, message_)).because(cause_);
+}
+
+Status Status::because(Cause cause) const {
+  Status status = *this;
+  if (cause_ == Cause::kOther) status.cause_ = cause;
+  return status;
 }
 
 }  // namespace oipcheck

@@ -16,6 +16,18 @@ enum class Code : std::uint8_t { kOk, kInvalidArgument, kNotFound, kUnimplemente
 // As fixtures spell it: "invalid_argument".
 std::string_view name_of(Code code);
 
+// Errors that Triton reports under another status than their class has.
+enum class Cause : std::uint8_t {
+  kOther,
+  kMalformedField,
+  kMisplacedData,
+  kUnknownModel,
+  kLongSequenceId,
+  kRegionTaken,
+  kRegionUnusable,
+  kLoadFailed,
+};
+
 class [[nodiscard]] Status {
  public:
   Status() = default;
@@ -23,13 +35,17 @@ class [[nodiscard]] Status {
 
   bool ok() const { return code_ == Code::kOk; }
   Code code() const { return code_; }
+  Cause cause() const { return cause_; }
   const std::string& message() const { return message_; }
 
   // The same error with "place: " in front. Success stays as it is.
   Status within(std::string_view place) const;
+  // The same error with a cause, unless it has one.
+  Status because(Cause cause) const;
 
  private:
   Code code_ = Code::kOk;
+  Cause cause_ = Cause::kOther;
   std::string message_;
 };
 
@@ -41,6 +57,11 @@ Status invalid_argument(fmt::format_string<Args...> format, Args&&... args) {
 template <typename... Args>
 Status not_found(fmt::format_string<Args...> format, Args&&... args) {
   return {Code::kNotFound, fmt::format(format, std::forward<Args>(args)...)};
+}
+
+template <typename... Args>
+Status unimplemented(fmt::format_string<Args...> format, Args&&... args) {
+  return {Code::kUnimplemented, fmt::format(format, std::forward<Args>(args)...)};
 }
 
 template <typename... Args>

@@ -12,6 +12,8 @@
 // Bytes and numbers, to and from the text of messages.
 namespace oipcheck {
 
+inline constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+
 bool is_utf8(std::string_view bytes);
 
 // One line that is safe in a terminal, JSON and XML: control characters, direction overrides and

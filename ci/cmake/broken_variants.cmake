@@ -57,8 +57,8 @@ break_source(drops_surplus_rows backends/batch/split.cc "if (demand.available > 
 caught_by_fixture(drops_surplus_rows guarantees/an-output-that-*surplus-rows "got success")
 
 break_source(keeps_a_failed_state mocks/engine/execution.cc
-  "OIP_TRY(check_outputs(produced.outputs));"
-  "if (job_.state) OIP_TRY(keep_state(std::move(produced.states))); job_.state = {}; OIP_TRY(check_outputs(produced.outputs));")
+  "OIP_ASSIGN(InferResponse response,"
+  "if (job_.state) OIP_TRY(keep_state(std::move(produced.states))); job_.state = {}; OIP_ASSIGN(InferResponse response,")
 caught_by_fixture(keeps_a_failed_state state/ "state of sequence 1")
 
 break_source(shifts_the_neighbours backends/batch/output_responder.cc

@@ -8,6 +8,7 @@ find_package(Protobuf REQUIRED)
 find_package(gRPC CONFIG REQUIRED)
 find_package(pugixml CONFIG REQUIRED)
 find_package(utf8cpp CONFIG REQUIRED)
+find_package(ZLIB REQUIRED)
 # Only the pkg-config file has the feature macros that must match the compiled library.
 pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
 pkg_check_modules(rapidjson REQUIRED IMPORTED_TARGET RapidJSON)

@@ -13,6 +13,10 @@ function(oipcheck_configure target)
     target_compile_options(${target} PRIVATE -fsanitize=${OIPCHECK_SANITIZE} -fno-sanitize-recover=all)
     target_link_options(${target} PRIVATE -fsanitize=${OIPCHECK_SANITIZE})
   endif()
+  if(OIPCHECK_SANITIZE MATCHES thread)
+    # With this macro, Protobuf's headers lay out messages differently from the compiled library.
+    target_compile_options(${target} PRIVATE -U__SANITIZE_THREAD__ -D_GLIBCXX_TSAN=1)
+  endif()
 endfunction()
 
 # oipcheck_library(NAME SOURCES ... [PUBLIC ...] [PRIVATE ...]): the folder NAME as target oipcheck_NAME.

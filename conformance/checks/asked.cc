@@ -1,13 +1,18 @@
 #include "conformance/checks/asked.h"
 
 #include "backends/codecs/grpc_codec.h"
+#include "backends/tensor/extensions.h"
 
 namespace oipcheck {
 namespace {
 
 Asked::Inference inference_of(const InferRequest& request) {
   Asked::Inference inference{request.id};
-  for (const RequestedOutput& output : request.outputs) inference.outputs.push_back(output.name);
+  for (const RequestedOutput& output : request.outputs) {
+    inference.outputs.push_back(output.name);
+    if (output.parameters.contains(kRegionName)) inference.shared_outputs.push_back(output.name);
+    if (output.parameters.contains(kClassCount)) inference.classified_outputs.push_back(output.name);
+  }
   return inference;
 }
 
@@ -32,7 +37,8 @@ Asked asked_by(const InferRequest& request, Wire wire) {
 Asked asked_by(const RawRest& request, Wire /*wire*/) {
   Asked asked{Transport::kRest, find_route(request.path)};
   // Servers need not route a trailing slash.
-  if (!asked.route || request.method != http_method_of(asked.route->action) || request.path.ends_with('/'))
+  if (!asked.route || is_extension(asked.route->action) ||
+      request.method != http_method_of(asked.route->action) || request.path.ends_with('/'))
     return {Transport::kRest};
   if (asked.route->model == kModelPlaceholder) asked.route->model = request.model;
   if (asked.route->action != Action::kInfer) return asked;
@@ -48,7 +54,7 @@ Asked asked_by(const RawRest& request, Wire /*wire*/) {
 
 Asked asked_by(const RawGrpc& request, Wire /*wire*/) {
   const std::optional<Action> action = find_grpc_action(request.method);
-  if (!action) return {Transport::kGrpc};
+  if (!action || is_extension(*action)) return {Transport::kGrpc};
   Asked asked{Transport::kGrpc, Route{*action}};
   // Each request that names a model starts with the same two fields.
   if (const auto model = decode_grpc_model_reference(request.body); model.ok())

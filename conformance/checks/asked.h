@@ -17,10 +17,13 @@ struct Asked {
     std::vector<std::string> outputs;
     BinaryOutputs binary_outputs;
     bool raw_contents = false;
+    std::vector<std::string> shared_outputs;
+    std::vector<std::string> classified_outputs;
+    bool whole = true;  // False for one of several responses, which need not have every output.
   };
 
   Transport transport = Transport::kNone;
-  std::optional<Route> route;          // Nothing for a call outside the protocol.
+  std::optional<Route> route;          // Nothing for a call outside the protocol's six.
   std::optional<Inference> inference;  // Nothing if the request cannot be read.
 };
 

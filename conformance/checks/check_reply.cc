@@ -32,6 +32,7 @@ void inspect_choice(Inspection& inspection, const Asked::Inference& asked, const
     inspection.require("infer.outputs-only", std::ranges::count(asked.outputs, output.name) > 0,
                        "output {} was not requested", cite(output.name));
   }
+  if (!asked.whole) return;
   for (const std::string& name : asked.outputs)
     inspection.require("infer.outputs-requested", seen.contains(name), "requested output {} is missing",
                        cite(name));
@@ -41,11 +42,12 @@ void inspect_against(Inspection& inspection, const ModelMetadata& metadata, cons
   const auto& asked = inspection.reply.asked.inference;
   for (const TensorMetadata& declared : metadata.outputs) {
     const Tensor* output = find_named(response.outputs, declared.name);
-    if (asked && asked->outputs.empty()) {
+    if (asked && asked->whole && asked->outputs.empty()) {
       inspection.require("infer.outputs-default", output != nullptr,
                          "output {} is in the metadata but not in the reply", cite(declared.name));
     }
-    if (output == nullptr) continue;
+    if (output == nullptr || (asked && std::ranges::count(asked->classified_outputs, declared.name) > 0))
+      continue;
     inspection.require("infer.matches-metadata",
                        output->datatype == declared.datatype && matches(declared.shape, output->shape),
                        "output {} is {} {}, but the metadata says {} {}", cite(output->name),

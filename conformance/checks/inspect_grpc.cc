@@ -81,6 +81,12 @@ void inspect_infer(Inspection& inspection) {
     const auto datatype = require_datatype(inspection, "infer.output-fields", message.datatype(), subject);
     if (!datatype || !inspection.require("infer.output-fields", element_count(shape).status(), subject))
       continue;
+    if (inspection.is_shared(message.name())) {
+      inspection.require("shm.no-inline-data",
+                         typed_element_count(message.contents()) == 0 && (raw.empty() || raw[i].empty()),
+                         "{} is in shared memory, but has data as well", subject);
+      continue;
+    }
     const Tensor output{.datatype = *datatype, .shape = shape};
     raw.empty() ? inspect_typed(inspection, message.contents(), output, subject)
                 : inspect_raw(inspection, raw[i], output, subject);

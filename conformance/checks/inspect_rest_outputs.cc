@@ -94,6 +94,10 @@ bool inspect_output(Inspection& inspection, const JsonValue& object, std::string
   const JsonValue* data = object.find("data");
   const JsonValue* parameters = object.find("parameters");
   const JsonValue* size_value = parameters == nullptr ? nullptr : parameters->find("binary_data_size");
+  if (inspection.is_shared(output.name)) {
+    return inspection.require("shm.no-inline-data", data == nullptr && size_value == nullptr,
+                              "{} is in shared memory, but has data as well", subject);
+  }
   if (size_value == nullptr &&
       !inspection.require("infer.output-fields", data != nullptr, "{} has no 'data'", subject))
     return false;

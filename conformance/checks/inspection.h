@@ -22,6 +22,10 @@ struct Inspection {
     return require(rule, status.ok(), "{}: {}", subject, printable(status.message()));
   }
 
+  bool is_shared(std::string_view output) const {
+    return reply.asked.inference && std::ranges::count(reply.asked.inference->shared_outputs, output) > 0;
+  }
+
   const Route& route() const { return reply.asked.route.value(); }
 };
 

@@ -20,9 +20,11 @@ void Judgement::merge(Judgement other) {
 void grade(Findings& findings, Wire wire, const Grading& grading) {
   for (Finding& finding : findings) {
     if (finding.rule == nullptr || grading.strict) continue;
-    const bool extension = finding.rule->level == Level::kExt || wire == Wire::kRestBinary;
-    if (finding.rule->level == Level::kShould || (extension && !grading.binary_advertised))
-      finding.severity = Severity::kWarning;
+    const bool binary = finding.rule->id.starts_with("binary.");
+    const bool unadvertised =
+        ((binary || wire == Wire::kRestBinary) && !grading.binary_advertised) ||
+        (finding.rule->level == Level::kExt && !binary && !grading.extension_advertised);
+    if (finding.rule->level == Level::kShould || unadvertised) finding.severity = Severity::kWarning;
   }
 }
 

@@ -20,6 +20,7 @@ struct Judgement {
 struct Grading {
   bool strict = false;  // Every warning fails.
   bool binary_advertised = false;
+  bool extension_advertised = true;  // Any other that the findings are about.
 };
 
 // On rest-binary nothing fails unless the extension is advertised, since only clients that use it are

@@ -14,6 +14,7 @@ std::string describe(const Reply& reply) {
   if (reply.succeeded()) return "success";
   std::string message = excerpt(reply.message, kMaxMessageBytesShown);
   if (!reply.answered()) return message;
+  if (reply.streamed) return "an error on the stream: " + message;
   const Transport transport = reply.asked.transport;
   const std::string status =
       transport == Transport::kNone ? std::string(name_of(reply.code)) : status_text(reply.status, transport);

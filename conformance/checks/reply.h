@@ -38,6 +38,7 @@ struct Reply {
   Result<InferResponse> response = internal_error("no response");
   Asked asked;
   Sent sent;
+  bool streamed = false;  // One message of a stream, which has no status of its own.
 
   bool succeeded() const { return outcome == Outcome::kSuccess; }
   bool refused() const { return outcome == Outcome::kRefusal; }
@@ -46,6 +47,13 @@ struct Reply {
   bool has_status(int http, int grpc) const { return answered() && status == (on_rest() ? http : grpc); }
   bool denies_access() const { return has_status(401, 16) || has_status(403, 7) || has_status(407, 16); }
   bool turned_away() const { return denies_access() || has_status(429, 8); }
+};
+
+// What came of a ModelStreamInfer call.
+struct StreamReply {
+  Reply end;
+  std::vector<std::vector<Reply>> by_request;
+  std::vector<Reply> strays;  // Messages with no request's id.
 };
 
 // "HTTP 400", "gRPC NOT_FOUND"

@@ -1,5 +1,7 @@
 #include "conformance/probes/inputs.h"
 
+#include <random>
+
 #include "backends/tensor/element.h"
 
 namespace oipcheck {
@@ -58,7 +60,15 @@ Result<std::vector<Tensor>> inputs_from(std::span<const TensorMetadata> declared
   return inputs;
 }
 
-Result<std::vector<InferRequest>> candidate_requests(const Subject& subject) {
+Parameter fresh_sequence_id(bool text) {
+  // Within what a model's INT32 id input can hold.
+  const std::int64_t number = (std::int64_t{1} << 30) + std::random_device()() % (std::int64_t{1} << 30);
+  return text ? Parameter(fmt::format("oipcheck-{}", number)) : number;
+}
+
+namespace {
+
+Result<std::vector<InferRequest>> candidate_inputs(const Subject& subject) {
   if (subject.sample) return std::vector{*subject.sample};
   if (subject.takes_any_tensors())
     return std::vector{InferRequest{.inputs = {ordinary_tensor("input0", DataType::kFp32, {2, 3})}}};
@@ -74,6 +84,21 @@ Result<std::vector<InferRequest>> candidate_requests(const Subject& subject) {
       candidates.push_back({.inputs = *inputs});
   }
   candidates.push_back({.inputs = std::move(ones)});
+  return candidates;
+}
+
+}  // namespace
+
+// To a model that keeps state, each is a whole sequence.
+Result<std::vector<InferRequest>> candidate_requests(const Subject& subject) {
+  OIP_ASSIGN(std::vector<InferRequest> candidates, candidate_inputs(subject));
+  for (InferRequest& request :
+       subject.config&& subject.config->stateful ? std::span(candidates) : std::span<InferRequest>()) {
+    request.parameters[std::string(kSequenceId)] =
+        fresh_sequence_id(subject.config->ids_are_text.value_or(false));
+    for (const std::string_view flag : {kSequenceStart, kSequenceEnd})
+      request.parameters[std::string(flag)] = true;
+  }
   return candidates;
 }
 

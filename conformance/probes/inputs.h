@@ -22,6 +22,9 @@ struct Sizing {
 
 Result<std::vector<Tensor>> inputs_from(std::span<const TensorMetadata> declared, Sizing sizing);
 
+// One that no other client is likely to be using.
+Parameter fresh_sequence_id(bool text);
+
 // In the order to try them, or why there are none.
 Result<std::vector<InferRequest>> candidate_requests(const Subject& subject);
 

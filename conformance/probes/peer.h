@@ -12,6 +12,9 @@ class Peer {
   virtual bool offers(Wire wire) const = 0;
   virtual Reply send(const Request& request, Wire wire, JsonLayout layout) = 0;
 
+  // On one ModelStreamInfer call. The requests have distinct ids.
+  virtual StreamReply stream(std::span<const InferRequest> requests, Wire wire) = 0;
+
   // A health or metadata call.
   Reply ask(const Route& route, Wire wire) {
     return send(request_for(route, transport_of(wire)), wire, JsonLayout::kFlat);

@@ -17,6 +17,12 @@ const Probes& all_probes() {
     add_echo_probes(probes);
     add_consistency_probes(probes);
     add_isolation_probes(probes);
+    add_sequence_probes(probes);
+    add_stream_probes(probes);
+    add_classification_probes(probes);
+    add_shared_memory_probes(probes);
+    add_model_info_probes(probes);
+    add_repository_probes(probes);
     std::ranges::stable_sort(probes, {}, [](const Probe& probe) { return index_of(*probe.rule); });
     add_invalid_probes(probes);
     return probes;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <chrono>
+
 #include <string>
 #include <vector>
 
@@ -14,6 +16,7 @@ struct Probe {
   std::vector<Wire> wires;
   Trial::Script script;
   bool per_model = true;
+  std::string_view extension;  // Unless that is advertised, a broken EXT rule only warns.
 
   // "conform/infer.ok/plain[echo]/rest-json"
   std::string id(std::string_view model, Wire wire) const;
@@ -33,6 +36,12 @@ void add_form_probes(Probes& probes);
 void add_echo_probes(Probes& probes);
 void add_consistency_probes(Probes& probes);
 void add_isolation_probes(Probes& probes);
+void add_sequence_probes(Probes& probes);
+void add_stream_probes(Probes& probes);
+void add_classification_probes(Probes& probes);
+void add_shared_memory_probes(Probes& probes);
+void add_model_info_probes(Probes& probes);
+void add_repository_probes(Probes& probes);
 void add_invalid_probes(Probes& probes);
 
 // The rule that a form breaks by refusing ordinary tensors like these.
@@ -41,6 +50,19 @@ RuleId rule_for_refusal(std::span<const Tensor> inputs, Wire wire);
 inline constexpr const char* kAbsentModel = "oipcheck-no-such-model";
 inline constexpr const char* kNeedsEcho = "needs an echo model; see --echo";
 inline constexpr const char* kNeedsAnyTensors = "needs an echo model that declares no inputs";
+
+// For an extension that can be told from its absence only by the server's word.
+Probe if_advertised(std::string_view extension, Probe probe);
+
+// Skips if the reply shows that an extension which is not advertised is absent too. Else it must be a
+// success.
+void require_extension(Trial& trial, const Reply& reply, std::string_view extension);
+
+// Whether the model gives this answer so many more times.
+bool repeats(Trial& trial, const InferRequest& request, const Reply& answer, int times);
+
+// Asks until `holds`, for up to `patience`: some changes show only a moment after the reply.
+bool soon(std::chrono::milliseconds patience, const std::function<bool()>& holds);
 
 // The plain request, with three inputs if the model takes any, and asking for every output by name.
 InferRequest naming_all_outputs(Trial& trial);

@@ -100,8 +100,8 @@ void explicit_version_infer(Trial& trial) {
 }
 
 void core_methods(Trial& trial) {
-  for (const std::string_view method : kGrpcMethods) {
-    const Action action = *find_grpc_action(method);
+  for (const Action action : kCoreActions) {
+    const std::string_view method = grpc_method_of(action);
     // With no inputs, ModelInfer is refused for another reason, if it exists.
     const Reply reply = trial.send_unchecked(request_for(
         action == Action::kInfer ? Route{action, kAbsentModel} : Route{action, trial.subject().name},

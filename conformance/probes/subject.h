@@ -13,11 +13,27 @@ inline constexpr std::size_t kMaxTensorsCompared = 4096;
 
 inline constexpr std::string_view kNoRequestWorks = "no request to the model succeeds";
 
+// The probes that change a server, which the user must ask for.
+struct Permissions {
+  bool reload = false;
+  bool shared_memory = false;
+};
+
+// What a model's configuration says, if the server shows it.
+struct ConfigFacts {
+  bool batched = false;
+  bool decoupled = false;
+  bool cached = false;
+  bool stateful = false;
+  std::optional<bool> ids_are_text;  // If the model takes only one kind of sequence id.
+};
+
 // What the user says about a model.
 struct ModelChoice {
   std::string name;
   bool echo = false;
   std::optional<InferRequest> sample;
+  Permissions may;
 };
 
 // How one wire form took the plain request.
@@ -31,7 +47,9 @@ struct FormState {
 
 // A model under test, and what a first few requests have shown of it.
 struct Subject : ModelChoice {
+  std::vector<std::string> extensions;  // The server's.
   ModelMetadata metadata;
+  std::optional<ConfigFacts> config;
   std::map<Transport, std::string> version_needed;  // Where metadata came only with a version.
 
   // The simplest request, which every probe varies in one way.
@@ -39,6 +57,9 @@ struct Subject : ModelChoice {
   std::string why_no_plain;
   std::map<Wire, FormState> forms;
   bool only_nested_json_works = false;
+
+  bool advertises(std::string_view extension) const { return std::ranges::count(extensions, extension) > 0; }
+  bool is_decoupled() const { return config && config->decoupled; }
 
   bool works(Wire wire) const { return forms.contains(wire) && forms.at(wire).works(); }
   bool works_somewhere() const {

@@ -2,9 +2,12 @@
 
 #include "backends/codecs/grpc_codec.h"
 #include "backends/codecs/rest_metadata.h"
+#include "backends/tensor/extensions.h"
 #include "conformance/probes/compare_echo.h"
+#include "conformance/probes/extension_call.h"
 #include "conformance/probes/inputs.h"
 #include "fixtures/format/carriage.h"
+#include "oip_extensions.pb.h"
 
 namespace oipcheck {
 namespace {
@@ -51,6 +54,26 @@ void survey_metadata(Peer& peer, Subject& subject) {
       if (tensors->size() > kMaxTensorsCompared) tensors->clear();
     }
     if (!metadata.inputs.empty() || subject.metadata.inputs.empty()) subject.metadata = std::move(metadata);
+  }
+}
+
+void survey_config(Peer& peer, Subject& subject) {
+  if (!subject.advertises(kConfigExtension)) return;
+  const Wire wire = transports_of(peer).back();
+  const Route route = subject.route(Action::kModelConfig, transport_of(wire));
+  const Reply reply = peer.send(named_request(route.action, route.model, route.version, transport_of(wire)),
+                                wire, JsonLayout::kFlat);
+  if (!reply.succeeded()) return;
+  const auto message = extension_reply<inference::ModelConfigResponse>(route.action, reply);
+  if (!message.ok()) return;
+  const inference::ModelConfig& config = message->config();
+  subject.config = {config.max_batch_size() > 0, config.model_transaction_policy().decoupled(),
+                    config.response_cache().enable(), config.has_sequence_batching()};
+  for (const auto& input : config.sequence_batching().control_input()) {
+    for (const auto& control : input.control()) {
+      if (control.kind() == inference::ModelSequenceBatching::Control::CONTROL_SEQUENCE_CORRID)
+        subject.config->ids_are_text = control.data_type() == inference::TYPE_STRING;
+    }
   }
 }
 
@@ -174,11 +197,14 @@ Status check_served(Peer& peer, const Subject& subject) {
                    cite(subject.name), answer);
 }
 
-Result<Subject> survey_model(Peer& peer, const ModelChoice& model, bool binary_advertised) {
-  Subject subject{model};
+Result<Subject> survey_model(Peer& peer, const ModelChoice& model, const Survey& server) {
+  Subject subject{model, server.server.extensions};
   survey_metadata(peer, subject);
-  if (const auto candidates = candidate_requests(subject); candidates.ok()) {
-    FormSurvey(peer, subject, binary_advertised).find_plain_request(*candidates);
+  survey_config(peer, subject);
+  if (subject.is_decoupled()) {
+    subject.why_no_plain = "the model is decoupled, and answers only on a stream";
+  } else if (const auto candidates = candidate_requests(subject); candidates.ok()) {
+    FormSurvey(peer, subject, server.binary_advertised).find_plain_request(*candidates);
   } else {
     subject.why_no_plain = candidates.status().message();
   }
@@ -203,6 +229,7 @@ std::string why_nothing_works(const Subject& subject) {
 
 std::string describe(const Subject& subject) {
   const std::string name = fmt::format("model {}{}", cite(subject.name), subject.echo ? " (an echo)" : "");
+  if (subject.is_decoupled()) return name + ": decoupled, so of inference only its stream is checked";
   if (!subject.plain) return fmt::format("{}: no inference is checked: {}", name, subject.why_no_plain);
   if (!subject.works_somewhere())
     return fmt::format("{}: no inference is checked: {}", name, why_nothing_works(subject));
@@ -225,7 +252,7 @@ Result<Survey> survey(Peer& peer, std::span<const ModelChoice> models) {
   Survey found;
   survey_server(peer, found);
   for (const ModelChoice& model : models) {
-    OIP_ASSIGN(found.subjects.emplace_back(), survey_model(peer, model, found.binary_advertised));
+    OIP_ASSIGN(found.subjects.emplace_back(), survey_model(peer, model, found));
   }
   return found;
 }

@@ -57,6 +57,12 @@ Reply Trial::send(const Attempt& attempt) {
   return wire == wire_ ? check(std::move(reply)) : note(std::move(reply));
 }
 
+StreamReply Trial::stream(std::span<const InferRequest> requests) {
+  StreamReply reply = peer_.stream(requests, wire_);
+  reply.end = note(std::move(reply.end));
+  return reply;
+}
+
 std::vector<Reply> Trial::send_together(std::span<const InferRequest> requests) {
   std::vector<std::future<Reply>> pending;
   std::promise<void>

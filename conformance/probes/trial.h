@@ -51,6 +51,9 @@ class Trial {
   Reply send(const Attempt& attempt);
   Reply ask(const Route& route) { return send(request_for(route, transport())); }
   Reply send_unchecked(const Request& request) { return note(peer_.send(request, wire_, JsonLayout::kFlat)); }
+  StreamReply stream(std::span<const InferRequest> requests);
+  // Holds a reply that came another way against the rules.
+  Reply check(Reply reply);
   std::vector<Reply> send_together(std::span<const InferRequest> requests);
 
   // These two end the trial unless the reply succeeded, can be read and, from an echo, is right.
@@ -77,7 +80,6 @@ class Trial {
       : rule_(rule), wire_(wire), subject_(subject), peer_(peer) {}
 
   Reply note(Reply reply);
-  Reply check(Reply reply);
   void skip_if_turned_away(const Reply& reply);
   [[noreturn]] void excuse(Wire wire, std::string_view what, const Reply& refusal);
   const FormState& form();

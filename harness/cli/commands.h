@@ -5,6 +5,9 @@
 #include <vector>
 
 #include "backends/tensor/messages.h"
+#include "mocks/engine/engine_limits.h"
+#include "mocks/engine/server.h"
+#include "mocks/service/journal.h"
 
 // The commands, after their flags have been parsed. Each returns the exit status.
 namespace oipcheck {
@@ -69,12 +72,16 @@ struct RunOptions : CheckOptions {
 struct HabitOptions {
   std::vector<std::string> faults;
   std::vector<std::string> quirks;
+  std::uint64_t seed = 0;
+  std::string profile = "clean";
 };
 
 struct ConformOptions : CheckOptions {
   std::vector<std::string> models;
   bool echo = false;
   std::optional<std::string> sample;
+  bool allow_reload = false;
+  bool allow_shared_memory = false;
   HabitOptions habits;
 };
 
@@ -83,7 +90,15 @@ struct MockOptions {
   std::string host = "127.0.0.1";
   int rest_port = 8000;
   int grpc_port = 8001;
+  std::string model_control = "open";
+  bool shared_memory = false;
+  std::string tls_cert;
+  std::string tls_key;
+  std::string tls_client_ca;
   std::size_t max_request_bytes = kMaxMessageBytes;
+  std::size_t max_connections = kDefaultMaxConnections;
+  EngineLimits limits;
+  std::size_t journal_bytes = kDefaultJournalBytes;
   std::string device = kDefaultDevice;
   HabitOptions habits;
 };

@@ -29,7 +29,8 @@ Result<std::vector<ModelChoice>> choose_models(const ConformOptions& options, co
   if (options.models.empty()) {
     if (options.server.names_a_server() || options.echo || options.sample)
       return invalid_argument("name a model with --model");
-    return std::vector<ModelChoice>{{"echo", true}, {"fp32_identity", true}, {"add_sub"}};
+    return std::vector<ModelChoice>{
+        {"echo", true}, {"fp32_identity", true}, {"add_sub"}, {"accumulate"}, {"unstack"}};
   }
   const std::vector<InferRequest> requests = valid_requests(sample);
   std::vector<ModelChoice> models;
@@ -52,17 +53,28 @@ void add_rerun_flags(const ConformOptions& options, CheckRun& run) {
   for (const std::string& model : options.models) run.add_rerun_flags({"--model", model});
   if (options.echo) run.add_rerun_flags({"--echo"});
   if (options.sample) run.add_rerun_flags({"--sample", *options.sample});
+  if (options.allow_reload) run.add_rerun_flags({"--allow-reload"});
+  if (options.allow_shared_memory) run.add_rerun_flags({"--allow-shared-memory"});
+  if (options.habits.profile != HabitOptions().profile)
+    run.add_rerun_flags({"--profile", options.habits.profile});
+  if (options.habits.seed != 0) run.add_rerun_flags({"--seed", std::to_string(options.habits.seed)});
   for (const std::string& fault : options.habits.faults) run.add_rerun_flags({"--fault", fault});
   for (const std::string& quirk : options.habits.quirks) run.add_rerun_flags({"--quirk", quirk});
 }
 
 Result<int> probe(const ConformOptions& options, const Suite& sample, CheckRun& run) {
-  OIP_ASSIGN(const std::vector<ModelChoice> models, choose_models(options, sample));
+  OIP_ASSIGN(std::vector<ModelChoice> models, choose_models(options, sample));
+  const bool embedded = !options.server.names_a_server();
+  for (ModelChoice& model : models)
+    model.may = {embedded || options.allow_reload, embedded || options.allow_shared_memory};
   const auto device = make_simulated_device();
   std::unique_ptr<MockHost> mock;
-  if (!options.server.names_a_server()) {
-    OIP_ASSIGN(Habits habits, choose_habits(options.habits));
-    OIP_ASSIGN(mock, MockHost::start(builtin_models(), std::move(habits), *device, {}, {}));
+  if (embedded) {
+    OIP_ASSIGN(ServiceOptions service, service_options(options.habits));
+    service.shared_memory.system = true;
+    mock = std::make_unique<MockHost>(
+        HostOptions{.models = {.declared = builtin_models()}, .service = std::move(service)}, *device);
+    OIP_TRY(mock->listen());
     run.access().remote.rest_url = mock->rest_url();
     run.access().remote.grpc_address = mock->grpc_address();
   }

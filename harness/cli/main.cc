@@ -26,10 +26,28 @@ void add_selection(CLI::App& command, SelectionOptions& options) {
       ->check(CLI::IsMember(std::vector<std::string>(kWireNames.begin(), kWireNames.end())));
 }
 
-CLI::Option* add_device(CLI::App& command, std::string& device) {
-  return command.add_option("--device", device, "What the mock's GPU memory is")
+CLI::Option* add_choice(CLI::App& command, const char* flag, std::string& value,
+                        const std::vector<std::string>& choices, const char* help) {
+  return command.add_option(flag, value, help)
       ->type_name("")
-      ->check(CLI::IsMember({"sim", "cuda", "auto"}))
+      ->check(CLI::IsMember(choices))
+      ->capture_default_str();
+}
+
+CLI::Option* add_device(CLI::App& command, std::string& device) {
+  return add_choice(command, "--device", device, {"sim", "cuda", "auto"}, "What the mock's GPU memory is");
+}
+
+CLI::Option* add_pem(CLI::App& command, const char* flag, std::string& path, const char* help) {
+  return command.add_option(flag, path, help)
+      ->type_name("FILE")
+      ->check(CLI::Validator(CLI::ExistingFile).description(""));
+}
+
+void add_limit(CLI::App& command, const char* flag, std::size_t& value, std::size_t least, const char* help) {
+  command.add_option(flag, value, help)
+      ->type_name("N")
+      ->check(CLI::Range(least, kMaxMessageBytes).description(""))
       ->capture_default_str();
 }
 
@@ -45,10 +63,15 @@ CLI::Option* for_the_embedded_mock(CLI::Option* option) {
 }
 
 std::vector<CLI::Option*> add_habits(CLI::App& command, HabitOptions& options) {
-  return {add_repeatable(command, "--fault", options.faults, "NAME",
-                         "Make the mock break a rule (see list --faults)"),
-          add_repeatable(command, "--quirk", options.quirks, "NAME",
-                         "Make the mock odd but legal (see list --quirks)")};
+  return {
+      add_repeatable(command, "--fault", options.faults, "NAME",
+                     "Make the mock misbehave: NAME[=VALUE][@WHEN] (see list --faults)"),
+      add_repeatable(command, "--quirk", options.quirks, "NAME",
+                     "Make the mock odd but legal (see list --quirks)"),
+      command.add_option("--seed", options.seed, "For the faults that strike by chance")
+          ->type_name("N")
+          ->check(CLI::Validator(CLI::NonNegativeNumber).description("")),
+      add_choice(command, "--profile", options.profile, {"clean", "triton"}, "Whose habits the mock has")};
 }
 
 void add_server(CLI::App& command, ServerOptions& options) {
@@ -64,14 +87,9 @@ void add_server(CLI::App& command, ServerOptions& options) {
       ->default_str("60")
       ->check(check_timeout);
   add_repeatable(command, "--header", options.headers, "'NAME: VALUE'", "Send this with every request");
-  const auto add_pem = [&](const char* flag, std::string& path, const char* help) {
-    return command.add_option(flag, path, help)
-        ->type_name("FILE")
-        ->check(CLI::Validator(CLI::ExistingFile).description(""));
-  };
-  CLI::Option* cacert = add_pem("--cacert", options.cacert, "Trust only these certificates");
-  CLI::Option* cert = add_pem("--cert", options.cert, "The client's certificate");
-  add_pem("--key", options.key, "Its private key")->needs(cert);
+  CLI::Option* cacert = add_pem(command, "--cacert", options.cacert, "Trust only these certificates");
+  CLI::Option* cert = add_pem(command, "--cert", options.cert, "The client's certificate");
+  add_pem(command, "--key", options.key, "Its private key")->needs(cert);
   command.add_flag("--insecure", options.insecure, "Do not verify the server's certificate")
       ->excludes(cacert);
   command.add_option("--max-reply-bytes", options.max_reply_bytes, "Give up on larger replies")
@@ -115,6 +133,9 @@ CLI::App* add_conform(CLI::App& app, ConformOptions& options) {
   conform.add_option("--model", options.models, "The models to probe with")->type_name("NAME");
   conform.add_flag("--echo", options.echo, "The models return their inputs");
   conform.add_option("--sample", options.sample, "A fixture with a valid request")->type_name("FIXTURE");
+  conform.add_flag("--allow-reload", options.allow_reload, "Also unload the first model, and load it again");
+  conform.add_flag("--allow-shared-memory", options.allow_shared_memory,
+                   "Also register shared memory with the server");
   add_checking(conform, options);
   std::ranges::for_each(add_habits(conform, options.habits), for_the_embedded_mock);
   return &conform;
@@ -135,9 +156,9 @@ CLI::App* add_list(CLI::App& app, ListOptions& options) {
 
 CLI::App* add_mock(CLI::App& app, MockOptions& options) {
   CLI::App& mock = *app.add_subcommand("mock", "Serve models over REST and gRPC until SIGINT or SIGTERM");
-  mock.footer("Example: oipcheck mock --rest-port 0 --grpc-port 0");
+  mock.footer("Example: oipcheck mock --models model_repository --profile triton --fault status=503@1-2");
   add_repeatable(mock, "--models", options.models, "PATH",
-                 "Serve the models that these fixtures declare, not the built-in ones");
+                 "Serve this Triton repository, or the models and stubs of this YAML");
   mock.add_option("--host", options.host, "Address to listen on")
       ->type_name("HOST")
       ->capture_default_str()
@@ -149,10 +170,20 @@ CLI::App* add_mock(CLI::App& app, MockOptions& options) {
         ->check(CLI::Range(0, 65535).description(""))
         ->capture_default_str();
   }
-  mock.add_option("--max-request-bytes", options.max_request_bytes, "Refuse larger requests")
-      ->type_name("N")
-      ->check(CLI::Range(std::size_t{1}, kMaxMessageBytes).description(""))
-      ->capture_default_str();
+  add_choice(mock, "--model-control", options.model_control, {"open", "explicit", "none"},
+             "Load all at the start, load none, or load all and refuse load calls");
+  mock.add_flag("--shared-memory", options.shared_memory, "Let clients register shared memory");
+  CLI::Option* certificate = add_pem(mock, "--tls-cert", options.tls_cert, "Serve TLS with this certificate");
+  add_pem(mock, "--tls-key", options.tls_key, "Its private key")->needs(certificate);
+  add_pem(mock, "--tls-client-ca", options.tls_client_ca, "Require a client certificate from this authority")
+      ->needs(certificate);
+  add_limit(mock, "--max-request-bytes", options.max_request_bytes, 1, "Refuse larger requests");
+  add_limit(mock, "--max-connections", options.max_connections, 1, "Refuse more REST connections");
+  add_limit(mock, "--max-queue", options.limits.waiting_requests, 1,
+            "Refuse more waiting requests for a model");
+  add_limit(mock, "--max-sequences", options.limits.live_sequences, 1,
+            "Refuse more live sequences for a model");
+  add_limit(mock, "--journal-bytes", options.journal_bytes, 0, "Keep so much of the latest requests");
   add_device(mock, options.device);
   add_habits(mock, options.habits);
   return &mock;
@@ -170,9 +201,9 @@ int dispatch(int argc, char** argv) {
   const CLI::App* run = add_run(app, run_options);
   const CLI::App* conform = add_conform(app, conform_options);
   const CLI::App* list = add_list(app, list_options);
-  CLI::App* lint = app.add_subcommand("lint", "Check fixtures without running them");
-  lint->footer("Example: oipcheck lint fixtures")
-      ->add_option("PATH", lint_paths, "Fixture files or folders")
+  CLI::App* lint = app.add_subcommand("lint", "Check fixtures and Triton model repositories");
+  lint->footer("Example: oipcheck lint fixtures model_repository")
+      ->add_option("PATH", lint_paths, "Fixture files or folders, or repositories")
       ->type_name("")
       ->required();
   const CLI::App* mock = add_mock(app, mock_options);

@@ -1,33 +1,42 @@
+#include <sys/resource.h>
+
 #include <csignal>
 #include <iostream>
 
-#include "backends/models/builtin_backends.h"
+#include "backends/memory/cuda_device.h"
 #include "backends/tensor/text.h"
-#include "fixtures/format/loader.h"
 #include "harness/cli/shared_steps.h"
+#include "harness/targets/connection_options.h"
 #include "mocks/host/mock_host.h"
 
 namespace oipcheck {
 namespace {
 
-std::vector<ModelSpec> load_models(const std::vector<std::string>& paths, Diagnostics& diagnostics) {
-  if (paths.empty()) return builtin_models();
-  Suite suite = load_fixture_paths(paths);
-  diagnostics = std::move(suite.diagnostics);
-  std::vector<ModelSpec> models;
-  std::map<std::string, std::string> files;
-  for (DeclaredModel& model : suite.models) {
-    if (const auto [first, fresh] = files.emplace(model.spec.name, model.file); !fresh) {
-      diagnostics.insert(
-          {model.file,
-           {},
-           fmt::format("model {} is also declared in {}", cite(model.spec.name), printable(first->second))});
-    }
-    models.push_back(std::move(model.spec));
-  }
-  if (models.empty() && diagnostics.empty())
-    diagnostics.insert({paths.front(), {}, "no 'models' are declared here"});
-  return models;
+Result<HostOptions> host_options(const MockOptions& options, ModelSources models) {
+  HostOptions host{std::move(models),
+                   options.model_control == "open"   ? ModelControl::kOpen
+                   : options.model_control == "none" ? ModelControl::kNone
+                                                     : ModelControl::kExplicit,
+                   options.limits};
+  OIP_ASSIGN(host.service, service_options(options.habits));
+  host.service.shared_memory.system = options.shared_memory;
+  host.service.journal_bytes = options.journal_bytes;
+  host.service.max_request_bytes = options.max_request_bytes;
+  host.rest = {options.host, options.rest_port, options.max_request_bytes, options.max_connections};
+  OIP_ASSIGN(host.rest.tls.certificate_chain, read_pem(options.tls_cert));
+  OIP_ASSIGN(host.rest.tls.key, read_pem(options.tls_key.empty() ? options.tls_cert : options.tls_key));
+  OIP_ASSIGN(host.rest.tls.client_authorities, read_pem(options.tls_client_ca));
+  host.grpc = host.rest;
+  host.grpc.port = options.grpc_port;
+  return host;
+}
+
+// Each connection and each region of shared memory takes one.
+void allow_all_descriptors() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 // Call before any thread starts, so that all inherit the mask and sigwait() alone gets these signals.
@@ -44,21 +53,22 @@ sigset_t block_stop_signals() {
 
 int mock_command(const MockOptions& options) {
   Diagnostics diagnostics;
-  std::vector<ModelSpec> models = load_models(options.models, diagnostics);
+  ModelSources models = find_model_sources(options.models, diagnostics);
   if (print_faults(diagnostics)) return kExitBadInput;
-  Result<Habits> habits = choose_habits(options.habits);
-  if (!habits.ok()) return fail(kExitBadInput, habits.status().message());
+  Result<HostOptions> settings = host_options(options, std::move(models));
+  if (!settings.ok()) return fail(kExitBadInput, settings.status().message());
+
   const sigset_t stop_signals = block_stop_signals();
+  allow_all_descriptors();
   const auto device = open_device(options.device);
   if (!device.ok()) return fail(kExitBroken, device.status().message());
-
-  const auto host = MockHost::start(std::move(models), *std::move(habits), **device,
-                                    {options.host, options.rest_port, options.max_request_bytes},
-                                    {options.host, options.grpc_port, options.max_request_bytes});
-  if (!host.ok()) return fail(kExitBroken, host.status().message());
-  std::cout << fmt::format("ready rest={} grpc={}\n", (*host)->rest_url(), (*host)->grpc_address())
-            << std::flush;
-
+  settings->service.shared_memory.cuda =
+      options.shared_memory && options.device != "sim" && first_gpu_name().ok();
+  MockHost host(*std::move(settings), **device);
+  for (const std::string& note : host.notes()) std::cerr << "oipcheck: " << printable(note) << '\n';
+  if (const Status status = host.listen(); !status.ok())
+    return fail(status.code() == Code::kInvalidArgument ? kExitBadInput : kExitBroken, status.message());
+  std::cout << fmt::format("ready rest={} grpc={}\n", host.rest_url(), host.grpc_address()) << std::flush;
   int received = 0;
   sigwait(&stop_signals, &received);
   return kExitOk;

@@ -29,23 +29,10 @@ Selection selection_of(const SelectionOptions& options) {
   return selection;
 }
 
-// In the order of their lists, whatever that of the flags; a fault has the last word.
-Result<Habits> choose_habits(const HabitOptions& options) {
-  Habits chosen;
-  for (const auto& [kind, names, habits] :
-       {std::tuple("quirk", options.quirks, all_quirks()), {"fault", options.faults, all_faults()}}) {
-    std::vector<std::string_view> known;
-    for (const Habit& habit : habits) {
-      known.push_back(habit.name);
-      if (std::ranges::count(names, habit.name) > 0) chosen.push_back(habit);
-    }
-    for (const std::string& name : names) {
-      if (std::ranges::count(known, name) == 0)
-        return invalid_argument("unknown {0} {1}; did you mean '{2}'? See oipcheck list --{0}s", kind,
-                                cite(name), nearest(name, known));
-    }
-  }
-  return chosen;
+Result<ServiceOptions> service_options(const HabitOptions& options) {
+  OIP_ASSIGN(Habits habits, choose_habits(options.faults, options.quirks));
+  return ServiceOptions{std::move(habits), options.seed,
+                        options.profile == "triton" ? Profile::kTriton : Profile::kClean};
 }
 
 Result<std::unique_ptr<Device>> open_device(std::string_view name) {

@@ -6,7 +6,7 @@
 #include "backends/memory/device.h"
 #include "harness/cli/commands.h"
 #include "harness/runner/runner.h"
-#include "mocks/service/habit.h"
+#include "mocks/service/service.h"
 
 // What several commands do alike.
 namespace oipcheck {
@@ -19,7 +19,7 @@ bool print_faults(const Diagnostics& diagnostics);
 
 Selection selection_of(const SelectionOptions& options);
 
-Result<Habits> choose_habits(const HabitOptions& options);
+Result<ServiceOptions> service_options(const HabitOptions& options);
 
 // "sim", "cuda", or "auto" for CUDA where there is a GPU.
 Result<std::unique_ptr<Device>> open_device(std::string_view name);

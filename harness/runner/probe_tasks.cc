@@ -26,7 +26,9 @@ class ProbeRunner {
     result.reason = std::move(trial.skip_reason);
     result.checked_rules = trial.judgement.checked;
     result.findings = std::move(trial.judgement.findings);
-    grade(result.findings, wire, grading_);
+    Grading grading = grading_;
+    grading.extension_advertised = subject.advertises(probe.extension);
+    grade(result.findings, wire, grading);
     return {};
   }
 

@@ -1,5 +1,6 @@
 #include "harness/runner/run_case.h"
 
+#include "backends/tensor/text.h"
 #include "conformance/checks/check_reply.h"
 #include "fixtures/format/carriage.h"
 #include "harness/compare/judge_engine.h"
@@ -30,6 +31,37 @@ void judge_exchange(const Exchange& exchange, const Reply& reply, Wire wire, boo
   append(result.findings, protocol.findings);
 }
 
+// Calls `judge` with each message and what is expected of it, where their counts agree.
+void judge_stream(const Step& step, const StreamReply& stream,
+                  const std::function<void(const Exchange&, const Reply&)>& judge, Findings& findings) {
+  if (!stream.end.succeeded()) {
+    findings.push_back({step.at, "the stream ended with " + describe(stream.end)});
+    return;
+  }
+  if (!stream.strays.empty())
+    findings.push_back(
+        {step.at, fmt::format("{} on the stream had no request's id; the first was {}",
+                              count_of(stream.strays.size(), "message"), describe(stream.strays.front()))});
+  for (std::size_t i = 0; i < step.exchanges.size(); ++i) {
+    Exchange exchange = step.exchanges[i];
+    const std::vector<ExpectedReply> expected = exchange.responses.value_or(std::vector{exchange.expect});
+    const std::vector<Reply>& replies = stream.by_request[i];
+    if (replies.size() != expected.size()) {
+      findings.push_back(
+          {exchange.expect.at,
+           fmt::format("expected {}, got {}{}", count_of(expected.size(), "response"), replies.size(),
+                       replies.empty() ? "" : "; the last was " + describe(replies.back()))});
+      continue;
+    }
+    for (std::size_t turn = 0; turn < replies.size(); ++turn) {
+      Reply reply = replies[turn];
+      reply.asked.inference->whole = !exchange.responses;
+      exchange.expect = expected[turn];
+      judge(exchange, reply);
+    }
+  }
+}
+
 void judge_engine_if_seen(const Step& step, const StepRecord& record, CaseResult& result) {
   if (record.engine) {
     append(result.findings, judge_engine(step, *record.engine));
@@ -55,10 +87,14 @@ Status run_case(const Case& scenario, Wire wire, Target& target, bool strict, Ca
   const auto is_the_fixtures = [](const Finding& finding) { return finding.rule == nullptr; };
   for (const Step& step : scenario.steps) {
     const StepRecord record = session.run(step);
-    for (std::size_t i = 0; i < step.exchanges.size(); ++i) {
-      judge_exchange(step.exchanges[i], record.replies.at(i), wire, target.is_third_party(),
-                     {strict, target.advertises_binary()}, result);
-    }
+    result.reason = record.skip_reason;
+    if (!result.reason.empty()) break;
+    const auto judge = [&](const Exchange& exchange, const Reply& reply) {
+      judge_exchange(exchange, reply, wire, target.is_third_party(), {strict, target.advertises_binary()},
+                     result);
+    };
+    if (record.stream) judge_stream(step, *record.stream, judge, result.findings);
+    for (std::size_t i = 0; i < record.replies.size(); ++i) judge(step.exchanges.at(i), record.replies[i]);
     judge_engine_if_seen(step, record, result);
     if (std::ranges::any_of(result.findings, is_the_fixtures) || !result.reason.empty()) break;
   }

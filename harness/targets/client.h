@@ -9,7 +9,7 @@
 
 namespace oipcheck {
 
-class EngineSlot;
+struct Service;
 
 struct SendOptions {
   Wire wire = Wire::kDirect;
@@ -27,18 +27,19 @@ class Client {
 
   // The wire form, and a raw request, must belong to this transport. Throws if the form cannot carry the
   // request, which the caller is to rule out.
-  Reply send(const Request& request, const SendOptions& options) {
-    Reply reply = exchange(request, options);
-    reply.asked = what_is_asked(request, options.wire);
-    if (reply.denies_access()) reply.outcome = Outcome::kOtherStatus;
-    return reply;
-  }
+  Reply send(const Request& request, const SendOptions& options);
+
+  // On gRPC alone. The requests have distinct ids.
+  StreamReply stream(std::span<const InferRequest> requests, const SendOptions& options);
 
  protected:
   virtual Reply exchange(const Request& request, const SendOptions& options) = 0;
+  // Returns how the call ended.
+  virtual Reply exchange_stream(std::span<const std::string> requests, const SendOptions& options,
+                                std::vector<std::string>& messages);
 };
 
-std::unique_ptr<Client> make_direct_client(const EngineSlot& engine);
+std::unique_ptr<Client> make_direct_client(Service& service);
 
 // Neither function connects. A gRPC address is [grpc[s]://]HOST:PORT; with no scheme it has TLS if the
 // options mention that.

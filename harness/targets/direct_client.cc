@@ -1,29 +1,36 @@
 #include "harness/targets/client.h"
-#include "mocks/engine/engine_slot.h"
+#include "mocks/service/extension_calls.h"
 
 namespace oipcheck {
 namespace {
 
+Reply refusal(const Status& error) { return {Outcome::kRefusal, error.message(), error.code()}; }
+
 class DirectClient final : public Client {
  public:
-  explicit DirectClient(const EngineSlot& engine) : engine_(engine) {}
+  explicit DirectClient(Service& service) : service_(service) {}
 
   Reply exchange(const Request& request, const SendOptions& options) override {
-    auto answer = engine_.infer(std::get<InferRequest>(request));
+    // Shared memory is registered with these.
+    if (const auto* raw = std::get_if<RawGrpc>(&request)) {
+      const Action action = find_grpc_action(raw->method).value();
+      const Result<std::string> reply = call_extension(Call(service_, action), {action, raw->body});
+      return reply.ok() ? Reply{.body = *reply} : refusal(reply.status());
+    }
+    auto answer = Call(service_, Action::kInfer).infer(std::get<InferRequest>(request), {});
     if (answer.wait_for(options.timeout) != std::future_status::ready) return timed_out(options);
     Result<InferResponse> response = answer.get();
-    if (response.ok()) return {.response = std::move(response)};
-    return {Outcome::kRefusal, response.status().message(), response.status().code()};
+    return response.ok() ? Reply{.response = std::move(response)} : refusal(response.status());
   }
 
  private:
-  const EngineSlot& engine_;
+  Service& service_;
 };
 
 }  // namespace
 
-std::unique_ptr<Client> make_direct_client(const EngineSlot& engine) {
-  return std::make_unique<DirectClient>(engine);
+std::unique_ptr<Client> make_direct_client(Service& service) {
+  return std::make_unique<DirectClient>(service);
 }
 
 }  // namespace oipcheck

@@ -9,6 +9,7 @@
 #include "harness/targets/client.h"
 #include "harness/targets/fault_injector.h"
 #include "harness/targets/needs.h"
+#include "harness/targets/send_exchange.h"
 #include "mocks/grpc/grpc_server.h"
 #include "mocks/rest/rest_server.h"
 
@@ -33,7 +34,15 @@ class EmbeddedSession final : public Session {
     clock_.advance(step.advance.value_or(Duration(0)));
     const Instant start = clock_.now();
     std::vector<Reply> replies;
-    if (step.exchanges.size() == 1) {
+    std::optional<StreamReply> stream;
+    if (step.streamed) {
+      std::vector<InferRequest> requests;
+      requests.reserve(step.exchanges.size());
+      for (const Exchange& exchange : step.exchanges)
+        requests.push_back(std::get<InferRequest>(exchange.request));
+      place_next({});
+      stream = client_.stream(requests, options_);
+    } else if (step.exchanges.size() == 1) {
       replies.push_back(send(step.exchanges.front()));
     } else {
       replies = send_together(step.exchanges);
@@ -46,7 +55,7 @@ class EmbeddedSession final : public Session {
       record.states.push_back(engine_->sequence_state(state.model, state.sequence_id));
     const std::scoped_lock lock(mutex_);
     record.batches.swap(batches_);
-    return {std::move(replies), std::move(record)};
+    return {std::move(replies), std::move(record), std::move(stream)};
   }
 
   std::vector<std::string> close() override {
@@ -75,12 +84,17 @@ class EmbeddedSession final : public Session {
             .on_output = [this](Tensor& output) { faults_.tamper(output); }};
   }
 
+  void place_next(RequestMemory memory) {
+    const std::scoped_lock lock(mutex_);
+    next_memory_ = std::move(memory);
+  }
+
   Reply send(const Exchange& exchange) {
-    {
-      const std::scoped_lock lock(mutex_);
-      next_memory_ = exchange.memory.value_or(RequestMemory());
-    }
-    return client_.send(exchange.request, {options_.wire, exchange.json_layout, options_.timeout});
+    place_next(exchange.memory.value_or(RequestMemory()));
+    const SendOptions options{options_.wire, exchange.json_layout, options_.timeout};
+    return send_exchange([&](const Request& request) { return client_.send(request, options); }, options.wire,
+                         exchange, exchange.request)
+        .reply;
   }
 
   // Each request is sent once the one before is queued or answered, so the order is the fixture's.
@@ -150,7 +164,7 @@ class EmbeddedTarget final : public Target {
 
  private:
   Result<std::unique_ptr<Client>> connect(Transport transport) {
-    if (transport == Transport::kNone) return make_direct_client(slot_);
+    if (transport == Transport::kNone) return make_direct_client(service_);
     const bool rest = transport == Transport::kRest;
     OIP_ASSIGN(auto server, rest ? start_rest_server(service_, {}) : start_grpc_server(service_, {}));
     const std::string address = servers_.emplace_back(std::move(server))->address();
@@ -160,7 +174,7 @@ class EmbeddedTarget final : public Target {
   std::unique_ptr<Device> device_;
   std::chrono::milliseconds timeout_;
   EngineSlot slot_;
-  Service service_{slot_};
+  Service service_{slot_, {.shared_memory = {.system = true}, .journal_bytes = 0}};
   std::vector<std::unique_ptr<Server>> servers_;
   std::map<Transport, std::unique_ptr<Client>>
       clients_;  // Last: a server stops at once if its clients have left.

@@ -58,6 +58,24 @@ Reply failure(const grpc::Status& status, grpc::Channel& channel, const SendOpti
   return {*local, fmt::format("{}: {}", what, status.error_message())};
 }
 
+grpc::ByteBuffer buffer_of(const std::string& bytes) {
+  const grpc::Slice slice(bytes);
+  return {&slice, 1};
+}
+
+std::optional<std::string> bytes_of(const grpc::ByteBuffer& buffer) {
+  grpc::Slice slice;
+  return buffer.DumpToSingleSlice(&slice).ok() ? std::optional(std::string(slice.begin(), slice.end()))
+                                               : std::nullopt;
+}
+
+// Its tag, and whether it succeeded.
+std::pair<void*, bool> next_event(grpc::CompletionQueue& queue) {
+  std::pair<void*, bool> event;
+  if (!queue.Next(&event.first, &event.second)) throw std::logic_error("the gRPC queue closed under a call");
+  return event;
+}
+
 class GrpcClient final : public Client {
  public:
   GrpcClient(ChannelMaker make_channel, ConnectionOptions options)
@@ -76,40 +94,77 @@ class GrpcClient final : public Client {
     return reply;
   }
 
-  Reply call(const std::string& method, const std::string& message, const SendOptions& options) {
-    grpc::ClientContext context;
+  void prepare(grpc::ClientContext& context, const SendOptions& options) const {
     context.set_deadline(std::chrono::system_clock::now() + options.timeout);
     for (const auto& [name, value] : options_.headers) {
       if (to_lower(name) != "host") context.AddMetadata(to_lower(name), value);
     }
+  }
+
+  Reply failed(const grpc::Status& status, grpc::Channel& channel, const SendOptions& options) {
+    const bool past_limit =
+        status.error_code() == grpc::RESOURCE_EXHAUSTED &&
+        status.error_message().ends_with(fmt::format("vs. {})", options_.max_reply_bytes));
+    Reply reply = past_limit ? too_large(options_.max_reply_bytes) : failure(status, channel, options);
+    if (!reply.answered()) forget_channel();
+    return reply;
+  }
+
+  Reply call(const std::string& method, const std::string& message, const SendOptions& options) {
+    grpc::ClientContext context;
+    prepare(context, options);
     const std::string path = std::string(kGrpcServicePath) + method;
-    const grpc::Slice request(message);
     grpc::CompletionQueue queue;
     grpc::ByteBuffer response;
     grpc::Status status;
     const std::shared_ptr<grpc::Channel> channel = current_channel();
     const auto pending =
-        grpc::GenericStub(channel).PrepareUnaryCall(&context, path, grpc::ByteBuffer(&request, 1), &queue);
+        grpc::GenericStub(channel).PrepareUnaryCall(&context, path, buffer_of(message), &queue);
     pending->StartCall();
     pending->Finish(&response, &status, this);
-    void* tag = nullptr;
-    bool finished = false;
-    if (!queue.Next(&tag, &finished)) throw std::logic_error("the gRPC queue closed under a call");
-    if (!status.ok()) {
-      const bool past_limit =
-          status.error_code() == grpc::RESOURCE_EXHAUSTED &&
-          status.error_message().ends_with(fmt::format("vs. {})", options_.max_reply_bytes));
-      Reply reply = past_limit ? too_large(options_.max_reply_bytes) : failure(status, *channel, options);
-      if (!reply.answered()) forget_channel();
-      return reply;
-    }
+    next_event(queue);
+    if (!status.ok()) return failed(status, *channel, options);
+    std::optional<std::string> bytes = bytes_of(response);
+    if (!bytes) return {Outcome::kGarbled, "the call ended with OK but without a message"};
+    return {.body = *std::move(bytes)};
+  }
 
-    grpc::Slice bytes;
-    if (!response.DumpToSingleSlice(&bytes).ok())
-      return {Outcome::kGarbled, "the call ended with OK but without a message"};
-    Reply reply{.body = {bytes.begin(), bytes.end()}};
-    if (method == "ModelInfer") reply.response = decode_grpc_response(reply.body);
-    return reply;
+  // It reads while it writes, or a server that answers as it goes could block both sides.
+  Reply exchange_stream(std::span<const std::string> requests, const SendOptions& options,
+                        std::vector<std::string>& messages) override {
+    // What it costs to keep a message, however short.
+    constexpr std::size_t kMessageOverheadBytes = 2048;
+    grpc::ClientContext context;
+    prepare(context, options);
+    const std::string path = std::string(kGrpcServicePath).append(grpc_method_of(Action::kStreamInfer));
+    grpc::CompletionQueue queue;
+    const std::shared_ptr<grpc::Channel> channel = current_channel();
+    const auto stream = grpc::GenericStub(channel).PrepareCall(&context, path, &queue);
+    grpc::ByteBuffer incoming;
+    void* const written = &context;
+    stream->StartCall(written);
+    stream->Read(&incoming, &incoming);
+    std::size_t sent = 0;
+    std::size_t size = 0;
+    for (int pending = 2; pending > 0;) {
+      const auto [tag, succeeded] = next_event(queue);
+      if (!succeeded || (tag == written && sent > requests.size()) || size > options_.max_reply_bytes) {
+        --pending;
+      } else if (tag == written) {
+        sent < requests.size() ? stream->Write(buffer_of(requests[sent]), written)
+                               : stream->WritesDone(written);
+        ++sent;
+      } else {
+        size += kMessageOverheadBytes + messages.emplace_back(bytes_of(incoming).value_or("")).size();
+        if (size > options_.max_reply_bytes) context.TryCancel();
+        stream->Read(&incoming, &incoming);
+      }
+    }
+    grpc::Status status;
+    stream->Finish(&status, this);
+    next_event(queue);
+    if (size > options_.max_reply_bytes) return too_large(options_.max_reply_bytes);
+    return status.ok() ? Reply() : failed(status, *channel, options);
   }
 
   std::shared_ptr<grpc::Channel> current_channel() {

@@ -1,5 +1,7 @@
 #include "harness/targets/needs.h"
 
+#include "backends/tensor/extensions.h"
+
 namespace oipcheck {
 
 std::optional<std::string> mock_control_needed(const Case& scenario) {
@@ -15,6 +17,24 @@ std::optional<std::string> mock_control_needed(const Case& scenario) {
       return "memory placement";
   }
   return std::nullopt;
+}
+
+std::set<std::string_view> extensions_needed(const Case& scenario) {
+  std::set<std::string_view> needed;
+  const auto is_classified = [](const RequestedOutput& output) {
+    return output.parameters.contains(kClassCount);
+  };
+  for (const Step& step : scenario.steps) {
+    // ModelStreamInfer comes with it.
+    if (step.streamed) needed.insert(kSequenceExtension);
+    for (const Exchange& exchange : step.exchanges) {
+      const auto* request = std::get_if<InferRequest>(&exchange.request);
+      if (request != nullptr && std::ranges::any_of(request->outputs, is_classified))
+        needed.insert(kClassificationExtension);
+      if (exchange.shared_memory) needed.insert(kSystemMemoryExtension);
+    }
+  }
+  return needed;
 }
 
 int gpus_needed(const Case& scenario) {

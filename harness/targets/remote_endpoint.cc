@@ -23,11 +23,21 @@ std::string describe_no(const Reply& reply) { return reply.succeeded() ? "ready 
 Reply RemoteEndpoint::send(const Request& request, SendOptions options) {
   options.timeout = timeout_;
   Reply reply = client_->send(request, options);
+  note(reply);
+  return reply;
+}
+
+StreamReply RemoteEndpoint::stream(std::span<const InferRequest> requests, Wire wire) {
+  StreamReply reply = client_->stream(requests, {.wire = wire, .timeout = timeout_});
+  note(reply.end);
+  return reply;
+}
+
+void RemoteEndpoint::note(const Reply& reply) {
   const std::scoped_lock lock(mutex_);
   missed_a_reply_ = missed_a_reply_ || !reply.answered();
   timed_out_ = timed_out_ || reply.outcome == Outcome::kTimeout;
   if (reply.answered()) silent_cases_ = 0;
-  return reply;
 }
 
 Status RemoteEndpoint::check_answering() {

@@ -16,8 +16,9 @@ class RemoteEndpoint {
   RemoteEndpoint(Transport transport, std::unique_ptr<Client> client, std::chrono::milliseconds timeout)
       : transport_(transport), client_(std::move(client)), timeout_(timeout) {}
 
-  // Thread-safe, unlike the rest.
+  // These two are thread-safe, unlike the rest.
   Reply send(const Request& request, SendOptions options);
+  StreamReply stream(std::span<const InferRequest> requests, Wire wire);
 
   // Asks the server only at first and after a request went unanswered. An error ends the run, so that a
   // dead or silent server does not cost a timeout for every case. With a `second_call`, an answer to that
@@ -39,6 +40,7 @@ class RemoteEndpoint {
 
  private:
   Reply ask(const Route& route, std::chrono::milliseconds timeout);
+  void note(const Reply& reply);
   Status unanswered(const Reply& reply) const;
   std::string_view name() const { return transport_ == Transport::kRest ? "REST" : "gRPC"; }
 

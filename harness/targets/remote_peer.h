@@ -21,6 +21,10 @@ class RemotePeer final : public Peer {
         .send(request, {.wire = wire, .json_layout = layout, .follow_redirects = true, .make_way = true});
   }
 
+  StreamReply stream(std::span<const InferRequest> requests, Wire wire) override {
+    return endpoints_.at(Transport::kGrpc).stream(requests, wire);
+  }
+
   // A broken liveness route is for a probe to report.
   Status check_alive(Wire wire) {
     return endpoints_.at(transport_of(wire)).check_alive(Action::kServerMetadata);

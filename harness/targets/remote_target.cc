@@ -2,11 +2,14 @@
 
 #include <future>
 
+#include "backends/codecs/grpc_codec.h"
 #include "backends/codecs/rest_codec.h"
 #include "backends/codecs/rest_metadata.h"
+#include "backends/tensor/extensions.h"
 #include "backends/tensor/text.h"
 #include "fixtures/format/carriage.h"
 #include "harness/targets/needs.h"
+#include "harness/targets/send_exchange.h"
 
 namespace oipcheck {
 namespace {
@@ -28,7 +31,7 @@ bool proves_its_form(const Case& scenario) {
 
 // The case's first request, if any server that has the model must take it both as JSON and as binary.
 std::optional<InferRequest> probe_from(const Case& scenario) {
-  if (mock_control_needed(scenario)) return std::nullopt;
+  if (mock_control_needed(scenario) || !extensions_needed(scenario).empty()) return std::nullopt;
   const Exchange& first = scenario.steps.front().exchanges.front();
   const auto* request = std::get_if<InferRequest>(&first.request);
   if (request == nullptr || !must_succeed(first) ||
@@ -45,20 +48,39 @@ class RemoteSession final : public Session {
       : endpoint_(endpoint), wire_(wire), renaming_(models) {}
 
   StepRecord run(const Step& step) override {
+    if (step.streamed) return run_stream(step);
     const auto launch = step.exchanges.size() == 1 ? std::launch::deferred : std::launch::async;
-    std::vector<std::future<Reply>> pending;
+    std::vector<std::future<SharedReply>> pending;
     pending.reserve(step.exchanges.size());
     for (const Exchange& exchange : step.exchanges) {
-      pending.push_back(std::async(launch, &RemoteEndpoint::send, &endpoint_,
-                                   renaming_.apply(exchange.request),
-                                   SendOptions{wire_, exchange.json_layout}));
+      const auto send = [this, &exchange](const Request& request) {
+        return endpoint_.send(request, {wire_, exchange.json_layout});
+      };
+      pending.push_back(std::async(launch, send_exchange, send, wire_, std::cref(exchange),
+                                   renaming_.apply(exchange.request)));
     }
     StepRecord record;
-    for (std::future<Reply>& reply : pending) record.replies.push_back(renaming_.undo(reply.get()));
+    for (std::future<SharedReply>& answer : pending) {
+      SharedReply sent = answer.get();
+      if (!sent.registered && sent.reply.refused()) record.skip_reason = takes_no_region(sent.reply);
+      record.replies.push_back(renaming_.undo(std::move(sent.reply)));
+    }
     return record;
   }
 
  private:
+  StepRecord run_stream(const Step& step) {
+    std::vector<InferRequest> requests;
+    requests.reserve(step.exchanges.size());
+    for (const Exchange& exchange : step.exchanges)
+      requests.push_back(std::get<InferRequest>(renaming_.apply(exchange.request)));
+    StreamReply stream = endpoint_.stream(requests, wire_);
+    for (std::vector<Reply>& replies : stream.by_request) {
+      for (Reply& reply : replies) reply = renaming_.undo(std::move(reply));
+    }
+    return {.stream = std::move(stream)};
+  }
+
   RemoteEndpoint& endpoint_;
   Wire wire_;
   Renaming renaming_;
@@ -81,6 +103,8 @@ class RemoteTarget final : public Target {
       return Opening(Skip{"needs the mock's " + *control});
     OIP_ASSIGN(const auto missing, missing_model(scenario, endpoint));
     if (missing) return Opening(Skip{*missing});
+    OIP_ASSIGN(const auto absent, missing_extension(scenario, endpoint));
+    if (absent) return Opening(Skip{fmt::format("the server does not advertise {}", *absent)});
     if (wire == Wire::kRestBinary) {
       if (!binary_support_) {
         OIP_ASSIGN(binary_support_, probe_binary_support(endpoint));
@@ -102,7 +126,7 @@ class RemoteTarget final : public Target {
     for (const Step& step : scenario.steps) {
       for (const Exchange& exchange : step.exchanges) {
         if (find_named(scenario.models, exchange.model()) == nullptr) continue;
-        const std::string theirs = Renaming(model_map_).model(exchange.model());
+        const std::string theirs = Renaming(model_map_).model(exchange.request);
         OIP_ASSIGN(const auto why_not, endpoint.why_not_ready(theirs));
         if (why_not)
           return std::optional(
@@ -112,11 +136,28 @@ class RemoteTarget final : public Target {
     return std::optional<std::string>();
   }
 
+  Result<std::optional<std::string_view>> missing_extension(const Case& scenario, RemoteEndpoint& endpoint) {
+    for (const std::string_view extension : extensions_needed(scenario)) {
+      OIP_ASSIGN(const bool listed, advertises(extension, endpoint));
+      if (!listed) return std::optional(extension);
+    }
+    return std::optional<std::string_view>();
+  }
+
+  Result<bool> advertises(std::string_view extension, RemoteEndpoint& endpoint) {
+    if (!extensions_) {
+      OIP_ASSIGN(const Reply reply, endpoint.ask({Action::kServerMetadata}));
+      extensions_ = (reply.on_rest() ? decode_rest_server_metadata(reply.body)
+                                     : decode_grpc_server_metadata(reply.body))
+                        .extensions;
+    }
+    return std::ranges::count(*extensions_, extension) > 0;
+  }
+
   // KServe speaks the extension without listing it, so a server that does not list it is tried.
-  Result<BinarySupport> probe_binary_support(RemoteEndpoint& endpoint) const {
-    OIP_ASSIGN(const Reply metadata, endpoint.ask({Action::kServerMetadata}));
-    if (std::ranges::count(decode_rest_server_metadata(metadata.body).extensions, kBinaryExtension) > 0)
-      return BinarySupport::kAdvertised;
+  Result<BinarySupport> probe_binary_support(RemoteEndpoint& endpoint) {
+    OIP_ASSIGN(const bool listed, advertises(kBinaryExtension, endpoint));
+    if (listed) return BinarySupport::kAdvertised;
     BinarySupport support = BinarySupport::kUnknown;
     int tried = 0;
     for (const Case& sample : samples_) {
@@ -140,6 +181,7 @@ class RemoteTarget final : public Target {
   Endpoints endpoints_;
   ModelMap model_map_;
   std::span<const Case> samples_;
+  std::optional<std::vector<std::string>> extensions_;
   std::optional<BinarySupport> binary_support_;
 };
 

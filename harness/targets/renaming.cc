@@ -3,6 +3,8 @@
 #include <random>
 
 #include "backends/codecs/grpc_codec.h"
+#include "backends/codecs/rest_codec.h"
+#include "backends/tensor/text.h"
 
 namespace oipcheck {
 namespace {
@@ -25,23 +27,51 @@ Parameter fresh_id_like(const Parameter& id) {
   return fmt::format("{:x<{}}", prefix, text->size());
 }
 
+// None if a raw request cannot be read.
+std::vector<Tensor> inputs_of(const Request& request) {
+  if (const auto* infer = std::get_if<InferRequest>(&request)) return infer->inputs;
+  if (const auto* grpc = std::get_if<RawGrpc>(&request)) {
+    const Result<GrpcRequest> decoded = decode_grpc_request(grpc->body);
+    return decoded.ok() ? decoded->request.inputs : std::vector<Tensor>();
+  }
+  const auto& rest = std::get<RawRest>(request);
+  const Result<RestParts> parts = split_rest_body(rest.body, find_header(rest.headers, kJsonLengthHeader));
+  const Result<RestRequest> decoded = parts.ok() ? decode_rest_request(*parts) : parts.status();
+  return decoded.ok() ? decoded->request.inputs : std::vector<Tensor>();
+}
+
+std::string signature_of(const Request& request) {
+  std::vector<std::string> parts;
+  for (const Tensor& input : inputs_of(request))
+    parts.push_back(fmt::format("{}_{}", name_of(input.datatype), input.shape.size()));
+  return join(parts, "_");
+}
+
 }  // namespace
 
-std::string Renaming::model(const std::string& ours) const {
+std::string Renaming::model(const Request& request) const {
+  constexpr std::string_view kPlaceholder = "{signature}";
+  const std::string& ours =
+      std::visit([](const auto& any) -> const std::string& { return any.model; }, request);
   const auto found = models_.find(ours);
-  return found == models_.end() ? ours : found->second;
+  if (found == models_.end()) return ours;
+  std::string theirs = found->second;
+  if (const std::size_t at = theirs.find(kPlaceholder); at != std::string::npos)
+    theirs.replace(at, kPlaceholder.size(), signature_of(request));
+  return theirs;
 }
 
 Request Renaming::apply(Request request) {
+  const std::string theirs = model(request);
   if (auto* infer = std::get_if<InferRequest>(&request)) {
     if (const auto id = infer->parameters.find(kSequenceId); id != infer->parameters.end())
       id->second = sequence_id(id->second);
   }
   // Every message that names a model does so in field 1, and a later value of a field replaces an earlier.
   if (auto* grpc = std::get_if<RawGrpc>(&request); grpc != nullptr && models_.contains(grpc->model)) {
-    grpc->body += encode_grpc_model_reference({.name = model(grpc->model)});
+    grpc->body += encode_grpc_model_reference({.name = theirs});
   }
-  std::visit([this](auto& any) { any.model = model(any.model); }, request);
+  std::visit([&](auto& any) { any.model = theirs; }, request);
   return request;
 }
 

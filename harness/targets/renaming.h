@@ -7,7 +7,8 @@
 
 namespace oipcheck {
 
-// From the fixtures' model names to another server's.
+// From the fixtures' model names to another server's. In those, {signature} stands for the datatype and rank
+// of each of a request's inputs, as in FP32_2_BYTES_1.
 using ModelMap = std::map<std::string, std::string, std::less<>>;
 
 // Fits one case's requests to another server: its model names, and sequence ids that no other case,
@@ -16,7 +17,7 @@ class Renaming {
  public:
   explicit Renaming(const ModelMap& models) : models_(models) {}
 
-  std::string model(const std::string& ours) const;
+  std::string model(const Request& request) const;
   Request apply(Request request);
   // Gives a sequence id that the reply repeats its value in the fixture.
   Reply undo(Reply reply) const;

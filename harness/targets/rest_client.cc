@@ -8,18 +8,8 @@
 namespace oipcheck {
 namespace {
 
-Result<InferResponse> decode(const Reply& reply) {
-  OIP_ASSIGN(const RestParts parts,
-             split_rest_body(reply.body, find_header(reply.headers, kJsonLengthHeader)));
-  return decode_rest_response(parts);
-}
-
 Reply interpret(Reply reply) {
-  if (!reply.answered()) return reply;
-  if (reply.status == 200) {
-    reply.response = decode(reply);
-    return reply;
-  }
+  if (!reply.answered() || reply.status == 200) return reply;
   // These say that the request was not looked at, or that no answer came in time or at all.
   const bool gave_up =
       reply.status == 408 || reply.status == 429 || reply.status == 502 || reply.status == 504;

@@ -20,6 +20,8 @@ struct EngineRecord {
 struct StepRecord {
   std::vector<Reply> replies;  // One for each exchange.
   std::optional<EngineRecord> engine;
+  std::optional<StreamReply> stream;  // In place of the replies.
+  std::string skip_reason;            // If the server turned out to lack what the step needs.
 };
 
 }  // namespace oipcheck

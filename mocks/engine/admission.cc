@@ -2,7 +2,8 @@
 
 #include <set>
 
-#include "backends/tensor/text.h"
+#include "backends/tensor/element.h"
+#include "backends/tensor/extensions.h"
 
 namespace oipcheck {
 namespace {
@@ -12,15 +13,6 @@ std::string names_of(const std::vector<TensorSpec>& tensors) {
   names.reserve(tensors.size());
   for (const TensorSpec& tensor : tensors) names.push_back(cite(tensor.name));
   return join(names, ", ");
-}
-
-// Ignoring one of these would return something other than what the client asked for.
-Status refuse_extensions(const Parameters& parameters) {
-  for (const std::string_view name : {"classification", "shared_memory_region"}) {
-    if (parameters.contains(name))
-      return invalid_argument("parameter '{}' belongs to an extension that this server lacks", name);
-  }
-  return {};
 }
 
 // `declared` is empty for a model that takes any tensors.
@@ -34,7 +26,6 @@ Status check_names(std::string_view role, const std::vector<Item>& items,
     if (!declared.empty() && find_named(declared, item.name) == nullptr) {
       return invalid_argument("unknown {} {}; the model has {}", role, cite(item.name), names_of(declared));
     }
-    OIP_TRY(refuse_extensions(item.parameters));
   }
   return {};
 }
@@ -44,8 +35,9 @@ Result<std::vector<Tensor>> in_declared_order(const ModelSpec& model, std::vecto
   std::vector<Tensor> ordered;
   for (const TensorSpec& declared : model.inputs) {
     Tensor* input = find_named(inputs, declared.name);
+    if (input == nullptr && declared.optional) continue;
     if (input == nullptr) return invalid_argument("input {} is missing", cite(declared.name));
-    const Shape shape = model.full_shape(declared.dims);
+    const Shape shape = model.shape_of(declared);
     if (input->datatype != declared.datatype || !matches(shape, input->shape)) {
       return invalid_argument("input {} is {} {}, but the model takes {} {}", cite(input->name),
                               name_of(input->datatype), format_shape(input->shape),
@@ -56,17 +48,24 @@ Result<std::vector<Tensor>> in_declared_order(const ModelSpec& model, std::vecto
   return ordered;
 }
 
+const TensorSpec& declaration_of(const ModelSpec& model, const Tensor& input) {
+  static const TensorSpec kPlain;
+  return model.takes_any_tensors() ? kPlain : *find_named(model.inputs, input.name);
+}
+
 Result<std::int64_t> count_rows(const ModelSpec& model, const std::vector<Tensor>& inputs) {
-  if (!model.batched()) return 1;
-  const Tensor& first = inputs.front();
+  const Tensor* first = nullptr;
   for (const Tensor& input : inputs) {
+    if (!model.batched() || declaration_of(model, input).holds_a_shape) continue;
     if (input.shape.empty()) return invalid_argument("input {} has no batch dimension", cite(input.name));
-    if (input.shape[0] != first.shape[0]) {
+    if (first == nullptr) first = &input;
+    if (input.shape[0] != first->shape[0]) {
       return invalid_argument("input {} has batch size {}, but {} has {}", cite(input.name), input.shape[0],
-                              cite(first.name), first.shape[0]);
+                              cite(first->name), first->shape[0]);
     }
   }
-  const std::int64_t rows = first.shape[0];
+  if (first == nullptr) return 1;
+  const std::int64_t rows = first->shape[0];
   if (rows >= 1 && rows <= model.max_batch_size) return rows;
   return invalid_argument("batch size {} is not between 1 and the model's maximum, {}", rows,
                           model.max_batch_size);
@@ -75,27 +74,23 @@ Result<std::int64_t> count_rows(const ModelSpec& model, const std::vector<Tensor
 std::string batch_key(const ModelSpec& model, const std::vector<Tensor>& inputs) {
   std::string key;
   if (!model.batched() || !model.batching) return key;
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
-    if (!model.takes_any_tensors() && model.inputs[i].ragged) continue;
-    const Tensor& input = inputs[i];
-    key += fmt::format("{}:{}{}{}", input.name.size(), input.name, name_of(input.datatype),
-                       format_shape({input.shape.begin() + 1, input.shape.end()}));
+  for (const Tensor& input : inputs) {
+    const TensorSpec& declared = declaration_of(model, input);
+    key += fmt::format("{}:{}{}", input.name.size(), input.name, name_of(input.datatype));
+    if (declared.holds_a_shape) {
+      key += format_shape(input.shape) + input.bytes;
+    } else if (!declared.ragged) {
+      key += format_shape({input.shape.begin() + 1, input.shape.end()});
+    }
   }
   return key;
-}
-
-Result<bool> read_flag(const Parameters& parameters, std::string_view name) {
-  const auto found = parameters.find(name);
-  if (found == parameters.end()) return false;
-  if (const bool* flag = std::get_if<bool>(&found->second)) return *flag;
-  return invalid_argument("parameter '{}' must be a boolean, not {}", name, describe(found->second));
 }
 
 // The id is 0 if the request names no sequence.
 Result<SequenceStep> read_sequence_step(const Parameters& parameters) {
   SequenceStep step{.id = std::int64_t{0}};
-  OIP_ASSIGN(step.start, read_flag(parameters, kSequenceStart));
-  OIP_ASSIGN(step.end, read_flag(parameters, kSequenceEnd));
+  OIP_ASSIGN(step.start, flag_parameter(parameters, kSequenceStart));
+  OIP_ASSIGN(step.end, flag_parameter(parameters, kSequenceEnd));
   const auto found = parameters.find(kSequenceId);
   if (found == parameters.end() || found->second == Parameter(std::string())) return step;
   step.id = found->second;
@@ -106,8 +101,35 @@ Result<SequenceStep> read_sequence_step(const Parameters& parameters) {
     return step;
   }
   return invalid_argument(
-      "parameter '{}' must be an unsigned integer or a string of at most {} bytes, not {}", kSequenceId,
-      kMaxSequenceIdBytes, describe(step.id));
+             "parameter '{}' must be an unsigned integer or a string of at most {} bytes, not {}",
+             kSequenceId, kMaxSequenceIdBytes, describe(step.id))
+      .because(text != nullptr ? Cause::kLongSequenceId : Cause::kMalformedField);
+}
+
+// The mock runs no batch with an empty slot, so a slot is always ready.
+Result<Tensor> control_tensor(const ModelSpec& model, const ControlSpec& control, const SequenceStep& step) {
+  Tensor tensor{control.name, control.datatype, model.full_shape({1}, 1)};
+  if (control.kind != ControlKind::kId) {
+    const bool set =
+        control.kind == ControlKind::kReady || (control.kind == ControlKind::kStart ? step.start : step.end);
+    const std::size_t width = element_size(control.datatype);
+    tensor.bytes = control.false_then_true.substr(set ? width : 0, width);
+    return tensor;
+  }
+  const auto* text = std::get_if<std::string>(&step.id);
+  if ((text != nullptr) == (control.datatype == DataType::kBytes) &&
+      parse_element(control.datatype, text != nullptr ? *text : describe(step.id), tensor.bytes).ok())
+    return tensor;
+  return invalid_argument("the model takes a {} that is {}, not {}", kSequenceId, name_of(control.datatype),
+                          describe(step.id));
+}
+
+Status read_scheduling(const Parameters& parameters, Job& job) {
+  OIP_ASSIGN(job.step, read_sequence_step(parameters));
+  OIP_ASSIGN(job.priority, count_parameter(parameters, kPriority));
+  OIP_ASSIGN(const std::uint64_t timeout, count_parameter(parameters, kQueueTimeout));
+  job.timeout = Duration(std::min<std::uint64_t>(timeout, kMaxDuration.count()));
+  return {};
 }
 
 }  // namespace
@@ -125,12 +147,17 @@ Result<Job> admit(const ModelSpec& model, InferRequest request) {
 
   Job job;
   OIP_ASSIGN(job.rows, count_rows(model, request.inputs));
-  OIP_ASSIGN(job.step, read_sequence_step(request.parameters));
+  OIP_TRY(read_scheduling(request.parameters, job));
+  for (const RequestedOutput& output : request.outputs)
+    OIP_TRY(count_parameter(output.parameters, kClassCount).status());
   if (model.sequence) {
     if (job.step.id == Parameter(std::int64_t{0}))
       return invalid_argument("the model keeps state, so a request needs a {}", kSequenceId);
     if (job.rows != 1)
       return invalid_argument("a request in a sequence must have batch size 1, not {}", job.rows);
+    for (const ControlSpec& control : model.controls()) {
+      OIP_ASSIGN(job.controls.emplace_back(), control_tensor(model, control, job.step));
+    }
   }
   job.batch_key = batch_key(model, request.inputs);
   job.request = std::move(request);

@@ -21,7 +21,9 @@ BatchChoice choose_batch(std::span<const Candidate> queue, const BatchPolicy& po
     if (std::ranges::binary_search(policy.preferred_rows, rows)) preferred = fitting;
   }
 
-  const Instant deadline = queue.front().arrival + policy.max_delay;
+  if (policy.enough_rows && rows >= *policy.enough_rows) return {.count = fitting};
+  const Instant deadline =
+      std::ranges::min(queue.first(fitting), {}, &Candidate::arrival).arrival + policy.max_delay;
   const bool overdue = policy.max_delay > Duration(0) && now >= deadline;
   if (preferred > 0 && !overdue) return {.count = preferred};
   const bool cannot_grow = fitting < queue.size() || rows >= largest_preferred;

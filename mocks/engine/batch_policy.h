@@ -19,8 +19,8 @@ struct BatchChoice {
   std::optional<Instant> wake_at;  // If none does: when waiting must end.
 };
 
-// Triton's dynamic batching rule, for candidates in order of arrival. Requests are never split, and the
-// first that cannot join closes the batch.
+// Triton's dynamic batching rule, for candidates in the order to serve them. Requests are never split, and
+// the first that cannot join closes the batch.
 BatchChoice choose_batch(std::span<const Candidate> queue, const BatchPolicy& policy, Instant now);
 
 }  // namespace oipcheck

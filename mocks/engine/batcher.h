@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "mocks/engine/engine_limits.h"
 #include "mocks/engine/job.h"
 
 namespace oipcheck {
@@ -11,6 +12,7 @@ namespace oipcheck {
 struct Dispatch {
   std::vector<Job> batch;
   std::optional<Instant> wake_at;  // Set if jobs are waiting and the batch is empty.
+  std::vector<Job> timed_out;
 };
 
 // Decides which of a model's jobs run together. It has no threads and reads no clock.
@@ -33,10 +35,9 @@ class Batcher {
   }
 };
 
-// Also serves a model with no batching, as batches of one.
+// The model must outlive its batcher. This one also serves a model with no batching, as batches of one.
 std::unique_ptr<Batcher> make_dynamic_batcher(const ModelSpec& model);
 
-// The model must outlive the batcher.
-std::unique_ptr<Batcher> make_sequence_batcher(const ModelSpec& model);
+std::unique_ptr<Batcher> make_sequence_batcher(const ModelSpec& model, const EngineLimits& limits);
 
 }  // namespace oipcheck

@@ -1,4 +1,5 @@
 #include <deque>
+#include <map>
 
 #include "mocks/engine/batch_policy.h"
 #include "mocks/engine/batcher.h"
@@ -8,41 +9,96 @@ namespace {
 
 class DynamicBatcher final : public Batcher {
  public:
-  explicit DynamicBatcher(BatchPolicy policy) : policy_(std::move(policy)) {}
+  // The default policy has room for no second request, and the first always goes.
+  explicit DynamicBatcher(const ModelSpec& model)
+      : policy_(model.batching.value_or(BatchPolicy())), spec_(model.queue) {}
 
   Status enqueue(Job& job) override {
-    queue_.push_back(std::move(job));
+    const std::uint64_t level =
+        job.priority >= 1 && job.priority <= spec_.levels ? job.priority : spec_.default_level;
+    const QueuePolicy& policy = policy_of(level);
+    std::deque<Job>& queue = queues_[{level, false}];
+    const auto late = queues_.find({level, true});
+    if (policy.max_requests > 0 &&
+        queue.size() + (late == queues_.end() ? 0 : late->second.size()) >= policy.max_requests)
+      return unavailable("the request exceeds the model's maximum queue size, {}", policy.max_requests);
+    // With no default, a request's own timeout is ignored, as in Triton.
+    const bool shortens =
+        policy.request_may_shorten && job.timeout > Duration(0) && job.timeout < policy.timeout;
+    if (!shortens) job.timeout = policy.timeout;
+    next_timeout_ = std::min(next_timeout_, deadline_of(job));
+    queue.push_back(std::move(job));
     return {};
   }
 
   Dispatch next(Instant now) override {
+    Dispatch dispatch;
+    if (now >= next_timeout_) expire(now, dispatch.timed_out);
     std::vector<Candidate> candidates;
-    for (const Job& job : queue_) {
-      if (std::cmp_greater(candidates.size(), policy_.max_rows)) break;
-      candidates.push_back({job.rows, job.batch_key, job.arrival});
+    for (const auto& [place, queue] : queues_) {
+      for (auto job = queue.begin(); job != queue.end() && std::ssize(candidates) <= policy_.max_rows; ++job)
+        candidates.push_back({job->rows, job->batch_key, job->arrival});
     }
     const BatchChoice choice = choose_batch(candidates, policy_, now);
-    return {take(choice.count), choice.wake_at};
+    dispatch.batch = take(choice.count);
+    if (choice.wake_at) dispatch.wake_at = std::min(*choice.wake_at, next_timeout_);
+    return dispatch;
   }
 
-  std::vector<Job> drain() override { return take(queue_.size()); }
+  std::vector<Job> drain() override { return take(SIZE_MAX); }
 
  private:
+  // In the order of service.
+  struct Place {
+    std::uint64_t level;
+    bool late;
+
+    auto operator<=>(const Place&) const = default;
+  };
+
+  const QueuePolicy& policy_of(std::uint64_t level) const {
+    const auto own = spec_.policy_by_level.find(level);
+    return own == spec_.policy_by_level.end() ? spec_.default_policy : own->second;
+  }
+
+  void expire(Instant now, std::vector<Job>& rejected) {
+    next_timeout_ = Instant::max();
+    for (auto& [place, queue] : queues_) {
+      if (place.late) continue;
+      for (Job& job : std::exchange(queue, {})) {
+        if (now < deadline_of(job)) {
+          next_timeout_ = std::min(next_timeout_, deadline_of(job));
+          queue.push_back(std::move(job));
+        } else if (policy_of(place.level).delays_the_late) {
+          queues_[{place.level, true}].push_back(std::move(job));
+        } else {
+          rejected.push_back(std::move(job));
+        }
+      }
+    }
+  }
+
   std::vector<Job> take(std::size_t count) {
     std::vector<Job> jobs;
-    for (; jobs.size() < count; queue_.pop_front()) jobs.push_back(std::move(queue_.front()));
+    for (auto& [place, queue] : queues_) {
+      for (; jobs.size() < count && !queue.empty(); queue.pop_front())
+        jobs.push_back(std::move(queue.front()));
+    }
+    // There may be 2^64 levels.
+    if (spec_.levels > 0) std::erase_if(queues_, [](const auto& entry) { return entry.second.empty(); });
     return jobs;
   }
 
   BatchPolicy policy_;
-  std::deque<Job> queue_;
+  const QueueSpec& spec_;
+  std::map<Place, std::deque<Job>> queues_;
+  Instant next_timeout_ = Instant::max();  // No job times out before this.
 };
 
 }  // namespace
 
 std::unique_ptr<Batcher> make_dynamic_batcher(const ModelSpec& model) {
-  // The default policy has room for no second request, and the first always goes.
-  return std::make_unique<DynamicBatcher>(model.batching.value_or(BatchPolicy()));
+  return std::make_unique<DynamicBatcher>(model);
 }
 
 }  // namespace oipcheck

@@ -1,6 +1,5 @@
 #include "mocks/engine/engine.h"
 
-#include "backends/codecs/rest_codec.h"
 #include "backends/tensor/text.h"
 #include "mocks/engine/admission.h"
 #include "mocks/engine/execution.h"
@@ -20,65 +19,117 @@ std::vector<TensorMetadata> metadata_of(const ModelSpec& model, const std::vecto
 }  // namespace
 
 Engine::Engine(EngineOptions options)
-    : device_(options.device),
+    : clock_(options.clock),
       hooks_(std::move(options.hooks)),
-      pool_(options.device, options.pinned_pool_bytes) {
-  const ModelResources resources{options.device, options.input_device, options.output_device, pool_,
-                                 hooks_.on_output};
+      limits_(options.limits),
+      pool_(options.device, options.pinned_pool_bytes),
+      resources_{options.device, options.input_device, options.output_device, pool_, hooks_.on_output} {
   for (ModelSpec& model : options.models) {
-    workers_.push_back(std::make_unique<ModelWorker>(std::move(model), resources, options.clock, hooks_));
+    Versions& versions = models_[model.name];
+    versions.push_back(make_worker(std::move(model)));
   }
 }
 
 Engine::~Engine() = default;
 
-ServerMetadata Engine::server_metadata() {
-  return {"oipcheck", OIPCHECK_VERSION, {std::string(kBinaryExtension)}};
+std::unique_ptr<ModelWorker> Engine::make_worker(ModelSpec spec) {
+  return std::make_unique<ModelWorker>(std::move(spec), resources_, clock_, hooks_, limits_);
+}
+
+void Engine::replace_model(const std::string& name, std::vector<ModelSpec> versions) {
+  Versions workers;
+  for (ModelSpec& version : versions) workers.push_back(make_worker(std::move(version)));
+  {
+    const std::unique_lock lock(mutex_);
+    models_[name].swap(workers);
+  }
+  for (const auto& old : workers) old->retire();
 }
 
 Result<ModelWorker*> Engine::find(std::string_view name, std::string_view version) const {
-  for (const auto& worker : workers_) {
-    if (worker->spec().name != name) continue;
-    if (version.empty() || version == kModelVersion) return worker.get();
-    return not_found("model {} has no version {}", cite(name), cite(version));
+  const auto model = models_.find(name);
+  if (model == models_.end() || model->second.empty()) {
+    return not_found("unknown model {}{}", cite(name), model == models_.end() ? "" : ": it has been unloaded")
+        .because(Cause::kUnknownModel);
   }
-  return not_found("unknown model {}", cite(name));
+  if (version.empty()) return model->second.back().get();
+  for (const auto& worker : model->second) {
+    if (worker->spec().version == version) return worker.get();
+  }
+  return not_found("model {} has no version {}", cite(name), cite(version)).because(Cause::kUnknownModel);
+}
+
+void Engine::for_each_worker(const std::function<void(ModelWorker&)>& action) const {
+  const std::shared_lock lock(mutex_);
+  for (const auto& [name, versions] : models_) {
+    for (const auto& worker : versions) action(*worker);
+  }
 }
 
 Result<ModelMetadata> Engine::model_metadata(std::string_view name, std::string_view version) const {
+  const std::shared_lock lock(mutex_);
   OIP_ASSIGN(const ModelWorker* worker, find(name, version));
   const ModelSpec& model = worker->spec();
-  return ModelMetadata{model.name,
-                       {std::string(kModelVersion)},
-                       model.platform,
-                       metadata_of(model, model.inputs),
-                       metadata_of(model, model.outputs)};
+  ModelMetadata metadata{
+      model.name, {}, model.platform, metadata_of(model, model.inputs), metadata_of(model, model.outputs)};
+  for (const auto& other : models_.find(name)->second) {
+    if (version.empty() || other.get() == worker) metadata.versions.push_back(other->spec().version);
+  }
+  return metadata;
 }
 
-void Engine::infer(InferRequest request, InferCallback done) {
-  if (const Status status = enqueue(std::move(request), done); !status.ok()) done(status);
+Result<std::string> Engine::model_config(std::string_view name, std::string_view version) const {
+  const std::shared_lock lock(mutex_);
+  OIP_ASSIGN(const ModelWorker* worker, find(name, version));
+  return worker->spec().config;
+}
+
+Result<bool> Engine::is_decoupled(std::string_view name, std::string_view version) const {
+  const std::shared_lock lock(mutex_);
+  OIP_ASSIGN(const ModelWorker* worker, find(name, version));
+  return worker->spec().decoupled;
+}
+
+Result<std::vector<VersionStatistics>> Engine::statistics(std::string_view name,
+                                                          std::string_view version) const {
+  if (!name.empty()) OIP_TRY(model_config(name, version).status());
+  std::vector<VersionStatistics> found;
+  for_each_worker([&](const ModelWorker& worker) {
+    const ModelSpec& model = worker.spec();
+    if (name.empty() || (model.name == name && (version.empty() || model.version == version)))
+      found.push_back(worker.statistics());
+  });
+  return found;
+}
+
+void Engine::infer(InferRequest request, InferCallback done, StreamCallback more) {
+  if (const Status status = enqueue(std::move(request), done, std::move(more)); !status.ok()) done(status);
 }
 
 // Takes `done` only on success.
-Status Engine::enqueue(InferRequest request, InferCallback& done) {
+Status Engine::enqueue(InferRequest request, InferCallback& done, StreamCallback more) {
+  const std::shared_lock lock(mutex_);
   OIP_ASSIGN(ModelWorker* const worker, find(request.model, request.version));
+  if (worker->spec().decoupled && !more)
+    return unimplemented("model {} is decoupled, so it answers only on ModelStreamInfer",
+                         cite(request.model));
   OIP_ASSIGN(Job job, admit(worker->spec(), std::move(request)));
+  job.more = std::move(more);
   job.done.swap(done);
   Status status = worker->enqueue(job);
   if (!status.ok()) job.done.swap(done);
   return status;
 }
 
-void Engine::hold() {
-  for (const auto& worker : workers_) worker->hold();
-}
+void Engine::reset_models() { for_each_worker(&ModelWorker::reset_model); }
 
-void Engine::release() {
-  for (const auto& worker : workers_) worker->release();
-}
+void Engine::hold() { for_each_worker(&ModelWorker::hold); }
+
+void Engine::release() { for_each_worker(&ModelWorker::release); }
 
 Result<std::optional<std::vector<Tensor>>> Engine::sequence_state(std::string_view model,
                                                                   const Parameter& sequence_id) {
+  const std::shared_lock lock(mutex_);
   OIP_ASSIGN(ModelWorker* const worker, find(model, ""));
   std::optional<std::vector<Tensor>> tensors;
   const auto state = worker->state_of(sequence_id);
@@ -86,7 +137,7 @@ Result<std::optional<std::vector<Tensor>>> Engine::sequence_state(std::string_vi
   tensors.emplace();
   if (const SequenceState::Snapshot kept = state->get()) {
     for (const PlacedTensor& tensor : *kept) {
-      OIP_ASSIGN(tensors->emplace_back(), fetch(device_, tensor.view()));
+      OIP_ASSIGN(tensors->emplace_back(), fetch(resources_.device, tensor.view()));
     }
   }
   return tensors;

@@ -1,13 +1,18 @@
 #pragma once
 
+#include <shared_mutex>
+
 #include <memory>
 #include <optional>
 #include <vector>
 
 #include "backends/memory/block_pool.h"
+#include "backends/models/model.h"
 #include "backends/models/model_spec.h"
 #include "mocks/engine/engine_hooks.h"
+#include "mocks/engine/engine_limits.h"
 #include "mocks/engine/job.h"
+#include "mocks/engine/statistics.h"
 
 namespace oipcheck {
 
@@ -15,13 +20,14 @@ class ModelWorker;
 
 // The clock and the devices must outlive the engine.
 struct EngineOptions {
-  std::vector<ModelSpec> models;  // Checked, and with distinct names.
+  std::vector<ModelSpec> models;  // Checked. A model's versions come in ascending order.
   Clock& clock;
   Device& device;
   Device& input_device = device;  // See ModelResources.
   Device& output_device = device;
   std::size_t pinned_pool_bytes = kDefaultPinnedPoolBytes;
   EngineHooks hooks;
+  EngineLimits limits;
 };
 
 // The inference server behind every wire form. Thread-safe.
@@ -31,11 +37,21 @@ class Engine {
   // Every request has had its answer when this returns.
   ~Engine();
 
-  static ServerMetadata server_metadata();
-  Result<ModelMetadata> model_metadata(std::string_view name, std::string_view version) const;
+  // Replaces all versions of a model; with none, it is gone. Returns when the old ones have answered their
+  // requests.
+  void replace_model(const std::string& name, std::vector<ModelSpec> versions);
+  void reset_models();
 
-  // Does not wait for the model. `done` may be called before this returns.
-  void infer(InferRequest request, InferCallback done);
+  // No version means the highest.
+  Result<ModelMetadata> model_metadata(std::string_view name, std::string_view version) const;
+  Result<std::string> model_config(std::string_view name, std::string_view version) const;
+  Result<bool> is_decoupled(std::string_view name, std::string_view version) const;
+  // No name, or no version, means all.
+  Result<std::vector<VersionStatistics>> statistics(std::string_view name, std::string_view version) const;
+
+  // Does not wait for the model. `done` may be called before this returns. A decoupled model needs `more`,
+  // and may give `done` a response with no outputs.
+  void infer(InferRequest request, InferCallback done, StreamCallback more = {});
 
   // Between these two, requests are checked and queued but none runs. release() then runs one model's
   // queue after another's, so that a simulated clock moves the same way every time.
@@ -47,13 +63,21 @@ class Engine {
                                                             const Parameter& sequence_id);
 
  private:
-  Result<ModelWorker*> find(std::string_view name, std::string_view version) const;
-  Status enqueue(InferRequest request, InferCallback& done);
+  using Versions = std::vector<std::unique_ptr<ModelWorker>>;
 
-  Device& device_;
+  std::unique_ptr<ModelWorker> make_worker(ModelSpec spec);
+  // The caller holds the lock.
+  Result<ModelWorker*> find(std::string_view name, std::string_view version) const;
+  void for_each_worker(const std::function<void(ModelWorker&)>& action) const;
+  Status enqueue(InferRequest request, InferCallback& done, StreamCallback more);
+
+  Clock& clock_;
   EngineHooks hooks_;
+  EngineLimits limits_;
   PinnedPool pool_;
-  std::vector<std::unique_ptr<ModelWorker>> workers_;
+  ModelResources resources_;
+  mutable std::shared_mutex mutex_;
+  std::map<std::string, Versions, std::less<>> models_;
 };
 
 }  // namespace oipcheck

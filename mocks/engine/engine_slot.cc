@@ -3,11 +3,6 @@
 #include <mutex>
 
 namespace oipcheck {
-namespace {
-
-Status not_serving() { return unavailable("the server is not serving models"); }
-
-}  // namespace
 
 void EngineSlot::replace(std::unique_ptr<Engine> engine) {
   {
@@ -22,26 +17,19 @@ bool EngineSlot::ready() const {
   return engine_ != nullptr;
 }
 
-Result<ModelMetadata> EngineSlot::model_metadata(std::string_view name, std::string_view version) const {
-  const std::shared_lock lock(mutex_);
-  return engine_ ? engine_->model_metadata(name, version) : not_serving();
+void EngineSlot::infer(InferRequest request, InferCallback done, StreamCallback more) const {
+  const Status status = call([&](Engine& engine) {
+    engine.infer(std::move(request), std::exchange(done, {}), std::move(more));
+    return Status();
+  });
+  if (!status.ok()) done(status);
 }
 
-void EngineSlot::infer(InferRequest request, InferCallback done) const {
-  const std::shared_lock lock(mutex_);
-  if (engine_) {
-    engine_->infer(std::move(request), std::move(done));
-  } else {
-    done(not_serving());
-  }
-}
-
-std::future<Result<InferResponse>> EngineSlot::infer(InferRequest request) const {
+std::pair<InferCallback, std::future<Result<InferResponse>>> awaited_callback() {
+  // Shared, since the engine's thread may still be inside set_value() when get() returns.
   const auto answer = std::make_shared<std::promise<Result<InferResponse>>>();
-  auto future = answer->get_future();
-  infer(std::move(request),
-        [answer](Result<InferResponse> response) { answer->set_value(std::move(response)); });
-  return future;
+  return {[answer](Result<InferResponse> response) { answer->set_value(std::move(response)); },
+          answer->get_future()};
 }
 
 }  // namespace oipcheck

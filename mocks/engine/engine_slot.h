@@ -16,13 +16,22 @@ class EngineSlot {
   void replace(std::unique_ptr<Engine> engine);
 
   bool ready() const;
-  Result<ModelMetadata> model_metadata(std::string_view name, std::string_view version) const;
-  void infer(InferRequest request, InferCallback done) const;
-  std::future<Result<InferResponse>> infer(InferRequest request) const;
+  // Calls a function or member of the engine that returns a Status or a Result.
+  template <typename Member, typename... Args>
+  std::invoke_result_t<Member, Engine&, Args...> call(Member member, Args&&... args) const {
+    const std::shared_lock lock(mutex_);
+    if (!engine_) return unavailable("the server is not serving models");
+    return std::invoke(member, *engine_, std::forward<Args>(args)...);
+  }
+
+  void infer(InferRequest request, InferCallback done, StreamCallback more = {}) const;
 
  private:
   mutable std::shared_mutex mutex_;
   std::unique_ptr<Engine> engine_;
 };
+
+// A callback, and the answer that it will be given.
+std::pair<InferCallback, std::future<Result<InferResponse>>> awaited_callback();
 
 }  // namespace oipcheck

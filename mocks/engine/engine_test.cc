@@ -128,6 +128,12 @@ struct RealTimeEngine {
         std::make_unique<Engine>(EngineOptions{.models = models, .clock = clock, .device = *device}));
   }
 
+  std::future<Result<InferResponse>> infer(InferRequest request) const {
+    auto [done, answer] = awaited_callback();
+    slot.infer(std::move(request), std::move(done));
+    return std::move(answer);
+  }
+
   SystemClock clock;
   std::unique_ptr<Device> device = make_simulated_device();
   EngineSlot slot;
@@ -135,16 +141,16 @@ struct RealTimeEngine {
 
 TEST(Engine, TheSystemClockEndsAQueueDelay) {
   const RealTimeEngine engine(2ms);
-  EXPECT_THAT(engine.slot.infer(add_request(1)).get(), IsOk());
+  EXPECT_THAT(engine.infer(add_request(1)).get(), IsOk());
   EXPECT_GE(engine.clock.now(), 2ms);
 }
 
 TEST(Engine, StoppingAnswersWaitingRequests) {
   RealTimeEngine engine(1h);
-  auto waiting = engine.slot.infer(add_request(1));
+  auto waiting = engine.infer(add_request(1));
   engine.slot.replace(nullptr);
   EXPECT_THAT(waiting.get(), FailsWith("stopping"));
-  EXPECT_THAT(engine.slot.infer(add_request(1)).get(), FailsWith("not serving"));
+  EXPECT_THAT(engine.infer(add_request(1)).get(), FailsWith("not serving"));
 }
 
 TEST(Engine, ConcurrentCallersGetTheirOwnAnswers) {
@@ -157,10 +163,10 @@ TEST(Engine, ConcurrentCallersGetTheirOwnAnswers) {
         const Parameters parameters{{"sequence_id", std::int64_t{caller}},
                                     {"sequence_start", step == 1},
                                     {"sequence_end", step == 10}};
-        auto sum = engine.slot.infer(add_request(caller * step));
-        auto total = engine.slot.infer({.model = "accumulate",
-                                        .parameters = parameters,
-                                        .inputs = {int32_tensor("INPUT", {1, 1}, {caller})}});
+        auto sum = engine.infer(add_request(caller * step));
+        auto total = engine.infer({.model = "accumulate",
+                                   .parameters = parameters,
+                                   .inputs = {int32_tensor("INPUT", {1, 1}, {caller})}});
         EXPECT_EQ(sum.get()->outputs.at(0), int32_tensor("OUTPUT0", {1, 1}, {caller * step + 1}));
         EXPECT_EQ(total.get()->outputs.at(0), int32_tensor("OUTPUT", {1, 1}, {caller * step}));
       }
@@ -171,7 +177,7 @@ TEST(Engine, ConcurrentCallersGetTheirOwnAnswers) {
 TEST(Engine, EchoRefusesAnOutputThatItWasNotGiven) {
   const RealTimeEngine engine(0us);
   const auto response =
-      engine.slot.infer({.model = "echo", .inputs = {int32_tensor("x", {1}, {1})}, .outputs = {{"y"}}}).get();
+      engine.infer({.model = "echo", .inputs = {int32_tensor("x", {1}, {1})}, .outputs = {{"y"}}}).get();
   EXPECT_THAT(response, FailsWith("no output 'y'"));
   EXPECT_EQ(response.status().code(), Code::kInvalidArgument);
 }

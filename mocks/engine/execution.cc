@@ -3,7 +3,8 @@
 #include <condition_variable>
 #include <list>
 
-#include "backends/tensor/text.h"
+#include "backends/tensor/extensions.h"
+#include "mocks/engine/classification.h"
 
 namespace oipcheck {
 namespace {
@@ -31,6 +32,8 @@ class RunningJob {
       for (const PlacedTensor& state : *previous_state_)
         request.inputs.push_back({state.name, state.datatype, state.shape, {state.buffer.view()}});
     }
+    for (const Tensor& control : job_.controls)
+      request.inputs.push_back({control.name, control.datatype, control.shape, {view_of(control.bytes)}});
     for (const RequestedOutput& output : job_.request.outputs)
       request.requested_outputs.push_back(output.name);
     request.allocate = [this](const BufferRequest& buffer) {
@@ -44,10 +47,14 @@ class RunningJob {
     return request;
   }
 
-  // A call that is not a stream has room for one response only.
+  // Unless the model is decoupled, a call has room for one response only.
   void respond(Result<ModelResponse> response, bool final) {
     const std::scoped_lock lock(mutex_);
     if (answered_) return;
+    if (!final && spec_.decoupled) {
+      job_.more(response.ok() ? response_from(*response) : response.status());
+      return;
+    }
     if (!final) {
       streamed_ = true;
       return;
@@ -83,35 +90,52 @@ class RunningJob {
 
   Result<SequenceState::Snapshot> current_state() const {
     if (SequenceState::Snapshot kept = job_.state->get()) return kept;
-    std::vector<PlacedTensor> zeros;
+    std::vector<PlacedTensor> first;
     for (const StateSpec& state : spec_.states()) {
       Tensor tensor{state.input_name, state.datatype, spec_.full_shape(state.initial_dims, 1)};
       OIP_ASSIGN(const std::size_t size, min_byte_size(tensor.datatype, tensor.shape));
-      tensor.bytes.resize(size);
-      OIP_ASSIGN(zeros.emplace_back(), place(resources_.device, std::move(tensor), spec_.memory.state));
+      tensor.bytes = state.initial_bytes ? *state.initial_bytes : std::string(size, '\0');
+      OIP_ASSIGN(first.emplace_back(), place(resources_.device, std::move(tensor), spec_.memory.state));
     }
-    return std::make_shared<const std::vector<PlacedTensor>>(std::move(zeros));
+    return std::make_shared<const std::vector<PlacedTensor>>(std::move(first));
   }
 
   Result<InferResponse> complete(ModelResponse produced) {
-    InferResponse response{.model = spec_.name, .version = std::string(kModelVersion), .id = job_.request.id};
-    OIP_TRY(check_outputs(produced.outputs));
-    for (const PlacedTensor& output : produced.outputs) {
-      OIP_ASSIGN(response.outputs.emplace_back(), fetch(resources_.device, output.view()));
-    }
+    OIP_ASSIGN(InferResponse response, response_from(produced));
     if (job_.state) OIP_TRY(keep_state(std::move(produced.states)));
     return response;
+  }
+
+  Result<InferResponse> response_from(const ModelResponse& produced) const {
+    InferResponse response{spec_.name, spec_.version, job_.request.id, produced.parameters};
+    OIP_TRY(check_outputs(produced.outputs));
+    for (const PlacedTensor& output : produced.outputs) {
+      OIP_ASSIGN(Tensor fetched, fetch(resources_.device, output.view()));
+      OIP_ASSIGN(response.outputs.emplace_back(), as_requested(std::move(fetched)));
+    }
+    return response;
+  }
+
+  Result<Tensor> as_requested(Tensor output) const {
+    const RequestedOutput* wanted = find_named(job_.request.outputs, output.name);
+    const std::uint64_t count = wanted == nullptr ? 0 : *count_parameter(wanted->parameters, kClassCount);
+    if (count == 0) return output;
+    const TensorSpec* declared = find_named(spec_.outputs, output.name);
+    const bool has_rows = spec_.batched() && !output.shape.empty() && output.shape[0] == job_.rows;
+    return classify(output, has_rows, count,
+                    declared != nullptr && declared->labels ? std::span(*declared->labels)
+                                                            : std::span<const std::string>());
   }
 
   Status check_outputs(const std::vector<PlacedTensor>& outputs) const {
     for (const TensorSpec& declared : spec_.outputs) {
       if (const PlacedTensor* output = find_named(outputs, declared.name)) {
-        OIP_TRY(check_produced(*output, declared.datatype, spec_.full_shape(declared.dims, job_.rows)));
+        OIP_TRY(check_produced(*output, declared.datatype, spec_.shape_of(declared, job_.rows)));
       }
     }
     for (const RequestedOutput& wanted : job_.request.outputs) {
       // Only now can a name be checked for a model that declares none.
-      if (find_named(outputs, wanted.name) == nullptr) {
+      if (!spec_.decoupled && find_named(outputs, wanted.name) == nullptr) {
         return {spec_.takes_any_tensors() ? Code::kInvalidArgument : Code::kInternal,
                 "the model produced no output " + cite(wanted.name)};
       }

@@ -7,8 +7,6 @@
 
 namespace oipcheck {
 
-inline constexpr std::string_view kModelVersion = "1";
-
 // Places the jobs' inputs, runs the model, and returns when every job has been answered. A sequence's
 // state changes only if its request succeeds, and before its caller hears of that.
 void execute_batch(const ModelSpec& spec, Model& model, const ModelResources& resources,

@@ -16,6 +16,9 @@ namespace oipcheck {
 // Called exactly once, from any thread.
 using InferCallback = std::function<void(Result<InferResponse>)>;
 
+// Takes each response of a decoupled model but the last, from any thread.
+using StreamCallback = std::function<void(Result<InferResponse>)>;
+
 // The implicit state of one run of a sequence. A step replaces it whole, so a snapshot stays valid.
 class SequenceState {
  public:
@@ -50,9 +53,17 @@ struct Job {
   std::string batch_key;  // Equal for requests whose inputs can be joined.
   SequenceStep step;      // For a model with sequence batching.
   std::shared_ptr<SequenceState> state;
+  std::vector<Tensor> controls;
+  std::uint64_t priority = 0;  // Zero if not given, here and below.
+  Duration timeout{0};
   RequestMemory memory;
   Instant arrival{0};
   InferCallback done;
+  StreamCallback more;  // Empty unless the caller takes a stream.
 };
+
+inline Instant deadline_of(const Job& job) {
+  return job.timeout > Duration(0) ? job.arrival + job.timeout : Instant::max();
+}
 
 }  // namespace oipcheck

@@ -11,8 +11,11 @@ namespace {
 
 class SequenceBatcher final : public Batcher {
  public:
-  explicit SequenceBatcher(const ModelSpec& model)
-      : model_(model), spec_(model.sequence.value()), policy_(model.batching.value()) {}
+  SequenceBatcher(const ModelSpec& model, const EngineLimits& limits)
+      : model_(model),
+        spec_(model.sequence.value()),
+        policy_(model.batching.value()),
+        max_sequences_(limits.live_sequences) {}
 
   Status enqueue(Job& job) override {
     turn_over(job.arrival);
@@ -24,6 +27,8 @@ class SequenceBatcher final : public Batcher {
             "needs {}",
             describe(step.id), kSequenceStart);
       }
+      if (slotted_.size() + backlog_.size() >= max_sequences_)
+        return unavailable("the model already has the limit of {} live sequences", max_sequences_);
       open_[step.id] = &backlog_.emplace_back(Sequence{.id = step.id});
     }
     Sequence& sequence = *open_[step.id];
@@ -31,12 +36,14 @@ class SequenceBatcher final : public Batcher {
     if (step.end) close(sequence);
     job.state = sequence.state;
     sequence.last_active = job.arrival;
+    sequence.backlog_deadline = std::min(sequence.backlog_deadline, deadline_of(job));
     sequence.queue.push_back({next_ticket_++, std::move(job)});
     turn_over(sequence.last_active);
     return {};
   }
 
   Dispatch next(Instant now) override {
+    Dispatch dispatch{.timed_out = give_up_on_backlog(now)};
     turn_over(now);
     std::vector<Sequence*> ready;
     for (Sequence& sequence : slotted_) {
@@ -51,7 +58,6 @@ class SequenceBatcher final : public Batcher {
     }
 
     const BatchChoice choice = choose_batch(candidates, policy_, now);
-    Dispatch dispatch;
     for (Sequence* sequence : std::span(ready).first(choice.count)) {
       dispatch.batch.push_back(std::move(sequence->queue.front().job));
       sequence->queue.pop_front();
@@ -87,12 +93,25 @@ class SequenceBatcher final : public Batcher {
     Parameter id;
     bool closed = false;  // Takes no more requests; its id is free for a new sequence.
     Instant last_active{0};
+    Instant backlog_deadline = Instant::max();
     std::shared_ptr<SequenceState> state;
     std::list<Waiting> queue;
   };
 
   void close(Sequence& sequence) {
     if (!std::exchange(sequence.closed, true)) open_.erase(sequence.id);
+  }
+
+  // A request's timeout counts only in the backlog, and takes its whole sequence with it.
+  std::vector<Job> give_up_on_backlog(Instant now) {
+    std::vector<Job> jobs;
+    backlog_.remove_if([&](Sequence& sequence) {
+      if (now < sequence.backlog_deadline) return false;
+      close(sequence);
+      for (Waiting& waiting : sequence.queue) jobs.push_back(std::move(waiting.job));
+      return true;
+    });
+    return jobs;
   }
 
   // Frees the slots of finished and idle sequences, and gives them to the backlog.
@@ -115,7 +134,9 @@ class SequenceBatcher final : public Batcher {
       if (sequence.queue.empty())
         deadline = std::min(deadline.value_or(Instant::max()), sequence.last_active + spec_.max_idle);
     }
-    return deadline;
+    const Instant timeout =
+        std::ranges::min_element(backlog_, {}, &Sequence::backlog_deadline)->backlog_deadline;
+    return std::min(deadline.value_or(timeout), timeout);
   }
 
   // States are joined like inputs, so their shapes must agree too.
@@ -131,6 +152,7 @@ class SequenceBatcher final : public Batcher {
   const ModelSpec& model_;
   const SequenceSpec& spec_;
   const BatchPolicy& policy_;
+  std::size_t max_sequences_;
   std::list<Sequence> slotted_;
   std::list<Sequence> backlog_;
   std::map<Parameter, Sequence*> open_;
@@ -139,8 +161,8 @@ class SequenceBatcher final : public Batcher {
 
 }  // namespace
 
-std::unique_ptr<Batcher> make_sequence_batcher(const ModelSpec& model) {
-  return std::make_unique<SequenceBatcher>(model);
+std::unique_ptr<Batcher> make_sequence_batcher(const ModelSpec& model, const EngineLimits& limits) {
+  return std::make_unique<SequenceBatcher>(model, limits);
 }
 
 }  // namespace oipcheck

@@ -6,10 +6,24 @@
 
 namespace oipcheck {
 
+// Each is PEM text. With no certificate there is no TLS; with authorities, a client needs a certificate from
+// one.
+struct ServerTls {
+  std::string certificate_chain;
+  std::string key;
+  std::string client_authorities;
+
+  bool enabled() const { return !certificate_chain.empty(); }
+};
+
+inline constexpr std::size_t kDefaultMaxConnections = 900;
+
 struct ListenOptions {
   std::string host = "127.0.0.1";
   int port = 0;  // Zero takes any free port.
   std::size_t max_request_bytes = kMaxMessageBytes;
+  std::size_t max_connections = kDefaultMaxConnections;  // On REST.
+  ServerTls tls;
 
   // "127.0.0.1:8000", "[::1]:8000"
   std::string address_with(int bound_port) const {

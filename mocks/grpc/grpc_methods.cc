@@ -1,53 +1,100 @@
 #include "mocks/grpc/grpc_methods.h"
 
-#include "backends/codecs/grpc_codec.h"
 #include "backends/tensor/text.h"
+#include "mocks/service/extension_calls.h"
 
 namespace oipcheck {
 namespace {
 
-Result<std::string> inspect(const EngineSlot& engine, Action action, std::string_view message) {
+constexpr std::string_view kHealthCheckPath = "/grpc.health.v1.Health/Check";
+
+std::optional<Action> action_at(std::string_view path) {
+  return path.starts_with(kGrpcServicePath) ? find_grpc_action(path.substr(kGrpcServicePath.size()))
+                                            : std::nullopt;
+}
+
+GrpcAnswer answer_with(const Call& call, Result<std::string> message) {
+  if (message.ok()) return {0, *std::move(message), call.delivery()};
+  WireError error = call.on_the_wire(message.status());
+  return {error.status.grpc, std::move(error.message), call.delivery()};
+}
+
+Result<std::string> inspect(const Service& service, Action action, std::string_view message) {
   if (action == Action::kLive) return encode_grpc_flag(true);
-  if (action == Action::kReady) return encode_grpc_flag(engine.ready());
-  if (action == Action::kServerMetadata) return encode_grpc_metadata(Engine::server_metadata());
+  if (action == Action::kReady) return encode_grpc_flag(service.engine.ready());
+  if (action == Action::kServerMetadata) return encode_grpc_metadata(service.metadata());
   OIP_ASSIGN(const ModelReference model, decode_grpc_model_reference(message));
-  const Result<ModelMetadata> metadata = engine.model_metadata(model.name, model.version);
+  const Result<ModelMetadata> metadata =
+      service.engine.call(&Engine::model_metadata, model.name, model.version);
   if (action == Action::kModelReady) return encode_grpc_flag(metadata.ok());
   OIP_TRY(metadata.status());
   return encode_grpc_metadata(*metadata);
 }
 
-void perform(const Service& service, Action action, std::string_view message, const GrpcReply& reply) {
-  Result<GrpcRequest> decoded = action == Action::kInfer ? decode_grpc_request(message) : GrpcRequest();
-  if (action != Action::kInfer || !decoded.ok()) {
-    reply(decoded.ok() ? inspect(service.engine, action, message) : decoded.status());
-    return;
-  }
-  service.infer(std::move(decoded->request),
-                decoded->form == GrpcForm::kRaw ? Wire::kGrpcRaw : Wire::kGrpcTyped,
-                [reply, form = decoded->form](const Result<InferResponse>& response) {
-                  reply(response.ok() ? encode_grpc_response(*response, form) : response.status());
-                });
+Result<std::string> inspect(const Call& call, GrpcCall asked) {
+  call.apply(&Habit::before_grpc, asked);
+  Result<std::string> reply = inspect(call.service(), asked.action, asked.message);
+  call.apply(&Habit::grpc, asked, reply);
+  return reply;
+}
+
+// The reply's one field is 1 for SERVING and 2 for NOT_SERVING.
+Result<std::string> check_health(const Call& call) {
+  OIP_ASSIGN(const std::string reply, inspect(call, {Action::kReady}));
+  OIP_ASSIGN(const bool ready, decode_grpc_flag(reply));
+  return std::string(ready ? "\x08\x01" : "\x08\x02");
+}
+
+void infer(const Call& call, std::string_view message, Arrival arrival, const GrpcReply& reply) {
+  // A copy of a large message is made only for a habit.
+  const bool copied = call.has(&Habit::before_grpc) || call.has(&Habit::grpc);
+  GrpcCall asked{Action::kInfer, std::string(copied ? message : "")};
+  call.apply(&Habit::before_grpc, asked);
+  Result<GrpcRequest> decoded = decode_infer_request(call, copied ? asked.message : message, arrival);
+  const auto done = [call, asked, reply, form = decoded.ok() ? decoded->form : GrpcForm::kRaw](
+                        const Result<InferResponse>& response) {
+    reply(answer_with(call, encode_infer_reply(call, asked, response, form)));
+  };
+  decoded.ok() ? call.infer(std::move(decoded->request), std::move(arrival), done) : done(decoded.status());
 }
 
 }  // namespace
 
-void call_grpc_method(const Service& service, std::string_view path, std::string_view message,
+bool is_streaming_method(std::string_view path) { return action_at(path) == Action::kStreamInfer; }
+
+Result<GrpcRequest> decode_infer_request(const Call& call, std::string_view message, Arrival& arrival) {
+  Result<GrpcRequest> decoded = decode_grpc_request(message);
+  arrival.wire = decoded.ok() && decoded->form == GrpcForm::kTyped ? Wire::kGrpcTyped : Wire::kGrpcRaw;
+  if (!decoded.ok())
+    call.service().journal.record(arrival, decode_grpc_envelope(message), decoded.status().message());
+  return decoded;
+}
+
+Result<std::string> encode_infer_reply(const Call& call, const GrpcCall& asked,
+                                       const Result<InferResponse>& response, GrpcForm form) {
+  if (call.service().profile == Profile::kTriton) form = GrpcForm::kRaw;
+  Result<std::string> reply = response.ok() ? encode_grpc_response(*response, form) : response.status();
+  call.apply(&Habit::grpc, asked, reply);
+  return reply;
+}
+
+void call_grpc_method(Service& service, std::string_view path, std::string_view message, Headers metadata,
                       const GrpcReply& reply) {
-  const std::string_view method =
-      path.substr(path.starts_with(kGrpcServicePath) ? kGrpcServicePath.size() : 0);
-  const std::optional<Action> action = find_grpc_action(method);
+  const std::optional<Action> action = path == kHealthCheckPath ? Action::kReady : action_at(path);
   if (!action) {
-    reply(Status(Code::kUnimplemented, "unknown method " + cite(method)));
-  } else if (service.habits.empty()) {
-    perform(service, *action, message, reply);
+    WireError error = wire_error(service.profile,
+                                 unimplemented("unknown method {}", cite(path.substr(path.rfind('/') + 1))));
+    reply({error.status.grpc, std::move(error.message)});
+    return;
+  }
+  const Call call(service, *action);
+  if (action == Action::kInfer) {
+    infer(call, message, {.headers = std::move(metadata)}, reply);
+  } else if (path == kHealthCheckPath) {
+    reply(answer_with(call, check_health(call)));
   } else {
-    GrpcCall call{*action, std::string(message)};
-    service.apply(&Habit::before_grpc, call);
-    perform(service, *action, call.message, [&service, call, reply](Result<std::string> answer) {
-      service.apply(&Habit::grpc, call, answer);
-      reply(std::move(answer));
-    });
+    const GrpcCall asked{*action, std::string(message)};
+    reply(answer_with(call, is_extension(*action) ? call_extension(call, asked) : inspect(call, asked)));
   }
 }
 

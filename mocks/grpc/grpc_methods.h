@@ -1,18 +1,31 @@
 #pragma once
 
-#include <functional>
-#include <string>
-#include <string_view>
-
+#include "backends/codecs/grpc_codec.h"
 #include "mocks/service/service.h"
 
 namespace oipcheck {
 
-// Takes the serialized reply. Called exactly once, from any thread.
-using GrpcReply = std::function<void(Result<std::string>)>;
+struct GrpcAnswer {
+  int status = 0;     // Any other ends the call.
+  std::string bytes;  // The serialized message, or the error's text.
+  Delivery delivery;
+};
 
-// The protocol's methods, with no sockets. `path` is "/package.Service/Method". Does not wait for the model.
-void call_grpc_method(const Service& service, std::string_view path, std::string_view message,
+// Called from any thread.
+using GrpcReply = std::function<void(GrpcAnswer)>;
+
+// `path` is "/package.Service/Method".
+bool is_streaming_method(std::string_view path);
+
+// The other methods, with no sockets. Replies exactly once, and does not wait for the model.
+void call_grpc_method(Service& service, std::string_view path, std::string_view message, Headers metadata,
                       const GrpcReply& reply);
+
+// The reply to one inference request, in that form if the profile allows, after the call's habits.
+Result<std::string> encode_infer_reply(const Call& call, const GrpcCall& asked,
+                                       const Result<InferResponse>& response, GrpcForm form);
+
+// Records a request that cannot be decoded.
+Result<GrpcRequest> decode_infer_request(const Call& call, std::string_view message, Arrival& arrival);
 
 }  // namespace oipcheck

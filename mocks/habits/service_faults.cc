@@ -158,21 +158,13 @@ Habits service_faults() {
        .description = "A request with no Content-Type gets 415.",
        .rest =
            [](const RestCall& call, RestAnswer& answer) {
-             if (call.route.action == kInfer && !call.has_content_type)
+             if (call.route.action == kInfer && !find_header(call.headers, "Content-Type"))
                answer = rest_error(415, "no Content-Type");
            }},
       {.name = "grpc.core-methods",
        .description = "ServerReady is not implemented.",
        .grpc = grpc_answers(kReady, Status(Code::kUnimplemented, "no such method"))},
   };
-}
-
-Habits all_faults() {
-  Habits faults;
-  for (const Habits& part : {service_faults(), infer_faults(), encoding_faults()})
-    faults.insert(faults.end(), part.begin(), part.end());
-  std::ranges::sort(faults, {}, &Habit::name);
-  return faults;
 }
 
 }  // namespace oipcheck

@@ -5,15 +5,23 @@
 
 namespace oipcheck {
 
-Result<std::unique_ptr<MockHost>> MockHost::start(std::vector<ModelSpec> models, Habits habits,
-                                                  Device& device, const ListenOptions& rest,
-                                                  const ListenOptions& grpc) {
-  std::unique_ptr<MockHost> host(new MockHost(std::move(habits), device));
-  host->slot_.replace(std::make_unique<Engine>(
-      EngineOptions{.models = std::move(models), .clock = host->clock_, .device = host->device_}));
-  OIP_ASSIGN(host->rest_, start_rest_server(host->service_, rest));
-  OIP_ASSIGN(host->grpc_, start_grpc_server(host->service_, grpc));
-  return host;
+MockHost::MockHost(HostOptions options, Device& device)
+    : options_(std::move(options)),
+      device_(device),
+      manager_(std::move(options_.models), options_.model_control, slot_),
+      service_(slot_, std::move(options_.service), &manager_) {
+  slot_.replace(
+      std::make_unique<Engine>(EngineOptions{.clock = clock_, .device = device_, .limits = options_.limits}));
+  notes_ = manager_.start();
+}
+
+Status MockHost::listen() {
+  OIP_ASSIGN(const auto loaded, slot_.call(&Engine::statistics, "", ""));
+  if (loaded.empty() && options_.model_control != ModelControl::kExplicit)
+    return invalid_argument("no model can be served");
+  OIP_ASSIGN(rest_, start_rest_server(service_, options_.rest));
+  OIP_ASSIGN(grpc_, start_grpc_server(service_, options_.grpc));
+  return {};
 }
 
 }  // namespace oipcheck

@@ -1,82 +1,122 @@
 #include "mocks/rest/rest_routes.h"
 
 #include "backends/codecs/json_writer.h"
+#include "backends/codecs/rest_extensions.h"
 #include "backends/codecs/rest_metadata.h"
 #include "backends/tensor/text.h"
+#include "mocks/rest/compression.h"
+#include "mocks/rest/journal_routes.h"
+#include "mocks/service/extension_calls.h"
 
 namespace oipcheck {
 namespace {
 
 constexpr std::size_t kMaxTargetBytes = 1024;
 
-Result<RestBody> infer(const Service& service, RestCall call) {
-  OIP_ASSIGN(const ModelMetadata model, service.engine.model_metadata(call.route.model, call.route.version));
-  RestRequest decoded;
-  if (call.json_length == "0") {
-    OIP_ASSIGN(decoded, decode_raw_rest_request(std::move(call.body), model));
-  } else {
-    OIP_ASSIGN(const RestParts parts, split_rest_body(call.body, call.json_length));
-    OIP_ASSIGN(decoded, decode_rest_request(parts));
-    std::string().swap(call.body);
-  }
-  decoded.request.model = call.route.model;
-  decoded.request.version = call.route.version;
-  const bool binary = call.json_length.has_value();
-  // Shared, since the engine's thread may still be inside set_value() when get() returns.
-  const auto answer = std::make_shared<std::promise<Result<InferResponse>>>();
-  service.infer(std::move(decoded.request), binary ? Wire::kRestBinary : Wire::kRestJson,
-                [answer](Result<InferResponse> response) { answer->set_value(std::move(response)); });
-  OIP_ASSIGN(const InferResponse response, answer->get_future().get());
-  return encode_rest_response(response, decoded.binary_outputs);
+Result<ModelMetadata> metadata_of(const Service& service, const Route& route) {
+  return service.engine.call(&Engine::model_metadata, route.model, route.version);
 }
 
-// Health replies have bodies because KServe's client reads them; others look only at the status.
-Result<RestBody> inspect(const EngineSlot& engine, const Route& route) {
-  if (route.action == Action::kServerMetadata)
-    return RestBody{encode_rest_metadata(Engine::server_metadata())};
-  if (route.action == Action::kLive) return RestBody{R"({"live":true})"};
+Result<RestRequest> decode(const Service& service, RestCall& asked) {
+  std::string body = std::move(asked.body);
+  if (asked.json_length == "0") {
+    OIP_ASSIGN(const ModelMetadata model, metadata_of(service, asked.route));
+    return decode_raw_rest_request(std::move(body), model);
+  }
+  OIP_ASSIGN(const RestParts parts, split_rest_body(body, asked.json_length));
+  Result<RestRequest> decoded = decode_rest_request(parts);
+  return decoded.ok() ? std::move(decoded) : decoded.status().because(Cause::kMalformedField);
+}
+
+Result<RestBody> infer(const Call& call, RestCall asked) {
+  Result<RestRequest> decoded = decode(call.service(), asked);
+  Arrival arrival{asked.json_length ? Wire::kRestBinary : Wire::kRestJson, std::move(asked.headers)};
+  if (!decoded.ok()) {
+    call.service().journal.record(std::move(arrival), {asked.route.model, asked.route.version},
+                                  decoded.status().message());
+    OIP_TRY(metadata_of(call.service(), asked.route).status());
+    return decoded.status();
+  }
+  decoded->request.model = asked.route.model;
+  decoded->request.version = asked.route.version;
+  OIP_ASSIGN(const InferResponse response, call.infer(std::move(decoded->request), std::move(arrival)).get());
+  return encode_rest_response(response, decoded->binary_outputs);
+}
+
+// KServe's client reads the bodies of health replies, and Triton sends none.
+Result<RestBody> inspect(const Service& service, const Route& route) {
+  const auto health = [&](std::string body) {
+    return RestBody{service.profile == Profile::kTriton ? "" : std::move(body)};
+  };
+  if (route.action == Action::kServerMetadata) return RestBody{encode_rest_metadata(service.metadata())};
+  if (route.action == Action::kLive) return health(R"({"live":true})");
   if (route.action == Action::kReady) {
-    if (!engine.ready()) return unavailable("the server is not ready");
-    return RestBody{R"({"ready":true})"};
+    if (!service.engine.ready()) return unavailable("the server is not ready");
+    return health(R"({"ready":true})");
   }
-  OIP_ASSIGN(const ModelMetadata metadata, engine.model_metadata(route.model, route.version));
+  OIP_ASSIGN(const ModelMetadata metadata, metadata_of(service, route));
   if (route.action == Action::kModelMetadata) return RestBody{encode_rest_metadata(metadata)};
-  return RestBody{JsonWriter()
-                      .begin_object()
-                      .key("name")
-                      .string(metadata.name)
-                      .key("ready")
-                      .boolean(true)
-                      .end_object()
-                      .take()};
+  return health(JsonWriter()
+                    .begin_object()
+                    .key("name")
+                    .string(metadata.name)
+                    .key("ready")
+                    .boolean(true)
+                    .end_object()
+                    .take());
 }
 
-RestAnswer perform(const Service& service, RestCall call) {
-  auto body = call.route.action == Action::kInfer ? infer(service, std::move(call))
-                                                  : inspect(service.engine, call.route);
-  if (!body.ok()) return rest_error(http_status_of(body.status().code()), body.status().message());
-  return {.body = *std::move(body)};
+Result<RestBody> serve_extension(const Call& call, RestCall asked) {
+  const Action action = asked.route.action;
+  OIP_ASSIGN(std::string request, extension_request_from_rest({asked.route, std::move(asked.body)}));
+  OIP_ASSIGN(const std::string reply, call_extension(call, {action, std::move(request)}));
+  return RestBody{extension_reply_to_rest(action, reply)};
+}
+
+RestAnswer perform(const Call& call, RestCall asked) {
+  const Route route = asked.route;
+  auto body = route.action == Action::kInfer ? infer(call, std::move(asked))
+              : is_extension(route.action)   ? serve_extension(call, std::move(asked))
+                                             : inspect(call.service(), route);
+  if (body.ok()) return {.body = *std::move(body)};
+  const WireError error = call.on_the_wire(body.status());
+  return rest_error(error.status.http, error.message);
+}
+
+RestAnswer perform_with_habits(const Call& call, RestCall asked) {
+  call.apply(&Habit::before_rest, asked);
+  if (!call.has(&Habit::rest)) return perform(call, std::move(asked));
+  RestAnswer answer = perform(call, asked);
+  call.apply(&Habit::rest, asked, answer);
+  return answer;
 }
 
 }  // namespace
 
-RestAnswer route_rest_call(const Service& service, RestCall call) {
-  if (call.target.size() > kMaxTargetBytes)
+RestAnswer route_rest_call(Service& service, RestCall asked) {
+  if (asked.target.size() > kMaxTargetBytes)
     return rest_error(414, fmt::format("the path is longer than {} bytes", kMaxTargetBytes));
-  const std::optional<Route> route = find_route(call.target);
-  if (!route) return rest_error(404, "no route for " + cite(call.target));
+  if (asked.target.starts_with(kOwnRoutes)) return route_own_call(service, asked);
+  const std::optional<Route> route = find_route(asked.target);
+  if (!route) return rest_error(404, "no route for " + cite(asked.target));
   const std::string_view method = http_method_of(route->action);
-  if ((call.method == "HEAD" ? "GET" : call.method) != method) {
+  if ((asked.method == "HEAD" ? "GET" : asked.method) != method) {
     RestAnswer answer =
-        rest_error(405, fmt::format("{} takes {}, not {}", cite(call.target), method, call.method));
+        rest_error(405, fmt::format("{} takes {}, not {}", cite(asked.target), method, asked.method));
     answer.headers.emplace_back("Allow", method);
     return answer;
   }
-  call.route = *route;
-  if (service.habits.empty()) return perform(service, std::move(call));
-  service.apply(&Habit::before_rest, call);
-  RestAnswer answer = perform(service, call);
-  service.apply(&Habit::rest, call, answer);
+  asked.route = *route;
+  const auto accepted = find_header(asked.headers, "Accept-Encoding");
+  const std::string_view encoding =
+      accepted && route->action == Action::kInfer ? choose_encoding(*accepted) : "";
+  const Call call(service, route->action);
+  RestAnswer answer = perform_with_habits(call, std::move(asked));
+  answer.delivery = call.delivery();
+  if (!encoding.empty() && answer.status == 200) {
+    answer.body.bytes = compress(answer.body.bytes, encoding);
+    answer.headers.emplace_back("Content-Encoding", encoding);
+  }
   return answer;
 }
 

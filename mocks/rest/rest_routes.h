@@ -5,6 +5,6 @@
 namespace oipcheck {
 
 // The protocol's routes, with no sockets. Waits for the model.
-RestAnswer route_rest_call(const Service& service, RestCall call);
+RestAnswer route_rest_call(Service& service, RestCall asked);
 
 }  // namespace oipcheck

@@ -8,6 +8,6 @@
 namespace oipcheck {
 
 // Serves on return. The service must outlive the server.
-Result<std::unique_ptr<Server>> start_rest_server(const Service& service, const ListenOptions& options);
+Result<std::unique_ptr<Server>> start_rest_server(Service& service, const ListenOptions& options);
 
 }  // namespace oipcheck

@@ -8,15 +8,32 @@
 #include "backends/codecs/calls.h"
 #include "backends/codecs/headers.h"
 #include "backends/codecs/rest_codec.h"
+#include "backends/models/model_spec.h"
 #include "fixtures/format/wire.h"
 
 namespace oipcheck {
 
+// How a reply reaches the client.
+struct Delivery {
+  enum class Mishap : std::uint8_t { kNone, kCutOff, kReset };
+
+  Duration delay{0};   // Before its first byte.
+  Duration spread{0};  // From there to its last.
+  Mishap mishap = Mishap::kNone;
+
+  bool operator==(const Delivery&) const = default;
+};
+
+struct WireStatus {
+  int http = 200;
+  int grpc = 0;
+};
+
 struct RestCall {
   std::string_view method;
   std::string_view target;  // Still percent-encoded, with any query.
+  Headers headers;
   std::optional<std::string> json_length;
-  bool has_content_type = false;
   std::string body;
   Route route;  // Filled in by the router.
 };
@@ -25,6 +42,7 @@ struct RestAnswer {
   int status = 200;
   RestBody body;
   Headers headers;  // A Content-Type here replaces the body's own.
+  Delivery delivery;
 };
 
 struct GrpcCall {
@@ -32,8 +50,18 @@ struct GrpcCall {
   std::string message;
 };
 
-// A way in which the mock departs from its plain behaviour. Each hook is optional, is called from any thread,
-// and sees only the protocol's six calls.
+enum class CallKind : std::uint8_t { kInference, kHealth, kReadiness, kMetadata, kExtension };
+
+// Chooses among the calls of one kind, counted from 1.
+struct Trigger {
+  std::uint64_t first = 1;
+  std::uint64_t last = UINT64_MAX;
+  double chance = 1;
+};
+
+// A way in which the mock departs from its plain behaviour. Each hook is optional and is called from any
+// thread. A habit about the extensions' calls sees only those, each as a gRPC call and on REST then as
+// itself. Any other sees the protocol's six calls, and a request on a stream as a ModelInfer.
 struct Habit {
   std::string_view name;
   std::string_view description;
@@ -47,6 +75,14 @@ struct Habit {
   std::function<void(const RestCall&, RestAnswer&)> rest;
   std::function<void(GrpcCall&)> before_grpc;
   std::function<void(const GrpcCall&, Result<std::string>&)> grpc;
+  std::function<void(std::string& error_message)> on_stream;
+
+  // For inference.
+  Delivery delivery;
+  std::optional<WireStatus> refusal;
+
+  CallKind about = CallKind::kInference;
+  std::optional<Trigger> trigger;  // With one, it sees only the calls that this chooses.
 };
 
 using Habits = std::vector<Habit>;

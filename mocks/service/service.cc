@@ -1,23 +1,102 @@
 #include "mocks/service/service.h"
 
 #include "backends/codecs/rest_metadata.h"
+#include "backends/tensor/extensions.h"
 
 namespace oipcheck {
+namespace {
 
-void Service::infer(InferRequest request, Wire wire, InferCallback done) const {
-  if (!habits.empty()) {
-    done = [this, arrived = request, wire, done = std::move(done)](Result<InferResponse> response) {
-      apply(&Habit::response, response, arrived, wire);
+InferCallback writing_to(std::vector<Window> windows, InferCallback next) {
+  if (windows.empty() || !next) return next;
+  return [windows = std::move(windows), next = std::move(next)](Result<InferResponse> response) {
+    const Status status = response.ok() ? write_outputs(windows, *response) : Status();
+    next(status.ok() ? std::move(response) : status);
+  };
+}
+
+}  // namespace
+
+Service::Service(const EngineSlot& slot, ServiceOptions options, ModelManager* model_manager)
+    : engine(slot),
+      manager(model_manager),
+      profile(options.profile),
+      max_request_bytes(options.max_request_bytes),
+      habits(std::move(options.habits), options.seed),
+      regions(options.shared_memory),
+      journal(options.journal_bytes) {}
+
+ServerMetadata Service::metadata() const {
+  const bool triton = profile == Profile::kTriton;
+  ServerMetadata metadata{triton ? "triton" : "oipcheck", OIPCHECK_VERSION};
+  for (const std::string_view extension :
+       {kBinaryExtension, kClassificationExtension, kSequenceExtension, kScheduleExtension, kConfigExtension,
+        kStatisticsExtension, kRepositoryExtension, kUnloadDependentsExtension})
+    metadata.extensions.emplace_back(extension);
+  // Triton takes string ids without saying so, and lists shared memory even when that is off.
+  if (!triton) metadata.extensions.emplace_back(kStringSequenceExtension);
+  if (triton || regions.allows(RegionKind::kSystem)) metadata.extensions.emplace_back(kSystemMemoryExtension);
+  if (triton || regions.allows(RegionKind::kCuda)) metadata.extensions.emplace_back(kCudaMemoryExtension);
+  return metadata;
+}
+
+Status Service::reset() {
+  journal.clear();
+  habits.restart();
+  return engine.call([](Engine& running) {
+    running.reset_models();
+    return Status();
+  });
+}
+
+void Call::infer(InferRequest request, Arrival arrival, InferCallback done, StreamCallback more) const {
+  const Wire wire = arrival.wire;
+  service_->journal.record(std::move(arrival), request);
+  if (has(&Habit::refusal)) {
+    done(unavailable("the mock was told to refuse this request"));
+    return;
+  }
+  if (has(&Habit::response)) {
+    done = [call = *this, arrived = request, wire, done = std::move(done)](Result<InferResponse> response) {
+      call.apply(&Habit::response, response, arrived, wire);
       done(std::move(response));
     };
   }
-  for (const Habit& habit : habits) {
-    if (const Status status = habit.request ? habit.request(request, wire) : Status(); !status.ok()) {
-      done(status);
-      return;
-    }
+  const Result<std::vector<Window>> windows = prepare(request, wire);
+  if (!windows.ok()) {
+    done(windows.status());
+    return;
   }
-  engine.infer(std::move(request), std::move(done));
+  service_->engine.infer(std::move(request), writing_to(*windows, std::move(done)),
+                         writing_to(*windows, std::move(more)));
+}
+
+std::future<Result<InferResponse>> Call::infer(InferRequest request, Arrival arrival) const {
+  auto [done, answer] = awaited_callback();
+  infer(std::move(request), std::move(arrival), std::move(done));
+  return std::move(answer);
+}
+
+Result<std::vector<Window>> Call::prepare(InferRequest& request, Wire wire) const {
+  for (const Habit* habit : habits_) OIP_TRY(habit->request ? habit->request(request, wire) : Status());
+  OIP_TRY(check_for_profile(service_->profile, request, wire));
+  return service_->regions.bind(request, service_->max_request_bytes);
+}
+
+WireError Call::on_the_wire(const Status& error) const {
+  WireError wire = wire_error(service_->profile, error);
+  for (const Habit* habit : habits_) {
+    if (habit->refusal && is_inference(action_)) wire.status = *habit->refusal;
+  }
+  return wire;
+}
+
+Delivery Call::delivery() const {
+  Delivery total;
+  for (const Habit* habit : is_inference(action_) ? std::span(habits_) : std::span<const Habit* const>()) {
+    const Delivery& own = habit->delivery;
+    total = {total.delay + own.delay, total.spread + own.spread, std::max(total.mishap, own.mishap)};
+  }
+  return total;
 }
 
 RestAnswer rest_error(int status, std::string_view message) { return {status, {encode_rest_error(message)}}; }

@@ -1,24 +1,76 @@
 #pragma once
 
 #include "mocks/engine/engine_slot.h"
-#include "mocks/service/habit.h"
+#include "mocks/service/habit_chooser.h"
+#include "mocks/service/journal.h"
+#include "mocks/service/profile.h"
+#include "mocks/service/regions.h"
 
 namespace oipcheck {
 
-// What the REST and gRPC servers serve. It must outlive them, and the slot must outlive it.
-struct Service {
-  const EngineSlot& engine;
-  Habits habits;
+class ModelManager;
 
-  // Does not wait for the model.
-  void infer(InferRequest request, Wire wire, InferCallback done) const;
+struct ServiceOptions {
+  Habits habits;
+  std::uint64_t seed = 0;
+  Profile profile = Profile::kClean;
+  RegionAccess shared_memory;
+  std::size_t journal_bytes = kDefaultJournalBytes;
+  std::size_t max_request_bytes = kMaxMessageBytes;
+};
+
+// What the REST and gRPC servers serve. It must outlive them and every open request. Thread-safe.
+struct Service {
+  // With no manager, the engine's models stay as they are.
+  Service(const EngineSlot& slot, ServiceOptions options, ModelManager* model_manager = nullptr);
+
+  ServerMetadata metadata() const;
+  // Forgets the journal, the stubs' states and the faults' counts.
+  Status reset();
+
+  const EngineSlot& engine;
+  ModelManager* const manager;
+  const Profile profile;
+  const std::size_t max_request_bytes;
+  HabitChooser habits;
+  Regions regions;
+  Journal journal;
+};
+
+// One call to the service, with the habits that show in it.
+class Call {
+ public:
+  Call(Service& service, Action action)
+      : service_(&service), action_(action), habits_(service.habits.choose(action)) {}
+
+  Service& service() const { return *service_; }
+
+  template <typename Hook>
+  bool has(Hook Habit::* hook) const {
+    return std::ranges::any_of(habits_,
+                               [hook](const Habit* habit) { return static_cast<bool>(habit->*hook); });
+  }
 
   template <typename Hook, typename... Args>
   void apply(Hook Habit::* hook, Args&... args) const {
-    for (const Habit& habit : habits) {
-      if (habit.*hook) (habit.*hook)(args...);
+    for (const Habit* habit : habits_) {
+      if (habit->*hook) (habit->*hook)(args...);
     }
   }
+
+  // As Engine::infer().
+  void infer(InferRequest request, Arrival arrival, InferCallback done, StreamCallback more = {}) const;
+  std::future<Result<InferResponse>> infer(InferRequest request, Arrival arrival) const;
+
+  WireError on_the_wire(const Status& error) const;
+  Delivery delivery() const;
+
+ private:
+  Result<std::vector<Window>> prepare(InferRequest& request, Wire wire) const;
+
+  Service* service_;
+  Action action_;
+  std::vector<const Habit*> habits_;
 };
 
 RestAnswer rest_error(int status, std::string_view message);

@@ -1,8 +1,10 @@
-"""Serves the echo models beside this file from the tritonserver in NVIDIA's nvidia-pytriton package."""
+"""Serves the repository beside this file from the tritonserver in NVIDIA's nvidia-pytriton package.
+
+Takes a folder to work in, and then flags for tritonserver. No model is loaded unless they say so.
+"""
 
 import importlib.metadata
 import os
-import shutil
 import sys
 import sysconfig
 from pathlib import Path
@@ -11,15 +13,6 @@ from ci.processes import LOOPBACK, announce_free_ports
 
 HERE = Path(__file__).parent
 PACKAGE = Path(str(importlib.metadata.distribution("nvidia-pytriton").locate_file("pytriton/tritonserver")))
-
-
-def make_repository(folder: Path) -> Path:
-    for config in HERE.glob("*.pbtxt"):
-        version = folder / config.stem / "1"
-        version.mkdir(parents=True)
-        shutil.copy(config, version.parent / "config.pbtxt")
-        shutil.copy(HERE / "model.py", version)
-    return folder
 
 
 def make_backends(folder: Path) -> Path:
@@ -31,10 +24,11 @@ def make_backends(folder: Path) -> Path:
     return folder
 
 
-def serve(folder: Path) -> None:
+def serve(folder: Path, more_flags: list[str]) -> None:
     rest_port, grpc_port = announce_free_ports()
     flags = {
-        "model-repository": make_repository(folder / "models"),
+        "model-repository": HERE / "model_repository",
+        "model-control-mode": "explicit",
         "backend-directory": make_backends(folder / "backends"),
         "http-address": LOOPBACK,
         "http-port": rest_port,
@@ -46,11 +40,13 @@ def serve(folder: Path) -> None:
     program = PACKAGE / "bin/tritonserver"
     environment = os.environ | {
         "LD_LIBRARY_PATH": f"{sysconfig.get_config_var('LIBDIR')}:{PACKAGE.parent.parent / 'nvidia_pytriton.libs'}",
+        "PYTHONDONTWRITEBYTECODE": "1",
         # The stub's interpreter takes the packages of the first python3 on the path.
         "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
     }
-    os.execve(program, [str(program), *(f"--{name}={value}" for name, value in flags.items())], environment)
+    words = [f"--{name}={value}" for name, value in flags.items()]
+    os.execve(program, [str(program), *words, *more_flags], environment)
 
 
 if __name__ == "__main__":
-    serve(Path(sys.argv[1]))
+    serve(Path(sys.argv[1]), sys.argv[2:])

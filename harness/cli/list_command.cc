@@ -45,12 +45,4 @@ int list_command(const ListOptions& options) {
   return ids.empty() ? fail(kExitBadInput, "no case matches") : kExitOk;
 }
 
-int lint_command(const std::vector<std::string>& paths) {
-  const Suite suite = load_fixture_paths(paths);
-  if (print_faults(suite.diagnostics)) return kExitBadInput;
-  std::cout << fmt::format("no errors in {} with {}\n", count_of(suite.file_count, "file"),
-                           count_of(suite.cases.size(), "case"));
-  return kExitOk;
-}
-
 }  // namespace oipcheck

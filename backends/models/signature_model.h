@@ -1,0 +1,11 @@
+#pragma once
+
+#include "backends/models/request_model.h"
+
+namespace oipcheck {
+
+// Stands in for a runtime that we lack: outputs that fit the signature, seeded by the model and each row's
+// inputs. docs/mock.md says what they hold.
+Responses answer_from_signature(const ModelSpec& spec, const InferRequest& request, std::int64_t rows);
+
+}  // namespace oipcheck

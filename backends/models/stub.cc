@@ -1,0 +1,98 @@
+#include "backends/models/stub.h"
+
+#include "backends/tensor/element.h"
+#include "backends/tensor/text.h"
+
+namespace oipcheck {
+namespace {
+
+std::optional<std::string> difference(const InputPattern& pattern, const Tensor* input) {
+  if (input == nullptr) return "is missing";
+  if (pattern.datatype.value_or(input->datatype) != input->datatype)
+    return fmt::format("is {}, not {}", name_of(input->datatype), name_of(*pattern.datatype));
+  if (pattern.shape && !matches(*pattern.shape, input->shape))
+    return fmt::format("has the shape {}, not {}", format_shape(input->shape), format_shape(*pattern.shape));
+  if (!pattern.bytes || *pattern.bytes == input->bytes) return std::nullopt;
+  ElementCursor wanted(input->datatype, *pattern.bytes);
+  ElementCursor sent(*input);
+  for (std::size_t position = 0;; ++position) {
+    if (const std::string_view ours = wanted.next(), theirs = sent.next(); ours != theirs) {
+      return fmt::format("at {} is {}, not {}", format_shape(coordinates_of(position, input->shape)),
+                         describe_element(input->datatype, theirs), describe_element(input->datatype, ours));
+    }
+  }
+}
+
+std::vector<std::string> differences(const Stub& stub, const InferRequest& request, std::string_view state) {
+  std::vector<std::string> found;
+  const auto compare = [&](std::string_view what, const std::optional<std::string>& wanted,
+                           std::string_view actual) {
+    if (wanted && *wanted != actual)
+      found.push_back(fmt::format("the {} is {}, not {}", what, cite(actual), cite(*wanted)));
+  };
+  compare("state", stub.state, state);
+  compare("version", stub.version, request.version);
+  compare("id", stub.id, request.id);
+  for (const auto& [name, value] : stub.parameters) {
+    const auto sent = request.parameters.find(name);
+    if (sent == request.parameters.end()) {
+      found.push_back(fmt::format("parameter {} is missing", cite(name)));
+    } else if (sent->second != value) {
+      found.push_back(
+          fmt::format("parameter {} is {}, not {}", cite(name), describe(sent->second), describe(value)));
+    }
+  }
+  for (const InputPattern& pattern : stub.inputs) {
+    if (const auto text = difference(pattern, find_named(request.inputs, pattern.name)))
+      found.push_back(fmt::format("input {} {}", cite(pattern.name), *text));
+  }
+  return found;
+}
+
+Status check_fits(const ModelSpec& model, const std::vector<TensorSpec>& tensors, std::string_view role,
+                  const InputPattern& given) {
+  const TensorSpec* declared = find_named(tensors, given.name);
+  if (declared == nullptr)
+    return invalid_argument("model {} has no {} {}", cite(model.name), role, cite(given.name));
+  const Shape allowed = model.shape_of(*declared);
+  const auto may_agree = [](std::int64_t left, std::int64_t right) {
+    return left == right || std::min(left, right) == kAnySize;
+  };
+  if (given.datatype.value_or(declared->datatype) == declared->datatype &&
+      std::ranges::equal(given.shape.value_or(allowed), allowed, may_agree))
+    return {};
+  return invalid_argument("{} {} of model {} is {} {}", role, cite(given.name), cite(model.name),
+                          name_of(declared->datatype), format_shape(allowed));
+}
+
+}  // namespace
+
+Result<const Stub*> choose_stub(std::span<const Stub> stubs, const InferRequest& request,
+                                std::string_view state) {
+  const Stub* nearest = nullptr;
+  std::vector<std::string> fewest;
+  for (const Stub& stub : stubs) {
+    std::vector<std::string> found = differences(stub, request, state);
+    if (found.empty()) return &stub;
+    if (nearest != nullptr && found.size() >= fewest.size()) continue;
+    nearest = &stub;
+    fewest = std::move(found);
+  }
+  if (nearest == nullptr) return invalid_argument("the model has no stubs");
+  return invalid_argument("no stub matches; the nearest is {}, but {}", cite(nearest->name),
+                          join(fewest, ", and "));
+}
+
+Status check_stub(const Stub& stub, const ModelSpec& model) {
+  if (stub.streams && !model.decoupled)
+    return invalid_argument("model {} is not decoupled, so it cannot stream", cite(model.name));
+  if (model.takes_any_tensors()) return {};
+  for (const InputPattern& input : stub.inputs) OIP_TRY(check_fits(model, model.inputs, "input", input));
+  for (const Result<InferResponse>& response : stub.responses) {
+    for (const Tensor& output : response.ok() ? std::span(response->outputs) : std::span<const Tensor>())
+      OIP_TRY(check_fits(model, model.outputs, "output", {output.name, output.datatype, output.shape}));
+  }
+  return {};
+}
+
+}  // namespace oipcheck

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "backends/models/request_model.h"
+
+// Canned answers to the requests that match them. docs/mock.md explains each field.
+namespace oipcheck {
+
+inline constexpr std::string_view kStubBackend = "stub";
+inline constexpr std::string_view kFirstStubState = "start";
+
+// What is absent matches anything.
+struct InputPattern {
+  std::string name;
+  std::optional<DataType> datatype;
+  std::optional<Shape> shape;  // May hold kAnySize.
+  std::optional<std::string> bytes;
+};
+
+struct Stub {
+  std::string name;
+  std::string model;
+  std::optional<std::string> version;
+  std::optional<std::string> id;
+  std::optional<std::string> state;
+  Parameters parameters;
+  std::vector<InputPattern> inputs;
+
+  bool streams = false;
+  Responses responses;
+  std::optional<std::string> next_state;
+};
+
+// The first that matches. Else an error that names the one with the fewest differences, and those.
+Result<const Stub*> choose_stub(std::span<const Stub> stubs, const InferRequest& request,
+                                std::string_view state);
+
+// Why the stub could never match, or its answer would break the model's configuration.
+Status check_stub(const Stub& stub, const ModelSpec& model);
+
+// Answers from `spec.stubs`.
+std::unique_ptr<Model> make_stub_model(ModelSpec spec, Device& device);
+
+}  // namespace oipcheck

@@ -1,0 +1,76 @@
+// The parameters that steer a scheduler.
+#include "backends/tensor/extensions.h"
+#include "conformance/probes/inputs.h"
+#include "conformance/probes/probes.h"
+
+namespace oipcheck {
+namespace {
+
+InferRequest in_sequence(InferRequest request, const std::optional<Parameter>& id, bool start, bool end) {
+  request.parameters.erase(std::string(kSequenceId));
+  if (id) request.parameters.emplace(kSequenceId, *id);
+  request.parameters[std::string(kSequenceStart)] = start;
+  request.parameters[std::string(kSequenceEnd)] = end;
+  return request;
+}
+
+void accept_as_it_is(Trial& trial, const InferRequest& request) {
+  trial.accept({request});
+  trial.applied(trial.rule());
+}
+
+Trial::Script three_steps(bool text) {
+  return [text](Trial& trial) {
+    const InferRequest plain = trial.plain();
+    const auto& config = trial.subject().config;
+    if (config && config->ids_are_text.value_or(text) != text)
+      trial.skip("the model takes the other kind of id");
+    const Parameter id = fresh_sequence_id(text);
+    for (const int step : {0, 1, 2}) accept_as_it_is(trial, in_sequence(plain, id, step == 0, step == 2));
+  };
+}
+
+void no_sequence(Trial& trial) {
+  const InferRequest plain = trial.plain();
+  if (plain.parameters.contains(kSequenceId)) trial.skip("the model needs a sequence");
+  for (const Parameter& id : {Parameter(std::int64_t{0}), Parameter(std::string())})
+    accept_as_it_is(trial, in_sequence(plain, id, false, false));
+}
+
+void flag_without_id(Trial& trial) {
+  if (!trial.subject().config || !trial.subject().config->stateful)
+    trial.skip("the model is not known to keep state");
+  // With both, a server that takes it is left with no open sequence.
+  trial.expect_refusal(in_sequence(trial.plain(), std::nullopt, true, true), "a sequence with no id",
+                       trial.rule());
+}
+
+void priority_and_timeout(Trial& trial) {
+  constexpr std::int64_t kTenMinutes = 600'000'000;
+  InferRequest request = trial.plain();
+  for (const std::int64_t priority : {1, 0}) {
+    request.parameters[kPriority] = priority;
+    request.parameters[kQueueTimeout] = kTenMinutes;
+    accept_as_it_is(trial, request);
+  }
+}
+
+}  // namespace
+
+void add_sequence_probes(Probes& probes) {
+  probes.insert(
+      probes.end(),
+      {
+          if_advertised(kSequenceExtension,
+                        {"sequence.params", "three-steps", kEveryForm, three_steps(false)}),
+          if_advertised(kSequenceExtension, {"sequence.params", "no-sequence", kEveryForm, no_sequence}),
+          if_advertised(kSequenceExtension,
+                        {"sequence.needs-id", "flags-alone", kEveryForm, flag_without_id}),
+          if_advertised(kStringSequenceExtension,
+                        {"sequence.string-id", "three-steps", kEveryForm, three_steps(true)}),
+          if_advertised(kScheduleExtension,
+                        {"schedule.params", "priority-and-timeout", kEveryForm, priority_and_timeout}),
+      });
+}
+
+}  // namespace oipcheck

@@ -1,0 +1,166 @@
+// Shared memory. Each probe registers a region of its own, and unregisters only that.
+#include "backends/tensor/extensions.h"
+#include "conformance/checks/compare_tensors.h"
+#include "conformance/probes/extension_call.h"
+#include "conformance/probes/lent_region.h"
+#include "conformance/probes/probes.h"
+#include "oip_extensions.pb.h"
+
+namespace oipcheck {
+namespace {
+
+// A server that maps a region needs it to start on a page.
+constexpr std::size_t kRegionStart = std::size_t{64} << 10;
+constexpr std::size_t kRegionSize = 256;
+constexpr int kRepeatsBeforeBlame = 24;
+
+Sender sender_of(Trial& trial) {
+  if (!trial.subject().may.shared_memory)
+    trial.skip("shared memory is probed only with --allow-shared-memory");
+  return [&trial](const Request& request) { return trial.send_unchecked(request); };
+}
+
+template <typename T>
+T or_skip(Trial& trial, Result<T> result) {
+  if (!result.ok()) trial.skip(result.status().message());
+  return *std::move(result);
+}
+
+void require_registered(Trial& trial, const Reply& registration) {
+  if (!registration.answered()) trial.fail(trial.rule(), {.message = describe(registration)}, registration);
+  if (!registration.succeeded()) trial.skip(takes_no_region(registration));
+}
+
+template <typename Message>
+std::pair<Reply, Message> status_of(Trial& trial, Action action, const std::string& name) {
+  Reply reply = trial.send_unchecked(named_request(action, name, "", trial.transport()));
+  trial.require(trial.rule(), reply.succeeded(), reply, "expected a status, got " + describe(reply));
+  Result<Message> message = extension_reply<Message>(action, reply);
+  trial.require(trial.rule(), message.ok(), reply,
+                "the status cannot be read: " + printable(message.status().message()));
+  return {std::move(reply), *std::move(message)};
+}
+
+template <typename Message>
+void check_lifecycle(Trial& trial, LentRegion& region, Action status,
+                     const typename Message::RegionStatus& expected) {
+  require_registered(trial, region.registration());
+  for (const std::string& asked : {region.name(), std::string()}) {
+    const auto [reply, message] = status_of<Message>(trial, status, asked);
+    const auto listed = message.regions().find(region.name());
+    const auto known_part = [](auto entry) {
+      entry.DiscardUnknownFields();
+      return entry.ShortDebugString();
+    };
+    trial.require(trial.rule(),
+                  listed != message.regions().end() && known_part(listed->second) == known_part(expected),
+                  reply, "the status lacks " + printable(expected.ShortDebugString()));
+  }
+  const Reply unregistered = region.unregister();
+  trial.require(trial.rule(), unregistered.succeeded(), unregistered,
+                "expected success, got " + describe(unregistered));
+  const auto [reply, message] = status_of<Message>(trial, status, "");
+  trial.require(trial.rule(), !message.regions().contains(region.name()), reply,
+                "the region is listed after it was unregistered");
+}
+
+void system_lifecycle(Trial& trial) {
+  const Sender send = sender_of(trial);
+  const auto segment = or_skip(trial, create_system_segment(kRegionStart + kRegionSize));
+  LentRegion region(send, trial.transport(), Action::kSystemRegister, *segment, kRegionStart);
+  inference::SystemSharedMemoryStatusResponse::RegionStatus expected;
+  expected.set_name(region.name());
+  expected.set_key(segment->handle());
+  expected.set_offset(kRegionStart);
+  expected.set_byte_size(kRegionSize);
+  check_lifecycle<inference::SystemSharedMemoryStatusResponse>(trial, region, Action::kSystemStatus,
+                                                               expected);
+}
+
+void cuda_lifecycle(Trial& trial) {
+  const Sender send = sender_of(trial);
+  const auto segment = or_skip(trial, create_cuda_segment(kRegionSize));
+  LentRegion region(send, trial.transport(), Action::kCudaRegister, *segment, 0);
+  inference::CudaSharedMemoryStatusResponse::RegionStatus expected;
+  expected.set_name(region.name());
+  expected.set_byte_size(kRegionSize);
+  check_lifecycle<inference::CudaSharedMemoryStatusResponse>(trial, region, Action::kCudaStatus, expected);
+}
+
+Trial::Script every_tensor(std::size_t region_offset, std::size_t first_tensor_offset) {
+  return [=](Trial& trial) {
+    const Sender send = sender_of(trial);
+    const InferRequest request = naming_all_outputs(trial);
+    const Reply plain = trial.accept({.request = request, .if_refused = "infer.outputs-requested"});
+    SharedMemoryUse use{.offset = region_offset, .first_tensor_offset = first_tensor_offset};
+    for (const Tensor& input : request.inputs) use.inputs.push_back(input.name);
+    std::vector<ExpectedTensor> expected;
+    for (const Tensor& output : plain.response->outputs) {
+      if (find_named(request.outputs, output.name) != nullptr)
+        use.outputs.emplace_back(output.name, output.bytes.size());
+      expected.push_back({.tensor = output});
+    }
+    const SharedReply shared =
+        or_skip(trial, send_through_shared_memory(send, trial.transport(), request, use));
+    if (!shared.registered) require_registered(trial, shared.reply);
+    const Reply& reply = shared.reply;
+    Findings differences =
+        reply.response.ok()
+            ? compare_tensors(expected, reply.response->outputs, "output", {})
+            : Findings{{.message = reply.succeeded() ? printable(reply.response.status().message())
+                                                     : describe(reply)}};
+    if (!differences.empty() && !repeats(trial, request, plain, kRepeatsBeforeBlame))
+      trial.skip("the model is not deterministic");
+    trial.check(reply);
+    trial.applied("shm.params");
+    if (differences.empty()) return;
+    differences.front().message.insert(0, "through shared memory: ");
+    trial.fail("shm.params", differences.front(), reply);
+  };
+}
+
+// The first input is in a region, but for what `spoil` does.
+Trial::Script refused(const char* what, void (*spoil)(Tensor& input, const std::string& bytes)) {
+  return [=](Trial& trial) {
+    const Sender send = sender_of(trial);
+    InferRequest request = trial.plain();
+    Tensor& input = request.inputs.front();
+    if (input.bytes.empty()) trial.skip("the first input is empty");
+    const std::string bytes = std::exchange(input.bytes, {});
+    const auto segment = or_skip(trial, create_system_segment(bytes.size()));
+    if (const Status written = segment->write(0, bytes); !written.ok()) trial.skip(written.message());
+    const LentRegion region(send, trial.transport(), Action::kSystemRegister, *segment, 0);
+    require_registered(trial, region.registration());
+    input.parameters[kRegionName] = region.name();
+    input.parameters[kRegionBytes] = static_cast<std::int64_t>(bytes.size());
+    spoil(input, bytes);
+    trial.expect_refusal(request, what, trial.rule());
+  };
+}
+
+}  // namespace
+
+void add_shared_memory_probes(Probes& probes) {
+  constexpr std::size_t kGap = 24;
+  const auto drop_size = [](Tensor& input, const std::string& /*bytes*/) {
+    input.parameters.erase(kRegionBytes);
+  };
+  const auto keep_data = [](Tensor& input, const std::string& bytes) { input.bytes = bytes; };
+  probes.insert(
+      probes.end(),
+      {
+          {"shm.system-lifecycle", "one-region", kEachTransport, system_lifecycle, false,
+           kSystemMemoryExtension},
+          {"shm.cuda-lifecycle", "one-region", kEachTransport, cuda_lifecycle, false, kCudaMemoryExtension},
+          {"shm.params", "no-offsets", kEveryForm, every_tensor(0, 0), true, kSystemMemoryExtension},
+          {"shm.params", "both-offsets", kEveryForm, every_tensor(kRegionStart, kGap), true,
+           kSystemMemoryExtension},
+          {"shm.params", "region-alone", kEachTransport, refused("a region with no byte size", drop_size),
+           true, kSystemMemoryExtension},
+          {"shm.no-inline-data", "outputs", kEveryForm, every_tensor(0, 0), true, kSystemMemoryExtension},
+          {"shm.no-inline-data", "input", kEachTransport,
+           refused("an input with both data and a region", keep_data), true, kSystemMemoryExtension},
+      });
+}
+
+}  // namespace oipcheck

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "conformance/probes/lent_region.h"
+
+namespace oipcheck {
+
+// Sends `request`, the exchange's own or a renamed one, through shared memory if the exchange says so.
+inline SharedReply send_exchange(const Sender& send, Wire wire, const Exchange& exchange,
+                                 const Request& request) {
+  if (!exchange.shared_memory) return {send(request)};
+  auto reply = send_through_shared_memory(send, transport_of(wire), std::get<InferRequest>(request),
+                                          *exchange.shared_memory);
+  if (!reply.ok()) throw std::runtime_error(reply.status().message());
+  return *std::move(reply);
+}
+
+}  // namespace oipcheck

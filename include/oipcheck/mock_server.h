@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace oipcheck {
+
+// `oipcheck mock` inside a test: it serves REST and gRPC on free loopback ports until it is destroyed.
+// Link oipcheck::mock. Thread-safe.
+class MockServer {
+ public:
+  // Each means what the flag of that name does.
+  struct Options {
+    std::vector<std::string> models;
+    std::vector<std::string> faults;
+    std::uint64_t seed = 0;
+    bool triton_profile = false;
+    bool shared_memory = false;
+  };
+
+  using Parameters =
+      std::map<std::string, std::variant<bool, std::int64_t, std::uint64_t, double, std::string>,
+               std::less<>>;
+
+  struct Input {
+    std::string name;
+    std::string datatype;
+    std::vector<std::int64_t> shape;
+    std::string bytes;  // As in binary form. Empty if in shared memory, or too large for the journal.
+    Parameters parameters;
+  };
+
+  struct Request {
+    std::string wire;  // Such as "rest-json".
+    std::string model;
+    std::string version;
+    std::string id;
+    std::multimap<std::string, std::string> headers;  // With names in lower case.
+    Parameters parameters;
+    std::vector<Input> inputs;
+    std::vector<std::string> outputs;
+    std::string error;  // Why the request could not be decoded.
+  };
+
+  // Both throw std::runtime_error, with the cause, if the server cannot start.
+  MockServer();
+  explicit MockServer(const Options& options);
+  ~MockServer();
+
+  std::string rest_url() const;      // "http://127.0.0.1:PORT"
+  std::string grpc_address() const;  // "127.0.0.1:PORT"
+
+  // The inference requests to one model, or to all. The count includes those that the journal has dropped.
+  std::vector<Request> requests(const std::string& model = "") const;
+  std::uint64_t request_count(const std::string& model = "") const;
+
+  // Forgets the journal, the stubs' states and the faults' counts.
+  void reset();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace oipcheck

@@ -1,0 +1,146 @@
+#include "mocks/grpc/grpc_exchange.h"
+
+#include "backends/tensor/text.h"
+
+namespace oipcheck {
+namespace {
+
+// Clients drop a status that makes the trailers longer than 8 KiB, and percent-encoding can triple it.
+constexpr std::size_t kMaxStatusBytes = 600;
+// A stream whose client does not read is not read either, once so much waits to be sent.
+constexpr std::size_t kMaxOutboxBytes = std::size_t{64} << 20;
+constexpr std::size_t kOutgoingOverheadBytes = 256;
+
+void* tag_for(Continuation then) { return new Continuation(std::move(then)); }
+
+std::size_t weight_of(const std::optional<GrpcAnswer>& answer) {
+  return kOutgoingOverheadBytes + (answer ? answer->bytes.size() : 0);
+}
+
+void release_string(void* text) { delete static_cast<std::string*>(text); }
+
+grpc::ByteBuffer buffer_of(std::string bytes) {
+  auto* const kept = new std::string(std::move(bytes));
+  const grpc::Slice slice(kept->data(), kept->size(), release_string, kept);
+  return {&slice, 1};
+}
+
+}  // namespace
+
+void GrpcExchange::await_client(grpc::AsyncGenericService& service, Continuation then) {
+  service.RequestCall(&context_, &stream_, &queue_, &queue_, tag_for(std::move(then)));
+}
+
+Headers GrpcExchange::metadata() const {
+  Headers headers;
+  for (const auto& [name, value] : context_.client_metadata())
+    headers.emplace_back(std::string(name.data(), name.size()), std::string(value.data(), value.size()));
+  return headers;
+}
+
+void GrpcExchange::serve(Service& service) {
+  const auto self = shared_from_this();
+  if (is_streaming_method(context_.method())) {
+    read_stream(std::make_shared<InferStream>(
+        service, metadata(), [self](GrpcAnswer answer) { self->send(std::move(answer), false); },
+        [self] { self->send(std::nullopt, true); }));
+    return;
+  }
+  read([self, &service](std::optional<std::string_view> message) {
+    if (!message) return self->refuse(grpc::INVALID_ARGUMENT, "the call has no message");
+    call_grpc_method(service, self->context_.method(), *message, self->metadata(),
+                     [self](GrpcAnswer answer) { self->send(std::move(answer), true); });
+  });
+}
+
+void GrpcExchange::read(std::function<void(std::optional<std::string_view>)> take) {
+  stream_.Read(&incoming_, tag_for([self = shared_from_this(), take = std::move(take)](bool succeeded) {
+    grpc::Slice message;
+    succeeded = succeeded && (self->incoming_.TrySingleSlice(&message).ok() ||
+                              self->incoming_.DumpToSingleSlice(&message).ok());
+    self->incoming_.Clear();
+    take(succeeded
+             ? std::optional(std::string_view(reinterpret_cast<const char*>(message.begin()), message.size()))
+             : std::nullopt);
+  }));
+}
+
+void GrpcExchange::read_stream(const std::shared_ptr<InferStream>& stream) {
+  const std::scoped_lock lock(mutex_);
+  if (ended_) return;
+  if (outbox_bytes_ > kMaxOutboxBytes) {
+    paused_read_ = [this, stream] { read_stream(stream); };
+    return;
+  }
+  read([this, stream](std::optional<std::string_view> message) {
+    if (!message) return;
+    stream->take(*message);
+    read_stream(stream);
+  });
+}
+
+void GrpcExchange::send(std::optional<GrpcAnswer> answer, bool last) {
+  const std::scoped_lock lock(mutex_);
+  if (ended_) return;
+  outbox_bytes_ += weight_of(answer);
+  const Clock::time_point due = Clock::now() + (answer ? answer->delivery.delay : Duration(0));
+  outbox_.push_back({std::move(answer), last, due});
+  write_next();
+}
+
+void GrpcExchange::hurry() {
+  const std::scoped_lock lock(mutex_);
+  hurried_ = true;
+  if (alarm_) alarm_->Cancel();
+}
+
+void GrpcExchange::write_next() {
+  if (writing_ || ended_ || outbox_.empty()) return;
+  writing_ = true;
+  Outgoing& next = outbox_.front();
+  // A message cannot be sent in parts, so a slow one is late.
+  const Clock::time_point now = Clock::now();
+  if (next.answer)
+    next.due = std::max(next.due, now) + std::exchange(next.answer->delivery.spread, Duration(0));
+  if (next.due > now && !hurried_) {
+    alarm_ = std::make_unique<grpc::Alarm>();
+    alarm_->Set(&queue_, next.due, after_writing());
+    return;
+  }
+  outbox_bytes_ -= weight_of(next.answer);
+  write(std::move(next));
+  outbox_.pop_front();
+}
+
+void GrpcExchange::write(Outgoing outgoing) {
+  const bool has_message = outgoing.answer && outgoing.answer->status == 0;
+  GrpcAnswer answer = std::move(outgoing.answer).value_or(GrpcAnswer());
+  const Delivery::Mishap mishap = answer.delivery.mishap;
+  ended_ = outgoing.last || answer.status != 0 || mishap != Delivery::Mishap::kNone;
+  if (mishap == Delivery::Mishap::kReset) context_.TryCancel();
+  if (!has_message || mishap == Delivery::Mishap::kReset) {
+    const auto code =
+        mishap == Delivery::Mishap::kReset ? grpc::CANCELLED : static_cast<grpc::StatusCode>(answer.status);
+    stream_.Finish({code, answer.status == 0 ? "" : excerpt(answer.bytes, kMaxStatusBytes)}, after_writing());
+    return;
+  }
+  // One byte short never parses, where half of a message might.
+  if (mishap == Delivery::Mishap::kCutOff && !answer.bytes.empty()) answer.bytes.pop_back();
+  const grpc::ByteBuffer message = buffer_of(std::move(answer.bytes));
+  ended_ ? stream_.WriteAndFinish(message, {}, grpc::Status::OK, after_writing())
+         : stream_.Write(message, after_writing());
+}
+
+// A write to a client that has left fails at once, so the outbox empties either way.
+void* GrpcExchange::after_writing() {
+  return tag_for([self = shared_from_this()](bool /*succeeded*/) {
+    std::unique_lock lock(self->mutex_);
+    self->writing_ = false;
+    self->write_next();
+    const std::function<void()> resume = std::exchange(self->paused_read_, {});
+    lock.unlock();
+    if (resume) resume();
+  });
+}
+
+}  // namespace oipcheck

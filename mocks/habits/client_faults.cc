@@ -1,0 +1,91 @@
+// Faults that break no rule of the protocol, but that a client must live with.
+#include "backends/codecs/grpc_status.h"
+#include "backends/tensor/text.h"
+#include "fixtures/format/reader.h"
+#include "mocks/habits/habits.h"
+#include "mocks/habits/hooks.h"
+
+namespace oipcheck {
+namespace {
+
+using namespace std::chrono_literals;
+
+// gRPC's own mapping to HTTP. The first for an HTTP status is the one that stands for it.
+constexpr auto kStatusPairs = std::to_array<WireStatus>({{400, 3},
+                                                         {400, 9},
+                                                         {400, 11},
+                                                         {401, 16},
+                                                         {403, 7},
+                                                         {404, 5},
+                                                         {409, 10},
+                                                         {409, 6},
+                                                         {429, 8},
+                                                         {499, 1},
+                                                         {500, 13},
+                                                         {500, 2},
+                                                         {500, 15},
+                                                         {501, 12},
+                                                         {503, 14},
+                                                         {504, 4},
+                                                         {408, 4},
+                                                         {413, 8},
+                                                         {502, 14}});
+
+Result<WireStatus> parse_status(std::string_view text) {
+  constexpr int kUnknown = 2;
+  const auto http = parse_number<int>(text);
+  for (const WireStatus& pair : kStatusPairs) {
+    if (http == pair.http || to_lower(text) == to_lower(kGrpcStatusNames.at(pair.grpc))) return pair;
+  }
+  if (http >= 400 && http <= 599) return WireStatus{*http, kUnknown};
+  return invalid_argument("expected an HTTP status from 400 to 599, or a gRPC one such as UNAVAILABLE");
+}
+
+bool asks_readiness(Action action) { return action == Action::kReady || action == Action::kModelReady; }
+
+}  // namespace
+
+Habits client_faults() {
+  return {
+      {.name = "delay",
+       .description = "An inference reply is late: by 1s, or as in delay=200ms.",
+       .delivery = {.delay = 1s}},
+      {.name = "slow-body",
+       .description = "Its body takes 1s, or as in slow-body=200ms. On gRPC each message is that late.",
+       .delivery = {.spread = 1s}},
+      {.name = "cut-off",
+       .description = "Half of its body comes, and the connection closes. On gRPC the message is cut short.",
+       .delivery = {.mishap = Delivery::Mishap::kCutOff}},
+      {.name = "reset",
+       .description =
+           "The request runs, but its connection is reset in place of a reply. On gRPC its stream is.",
+       .delivery = {.mishap = Delivery::Mishap::kReset}},
+      {.name = "status",
+       .description = "The request does not run, and gets 503, or as in status=429 or status=NOT_FOUND.",
+       .refusal = *parse_status("503")},
+      {.name = "not-ready",
+       .description = "The server and its models say that they are not ready.",
+       .rest =
+           [](const RestCall& call, RestAnswer& answer) {
+             if (asks_readiness(call.route.action)) answer = rest_error(503, "not ready");
+           },
+       .grpc =
+           [](const GrpcCall& call, Result<std::string>& reply) {
+             if (asks_readiness(call.action)) reply = encode_grpc_flag(false);
+           },
+       .about = CallKind::kReadiness},
+  };
+}
+
+Status set_value(Habit& fault, std::string_view value) {
+  if (fault.refusal) {
+    OIP_ASSIGN(fault.refusal, parse_status(value));
+    return {};
+  }
+  Duration& time = fault.delivery.delay > Duration(0) ? fault.delivery.delay : fault.delivery.spread;
+  if (time == Duration(0)) return invalid_argument("it takes no value");
+  OIP_ASSIGN(time, parse_duration(value));
+  return {};
+}
+
+}  // namespace oipcheck

@@ -1,0 +1,85 @@
+#include "oipcheck/mock_server.h"
+
+#include "backends/memory/simulated_device.h"
+#include "backends/tensor/text.h"
+#include "mocks/habits/habits.h"
+#include "mocks/host/mock_host.h"
+
+namespace oipcheck {
+namespace {
+
+void require(const Status& status, std::vector<std::string> details = {}) {
+  if (status.ok()) return;
+  details.insert(details.begin(), "oipcheck: " + status.message());
+  throw std::runtime_error(join(details, "\n"));
+}
+
+HostOptions host_options_for(const MockServer::Options& options) {
+  Diagnostics diagnostics;
+  ModelSources models = find_model_sources(options.models, diagnostics);
+  std::vector<std::string> faults;
+  for (const Diagnostic& diagnostic : diagnostics) faults.push_back(diagnostic.text());
+  if (!faults.empty()) require(invalid_argument("the models have faults"), faults);
+  Result<Habits> habits = choose_habits(options.faults, {});
+  require(habits.status());
+  return {.models = std::move(models),
+          .service = {*std::move(habits),
+                      options.seed,
+                      options.triton_profile ? Profile::kTriton : Profile::kClean,
+                      {options.shared_memory}}};
+}
+
+MockServer::Request request_of(const JournalEntry& entry) {
+  const InferRequest& sent = entry.request;
+  MockServer::Request request{std::string(name_of(entry.arrival.wire)),
+                              sent.model,
+                              sent.version,
+                              sent.id,
+                              {},
+                              sent.parameters,
+                              {},
+                              {},
+                              entry.error};
+  for (const auto& [name, value] : entry.arrival.headers) request.headers.emplace(to_lower(name), value);
+  for (const Tensor& input : sent.inputs)
+    request.inputs.push_back(
+        {input.name, std::string(name_of(input.datatype)), input.shape, input.bytes, input.parameters});
+  for (const RequestedOutput& output : sent.outputs) request.outputs.push_back(output.name);
+  return request;
+}
+
+}  // namespace
+
+struct MockServer::State {
+  explicit State(HostOptions options) : host(std::move(options), *device) {}
+
+  std::unique_ptr<Device> device = make_simulated_device();
+  MockHost host;
+};
+
+MockServer::MockServer() : MockServer(Options()) {}
+
+MockServer::MockServer(const Options& options) : state_(std::make_unique<State>(host_options_for(options))) {
+  require(state_->host.listen(), state_->host.notes());
+}
+
+MockServer::~MockServer() = default;
+
+std::string MockServer::rest_url() const { return state_->host.rest_url(); }
+
+std::string MockServer::grpc_address() const { return state_->host.grpc_address(); }
+
+std::vector<MockServer::Request> MockServer::requests(const std::string& model) const {
+  std::vector<Request> requests;
+  for (const auto& entry : state_->host.service().journal.entries(model))
+    requests.push_back(request_of(*entry));
+  return requests;
+}
+
+std::uint64_t MockServer::request_count(const std::string& model) const {
+  return state_->host.service().journal.count(model);
+}
+
+void MockServer::reset() { require(state_->host.service().reset()); }
+
+}  // namespace oipcheck

@@ -1,0 +1,128 @@
+#include "mocks/repository/model_manager.h"
+
+#include "backends/models/builtin_backends.h"
+#include "backends/tensor/text.h"
+
+namespace oipcheck {
+namespace {
+
+// Clients can send models of their own.
+constexpr std::size_t kMaxModels = 4096;
+
+Status replace_model(const EngineSlot& slot, const std::string& name, std::vector<ModelSpec> versions) {
+  return slot.call([&](Engine& engine) {
+    engine.replace_model(name, std::move(versions));
+    return Status();
+  });
+}
+
+std::string how_served(const ReadModel& model) {
+  const ModelSpec& spec = model.versions.back();
+  if (spec.stubs) return "answers from " + count_of(spec.stubs->size(), "stub");
+  if (spec.backend != kSignatureBackend || model.runtime.empty() || model.runtime == spec.backend) return "";
+  return fmt::format("needs the runtime {}, so it is served from its signature, with made-up outputs",
+                     cite(model.runtime));
+}
+
+}  // namespace
+
+std::set<std::string> ModelManager::names(const RepositoryReader& reader) const {
+  std::set<std::string> names = reader.names();
+  for (const ModelSpec& model : sources_.declared) names.insert(model.name);
+  for (const auto& [name, known] : known_) names.insert(name);
+  return names;
+}
+
+Status ModelManager::check_control() const {
+  return control_ == ModelControl::kNone
+             ? unavailable("loading and unloading are switched off; see --model-control")
+             : Status();
+}
+
+std::vector<std::string> ModelManager::start() {
+  std::vector<std::string> notes;
+  if (control_ == ModelControl::kExplicit) return notes;
+  const std::scoped_lock lock(mutex_);
+  RepositoryReader reader(sources_.repositories);
+  for (const std::string& name : names(reader)) {
+    const Result<std::string> how = install(name, reader);
+    if (!how.ok() || !how->empty())
+      notes.push_back(fmt::format("model {} {}", cite(name),
+                                  how.ok() ? *how : "is not served: " + how.status().message()));
+  }
+  return notes;
+}
+
+Result<std::string> ModelManager::install(const std::string& name, RepositoryReader& reader,
+                                          const ModelOverride& sent) {
+  const ModelSpec* declared = sent.files.empty() ? find_named(sources_.declared, name) : nullptr;
+  ModelOverride made = sent;
+  // A declared model has no folder, so one is made up for a config that replaces its own.
+  if (declared != nullptr && sent.config_json) made.files["1/" + name] = "";
+  ReadModel model =
+      declared != nullptr && !sent.config_json ? ReadModel{.versions = {*declared}} : reader.read(name, made);
+  for (ModelSpec& version : model.versions) attach_stubs(sources_.stubs, version, model.errors);
+  if (model.versions.empty() || !model.errors.empty()) {
+    if (sent.files.empty() && !known_[name].loaded) known_[name].absence.reason = model.why_not_served();
+    return invalid_argument("{}", model.why_not_served());
+  }
+  Known& known = known_[name] = {.loaded = true, .steps = model.steps};
+  for (const ModelSpec& version : model.versions) known.absence.versions.push_back(version.version);
+  OIP_TRY(replace_model(engine_, name, model.versions));
+  for (const std::string& step : model.steps) {
+    // One whose tensors only its runtime knows stays absent, and the ensemble does without it.
+    if (!known_[step].loaded) static_cast<void>(install(step, reader));
+  }
+  return how_served(model);
+}
+
+Status ModelManager::load(const std::string& name, const ModelOverride& sent) {
+  OIP_TRY(check_control());
+  if (!sent.files.empty() && !sent.config_json)
+    return invalid_argument("files can be sent only with a config");
+  if (!stays_within_folder(name) || (!sent.files.empty() && name.find('/') != std::string::npos))
+    return invalid_argument("{} is not a model's name", cite(name));
+  const std::scoped_lock lock(mutex_);
+  RepositoryReader reader(sources_.repositories);
+  Status status;
+  if (sent.files.empty() && !reader.has(name) && find_named(sources_.declared, name) == nullptr) {
+    status = not_found("the repository has no such model");
+  } else if (!known_.contains(name) && known_.size() >= kMaxModels) {
+    return unavailable("the server already knows the limit of {} models", kMaxModels);
+  } else {
+    status = install(name, reader, sent).status();
+  }
+  return status.within("failed to load " + cite(name)).because(Cause::kLoadFailed);
+}
+
+Status ModelManager::unload(const std::string& name, bool with_steps) {
+  OIP_TRY(check_control());
+  const std::scoped_lock lock(mutex_);
+  if (!known_.contains(name)) return {};
+  OIP_TRY(remove(name, "unloaded"));
+  for (const std::string& step : with_steps ? known_[name].steps : std::vector<std::string>())
+    OIP_TRY(remove(step, "unloaded"));
+  return {};
+}
+
+Status ModelManager::remove(const std::string& name, const std::string& reason) {
+  if (!std::exchange(known_[name].loaded, false)) return {};
+  known_[name].absence.reason = reason;
+  for (const auto& [other, known] : known_) {
+    if (std::ranges::count(known.steps, name) > 0)
+      OIP_TRY(remove(other, fmt::format("its step {} was unloaded", cite(name))));
+  }
+  return replace_model(engine_, name, {});
+}
+
+std::vector<ModelManager::Absence> ModelManager::absences() const {
+  const std::scoped_lock lock(mutex_);
+  std::vector<Absence> absences;
+  for (const std::string& name : names(RepositoryReader(sources_.repositories))) {
+    const Known known = known_.contains(name) ? known_.at(name) : Known();
+    if (!known.loaded) absences.emplace_back(known.absence).name = printable(name);
+  }
+  return absences;
+}
+
+}  // namespace oipcheck

@@ -1,0 +1,141 @@
+#include "mocks/repository/repository_reader.h"
+
+#include <filesystem>
+
+#include "backends/codecs/proto_json.h"
+#include "backends/tensor/tensor.h"
+#include "backends/tensor/text.h"
+#include "mocks/repository/triton_rules.h"
+#include "oip_model_config.pb.h"
+
+namespace oipcheck {
+namespace {
+
+std::optional<FieldPositions> read_config(const ModelFolder& folder, const ModelOverride& sent,
+                                          const std::string& path, inference::ModelConfig& config,
+                                          Diagnostics& errors) {
+  Status status;
+  if (sent.config_json) {
+    status = from_json(*sent.config_json, config, UnknownFields::kRefuse);
+  } else if (folder.has_config) {
+    const Result<std::string> text = folder.read_file(kConfigFile);
+    if (text.ok()) return parse_config_text(*text, path, config, errors);
+    status = text.status();
+  }
+  if (status.ok()) return FieldPositions();
+  errors.insert({path, {}, status.message()});
+  return std::nullopt;
+}
+
+// Weights are often fetched only at deployment, so their absence is no error.
+void add_versions(const inference::ModelConfig& config, const ModelFolder& folder, const ModelSpec& spec,
+                  ReadModel& model) {
+  const std::string& file = config.default_model_filename();
+  for (const std::int64_t version : versions_to_serve(config, folder)) {
+    const auto files = folder.versions.find(version);
+    if (files == folder.versions.end()) {
+      model.warnings.insert({folder.path, {}, fmt::format("version {} has no folder", version)});
+      continue;
+    }
+    if (!file.empty() && !files->second.contains(file.substr(0, file.find('/'))))
+      model.warnings.insert(
+          {folder.path, {}, fmt::format("version {} has no {}, which Triton needs", version, cite(file))});
+    model.versions.emplace_back(spec).version = std::to_string(version);
+  }
+}
+
+}  // namespace
+
+std::string ReadModel::why_not_served() const {
+  std::vector<std::string> reasons;
+  for (const Diagnostic& reason : errors.empty() ? warnings : errors)
+    reasons.push_back(format_place(reason.file, reason.at) + ": " + reason.message);
+  return join(reasons, "; ");
+}
+
+std::set<std::string> RepositoryReader::names() const {
+  std::set<std::string> names;
+  for (const auto& [name, path] : folders_) names.insert(name);
+  return names;
+}
+
+const ReadModel& RepositoryReader::read(const std::string& name, const ModelOverride& sent) {
+  if (read_.contains(name)) return read_.at(name);
+  const Result<ModelFolder> folder = open(name, sent);
+  if (!folder.ok())
+    return read_[name] = {
+               .errors = {{has(name) ? folders_.find(name)->second : name, {}, folder.status().message()}}};
+  being_read_.insert(name);
+  ReadModel model = read_folder(*folder, sent);
+  being_read_.erase(name);
+  return read_[name] = std::move(model);
+}
+
+Result<ModelFolder> RepositoryReader::open(const std::string& name, const ModelOverride& sent) const {
+  if (!sent.files.empty()) return folder_of_files(name, sent.files);
+  if (!has(name)) return not_found("the repository has no such model");
+  if (!is_utf8(name)) return invalid_argument("the folder's name is not UTF-8");
+  const auto first = folders_.lower_bound(name);
+  if (folders_.count(name) > 1)
+    return invalid_argument("{} has the same name", printable(std::next(first)->second));
+  return open_model_folder(name, first->second);
+}
+
+ReadModel RepositoryReader::read_folder(const ModelFolder& folder, const ModelOverride& sent) {
+  ReadModel model;
+  const std::string path = sent.config_json    ? "the sent config"
+                           : folder.has_config ? (std::filesystem::path(folder.path) / kConfigFile).string()
+                                               : folder.path;
+  inference::ModelConfig config;
+  auto positions = read_config(folder, sent, path, config, model.errors);
+  if (!positions) return model;
+  complete_runtime(config, folder);
+  model.runtime = config.backend().empty() ? config.platform() : config.backend();
+
+  const std::vector<ConfigFault> step_faults = read_steps(config, model);
+  const CheckedConfig checked = check_model_config(config, {folder.read_file, true});
+  for (const auto& faults : {step_faults, checked.faults, check_as_triton(config, folder)}) {
+    for (const ConfigFault& fault : faults)
+      model.errors.insert({path, (*positions)[fault.field], fault.message});
+  }
+  if (!model.errors.empty()) return model;
+  if (checked.spec.backend != config.backend() && (config.input().empty() || config.output().empty())) {
+    model.warnings.insert(
+        {path,
+         {},
+         "only the runtime knows this model's tensors; declare its input and output to serve and check it"});
+  } else {
+    add_versions(config, folder, checked.spec, model);
+  }
+  return model;
+}
+
+// An ensemble with a decoupled step is decoupled itself.
+std::vector<ConfigFault> RepositoryReader::read_steps(inference::ModelConfig& config, ReadModel& model) {
+  if (!config.has_ensemble_scheduling()) return {};
+  std::map<std::string, const ModelSpec*> specs;
+  std::vector<ConfigFault> faults;
+  for (const auto& step : config.ensemble_scheduling().step()) {
+    const std::string& name = model.steps.emplace_back(step.model_name());
+    const auto fault = [&](std::string_view text) {
+      faults.push_back({"ensemble_scheduling", fmt::format("model {} {}", cite(name), text)});
+    };
+    if (!has(name) || being_read_.contains(name)) {
+      fault(has(name) ? "leads back to this ensemble" : "is not in the repository");
+      continue;
+    }
+    const ReadModel& inner = read(name);
+    if (!inner.errors.empty()) fault("cannot be loaded");
+    if (inner.versions.empty()) continue;
+    if (step.model_version() > 0 &&
+        std::ranges::count(inner.versions, std::to_string(step.model_version()), &ModelSpec::version) == 0)
+      fault(fmt::format("serves no version {}", step.model_version()));
+    if (!inner.versions.back().takes_any_tensors()) specs[name] = &inner.versions.back();
+    if (inner.versions.back().decoupled) config.mutable_model_transaction_policy()->set_decoupled(true);
+  }
+  std::ranges::move(check_ensemble(config, [&](const std::string& name) { return specs[name]; }),
+                    std::back_inserter(faults));
+  return faults;
+}
+
+}  // namespace oipcheck

@@ -1,0 +1,203 @@
+#include "mocks/service/extension_calls.h"
+
+#include "backends/codecs/grpc_parse.h"
+#include "backends/tensor/extensions.h"
+#include "mocks/repository/model_manager.h"
+#include "oip_extensions.pb.h"
+
+namespace oipcheck {
+namespace {
+
+using namespace inference;
+using Reply = Result<std::string>;
+
+Reply empty_reply(const Status& status) { return status.ok() ? Reply(std::string()) : status; }
+
+Reply model_config(Service& service, const ModelConfigRequest& request) {
+  OIP_ASSIGN(const std::string config,
+             service.engine.call(&Engine::model_config, request.name(), request.version()));
+  ModelConfigResponse reply;
+  OIP_ASSIGN(*reply.mutable_config(), parse_grpc<ModelConfig>(config));
+  return reply.SerializeAsString();
+}
+
+void write(const Tally& tally, StatisticDuration* duration) {
+  duration->set_count(tally.count);
+  duration->set_ns(tally.time.count());
+}
+
+// The mock does not time its copies apart from the model.
+template <typename Message>
+void write_compute(const Tally& tally, Message& message) {
+  write({tally.count}, message.mutable_compute_input());
+  write(tally, message.mutable_compute_infer());
+  write({tally.count}, message.mutable_compute_output());
+}
+
+Reply statistics(Service& service, const ModelStatisticsRequest& request) {
+  OIP_ASSIGN(const auto models, service.engine.call(&Engine::statistics, request.name(), request.version()));
+  ModelStatisticsResponse reply;
+  for (const VersionStatistics& model : models) {
+    ModelStatistics& message = *reply.add_model_stats();
+    message.set_name(model.name);
+    message.set_version(model.version);
+    message.set_last_inference(
+        std::chrono::duration_cast<std::chrono::milliseconds>(model.last_request.time_since_epoch()).count());
+    message.set_inference_count(model.rows);
+    InferStatistics& totals = *message.mutable_inference_stats();
+    write(model.successes, totals.mutable_success());
+    write(model.failures, totals.mutable_fail());
+    write(model.queueing, totals.mutable_queue());
+    write_compute(model.computing, totals);
+    write({}, totals.mutable_cache_hit());
+    write({}, totals.mutable_cache_miss());
+    for (const auto& [rows, tally] : model.batches_by_rows) {
+      message.set_execution_count(message.execution_count() + tally.count);
+      InferBatchStatistics& batch = *message.add_batch_stats();
+      batch.set_batch_size(rows);
+      write_compute(tally, batch);
+    }
+  }
+  return reply.SerializeAsString();
+}
+
+Reply repository_index(Service& service, const RepositoryIndexRequest& request) {
+  OIP_ASSIGN(const auto loaded, service.engine.call(&Engine::statistics, "", ""));
+  std::vector<RepositoryIndexResponse::ModelIndex> entries;
+  const auto add = [&](const std::string& name, const std::string& version, const char* state,
+                       const std::string& reason) {
+    RepositoryIndexResponse::ModelIndex& entry = entries.emplace_back();
+    entry.set_name(name);
+    if (!version.empty()) entry.set_version(version);
+    if (!version.empty() || !reason.empty()) entry.set_state(state);
+    if (!reason.empty()) entry.set_reason(reason);
+  };
+  for (const VersionStatistics& model : loaded) add(model.name, model.version, "READY", "");
+  if (service.manager != nullptr && !request.ready()) {
+    for (const auto& [name, reason, versions] : service.manager->absences()) {
+      for (const std::string& version : versions.empty() ? std::vector<std::string>(1) : versions)
+        add(name, version, "UNAVAILABLE", reason);
+    }
+  }
+  std::ranges::stable_sort(entries, {}, [](const auto& entry) { return entry.name(); });
+  RepositoryIndexResponse reply;
+  reply.mutable_models()->Add(entries.begin(), entries.end());
+  return reply.SerializeAsString();
+}
+
+Result<ModelManager*> manager_of(const Service& service) {
+  if (service.manager == nullptr) return unavailable("this server's models are fixed");
+  return service.manager;
+}
+
+Reply load_model(Service& service, const RepositoryModelLoadRequest& request) {
+  OIP_ASSIGN(ModelManager* const manager, manager_of(service));
+  ModelOverride sent;
+  for (const auto& [name, value] : request.parameters()) {
+    if (name == kConfigOverride && value.has_string_param()) {
+      sent.config_json = value.string_param();
+    } else if (name.starts_with(kFileOverridePrefix) && value.has_bytes_param()) {
+      sent.files[name.substr(kFileOverridePrefix.size())] = value.bytes_param();
+    } else {
+      return invalid_argument("unknown parameter {}; load takes the string '{}' and the bytes of '{}PATH'",
+                              cite(name), kConfigOverride, kFileOverridePrefix);
+    }
+  }
+  return empty_reply(manager->load(request.model_name(), sent));
+}
+
+Reply unload_model(Service& service, const RepositoryModelUnloadRequest& request) {
+  OIP_ASSIGN(ModelManager* const manager, manager_of(service));
+  const auto flag = request.parameters().find(kUnloadDependents);
+  const bool given = flag != request.parameters().end();
+  if (given && !flag->second.has_bool_param())
+    return invalid_argument("parameter '{}' must be a boolean", kUnloadDependents);
+  return empty_reply(manager->unload(request.model_name(), given && flag->second.bool_param()));
+}
+
+Reply system_status(Service& service, const SystemSharedMemoryStatusRequest& request) {
+  OIP_ASSIGN(const std::vector<Region> regions, service.regions.list(RegionKind::kSystem, request.name()));
+  SystemSharedMemoryStatusResponse reply;
+  for (const Region& region : regions) {
+    auto& status = (*reply.mutable_regions())[region.name];
+    status.set_name(region.name);
+    status.set_key(region.handle);
+    status.set_offset(region.offset);
+    status.set_byte_size(region.size_bytes);
+  }
+  return reply.SerializeAsString();
+}
+
+Reply cuda_status(Service& service, const CudaSharedMemoryStatusRequest& request) {
+  OIP_ASSIGN(const std::vector<Region> regions, service.regions.list(RegionKind::kCuda, request.name()));
+  CudaSharedMemoryStatusResponse reply;
+  for (const Region& region : regions) {
+    auto& status = (*reply.mutable_regions())[region.name];
+    status.set_name(region.name);
+    status.set_device_id(region.gpu);
+    status.set_byte_size(region.size_bytes);
+  }
+  return reply.SerializeAsString();
+}
+
+Reply system_register(Service& service, const SystemSharedMemoryRegisterRequest& request) {
+  return empty_reply(service.regions.add(
+      {request.name(), RegionKind::kSystem, request.key(), 0, request.offset(), request.byte_size()}));
+}
+
+Reply cuda_register(Service& service, const CudaSharedMemoryRegisterRequest& request) {
+  return empty_reply(service.regions.add({request.name(), RegionKind::kCuda, request.raw_handle(),
+                                          request.device_id(), 0, request.byte_size()}));
+}
+
+Reply system_unregister(Service& service, const SystemSharedMemoryUnregisterRequest& request) {
+  return empty_reply(service.regions.remove(RegionKind::kSystem, request.name()));
+}
+
+Reply cuda_unregister(Service& service, const CudaSharedMemoryUnregisterRequest& request) {
+  return empty_reply(service.regions.remove(RegionKind::kCuda, request.name()));
+}
+
+Reply dispatch(Service& service, const GrpcCall& call) {
+  const auto serve = [&]<typename Request>(Reply (*handler)(Service&, const Request&)) -> Reply {
+    OIP_ASSIGN(const Request request, parse_grpc<Request>(call.message));
+    return handler(service, request);
+  };
+  switch (call.action) {
+    case Action::kModelConfig:
+      return serve(model_config);
+    case Action::kStatistics:
+      return serve(statistics);
+    case Action::kIndex:
+      return serve(repository_index);
+    case Action::kLoad:
+      return serve(load_model);
+    case Action::kUnload:
+      return serve(unload_model);
+    case Action::kSystemStatus:
+      return serve(system_status);
+    case Action::kSystemRegister:
+      return serve(system_register);
+    case Action::kSystemUnregister:
+      return serve(system_unregister);
+    case Action::kCudaStatus:
+      return serve(cuda_status);
+    case Action::kCudaRegister:
+      return serve(cuda_register);
+    case Action::kCudaUnregister:
+      return serve(cuda_unregister);
+    default:
+      throw std::logic_error("not a call of an extension");
+  }
+}
+
+}  // namespace
+
+Result<std::string> call_extension(const Call& call, GrpcCall request) {
+  call.apply(&Habit::before_grpc, request);
+  Reply reply = dispatch(call.service(), request);
+  call.apply(&Habit::grpc, request, reply);
+  return reply;
+}
+
+}  // namespace oipcheck

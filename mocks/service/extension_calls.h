@@ -1,0 +1,10 @@
+#pragma once
+
+#include "mocks/service/service.h"
+
+namespace oipcheck {
+
+// Serves a call of an extension, other than the stream, from gRPC request to gRPC reply.
+Result<std::string> call_extension(const Call& call, GrpcCall request);
+
+}  // namespace oipcheck

@@ -1,0 +1,91 @@
+#include "mocks/service/journal.h"
+
+namespace oipcheck {
+namespace {
+
+// A client can name any model, so counting by name needs bounds of its own.
+constexpr std::size_t kMaxNamesCounted = 4096;
+constexpr std::size_t kMaxNameBytes = 1024;
+
+// What a string or a map's node costs beyond its text, roughly.
+constexpr std::size_t kItemBytes = 96;
+
+std::size_t size_of(const Parameters& parameters) {
+  std::size_t size = 0;
+  for (const auto& [name, value] : parameters) {
+    const auto* text = std::get_if<std::string>(&value);
+    size += kItemBytes + name.size() + (text != nullptr ? text->size() : 0);
+  }
+  return size;
+}
+
+std::size_t size_without_bytes(const Arrival& arrival, const InferRequest& request) {
+  std::size_t size = sizeof(JournalEntry) + kItemBytes + request.model.size() + request.version.size() +
+                     request.id.size() + size_of(request.parameters);
+  for (const auto& [name, value] : arrival.headers) size += kItemBytes + name.size() + value.size();
+  for (const Tensor& input : request.inputs)
+    size += sizeof input + input.name.size() + input.shape.size() * sizeof(std::int64_t) +
+            size_of(input.parameters);
+  for (const RequestedOutput& output : request.outputs)
+    size += sizeof output + output.name.size() + size_of(output.parameters);
+  return size;
+}
+
+}  // namespace
+
+void Journal::record(Arrival arrival, const InferRequest& request, std::string error) {
+  std::size_t size = size_without_bytes(arrival, request) + error.size();
+  std::size_t data_size = 0;
+  for (const Tensor& input : request.inputs) data_size += input.bytes.size();
+  std::shared_ptr<JournalEntry> entry;
+  if (size <= capacity_bytes_) {
+    const bool fits = size + data_size <= capacity_bytes_;
+    size += fits ? data_size : 0;
+    entry = std::make_shared<JournalEntry>(
+        JournalEntry{0,
+                     std::move(arrival),
+                     {request.model, request.version, request.id, request.parameters, {}, request.outputs},
+                     std::move(error),
+                     fits});
+    for (const Tensor& input : request.inputs)
+      entry->request.inputs.push_back(
+          {input.name, input.datatype, input.shape, fits ? input.bytes : "", input.parameters});
+  }
+
+  const std::scoped_lock lock(mutex_);
+  ++count_;
+  if (request.model.size() <= kMaxNameBytes &&
+      (count_by_model_.size() < kMaxNamesCounted || count_by_model_.contains(request.model)))
+    ++count_by_model_[request.model];
+  if (!entry) return;
+  entry->number = count_;
+  kept_.push_back({std::move(entry), size});
+  for (kept_bytes_ += size; kept_bytes_ > capacity_bytes_; kept_.pop_front())
+    kept_bytes_ -= kept_.front().size_bytes;
+}
+
+std::vector<std::shared_ptr<const JournalEntry>> Journal::entries(std::string_view model) const {
+  const std::scoped_lock lock(mutex_);
+  std::vector<std::shared_ptr<const JournalEntry>> found;
+  for (const Kept& kept : kept_) {
+    if (model.empty() || kept.entry->request.model == model) found.push_back(kept.entry);
+  }
+  return found;
+}
+
+std::uint64_t Journal::count(std::string_view model) const {
+  const std::scoped_lock lock(mutex_);
+  if (model.empty()) return count_;
+  const auto found = count_by_model_.find(model);
+  return found == count_by_model_.end() ? 0 : found->second;
+}
+
+void Journal::clear() {
+  const std::scoped_lock lock(mutex_);
+  kept_.clear();
+  kept_bytes_ = 0;
+  count_ = 0;
+  count_by_model_.clear();
+}
+
+}  // namespace oipcheck

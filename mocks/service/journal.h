@@ -1,0 +1,56 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <mutex>
+
+#include "backends/codecs/headers.h"
+#include "backends/tensor/messages.h"
+#include "fixtures/format/wire.h"
+
+namespace oipcheck {
+
+inline constexpr std::size_t kDefaultJournalBytes = std::size_t{8} << 20;
+
+// How a request came.
+struct Arrival {
+  Wire wire = Wire::kDirect;
+  Headers headers;  // gRPC's metadata too.
+  bool streamed = false;
+};
+
+struct JournalEntry {
+  std::uint64_t number = 0;  // From 1.
+  Arrival arrival;
+  InferRequest request;
+  std::string error;      // Why it could not be decoded.
+  bool has_bytes = true;  // False if the inputs were too large to keep.
+};
+
+// The latest inference requests, in the order of their arrival. Thread-safe.
+class Journal {
+ public:
+  explicit Journal(std::size_t capacity_bytes) : capacity_bytes_(capacity_bytes) {}
+
+  void record(Arrival arrival, const InferRequest& request, std::string error = {});
+
+  // An empty model is any. The count includes the entries that have been dropped.
+  std::vector<std::shared_ptr<const JournalEntry>> entries(std::string_view model) const;
+  std::uint64_t count(std::string_view model) const;
+  void clear();
+
+ private:
+  struct Kept {
+    std::shared_ptr<const JournalEntry> entry;
+    std::size_t size_bytes;
+  };
+
+  const std::size_t capacity_bytes_;
+  mutable std::mutex mutex_;
+  std::deque<Kept> kept_;
+  std::size_t kept_bytes_ = 0;
+  std::uint64_t count_ = 0;
+  std::map<std::string, std::uint64_t, std::less<>> count_by_model_;
+};
+
+}  // namespace oipcheck

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "backends/tensor/messages.h"
+#include "mocks/service/habit.h"
+
+// Where Triton differs from a clean server. docs/mock.md lists it all.
+namespace oipcheck {
+
+enum class Profile : std::uint8_t { kClean, kTriton };
+
+struct WireError {
+  WireStatus status;
+  std::string message;
+};
+
+WireError wire_error(Profile profile, const Status& error);
+
+// What the profile refuses, though the engine would take it.
+Status check_for_profile(Profile profile, const InferRequest& request, Wire wire);
+
+}  // namespace oipcheck

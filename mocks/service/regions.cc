@@ -1,0 +1,138 @@
+#include "mocks/service/regions.h"
+
+#include "backends/tensor/extensions.h"
+
+namespace oipcheck {
+namespace {
+
+// Each holds a file descriptor.
+constexpr std::size_t kMaxRegions = 1024;
+
+Status unknown_region(std::string_view name) {
+  return not_found("no shared memory region is named {}", cite(name));
+}
+
+}  // namespace
+
+Status Regions::check_allowed(RegionKind kind) const {
+  if (allows(kind)) return {};
+  return unimplemented("{}", kind == RegionKind::kSystem
+                                 ? "shared memory is switched off; see --shared-memory"
+                                 : "CUDA shared memory needs --shared-memory and --device cuda");
+}
+
+Status Regions::add(Region region) {
+  OIP_TRY(check_allowed(region.kind));
+  if (region.name.empty()) return invalid_argument("a region needs a name");
+  const std::scoped_lock lock(mutex_);
+  if (regions_.contains(region.name))
+    return invalid_argument("shared memory region {} is already registered", cite(region.name))
+        .because(Cause::kRegionTaken);
+  if (regions_.size() == kMaxRegions)
+    return unavailable("the server already has the limit of {} regions", kMaxRegions);
+  SegmentResult segment = region.kind == RegionKind::kSystem ? open_system_segment(region.handle)
+                                                             : open_cuda_segment(region.handle, region.gpu);
+  OIP_TRY(segment.status().because(Cause::kRegionUnusable));
+  OIP_TRY((*segment)->check_range(region.offset, region.size_bytes));
+  region.segment = *std::move(segment);
+  regions_.emplace(region.name, region);
+  return {};
+}
+
+Status Regions::remove(RegionKind kind, const std::string& name) {
+  // Clients clear both kinds as a matter of course, whichever they use.
+  OIP_TRY(check_allowed(RegionKind::kSystem));
+  const std::scoped_lock lock(mutex_);
+  std::erase_if(regions_, [&](const auto& entry) {
+    return entry.second.kind == kind && (name.empty() || entry.first == name);
+  });
+  return {};
+}
+
+Result<std::vector<Region>> Regions::list(RegionKind kind, const std::string& name) const {
+  const std::scoped_lock lock(mutex_);
+  std::vector<Region> found;
+  for (const auto& [key, region] : regions_) {
+    if (region.kind == kind && (name.empty() || key == name)) found.push_back(region);
+  }
+  if (found.empty() && !name.empty()) return unknown_region(name);
+  return found;
+}
+
+Result<std::optional<Window>> Regions::window_of(const std::string& tensor,
+                                                 const Parameters& parameters) const {
+  const auto named = parameters.find(kRegionName);
+  if (named == parameters.end() && !parameters.contains(kRegionBytes) && !parameters.contains(kRegionOffset))
+    return std::optional<Window>();
+  if (named == parameters.end() || !std::holds_alternative<std::string>(named->second) ||
+      !parameters.contains(kRegionBytes))
+    return invalid_argument("shared memory needs a string {} and a {}", kRegionName, kRegionBytes);
+  OIP_ASSIGN(const std::uint64_t offset, count_parameter(parameters, kRegionOffset));
+  OIP_ASSIGN(const std::uint64_t size, count_parameter(parameters, kRegionBytes));
+
+  const auto& name = std::get<std::string>(named->second);
+  const std::scoped_lock lock(mutex_);
+  const auto found = regions_.find(name);
+  if (found == regions_.end()) return unknown_region(name);
+  const Region& region = found->second;
+  if (offset > region.size_bytes || size > region.size_bytes - offset)
+    return invalid_argument("{} from offset {} reach past region {}, which has {}", count_of(size, "byte"),
+                            offset, cite(name), region.size_bytes);
+  Window window{tensor,
+                {{kRegionName, name}, {kRegionBytes, parameters.at(kRegionBytes)}},
+                region.segment,
+                region.offset + offset,
+                size};
+  if (offset > 0) window.parameters[kRegionOffset] = parameters.at(kRegionOffset);
+  return std::optional(std::move(window));
+}
+
+Status Regions::read_input(Tensor& input, std::size_t& bytes_left) const {
+  OIP_ASSIGN(const std::optional<Window> window, window_of(input.name, input.parameters));
+  if (!window) return {};
+  if (!input.bytes.empty()) return invalid_argument("has both data and {}", kRegionName);
+  if (window->size_bytes > bytes_left)
+    return invalid_argument("the inputs in shared memory are larger than the limit on a request");
+  bytes_left -= window->size_bytes;
+  OIP_ASSIGN(input.bytes, window->segment->read(window->offset, window->size_bytes));
+  return {};
+}
+
+Result<std::vector<Window>> Regions::bind(InferRequest& request, std::size_t max_bytes) const {
+  for (Tensor& input : request.inputs) {
+    if (const Status status = read_input(input, max_bytes); !status.ok())
+      return status.within("input " + cite(input.name));
+  }
+  std::vector<Window> windows;
+  for (const RequestedOutput& output : request.outputs) {
+    const auto window = window_of(output.name, output.parameters);
+    if (!window.ok()) return window.status().within("output " + cite(output.name));
+    if (!*window) continue;
+    if (output.parameters.contains(kClassCount))
+      return invalid_argument("output {} cannot have both shared memory and classification",
+                              cite(output.name));
+    windows.push_back(**window);
+  }
+  return windows;
+}
+
+Status write_outputs(std::span<const Window> windows, InferResponse& response) {
+  for (const Tensor& output : response.outputs) {
+    if (const Window* window = find_named(windows, output.name);
+        window != nullptr && output.bytes.size() > window->size_bytes) {
+      return invalid_argument("output {} has {}, but its {} is {}", cite(output.name),
+                              count_of(output.bytes.size(), "byte"), kRegionBytes, window->size_bytes)
+          .because(Cause::kRegionUnusable);
+    }
+  }
+  for (Tensor& output : response.outputs) {
+    const Window* window = find_named(windows, output.name);
+    if (window == nullptr) continue;
+    OIP_TRY(window->segment->write(window->offset, std::exchange(output.bytes, {}))
+                .within("output " + cite(output.name)));
+    output.parameters = window->parameters;
+  }
+  return {};
+}
+
+}  // namespace oipcheck

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <mutex>
+
+#include "backends/memory/shared_segment.h"
+#include "backends/tensor/messages.h"
+
+namespace oipcheck {
+
+enum class RegionKind : std::uint8_t { kSystem, kCuda };
+
+struct Region {
+  std::string name;
+  RegionKind kind = RegionKind::kSystem;
+  std::string handle;  // See SharedSegment.
+  std::int64_t gpu = 0;
+  std::size_t offset = 0;
+  std::size_t size_bytes = 0;
+  std::shared_ptr<const SharedSegment> segment;  // A request keeps it open, though it is unregistered.
+};
+
+// Where one tensor's bytes are, or are to go.
+struct Window {
+  std::string name;  // The tensor's.
+  Parameters parameters;
+  std::shared_ptr<const SharedSegment> segment;
+  std::size_t offset = 0;
+  std::size_t size_bytes = 0;
+};
+
+struct RegionAccess {
+  bool system = false;
+  bool cuda = false;
+};
+
+// The shared memory that clients have registered. Both kinds share one set of names. Thread-safe.
+class Regions {
+ public:
+  explicit Regions(RegionAccess access) : access_(access) {}
+
+  bool allows(RegionKind kind) const { return kind == RegionKind::kSystem ? access_.system : access_.cuda; }
+
+  // Opens the region's segment.
+  Status add(Region region);
+  // An empty name is all of that kind.
+  Status remove(RegionKind kind, const std::string& name);
+  Result<std::vector<Region>> list(RegionKind kind, const std::string& name) const;
+
+  // Reads the inputs that are in shared memory, and returns where outputs are to go.
+  Result<std::vector<Window>> bind(InferRequest& request, std::size_t max_bytes) const;
+
+ private:
+  Status check_allowed(RegionKind kind) const;
+  Result<std::optional<Window>> window_of(const std::string& tensor, const Parameters& parameters) const;
+  Status read_input(Tensor& input, std::size_t& bytes_left) const;
+
+  const RegionAccess access_;
+  mutable std::mutex mutex_;
+  std::map<std::string, Region> regions_;
+};
+
+// Moves those outputs' bytes to their windows. If one does not fit, none is written.
+Status write_outputs(std::span<const Window> windows, InferResponse& response);
+
+}  // namespace oipcheck

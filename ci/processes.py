@@ -13,7 +13,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 ROOT = Path(__file__).resolve().parent.parent
 OIPCHECK = os.environ.get("OIPCHECK", str(ROOT / "build/bin/oipcheck"))
@@ -26,10 +26,16 @@ class Server:
     process: subprocess.Popen[str]
     rest: str  # HOST:PORT
     grpc: str
+    log: IO[str]
+    scheme: str
+
+    def diagnostics(self) -> str:
+        self.log.seek(0)
+        return self.log.read()
 
     @property
     def flags(self) -> list[str]:
-        return ["--rest", f"http://{self.rest}", "--grpc", self.grpc]
+        return ["--rest", f"{self.scheme}://{self.rest}", "--grpc", self.grpc]
 
 
 def announce_free_ports() -> tuple[int, int]:
@@ -45,17 +51,17 @@ def announce_free_ports() -> tuple[int, int]:
 def serving(*command: str | Path) -> Iterator[Server]:
     """Starts a server that prints a line like that of `oipcheck mock` once it serves."""
     with (
-        tempfile.TemporaryFile("w+") as log,
+        tempfile.TemporaryFile("a+") as log,
         subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, text=True, start_new_session=True) as process,
     ):
         try:
             assert process.stdout is not None
             line = process.stdout.readline()
-            ready = re.fullmatch(r"ready rest=http://(\S+) grpc=(\S+)\n", line)
+            ready = re.fullmatch(r"ready rest=(https?)://(\S+) grpc=(\S+)\n", line)
             if ready is None:
                 log.seek(0)
                 raise RuntimeError(f"{command} did not start: {line}{log.read()}")
-            yield Server(process, ready[1], ready[2])
+            yield Server(process, ready[2], ready[3], log, ready[1])
         finally:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGTERM)
@@ -82,3 +88,19 @@ def with_report(*arguments: str | Path, cwd: Path = ROOT) -> tuple[subprocess.Co
 
 run_with_report = functools.partial(with_report, "run")
 conform_with_report = functools.partial(with_report, "conform")
+
+
+def certificate(folder: Path, name: str, subject: str = f"IP:{LOOPBACK}") -> tuple[Path, Path]:
+    """One that signs itself, and its key."""
+    public, key = folder / f"{name}.pem", folder / f"{name}.key"
+    request = f"req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -subj /CN={name}".split()
+    files = ["-addext", f"subjectAltName={subject}", "-out", str(public), "-keyout", str(key)]
+    subprocess.run(["openssl", *request, *files], check=True, capture_output=True)
+    return public, key
+
+
+def memory_mib(pid: int, field: str = "Rss") -> float:
+    """From /proc, so the field may also be Pss."""
+    found = re.search(rf"^{field}: +(\d+) kB", Path(f"/proc/{pid}/smaps_rollup").read_text(), re.MULTILINE)
+    assert found is not None
+    return int(found[1]) / 1024

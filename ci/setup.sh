@@ -92,13 +92,39 @@ use_venv() {
   touch "$venv/complete"
 }
 
-# shellcheck disable=SC2034  # For the scripts that source this one.
 real_servers=(triton mlserver kserve)
 
 # use_server_venv SERVER: use_venv, for one of those.
 use_server_venv() {
   need_packages "libpython3.11 embedded by Triton's Python backend"
   use_venv "$root/conformance/servers/$1/requirements.txt"
+}
+
+# Sets $pythons to a flag for each real server, with the Python that has its packages.
+use_all_servers() {
+  local server
+  pythons=()
+  for server in "${real_servers[@]}"; do
+    use_server_venv "$server"
+    pythons+=("--$server" "$venv/bin/python")
+  done
+}
+
+# Sets PERF_ANALYZER to its command. Its wheel needs glibc 2.38, which comes from conda-forge.
+use_perf_analyzer() {
+  local folder=$cache/perf-analyzer-2.60.0 libraries
+  if [[ ! -e $folder/complete ]]; then
+    use_venv "$root/ci/requirements/tritonclient.txt"
+    micromamba create --quiet --yes --prefix "$folder" --override-channels --channel conda-forge \
+      sysroot_linux-64=2.39 libstdcxx >&2
+    "$venv/bin/pip" install --quiet --no-deps --target "$folder/wheel" \
+      --platform manylinux_2_38_x86_64 --only-binary :all: perf-analyzer==2.60.0 >&2
+    touch "$folder/complete"
+  fi
+  libraries=$folder/x86_64-conda-linux-gnu/sysroot/lib64
+  printf -v PERF_ANALYZER '%q ' "$libraries/ld-linux-x86-64.so.2" \
+    --library-path "$libraries:$folder/lib:/usr/lib/x86_64-linux-gnu" "$folder/wheel/perf_analyzer/bin/perf_analyzer"
+  export PERF_ANALYZER
 }
 
 # Makes sure that CMake can find a CUDA toolkit: the machine's own, or NVIDIA's packages from PyPI.

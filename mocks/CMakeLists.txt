@@ -45,4 +45,13 @@ target_include_directories(oipcheck_mock PRIVATE ${PROJECT_SOURCE_DIR}/include)
 set_target_properties(oipcheck_mock PROPERTIES INTERFACE_INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/include)
 
 oipcheck_unit_tests(mocks_test SOURCES engine/engine_test.cc LIBRARIES oipcheck_engine)
-oipcheck_python_tests(mocks/mock_test.py)
+oipcheck_unit_tests(mock_server_test SOURCES host/mock_server_test.cc LIBRARIES oipcheck::mock CURL::libcurl)
+oipcheck_python_tests(
+  mocks/mock_test.py mocks/habits/client_faults_test.py mocks/repository/configs_test.py
+  mocks/repository/repository_test.py mocks/service/journal_test.py mocks/service/limits_test.py)
+
+if(OIPCHECK_BUILD_TESTS)
+  add_executable(bare_echo_bench EXCLUDE_FROM_ALL rest/bare_echo_bench.cc)
+  oipcheck_configure(bare_echo_bench)
+  target_link_libraries(bare_echo_bench PRIVATE PkgConfig::httplib)
+endif()

@@ -10,38 +10,11 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from ci.processes import DEADLINE_SECONDS, mock, oipcheck, run_with_report
-
-INFER = "/v2/models/echo/infer"
-
-
-def request_body(values):
-    return json.dumps({"inputs": [{"name": "x", "datatype": "INT32", "shape": [len(values)], "data": values}]}).encode()
+from ci.processes import DEADLINE_SECONDS, oipcheck, run_with_report
+from mocks.base_test import INFER, WAITS_UNTIL_FULL, MockCase, request_body
 
 
-class Client:
-    def __init__(self, address):
-        self.connection = http.client.HTTPConnection(address, timeout=DEADLINE_SECONDS)
-
-    def call(self, method, path, body=None, headers=None):
-        self.connection.request(method, path, body, headers or {})
-        reply = self.connection.getresponse()
-        return reply.status, json.loads(reply.read() or "null")
-
-    def echo(self, body, headers=None, path=INFER):
-        status, reply = self.call("POST", path, body, headers)
-        return reply["outputs"][0]["data"] if status == 200 else (status, reply)
-
-
-class MockTest(unittest.TestCase):
-    def start(self, *arguments):
-        self.server = self.enterContext(mock(*arguments))
-
-    def client(self):
-        client = Client(self.server.rest)
-        self.addCleanup(client.connection.close)
-        return client
-
+class MockTest(MockCase):
     def send_raw(self, request):
         host, port = self.server.rest.split(":")
         with socket.create_connection((host, port), DEADLINE_SECONDS) as peer:
@@ -58,7 +31,7 @@ class MockTest(unittest.TestCase):
             {"Content-Type": "application/x-www-form-urlencoded"},
             {"Content-Type": "multipart/form-data"},
             {"Range": "bytes=0-3"},
-            {"Accept-Encoding": "br, gzip"},
+            {"Accept-Encoding": "br"},
             {"Oipcheck-Method": "GET"},
         ]:
             with self.subTest(headers):
@@ -106,13 +79,8 @@ class MockTest(unittest.TestCase):
         self.assertEqual(client.echo(request_body([1]), path=INFER + "?query=ignored"), [1])
 
     def test_more_clients_than_cores_share_one_batch(self):
-        fixture = Path(self.enterContext(tempfile.TemporaryDirectory()), "models.yaml")
         # Nobody is answered until all 64 have been read.
-        fixture.write_text(
-            "models: [{name: a/b, backend: echo, max_batch_size: 64,"
-            " dynamic_batching: {max_queue_delay_microseconds: 3600000000}}]"
-        )
-        self.start("--models", fixture)
+        self.start_with(f"models: [{{name: a/b, backend: echo, max_batch_size: 64, {WAITS_UNTIL_FULL}}}]")
         with concurrent.futures.ThreadPoolExecutor(64) as pool:
             replies = pool.map(
                 lambda n: self.client().echo(request_body([n]), path="/v2/models/a%2Fb/infer"), range(64)

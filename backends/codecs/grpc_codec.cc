@@ -58,7 +58,7 @@ Status write_tensors(const std::vector<Tensor>& tensors, Role role, GrpcForm for
   for (const Tensor& tensor : tensors) {
     inference::InferTensor& message = *list.Add();
     write_signature(tensor, message);
-    write_parameters(tensor.parameters, *message.mutable_parameters());
+    write_parameters(parameters_to_send(tensor), *message.mutable_parameters());
     const bool elsewhere = in_shared_memory(tensor) && tensor.bytes.empty();
     if (elsewhere && (role == Role::kInput || form == GrpcForm::kTyped)) continue;
     if (form == GrpcForm::kRaw) {
@@ -169,6 +169,9 @@ Result<GrpcRequest> decode_grpc_request(std::string_view message) {
              read_tensors(parsed.inputs(), *parsed.mutable_raw_input_contents(), "input"));
   // With all its inputs in shared memory a request has no form, and Triton's clients read only raw.
   if (std::ranges::all_of(decoded.request.inputs, in_shared_memory)) decoded.form = GrpcForm::kRaw;
+  for (const auto& [name, value] : parsed.parameters()) {
+    if (value.has_uint64_param()) decoded.unsigned_parameters.push_back(name);
+  }
   for (const auto& output : parsed.outputs()) {
     decoded.request.outputs.push_back({output.name(), read_parameters(output.parameters())});
   }

@@ -22,6 +22,7 @@ bool has_typed_field(DataType datatype);
 struct GrpcRequest {
   InferRequest request;
   GrpcForm form = GrpcForm::kTyped;
+  std::vector<std::string> unsigned_parameters;  // Those of the request that came as a uint64.
 };
 
 Result<std::string> encode_grpc_request(const InferRequest& request, GrpcForm form);

@@ -69,8 +69,8 @@ Result<std::string> read_json_data(const JsonValue& data, DataType datatype, con
     ++found;
   }
   if (found == count) return bytes;
-  return invalid_argument("shape {} needs {}, got {}", format_shape(shape), count_of(count, "element"),
-                          found);
+  return invalid_argument("shape {} needs {}, got {}", format_shape(shape), count_of(count, "element"), found)
+      .because(datatype == DataType::kBytes ? Cause::kWrongTensor : Cause::kMalformedField);
 }
 
 void write_json_shape(const Shape& shape, JsonWriter& json) {

@@ -90,18 +90,18 @@ Status read_tensor(const JsonValue& object, Side side, std::span<const std::stri
   tensor.name = name->text();
   OIP_ASSIGN(const JsonValue* datatype_name, member(object, "datatype", Kind::kString));
   const auto datatype = parse_datatype(datatype_name->text());
-  if (!datatype) return invalid_argument("unknown datatype {}", cite(datatype_name->text()));
+  if (!datatype)
+    return invalid_argument("unknown datatype {}", cite(datatype_name->text())).because(Cause::kWrongTensor);
   tensor.datatype = *datatype;
   OIP_ASSIGN(const JsonValue* shape, member(object, "shape", Kind::kArray));
   OIP_ASSIGN(tensor.shape, read_json_shape(*shape));
   OIP_ASSIGN(tensor.parameters, read_parameters(object, side));
 
   OIP_ASSIGN(const auto binary_size, take<std::int64_t>(tensor.parameters, "binary_data_size"));
-  // A reply need not say that an output is in shared memory.
-  if (std::ranges::count(shared, tensor.name) > 0) tensor.parameters.emplace(kRegionName, std::string());
+  if (std::ranges::count(shared, tensor.name) > 0) mark_as_shared(tensor);
   const JsonValue* data = object.find("data");
   if (data == nullptr || binary_size || in_shared_memory(tensor))
-    return read_from_elsewhere(data != nullptr, binary_size, binary, tensor).because(Cause::kMisplacedData);
+    return read_from_elsewhere(data != nullptr, binary_size, binary, tensor).because(Cause::kWrongTensor);
   auto bytes = read_json_data(*data, tensor.datatype, tensor.shape,
                               side == Side::kReply ? Quoted::kRead : Quoted::kRefuse);
   if (bytes.ok()) tensor.bytes = *std::move(bytes);
@@ -123,7 +123,7 @@ Result<std::vector<Tensor>> read_tensors(const JsonValue& root, Side side, std::
   }
   if (!binary.empty())
     return invalid_argument("no {} claims the last {} of binary data", role, count_of(binary.size(), "byte"))
-        .because(Cause::kMisplacedData);
+        .because(Cause::kWrongTensor);
   return tensors;
 }
 

@@ -30,7 +30,7 @@ class BodyWriter {
   Status add_tensor(const Tensor& tensor, RestStyle style) {
     json_.begin_object().key("name").string(tensor.name).key("datatype").string(name_of(tensor.datatype));
     write_json_shape(tensor.shape, json_.key("shape"));
-    Parameters parameters = tensor.parameters;
+    Parameters parameters = parameters_to_send(tensor);
     // Bytes beside a region are a mistake, which a test may make on purpose.
     const bool has_data = !in_shared_memory(tensor) || !tensor.bytes.empty();
     if (has_data && style.binary) {

@@ -5,6 +5,7 @@
 
 #include "backends/memory/cuda_calls.h"
 #include "backends/memory/shared_segment.h"
+#include "backends/tensor/datatype.h"
 #include "backends/tensor/text.h"
 
 namespace oipcheck {

@@ -32,6 +32,18 @@ inline constexpr std::string_view kFileOverridePrefix = "file:";
 // Such a tensor travels without its bytes.
 inline bool in_shared_memory(const Tensor& tensor) { return tensor.parameters.contains(kRegionName); }
 
+// A reply does not name an output's region: Triton's C++ client fails on any parameter but a binary size.
+// So such an output is marked with the empty name, which is not sent.
+inline void mark_as_shared(Tensor& output) { output.parameters.emplace(kRegionName, std::string()); }
+
+inline Parameters parameters_to_send(const Tensor& tensor) {
+  Parameters parameters = tensor.parameters;
+  if (const auto region = parameters.find(kRegionName);
+      region != parameters.end() && region->second == Parameter(std::string()))
+    parameters.erase(region);
+  return parameters;
+}
+
 // False if absent.
 inline Result<bool> flag_parameter(const Parameters& parameters, std::string_view name) {
   const auto found = parameters.find(name);

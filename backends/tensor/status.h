@@ -20,8 +20,9 @@ std::string_view name_of(Code code);
 enum class Cause : std::uint8_t {
   kOther,
   kMalformedField,
-  kMisplacedData,
+  kWrongTensor,
   kUnknownModel,
+  kVersionIsNoNumber,
   kLongSequenceId,
   kRegionTaken,
   kRegionUnusable,

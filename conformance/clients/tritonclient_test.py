@@ -66,7 +66,8 @@ class ClientChecks:
 
     def test_metadata(self):
         server = self.client.get_server_metadata(**self.as_json)
-        self.assertEqual((server["name"], server["extensions"]), ("oipcheck", ["binary_tensor_data"]))
+        self.assertEqual(server["name"], "oipcheck")
+        self.assertIn("binary_tensor_data", server["extensions"])
         model = self.client.get_model_metadata("add_sub", **self.as_json)
         self.assertEqual(
             [

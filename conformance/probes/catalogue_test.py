@@ -6,10 +6,16 @@ from ci.processes import conform_with_report, mock, oipcheck
 from conformance.checks import rules_page
 
 WIRES = {"REST": {"rest-json", "rest-binary"}, "gRPC": {"grpc-typed", "grpc-raw"}}
+CLIENT_FAULTS = {"delay", "slow-body", "cut-off", "reset", "status", "not-ready"}
+NEEDS_A_GPU = "shm.cuda-lifecycle"
 
 
 def listed(flag):
     return oipcheck("list", flag).stdout.split()
+
+
+def rule_faults():
+    return [fault for fault in listed("--faults") if fault not in CLIENT_FAULTS]
 
 
 def flags_for(switch, names):
@@ -35,14 +41,25 @@ class CatalogueTest(unittest.TestCase):
         result, report = conform_with_report("--strict")
         self.assertEqual(result.returncode, 0, result.stdout)
         for rule in self.rules.values():
-            self.assert_on_each_transport(rule, wires_with(report, rule.id, "passed"))
+            if rule.id != NEEDS_A_GPU:
+                self.assert_on_each_transport(rule, wires_with(report, rule.id, "passed"))
+
+    def test_cuda_shared_memory_and_its_fault(self):
+        """CUDA shares memory only between processes, so the mock runs as one."""
+        for faults, verdict in [([], "passed"), (["--fault", NEEDS_A_GPU], "failed")]:
+            with mock("--shared-memory", "--device", "auto", *faults) as server:
+                flags = ["--model", "add_sub", "--allow-shared-memory", "--filter", f"conform/{NEEDS_A_GPU}/*"]
+                _, report = conform_with_report(*server.flags, *flags)
+            if (reason := report["cases"][0].get("reason", "")).startswith("no GPU"):
+                self.skipTest(reason)
+            self.assert_on_each_transport(self.rules[NEEDS_A_GPU], wires_with(report, NEEDS_A_GPU, verdict))
 
     def test_every_rule_has_a_fault(self):
         self.assertIn("infer.ok", self.rules)
-        self.assertEqual({fault.split(":")[0] for fault in listed("--faults")}, set(self.rules))
+        self.assertEqual({fault.split(":")[0] for fault in rule_faults()}, set(self.rules))
 
     def test_every_fault_trips_its_rule(self):
-        for fault in listed("--faults"):
+        for fault in set(rule_faults()) - {NEEDS_A_GPU}:
             rule = self.rules[fault.split(":")[0]]
             with self.subTest(fault):
                 result, report = conform_with_report("--fault", fault, "--filter", f"conform/{rule.id}/*")
@@ -56,8 +73,8 @@ class CatalogueTest(unittest.TestCase):
             result, report = conform_with_report(*server.flags, "--model", "add_sub")
         self.assertEqual(result.returncode, 1)
         broken = {finding["rule"] for case in report["cases"] for finding in case["findings"]}
-        self.assertEqual(broken, {"infer.id-echo"})
-        self.assertEqual(result.stdout.count("FAIL "), 1, "one cause is one entry")
+        self.assertEqual(broken, {"infer.id-echo", "stream.infer"})
+        self.assertEqual(result.stdout.count("FAIL "), 2, "each rule is one entry")
 
     def test_no_quirk_raises_anything(self):
         quirks = listed("--quirks")

@@ -92,8 +92,13 @@ Result<std::vector<InferRequest>> candidate_inputs(const Subject& subject) {
 // To a model that keeps state, each is a whole sequence.
 Result<std::vector<InferRequest>> candidate_requests(const Subject& subject) {
   OIP_ASSIGN(std::vector<InferRequest> candidates, candidate_inputs(subject));
-  for (InferRequest& request :
-       subject.config&& subject.config->stateful ? std::span(candidates) : std::span<InferRequest>()) {
+  if (!subject.config || !subject.config->stateful) return candidates;
+  const auto has_several_rows = [&](const InferRequest& request) {
+    const Shape& shape = request.inputs.front().shape;
+    return subject.config->batched && !subject.sample && !shape.empty() && shape[0] > 1;
+  };
+  if (!std::ranges::all_of(candidates, has_several_rows)) std::erase_if(candidates, has_several_rows);
+  for (InferRequest& request : candidates) {
     request.parameters[std::string(kSequenceId)] =
         fresh_sequence_id(subject.config->ids_are_text.value_or(false));
     for (const std::string_view flag : {kSequenceStart, kSequenceEnd})

@@ -182,7 +182,7 @@ Status check_served(Peer& peer, const Subject& subject) {
   const auto denial = [](const Reply& reply) {
     return unavailable("the server denies access ({}); see --header and --cert", describe(reply));
   };
-  if (subject.works_somewhere()) return {};
+  if (subject.works_somewhere() || subject.is_decoupled()) return {};
   for (const auto& [wire, form] : subject.forms) {
     if (form.reply.denies_access()) return denial(form.reply);
   }

@@ -3,23 +3,30 @@
 import contextlib
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from ci.processes import Server, oipcheck, serving
 
-ECHO_MODELS = {"triton": ["echo", "echo_fp16", "echo_fp32"], "mlserver": ["echo"], "kserve": ["echo"]}
+# Triton's accumulate echoes a sequence of one request, and its unstack is decoupled, so only its stream is probed.
+ECHO_MODELS = {
+    "triton": ["echo", "echo_fp16", "echo_fp32", "accumulate", "unstack"],
+    "mlserver": ["echo"],
+    "kserve": ["echo"],
+}
 
 
 def conform_flags(name: str, server: Server) -> list[str]:
-    return [*server.flags, "--model", *ECHO_MODELS[name], "--echo"]
+    return [*server.flags, "--model", *ECHO_MODELS[name], "--echo", "--allow-reload", "--allow-shared-memory"]
 
 
 @contextlib.contextmanager
-def started(name: str, python: str = sys.executable) -> Iterator[Server]:
-    """`python` has the packages of the server's requirements.txt."""
+def started(name: str, python: str = sys.executable, flags: Sequence[str] = ()) -> Iterator[Server]:
+    """`python` has the packages of the server's requirements.txt. Only Triton takes flags."""
+    if name == "triton":
+        flags = flags or [f"--load-model={model}" for model in ECHO_MODELS[name]]
     with (
         tempfile.TemporaryDirectory() as folder,
-        serving(python, "-m", f"conformance.servers.{name}.server", folder) as server,
+        serving(python, "-m", f"conformance.servers.{name}.server", folder, *flags) as server,
     ):
         ready = oipcheck("conform", *conform_flags(name, server), "--wait-ready", "100", "--filter", "*/health.live/*")
         if ready.returncode != 0:

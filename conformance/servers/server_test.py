@@ -25,11 +25,12 @@ class ServerChecks:
     name = None
     messages = None  # The protobuf module of the server's own makers.
     model = "echo"
+    flags = ()
     forms = frozenset({"rest-json", "rest-binary", "grpc-typed", "grpc-raw"})
 
     @classmethod
     def setUpClass(cls):
-        cls.server = cls.enterClassContext(started(cls.name))
+        cls.server = cls.enterClassContext(started(cls.name, flags=cls.flags))
         cls.folder = Path(__file__).with_name(cls.name)
 
     def post(self, body, headers=None, model=None):

@@ -18,6 +18,10 @@ def rules_with(report, verdict):
     return {rule["id"] for rule in report["rules"] if verdict in rule["wires"].values()}
 
 
+def is_inference(call):
+    return call.path.endswith("/infer")
+
+
 class ConformTest(unittest.TestCase):
     @classmethod
     def setUpClass(cls):
@@ -36,7 +40,8 @@ class ConformTest(unittest.TestCase):
 
         def on_call(call):
             answer = call.forward(self.mock.rest)
-            if call.body and answer.status == 200 and "Inference-Header-Content-Length" not in answer.headers:
+            as_json = answer.status == 200 and "Inference-Header-Content-Length" not in answer.headers
+            if is_inference(call) and as_json and b"classification" not in call.body:
                 answer.body = json.loads(answer.body)
                 edit(call, answer.body)
             return answer
@@ -88,7 +93,7 @@ class ConformTest(unittest.TestCase):
         for status in (400, 500):
             refusal = Answer(status, {"error": "no"})
             address = self.enterContext(
-                http_server(lambda call, refusal=refusal: refusal if call.body else call.forward(self.mock.rest))
+                http_server(lambda call, refusal=refusal: refusal if is_inference(call) else call.forward(self.mock.rest))
             )
             flags = ["--rest", address, "--model", "add_sub"]
             result, report = conform_with_report(*flags)
@@ -135,7 +140,7 @@ class ConformTest(unittest.TestCase):
     def test_a_sample_that_no_form_can_run_gets_no_pass(self):
         request = {"model": "echo", "inputs": [{"name": "x", "datatype": "FP16", "shape": [1], "data": [1]}]}
         result, _ = self.behind(
-            lambda call: Answer(500, {"error": "broken"}) if call.body else call.forward(self.mock.rest),
+            lambda call: Answer(500, {"error": "broken"}) if is_inference(call) else call.forward(self.mock.rest),
             *["--model", "echo", "--sample", self.saved({"cases": [{"name": "a", "infer": request}]})],
         )
         self.assertEqual(result.returncode, 2, result.stdout)

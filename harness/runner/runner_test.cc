@@ -90,7 +90,7 @@ TEST(BuiltInFixtures, EveryExpectedTensorIsReallyCompared) {
       families.insert(scenario.id.substr(0, scenario.id.find('/')));
     }
   }
-  EXPECT_THAT(families, ElementsAre("batching", "dtypes", "memory", "state"));
+  EXPECT_THAT(families, ElementsAre("batching", "dtypes", "extensions", "memory", "models", "state"));
 }
 
 class OneGpu final : public DeviceWrapper {

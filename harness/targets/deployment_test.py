@@ -9,7 +9,7 @@ import unittest
 from pathlib import Path
 
 from ci.fake_servers import Answer, http_server, relay
-from ci.processes import LOOPBACK, mock, oipcheck
+from ci.processes import LOOPBACK, certificate, mock, oipcheck
 
 FEW_PROBES = ["--model", "add_sub", "--filter", "conform/infer.ok/*", "--filter", "conform/health.*"]
 
@@ -33,16 +33,7 @@ class TlsTest(DeploymentCase):
     def setUpClass(cls):
         super().setUpClass()
         cls.folder = Path(cls.enterClassContext(tempfile.TemporaryDirectory()))
-        cls.server, cls.client = cls.identity("server", f"IP:{LOOPBACK}"), cls.identity("client", "DNS:client.invalid")
-
-    @classmethod
-    def identity(cls, name, subject):
-        """A self-signed certificate and its key."""
-        certificate, key = cls.folder / f"{name}.pem", cls.folder / f"{name}.key"
-        request = f"req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -subj /CN={name}".split()
-        files = ["-addext", f"subjectAltName={subject}", "-out", certificate, "-keyout", key]
-        subprocess.run(["openssl", *request, *files], check=True, capture_output=True)
-        return certificate, key
+        cls.server, cls.client = certificate(cls.folder, "server"), certificate(cls.folder, "client", "DNS:client.invalid")
 
     def addresses(self, identity, clients=None):
         """The flags for each transport, behind TLS."""

@@ -56,7 +56,8 @@ Result<ModelWorker*> Engine::find(std::string_view name, std::string_view versio
   for (const auto& worker : model->second) {
     if (worker->spec().version == version) return worker.get();
   }
-  return not_found("model {} has no version {}", cite(name), cite(version)).because(Cause::kUnknownModel);
+  return not_found("model {} has no version {}", cite(name), cite(version))
+      .because(parse_number<std::int64_t>(version) ? Cause::kUnknownModel : Cause::kVersionIsNoNumber);
 }
 
 void Engine::for_each_worker(const std::function<void(ModelWorker&)>& action) const {

@@ -1,4 +1,5 @@
 #include "mocks/grpc/grpc_methods.h"
+#include "backends/codecs/grpc_status.h"
 
 #include "backends/tensor/text.h"
 #include "mocks/service/extension_calls.h"
@@ -26,7 +27,9 @@ Result<std::string> inspect(const Service& service, Action action, std::string_v
   OIP_ASSIGN(const ModelReference model, decode_grpc_model_reference(message));
   const Result<ModelMetadata> metadata =
       service.engine.call(&Engine::model_metadata, model.name, model.version);
-  if (action == Action::kModelReady) return encode_grpc_flag(metadata.ok());
+  const bool malformed =
+      service.profile == Profile::kTriton && metadata.status().cause() == Cause::kVersionIsNoNumber;
+  if (action == Action::kModelReady && !malformed) return encode_grpc_flag(metadata.ok());
   OIP_TRY(metadata.status());
   return encode_grpc_metadata(*metadata);
 }
@@ -65,6 +68,11 @@ bool is_streaming_method(std::string_view path) { return action_at(path) == Acti
 Result<GrpcRequest> decode_infer_request(const Call& call, std::string_view message, Arrival& arrival) {
   Result<GrpcRequest> decoded = decode_grpc_request(message);
   arrival.wire = decoded.ok() && decoded->form == GrpcForm::kTyped ? Wire::kGrpcTyped : Wire::kGrpcRaw;
+  if (decoded.ok()) {
+    if (Status status = check_unsigned_parameters(call.service().profile, decoded->unsigned_parameters);
+        !status.ok())
+      decoded = std::move(status);
+  }
   if (!decoded.ok())
     call.service().journal.record(arrival, decode_grpc_envelope(message), decoded.status().message());
   return decoded;
@@ -82,9 +90,7 @@ void call_grpc_method(Service& service, std::string_view path, std::string_view 
                       const GrpcReply& reply) {
   const std::optional<Action> action = path == kHealthCheckPath ? Action::kReady : action_at(path);
   if (!action) {
-    WireError error = wire_error(service.profile,
-                                 unimplemented("unknown method {}", cite(path.substr(path.rfind('/') + 1))));
-    reply({error.status.grpc, std::move(error.message)});
+    reply({grpc_status_of(Code::kUnimplemented), "unknown method " + cite(path.substr(path.rfind('/') + 1))});
     return;
   }
   const Call call(service, *action);

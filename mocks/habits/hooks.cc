@@ -66,8 +66,14 @@ decltype(Habit::request) refuse_if(const std::function<bool(const InferRequest&,
 
 Habit unadvertised(Habit habit) {
   using Metadata = inference::ServerMetadataResponse;
-  habit.rest = json_of(Action::kServerMetadata, [](JsonTree& metadata) { metadata.set("extensions", "[]"); });
-  habit.grpc = message_of<Metadata>(Action::kServerMetadata, &Metadata::clear_extensions);
+  habit.rest = json_of(Action::kServerMetadata, [](JsonTree& metadata) {
+    std::erase_if(metadata.at("extensions").items,
+                  [](const JsonTree& name) { return name.text == kBinaryExtension; });
+  });
+  habit.grpc = message_of<Metadata>(Action::kServerMetadata, [](Metadata& metadata) {
+    auto& names = *metadata.mutable_extensions();
+    names.erase(std::remove(names.begin(), names.end(), kBinaryExtension), names.end());
+  });
   return habit;
 }
 

@@ -42,7 +42,7 @@ GrpcHook grpc_answers(Action action, const Result<std::string>& reply);
 decltype(Habit::request) refuse_if(const std::function<bool(const InferRequest&, Wire)>& applies,
                                    const std::string& reason);
 
-// The same habit, on a server that lists no extensions.
+// The same habit, on a server that does not list binary tensors.
 Habit unadvertised(Habit habit);
 
 Route route_of(const GrpcCall& call);

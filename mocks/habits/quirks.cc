@@ -60,7 +60,8 @@ void fill_with_nulls(const RestCall& call, RestAnswer& answer) {
 
 bool is_optional(const InferRequest& request, Wire wire) {
   return std::ranges::any_of(request.inputs, [wire](const Tensor& input) {
-    return input.shape.empty() || input.bytes.empty() || input.datatype == DataType::kBf16 ||
+    return input.shape.empty() || std::ranges::count(input.shape, 0) > 0 ||
+           input.datatype == DataType::kBf16 ||
            (input.datatype == DataType::kFp16 && wire == Wire::kRestJson);
   });
 }
@@ -85,7 +86,7 @@ Habit noisy() {
           .response = each_response([turn](InferResponse& response) {
             const unsigned noise = ++*turn % 2;
             for (Tensor& output : response.outputs) {
-              if (response.model == "add_sub" && !output.bytes.empty())
+              if (response.model == "add_sub" && output.datatype == DataType::kInt32 && !output.bytes.empty())
                 output.bytes[0] = static_cast<char>(output.bytes[0] ^ noise);
             }
           })};

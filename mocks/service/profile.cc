@@ -14,6 +14,8 @@ WireStatus status_in_triton(const Status& error) {
   switch (error.cause()) {
     case Cause::kMalformedField:
       return {500, grpc_status_of(error.code())};
+    case Cause::kVersionIsNoNumber:
+      return {404, grpc_status_of(Code::kInvalidArgument)};
     case Cause::kLongSequenceId:
       return status_of(Code::kUnimplemented);
     case Cause::kRegionTaken:
@@ -28,9 +30,11 @@ WireStatus status_in_triton(const Status& error) {
 
 }  // namespace
 
-WireError wire_error(Profile profile, const Status& error) {
+WireError wire_error(Profile profile, Action action, const Status& error) {
   if (profile == Profile::kClean) return {status_of(error.code()), error.message()};
   if (error.cause() != Cause::kUnknownModel) return {status_in_triton(error), error.message()};
+  if (action == Action::kModelReady || action == Action::kStatistics)
+    return {status_of(Code::kInvalidArgument), error.message()};
   std::string_view detail = error.message();
   for (const std::string_view word : {"unknown ", "model "})
     detail.remove_prefix(detail.starts_with(word) ? word.size() : 0);
@@ -38,6 +42,14 @@ WireError wire_error(Profile profile, const Status& error) {
       status_of(error.code()),
       fmt::format("Request for unknown model: {}{}", detail,
                   detail.ends_with('\'') && std::ranges::count(detail, '\'') == 2 ? " is not found" : "")};
+}
+
+Status check_unsigned_parameters(Profile profile, std::span<const std::string> names) {
+  for (const std::string& name : names) {
+    if (profile == Profile::kTriton && (name == kSequenceId || name == kQueueTimeout))
+      return invalid_argument("parameter {} must be an int64_param, not a uint64_param", cite(name));
+  }
+  return {};
 }
 
 Status check_for_profile(Profile profile, const InferRequest& request, Wire wire) {

@@ -13,9 +13,11 @@ struct WireError {
   std::string message;
 };
 
-WireError wire_error(Profile profile, const Status& error);
+WireError wire_error(Profile profile, Action action, const Status& error);
 
 // What the profile refuses, though the engine would take it.
 Status check_for_profile(Profile profile, const InferRequest& request, Wire wire);
+// Likewise, for the parameters that came as gRPC's uint64.
+Status check_unsigned_parameters(Profile profile, std::span<const std::string> names);
 
 }  // namespace oipcheck

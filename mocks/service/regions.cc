@@ -23,7 +23,9 @@ Status Regions::check_allowed(RegionKind kind) const {
 
 Status Regions::add(Region region) {
   OIP_TRY(check_allowed(region.kind));
-  if (region.name.empty()) return invalid_argument("a region needs a name");
+  if (region.name.empty() || region.handle.empty())
+    return invalid_argument("a region needs a name and a {}",
+                            region.kind == RegionKind::kSystem ? "key" : "raw_handle");
   const std::scoped_lock lock(mutex_);
   if (regions_.contains(region.name))
     return invalid_argument("shared memory region {} is already registered", cite(region.name))
@@ -33,7 +35,7 @@ Status Regions::add(Region region) {
   SegmentResult segment = region.kind == RegionKind::kSystem ? open_system_segment(region.handle)
                                                              : open_cuda_segment(region.handle, region.gpu);
   OIP_TRY(segment.status().because(Cause::kRegionUnusable));
-  OIP_TRY((*segment)->check_range(region.offset, region.size_bytes));
+  OIP_TRY((*segment)->check_range(region.offset, region.size_bytes).because(Cause::kRegionUnusable));
   region.segment = *std::move(segment);
   regions_.emplace(region.name, region);
   return {};
@@ -78,13 +80,7 @@ Result<std::optional<Window>> Regions::window_of(const std::string& tensor,
   if (offset > region.size_bytes || size > region.size_bytes - offset)
     return invalid_argument("{} from offset {} reach past region {}, which has {}", count_of(size, "byte"),
                             offset, cite(name), region.size_bytes);
-  Window window{tensor,
-                {{kRegionName, name}, {kRegionBytes, parameters.at(kRegionBytes)}},
-                region.segment,
-                region.offset + offset,
-                size};
-  if (offset > 0) window.parameters[kRegionOffset] = parameters.at(kRegionOffset);
-  return std::optional(std::move(window));
+  return std::optional(Window{tensor, region.segment, region.offset + offset, size});
 }
 
 Status Regions::read_input(Tensor& input, std::size_t& bytes_left) const {
@@ -130,7 +126,7 @@ Status write_outputs(std::span<const Window> windows, InferResponse& response) {
     if (window == nullptr) continue;
     OIP_TRY(window->segment->write(window->offset, std::exchange(output.bytes, {}))
                 .within("output " + cite(output.name)));
-    output.parameters = window->parameters;
+    mark_as_shared(output);
   }
   return {};
 }

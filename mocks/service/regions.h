@@ -22,7 +22,6 @@ struct Region {
 // Where one tensor's bytes are, or are to go.
 struct Window {
   std::string name;  // The tensor's.
-  Parameters parameters;
   std::shared_ptr<const SharedSegment> segment;
   std::size_t offset = 0;
   std::size_t size_bytes = 0;

@@ -83,7 +83,7 @@ Result<std::vector<Window>> Call::prepare(InferRequest& request, Wire wire) cons
 }
 
 WireError Call::on_the_wire(const Status& error) const {
-  WireError wire = wire_error(service_->profile, error);
+  WireError wire = wire_error(service_->profile, action_, error);
   for (const Habit* habit : habits_) {
     if (habit->refusal && is_inference(action_)) wire.status = *habit->refusal;
   }

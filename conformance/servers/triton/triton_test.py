@@ -1,17 +1,52 @@
+import collections
 import json
 import unittest
 
+import grpc
 from tritonclient.grpc import service_pb2
 
+from ci.processes import run_with_report
 from conformance.servers.server_test import ServerChecks, tensor, typed
 
 INPUT = tensor([1.5], name="INPUT_FP32")
+FAMILIES = ["batching", "state", "dtypes", "extensions"]
+MODEL_MAP = ["echo=x_{signature}", "batched_identity=x_{signature}", "typed_adder=adder_{signature}"]
+# Triton has no model for a scalar, NumPy adds no BF16, and only TensorRT has shape tensors.
+EXPECTED_SKIPS = r"cannot carry|refuses FP16 as rest-json|needs the mock's|model '(x_\w+_0|adder_BF16\w+|resizing)'"
 
 
 class Triton(ServerChecks, unittest.TestCase):
     name = "triton"
     messages = service_pb2
     model = "echo_fp32"
+    flags = ("--load-model=*", "--disable-auto-complete-config")
+
+    def test_fixtures(self):
+        result, report = run_with_report(
+            *(f"fixtures/{family}" for family in FAMILIES),
+            *self.server.flags,
+            *(f"--model-map={pair}" for pair in MODEL_MAP),
+            *["--known-failures", self.folder / "known_fixture_failures.yaml"],
+        )
+        self.assertEqual(result.returncode, 0, result.stdout + result.stderr)
+        for family in FAMILIES:
+            cases = [case for case in report["cases"] if case["id"].startswith(f"{family}/")]
+            print(f"{family}:", dict(collections.Counter(case["status"] for case in cases)), flush=True)
+            self.assertEqual({case["wire"] for case in cases if case["status"] == "passed"}, self.forms, family)
+        for case in report["cases"]:
+            if case["status"] == "skipped":
+                self.assertRegex(case["reason"], EXPECTED_SKIPS, case["id"])
+
+    def test_a_required_input_may_be_missing_if_an_optional_one_is_there(self):
+        body = json.dumps({"inputs": [tensor([1], "INT8", name="A")]})
+        self.assertEqual(self.post(body, model="optional_identity")[0], 200)
+
+    def test_an_output_may_be_named_twice(self):
+        self.assertEqual(len(self.reply_to(INPUT, outputs=[{"name": "OUTPUT_FP32"}] * 2)["outputs"]), 1)
+
+    def test_a_sequence_id_cannot_be_a_uint64(self):
+        with self.assertRaisesRegex(grpc.RpcError, "expected int64_param"):
+            self.call(typed(name="INPUT_FP32"), parameters={"sequence_id": {"uint64_param": 1}})
 
     def test_an_id_is_cut_at_a_nul(self):
         self.assertEqual(self.reply_to(INPUT, id="a\0b")["id"], "a")

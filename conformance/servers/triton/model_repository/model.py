@@ -68,7 +68,8 @@ class TritonPythonModel:
 
     def state(self, request: pb_utils.InferenceRequest, initial: list[Any]) -> list[Any]:
         starts = request.flags() & pb_utils.TRITONSERVER_REQUEST_FLAG_SEQUENCE_START
-        return initial if starts else self.states[request.correlation_id()]
+        fills_an_empty_slot = request.correlation_id() == 0
+        return initial if starts or fills_an_empty_slot else self.states[request.correlation_id()]
 
     def keep(self, request: pb_utils.InferenceRequest, state: list[Any]) -> list[pb_utils.Tensor]:
         self.states[request.correlation_id()] = state

@@ -1,0 +1,72 @@
+"""What the tests of `oipcheck mock` share."""
+
+import http.client
+import json
+import tempfile
+import unittest
+from pathlib import Path
+
+from ci.processes import DEADLINE_SECONDS, mock
+
+INFER = "/v2/models/echo/infer"
+WAITS_UNTIL_FULL = "dynamic_batching: {max_queue_delay_microseconds: 3600000000}"
+
+
+def tensor(values, name="x", datatype="INT32", shape=None):
+    return {"name": name, "datatype": datatype, "shape": shape or [len(values)], "data": values}
+
+
+def request_body(values):
+    return json.dumps({"inputs": [tensor(values)]}).encode()
+
+
+class Client:
+    def __init__(self, address):
+        self.connection = http.client.HTTPConnection(address, timeout=DEADLINE_SECONDS)
+
+    def send(self, method, path, body=None, headers=None):
+        self.connection.request(method, path, json.dumps(body) if isinstance(body, dict) else body, headers or {})
+
+    def receive(self):
+        reply = self.connection.getresponse()
+        return reply.status, json.loads(reply.read() or "null")
+
+    def call(self, *request):
+        self.send(*request)
+        return self.receive()
+
+    def infer(self, model, *inputs, **fields):
+        return self.call("POST", f"/v2/models/{model}/infer", {"inputs": inputs, **fields})
+
+    def echo(self, body, headers=None, path=INFER):
+        status, reply = self.call("POST", path, body, headers)
+        return reply["outputs"][0]["data"] if status == 200 else (status, reply)
+
+
+class MockCase(unittest.TestCase):
+    def setUp(self):
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+
+    def start(self, *arguments):
+        self.server = self.enterContext(mock(*arguments))
+        return self.client()
+
+    def start_with(self, models, *arguments):
+        (self.folder / "models.yaml").write_text(models)
+        return self.start("--models", self.folder / "models.yaml", *arguments)
+
+    def client(self):
+        client = Client(self.server.rest)
+        self.addCleanup(client.connection.close)
+        return client
+
+    def await_arrivals(self, count):
+        """The journal is the one sign that a request has come, and can only be polled."""
+        client = self.client()
+        while client.call("GET", "/oipcheck/requests/count")[1]["count"] < count:
+            pass
+        client.connection.close()
+
+    def assert_refused(self, answer, status, text):
+        self.assertEqual(answer[0], status, answer)
+        self.assertIn(text, answer[1]["error"])

@@ -1,0 +1,57 @@
+"""The routes below /oipcheck."""
+
+import json
+
+from mocks.base_test import INFER, MockCase, tensor
+
+REQUESTS = "/oipcheck/requests"
+
+
+class JournalTest(MockCase):
+    def test_an_entry_has_what_was_sent(self):
+        client = self.start()
+        request = {
+            "id": "a",
+            "parameters": {"user": 7},
+            "inputs": [tensor([1, -2]), tensor(["é"], "text", "BYTES")],
+            "outputs": [{"name": "x"}],
+        }
+        client.call("POST", "/v2/models/echo/versions/1/infer", request, {"X-Trace": "t"})
+        (entry,) = client.call("GET", REQUESTS)[1]["requests"]
+        self.assertEqual(entry.pop("headers")["x-trace"], "t")
+        where = {"number": 1, "wire": "rest-json", "streamed": False, "model": "echo", "version": "1"}
+        self.assertEqual(entry, where | request)
+
+    def test_bytes_that_json_cannot_hold_are_hex(self):
+        client = self.start()
+        head = json.dumps({"inputs": [{"name": "x", "datatype": "FP32", "shape": [1], "parameters": {"binary_data_size": 4}}]})
+        client.call("POST", INFER, head.encode() + b"\0\0\x80\x7f", {"Inference-Header-Content-Length": len(head)})
+        (entry,) = client.call("GET", REQUESTS)[1]["requests"]
+        self.assertEqual((entry["wire"], entry["inputs"][0]["hex"]), ("rest-binary", "00 00 80 7f"))
+
+    def test_refused_requests_are_kept_and_counted_by_model(self):
+        client = self.start()
+        client.call("POST", INFER, b"{")
+        client.infer("no%20such", tensor([1]))
+        self.assertIn("invalid JSON", client.call("GET", f"{REQUESTS}?model=echo")[1]["requests"][0]["error"])
+        for query, count in (("", 2), ("?model=no+such", 1), ("?model=add_sub", 0)):
+            self.assertEqual(client.call("GET", f"{REQUESTS}/count{query}"), (200, {"count": count}))
+        self.assert_refused(client.call("GET", f"{REQUESTS}/count?modle=echo"), 400, "model=NAME")
+        client.call("DELETE", REQUESTS)
+        self.assertEqual(client.call("GET", REQUESTS)[1], {"count": 0, "requests": []})
+
+    def test_the_cap_drops_the_oldest_and_the_count_stays_right(self):
+        client = self.start("--journal-bytes", "10000")
+        for _ in range(5):
+            client.infer("echo", tensor([0] * 750))
+        journal = client.call("GET", REQUESTS)[1]
+        self.assertEqual((journal["count"], [entry["number"] for entry in journal["requests"]]), (5, [4, 5]))
+        client.infer("echo", tensor([0] * 5000))
+        last = client.call("GET", REQUESTS)[1]["requests"][-1]
+        self.assertEqual(last["inputs"], [{"name": "x", "datatype": "INT32", "shape": [5000]}])
+
+    def test_reset_takes_stubs_back_to_their_first_state(self):
+        client = self.start("--models", "fixtures/models/stubs.yaml")
+        for _ in range(2):
+            self.assertEqual([client.infer("flaky", tensor([1]))[0] for _ in range(3)], [503, 200, 200])
+            client.call("POST", "/oipcheck/reset")

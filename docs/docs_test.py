@@ -43,9 +43,8 @@ class DocsTest(unittest.TestCase):
             self.assertEqual(result.returncode, 0, command)
 
     def test_examples_print_what_the_pages_show(self):
-        server = self.enterContext(mock())
         for page in PAGES:
-            with self.subTest(page.name), tempfile.TemporaryDirectory() as parent:
+            with self.subTest(page.name), mock() as server, tempfile.TemporaryDirectory() as parent:
                 folder = Path(parent, "examples")
                 folder.mkdir()
                 unused = []
@@ -58,6 +57,7 @@ class DocsTest(unittest.TestCase):
                             self.assertTrue(os.access(ROOT / line.split()[0], os.X_OK), line)
                     else:
                         name = re.match(r"# (\S+)\n", text)[1]
+                        (folder / name).parent.mkdir(parents=True, exist_ok=True)
                         (folder / name).write_text(text, encoding="utf-8")
                         unused.append("cmake" if language == "cmake" else name)
                 self.assertEqual(unused, [])

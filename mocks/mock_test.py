@@ -6,9 +6,6 @@ import http.client
 import json
 import signal
 import socket
-import tempfile
-import unittest
-from pathlib import Path
 
 from ci.processes import DEADLINE_SECONDS, oipcheck, run_with_report
 from mocks.base_test import INFER, WAITS_UNTIL_FULL, MockCase, request_body
@@ -36,6 +33,12 @@ class MockTest(MockCase):
         ]:
             with self.subTest(headers):
                 self.assertTrue(client.echo(request_body(values), headers) == values)
+
+    def test_a_tensor_that_two_threads_convert(self):
+        client, values = self.start(), list(range(100_001))
+        self.assertTrue(client.echo(request_body(values)) == values)
+        values[70_000] = 0.5
+        self.assert_refused(client.echo(request_body(values)), 400, "element 70000: '0.5'")
 
     def test_one_connection_serves_many_requests(self):
         self.start()

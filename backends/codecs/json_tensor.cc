@@ -1,6 +1,7 @@
 #include "backends/codecs/json_tensor.h"
 
 #include <algorithm>
+#include <future>
 
 #include "backends/tensor/element.h"
 #include "backends/tensor/text.h"
@@ -10,23 +11,46 @@ namespace {
 
 using Kind = JsonValue::Kind;
 
+// From this many elements, a second thread converts half of them.
+constexpr std::size_t kElementsForTwoThreads = std::size_t{1} << 15;
+
+std::string with_commas(DataType datatype, std::string_view elements) {
+  constexpr std::size_t kUsualLettersPerByte = 6;
+  std::string text;
+  text.reserve(elements.size() * kUsualLettersPerByte);
+  for (ElementCursor cursor(datatype, elements); !cursor.done();) {
+    if (!text.empty()) text += ',';
+    append_element_text(datatype, cursor.next(), text);
+  }
+  return text;
+}
+
+void write_numbers(DataType datatype, std::string_view elements, JsonWriter& json) {
+  const std::size_t count = elements.size() / element_size(datatype);
+  if (count < kElementsForTwoThreads) {
+    if (count > 0) json.token(with_commas(datatype, elements));
+    return;
+  }
+  const std::size_t middle = count / 2 * element_size(datatype);
+  auto second_half = std::async(with_commas, datatype, elements.substr(middle));
+  json.token(with_commas(datatype, elements.substr(0, middle)));
+  json.token(second_half.get());
+}
+
 Status write_array(DataType datatype, std::span<const std::int64_t> sizes, ElementCursor& cursor,
                    JsonWriter& json) {
   json.begin_array();
-  std::string token;
-  for (std::int64_t i = 0; i < sizes.front(); ++i) {
-    if (sizes.size() > 1) {
+  if (sizes.size() > 1) {
+    for (std::int64_t i = 0; i < sizes.front(); ++i)
       OIP_TRY(write_array(datatype, sizes.subspan(1), cursor, json));
-    } else if (datatype == DataType::kBytes) {
+  } else if (datatype != DataType::kBytes) {
+    write_numbers(datatype, cursor.next_of_fixed_size(sizes.front()), json);
+  } else {
+    for (std::int64_t i = 0; i < sizes.front(); ++i) {
       const std::string_view element = cursor.next();
-      if (!is_utf8(element)) {
+      if (!is_utf8(element))
         return invalid_argument("{} is not UTF-8, so JSON cannot carry it; use binary data", cite(element));
-      }
       json.string(element);
-    } else {
-      token.clear();
-      append_element_text(datatype, cursor.next(), token);
-      json.token(token);
     }
   }
   json.end_array();
@@ -44,6 +68,31 @@ Status read_element(const JsonValue& value, DataType datatype, Quoted quoted, st
   return parse_element(datatype, value.text(), bytes);
 }
 
+std::size_t count_elements(std::span<const JsonValue> values) {
+  return std::ranges::count_if(values, [](const JsonValue& value) { return !value.is(Kind::kArray); });
+}
+
+Result<std::string> read_range(std::span<const JsonValue> values, std::size_t begin, std::size_t end,
+                               DataType datatype, Quoted quoted) {
+  std::string bytes;
+  bytes.reserve((end - begin) * element_size(datatype));
+  for (std::size_t i = begin; i < end; ++i) {
+    if (values[i].is(Kind::kArray)) continue;
+    if (const Status status = read_element(values[i], datatype, quoted, bytes); !status.ok())
+      return status.within(fmt::format("element {}", count_elements(values.first(i))));
+  }
+  return bytes;
+}
+
+Result<std::string> read_elements(std::span<const JsonValue> values, DataType datatype, Quoted quoted) {
+  if (values.size() < kElementsForTwoThreads) return read_range(values, 0, values.size(), datatype, quoted);
+  const std::size_t middle = values.size() / 2;
+  auto second_half = std::async(read_range, values, middle, values.size(), datatype, quoted);
+  OIP_ASSIGN(std::string bytes, read_range(values, 0, middle, datatype, quoted));
+  OIP_ASSIGN(const std::string rest, second_half.get());
+  return std::move(bytes) + rest;
+}
+
 }  // namespace
 
 Status write_json_data(const Tensor& tensor, JsonLayout layout, JsonWriter& json) {
@@ -58,16 +107,8 @@ Result<std::string> read_json_data(const JsonValue& data, DataType datatype, con
                                    Quoted quoted) {
   OIP_ASSIGN(const std::size_t count, element_count(shape));
   const auto values = data.is(Kind::kArray) ? data.descendants() : std::span(&data, 1);
-  std::string bytes;
-  bytes.reserve(std::min(count, values.size()) * element_size(datatype));
-  std::size_t found = 0;
-  for (const JsonValue& value : values) {
-    if (value.is(Kind::kArray)) continue;
-    if (const Status status = read_element(value, datatype, quoted, bytes); !status.ok()) {
-      return status.within(fmt::format("element {}", found));
-    }
-    ++found;
-  }
+  OIP_ASSIGN(std::string bytes, read_elements(values, datatype, quoted));
+  const std::size_t found = count_elements(values);
   if (found == count) return bytes;
   return invalid_argument("shape {} needs {}, got {}", format_shape(shape), count_of(count, "element"), found)
       .because(datatype == DataType::kBytes ? Cause::kWrongTensor : Cause::kMalformedField);

@@ -50,7 +50,12 @@ JsonWriter& JsonWriter::string(std::string_view text) {
 }
 
 JsonWriter& JsonWriter::token(std::string_view text) {
-  state_->writer.RawValue(text.data(), text.size(), rapidjson::kNumberType);
+  // The library would copy it a letter at a time.
+  state_->writer.RawValue("", 0, rapidjson::kNumberType);
+  std::string& json = state_->sink.text;
+  // With room for a tensor's other half and what follows, so that neither moves it.
+  if (text.size() > json.capacity()) json.reserve(json.size() + text.size() * 9 / 4);
+  json += text;
   return *this;
 }
 

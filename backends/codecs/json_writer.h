@@ -20,7 +20,7 @@ class JsonWriter {
   JsonWriter& key(std::string_view name) { return string(name); }
   JsonWriter& string(std::string_view text);
   JsonWriter& boolean(bool value) { return token(value ? "true" : "false"); }
-  // A number or literal, as it stands.
+  // A number or literal, as it stands. In an array, also several with commas between them.
   JsonWriter& token(std::string_view text);
 
   template <typename Integer>

@@ -1,7 +1,9 @@
 #include "backends/tensor/element.h"
 
+#include <fmt/compile.h>
+
+#include <algorithm>
 #include <array>
-#include <charconv>
 #include <cmath>
 #include <limits>
 
@@ -49,7 +51,7 @@ Status parse_integer(DataType datatype, std::string_view text, std::string& byte
 template <typename T>
 void append_number(T value, std::string& text) {
   std::array<char, 32> buffer{};
-  text.append(buffer.data(), std::to_chars(buffer.data(), buffer.data() + buffer.size(), value).ptr);
+  text.append(buffer.data(), fmt::format_to(buffer.data(), FMT_COMPILE("{}"), value) - buffer.data());
 }
 
 template <typename T>
@@ -62,7 +64,9 @@ void append_float(T value, std::string& text) {
     const std::size_t start = text.size();
     append_number(value, text);
     // Readers take a bare "-0" or a long run of digits for an integer, and lose the sign or overflow.
-    if (text.find_first_of(".e", start) == std::string::npos) text += ".0";
+    if (std::none_of(text.begin() + start, text.end(),
+                     [](char letter) { return letter == '.' || letter == 'e'; }))
+      text += ".0";
   }
 }
 

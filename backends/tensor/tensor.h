@@ -5,6 +5,7 @@
 #include <map>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <variant>
 
 #include "backends/tensor/datatype.h"
@@ -59,6 +60,11 @@ class ElementCursor {
     const std::string_view element = bytes_.substr(offset_, size);
     offset_ += size;
     return element;
+  }
+
+  // So many elements at once. Not for BYTES.
+  std::string_view next_of_fixed_size(std::size_t count) {
+    return bytes_.substr(std::exchange(offset_, offset_ + count * width_), count * width_);
   }
 
  private:

@@ -19,7 +19,7 @@ STEPS = 4
 MODELS = """
 models:
   - {name: echo, backend: echo, max_batch_size: 32, dynamic_batching: {max_queue_delay_microseconds: 1000}}
-  - {name: sums, backend: accumulate, max_batch_size: 64, sequence_batching: {max_sequence_idle_microseconds: 600000000}}
+  - {name: sums, backend: accumulate, max_batch_size: 64, sequence_batching: {max_sequence_idle_microseconds: 60000000}}
 """
 
 
@@ -28,7 +28,9 @@ class Crowd(MockCase):
         if number % 2:
             return tritonclient.http.aio, tritonclient.http.aio.InferenceServerClient(self.server.rest)
         own_socket = [("grpc.use_local_subchannel_pool", 1)]
-        return tritonclient.grpc.aio, tritonclient.grpc.aio.InferenceServerClient(self.server.grpc, channel_args=own_socket)
+        return tritonclient.grpc.aio, tritonclient.grpc.aio.InferenceServerClient(
+            self.server.grpc, channel_args=own_socket
+        )
 
     async def converse(self, api, client, seed):
         """Returns how many replies were right."""
@@ -36,7 +38,11 @@ class Crowd(MockCase):
         for step in range(STEPS):
             payload = random.integers(0, 256, (1 + seed % 3, 4096), np.uint8)
             addend = random.integers(0, 1 << 20, total.shape, np.int32)
-            sequence = {"sequence_id": seed if seed % 3 else f"s{seed}", "sequence_start": step == 0, "sequence_end": step == STEPS - 1}
+            sequence = {
+                "sequence_id": seed if seed % 3 else f"s{seed}",
+                "sequence_start": step == 0,
+                "sequence_end": step == STEPS - 1,
+            }
             echoed = await client.infer("echo", inputs_for(api, x=payload))
             summed = await client.infer("sums", inputs_for(api, INPUT=addend), **sequence)
             total += addend
@@ -67,7 +73,9 @@ class Crowd(MockCase):
         leaves = self.client()
         leaves.send("POST", INFER, request_body([2]))
         with tritonclient.grpc.InferenceServerClient(self.server.grpc) as client:
-            call = client.async_infer("echo", inputs_for(tritonclient.grpc, x=np.int32([3])), lambda result, error: None)
+            call = client.async_infer(
+                "echo", inputs_for(tritonclient.grpc, x=np.int32([3])), lambda result, error: None
+            )
             self.await_arrivals(3)
             call.cancel()
         leaves.connection.sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))

@@ -20,7 +20,9 @@ NOT_SERVED = ("TraceSetting", "LogSettings")
 def our_messages():
     folder = ROOT / "backends/proto"
     with tempfile.NamedTemporaryFile() as file:
-        subprocess.run(["protoc", "-I", folder, "-o", file.name, "--include_imports", *folder.glob("*.proto")], check=True)
+        subprocess.run(
+            ["protoc", "-I", folder, "-o", file.name, "--include_imports", *folder.glob("*.proto")], check=True
+        )
         sources = descriptor_pb2.FileDescriptorSet.FromString(Path(file.name).read_bytes()).file
     pool = descriptor_pool.DescriptorPool()
     files = [pool.AddSerializedFile(source.SerializeToString()) for source in sources]
@@ -48,7 +50,12 @@ class Descriptors(unittest.TestCase):
     def test_every_field_of_every_call_and_of_the_configuration(self):
         ours = our_messages()
         methods = service_pb2.DESCRIPTOR.services_by_name["GRPCInferenceService"].methods
-        messages = [end for method in methods if method.name not in NOT_SERVED for end in (method.input_type, method.output_type)]
+        messages = [
+            end
+            for method in methods
+            if method.name not in NOT_SERVED
+            for end in (method.input_type, method.output_type)
+        ]
         self.assertEqual(len(messages), 2 * 18)
         for theirs in [model_config_pb2.ModelConfig.DESCRIPTOR, *messages]:
             with self.subTest(theirs.name):

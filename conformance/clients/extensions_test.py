@@ -89,7 +89,9 @@ class ExtensionChecks:
         first.set_shared_memory("r", 8)
         outputs = [self.api.InferRequestedOutput(name) for name in ("OUTPUT0", "OUTPUT1")]
         outputs[0].set_shared_memory("r", 8, offset=8)
-        result = self.client.infer("add_sub", [first, *inputs_for(self.api, INPUT1=np.int32([[1, 9]]))], outputs=outputs)
+        result = self.client.infer(
+            "add_sub", [first, *inputs_for(self.api, INPUT1=np.int32([[1, 9]]))], outputs=outputs
+        )
         self.assertEqual(shared_memory.get_contents_as_numpy(region, np.int32, [4]).tolist(), [5, 6, 6, 15])
         self.assertEqual(result.as_numpy("OUTPUT1").tolist(), [[4, -3]])
 
@@ -114,7 +116,9 @@ class ExtensionChecks:
         options = {"sequence_id": "s", "sequence_start": True, "priority": 2, "timeout": 9, "parameters": {"own": "a"}}
         self.infer("accumulate", {"INPUT": ONE}, headers={"x-trace": "t"}, **options)
         (entry,) = journal_of(self.server)
-        self.assertEqual((entry["wire"], entry["headers"]["x-trace"], entry["inputs"][0]["data"]), (self.wire, "t", [1]))
+        self.assertEqual(
+            (entry["wire"], entry["headers"]["x-trace"], entry["inputs"][0]["data"]), (self.wire, "t", [1])
+        )
         expected = {"sequence_id": "s", "sequence_start": True, "sequence_end": False, "priority": 2, "timeout": 9}
         self.assertEqual(entry["parameters"], expected | {"own": "a"})
 
@@ -154,7 +158,9 @@ class Http(ExtensionChecks, unittest.TestCase):
         return self.client.get_model_config(*model)
 
     def trusting(self, file):
-        return {"ssl_context_factory": lambda **_: gevent.ssl.create_default_context(ssl.Purpose.SERVER_AUTH, cafile=file)}
+        return {
+            "ssl_context_factory": lambda **_: gevent.ssl.create_default_context(ssl.Purpose.SERVER_AUTH, cafile=file)
+        }
 
 
 class Grpc(ExtensionChecks, unittest.TestCase):
@@ -208,7 +214,12 @@ class Grpc(ExtensionChecks, unittest.TestCase):
 
     def test_faults_of_delivery(self):
         late = "DEADLINE_EXCEEDED"
-        for fault, status in {"delay=3600s": late, "slow-body=3600s": late, "reset": "CANCELLED", "cut-off": "INTERNAL"}.items():
+        for fault, status in {
+            "delay=3600s": late,
+            "slow-body=3600s": late,
+            "reset": "CANCELLED",
+            "cut-off": "INTERNAL",
+        }.items():
             self.start("--fault", f"{fault}@1")
             with self.subTest(fault), self.assertRaises(InferenceServerException) as raised:
                 self.infer("echo", {"x": ONE}, client_timeout=0.5 if status == late else DEADLINE_SECONDS)

@@ -46,12 +46,12 @@ class CatalogueTest(unittest.TestCase):
 
     def test_cuda_shared_memory_and_its_fault(self):
         """CUDA shares memory only between processes, so the mock runs as one."""
+        if (on_gpu := oipcheck("run", "--device", "cuda", "--filter", "*/one-image/direct")).returncode == 3:
+            self.skipTest(on_gpu.stderr)
         for faults, verdict in [([], "passed"), (["--fault", NEEDS_A_GPU], "failed")]:
-            with mock("--shared-memory", "--device", "auto", *faults) as server:
+            with mock("--shared-memory", "--device", "cuda", *faults) as server:
                 flags = ["--model", "add_sub", "--allow-shared-memory", "--filter", f"conform/{NEEDS_A_GPU}/*"]
                 _, report = conform_with_report(*server.flags, *flags)
-            if (reason := report["cases"][0].get("reason", "")).startswith("no GPU"):
-                self.skipTest(reason)
             self.assert_on_each_transport(self.rules[NEEDS_A_GPU], wires_with(report, NEEDS_A_GPU, verdict))
 
     def test_every_rule_has_a_fault(self):

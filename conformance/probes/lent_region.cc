@@ -104,6 +104,8 @@ Result<SharedReply> send_through_shared_memory(const Sender& send, Transport tra
   }
   // A server cannot map an empty region.
   if (contents.empty()) contents += kUnwritten;
+  // Triton 2.51 adds a region's offset twice, and would crash if that led out of the region.
+  contents.append(use.offset, kUnwritten);
   OIP_ASSIGN(const auto segment, create_system_segment(use.offset + contents.size()));
   OIP_TRY(segment->write(use.offset, contents));
 

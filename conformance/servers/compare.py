@@ -102,7 +102,9 @@ def time_raw(server: Server, model: str, seconds: int) -> float:
 def launched(name: str, python: str) -> Iterator[Server]:
     with tempfile.TemporaryDirectory() as folder:
         flags = [f"--load-model={TRITON_ECHO}", "--disable-auto-complete-config"] if name == "triton" else []
-        with serving(python, "-m", f"conformance.servers.{name}.server", folder, *flags) if python else mock() as server:
+        with (
+            serving(python, "-m", f"conformance.servers.{name}.server", folder, *flags) if python else mock() as server
+        ):
             yield server
 
 

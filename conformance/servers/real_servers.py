@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 
 from ci.processes import Server, oipcheck, serving
 
-# Triton's accumulate echoes a sequence of one request, and its unstack is decoupled, so only its stream is probed.
+# Triton's unstack is no echo, but it is decoupled, so only its stream is probed.
 ECHO_MODELS = {
-    "triton": ["echo", "echo_fp16", "echo_fp32", "accumulate", "unstack"],
+    "triton": ["echo", "echo_fp16", "echo_fp32", "echo_in_sequence", "unstack"],
     "mlserver": ["echo"],
     "kserve": ["echo"],
 }

@@ -57,9 +57,9 @@ class ServerChecks:
     def message(self, *inputs, **fields):
         return self.messages.ModelInferRequest(model_name=self.model, inputs=inputs, **fields).SerializeToString()
 
-    def call_bytes(self, request):
+    def call_bytes(self, request, method="ModelInfer"):
         with grpc.insecure_channel(self.server.grpc, [("grpc.enable_http_proxy", 0)]) as channel:
-            return channel.unary_unary("/inference.GRPCInferenceService/ModelInfer")(request, timeout=60)
+            return channel.unary_unary(f"/inference.GRPCInferenceService/{method}")(request, timeout=60)
 
     def call(self, *inputs, **fields):
         return self.messages.ModelInferResponse.FromString(self.call_bytes(self.message(*inputs, **fields)))

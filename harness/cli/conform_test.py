@@ -39,9 +39,14 @@ class ConformTest(unittest.TestCase):
         """Runs against add_sub, with `edit(call, reply)` applied to each JSON reply."""
 
         def on_call(call):
+            # Classes would have to follow the edit, so this server has none.
+            if call.path == "/v2":
+                return Answer(200, {"name": "edited", "version": "1", "extensions": []})
+            if b"classification" in call.body:
+                return Answer(400, {"error": "no classes"})
             answer = call.forward(self.mock.rest)
             as_json = answer.status == 200 and "Inference-Header-Content-Length" not in answer.headers
-            if is_inference(call) and as_json and b"classification" not in call.body:
+            if is_inference(call) and as_json:
                 answer.body = json.loads(answer.body)
                 edit(call, answer.body)
             return answer
@@ -93,7 +98,9 @@ class ConformTest(unittest.TestCase):
         for status in (400, 500):
             refusal = Answer(status, {"error": "no"})
             address = self.enterContext(
-                http_server(lambda call, refusal=refusal: refusal if is_inference(call) else call.forward(self.mock.rest))
+                http_server(
+                    lambda call, refusal=refusal: refusal if is_inference(call) else call.forward(self.mock.rest)
+                )
             )
             flags = ["--rest", address, "--model", "add_sub"]
             result, report = conform_with_report(*flags)

@@ -1,3 +1,4 @@
+#include <malloc.h>
 #include <sys/resource.h>
 
 #include <csignal>
@@ -39,6 +40,12 @@ void allow_all_descriptors() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+// Else each large request's buffers go back to the system, and the next pays to fault them in again.
+void keep_freed_memory() {
+  mallopt(M_MMAP_THRESHOLD, 16 << 20);
+  mallopt(M_TRIM_THRESHOLD, 32 << 20);
+}
+
 // Call before any thread starts, so that all inherit the mask and sigwait() alone gets these signals.
 sigset_t block_stop_signals() {
   sigset_t signals;
@@ -60,6 +67,7 @@ int mock_command(const MockOptions& options) {
 
   const sigset_t stop_signals = block_stop_signals();
   allow_all_descriptors();
+  keep_freed_memory();
   const auto device = open_device(options.device);
   if (!device.ok()) return fail(kExitBroken, device.status().message());
   settings->service.shared_memory.cuda =

@@ -3,13 +3,12 @@
 import base64
 import itertools
 import ssl
-import subprocess
 import tempfile
 import unittest
 from pathlib import Path
 
 from ci.fake_servers import Answer, http_server, relay
-from ci.processes import LOOPBACK, certificate, mock, oipcheck
+from ci.processes import certificate, mock, oipcheck
 
 FEW_PROBES = ["--model", "add_sub", "--filter", "conform/infer.ok/*", "--filter", "conform/health.*"]
 
@@ -33,7 +32,10 @@ class TlsTest(DeploymentCase):
     def setUpClass(cls):
         super().setUpClass()
         cls.folder = Path(cls.enterClassContext(tempfile.TemporaryDirectory()))
-        cls.server, cls.client = certificate(cls.folder, "server"), certificate(cls.folder, "client", "DNS:client.invalid")
+        cls.server, cls.client = (
+            certificate(cls.folder, "server"),
+            certificate(cls.folder, "client", "DNS:client.invalid"),
+        )
 
     def addresses(self, identity, clients=None):
         """The flags for each transport, behind TLS."""

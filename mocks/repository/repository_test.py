@@ -63,7 +63,9 @@ class RepositoryTest(MockCase):
         self.assertRegex(log, "'unversioned' is not served: .*no version folder")
 
     def test_made_up_outputs_fit_the_signature_and_depend_only_on_their_row(self):
-        outputs = 'output { name: "n" data_type: TYPE_INT64 dims: -1 } output { name: "s" data_type: TYPE_STRING dims: 1 }'
+        outputs = (
+            'output { name: "n" data_type: TYPE_INT64 dims: -1 } output { name: "s" data_type: TYPE_STRING dims: 1 }'
+        )
         self.add("m", config(outputs, x="data_type: TYPE_FP32 dims: -1"))
 
         def answer(*rows):
@@ -131,7 +133,9 @@ class RepositoryTest(MockCase):
         sent = self.api.call("GET", "/v2/models/m/config")[1]
         for labels in ("../../labels.txt", str(self.folder / "labels.txt")):
             output = sent["output"][0] | {"label_filename": labels}
-            self.assert_refused(self.control("m", "load", config=json.dumps(sent | {"output": [output]})), 400, "folder")
+            self.assert_refused(
+                self.control("m", "load", config=json.dumps(sent | {"output": [output]})), 400, "folder"
+            )
         file = {"file:../planted": base64.b64encode(b"x").decode()}
         self.assert_refused(self.control("m", "load", config=json.dumps(sent), **file), 400, "folder")
         self.assertEqual(self.ready(), ["m"])

@@ -24,7 +24,9 @@ class JournalTest(MockCase):
 
     def test_bytes_that_json_cannot_hold_are_hex(self):
         client = self.start()
-        head = json.dumps({"inputs": [{"name": "x", "datatype": "FP32", "shape": [1], "parameters": {"binary_data_size": 4}}]})
+        head = json.dumps(
+            {"inputs": [{"name": "x", "datatype": "FP32", "shape": [1], "parameters": {"binary_data_size": 4}}]}
+        )
         client.call("POST", INFER, head.encode() + b"\0\0\x80\x7f", {"Inference-Header-Content-Length": len(head)})
         (entry,) = client.call("GET", REQUESTS)[1]["requests"]
         self.assertEqual((entry["wire"], entry["inputs"][0]["hex"]), ("rest-binary", "00 00 80 7f"))

@@ -21,7 +21,9 @@ class LimitsTest(MockCase):
         self.assertEqual(first.echo(request_body([3])), [3])
 
     def test_waiting_requests(self):
-        self.start_with(f"models: [{{name: echo, backend: echo, max_batch_size: 9, {WAITS_UNTIL_FULL}}}]", "--max-queue", "2")
+        self.start_with(
+            f"models: [{{name: echo, backend: echo, max_batch_size: 9, {WAITS_UNTIL_FULL}}}]", "--max-queue", "2"
+        )
         with concurrent.futures.ThreadPoolExecutor() as pool:
             calls = [pool.submit(self.client().echo, request_body([1])) for _ in range(3)]
             self.assert_refused(next(concurrent.futures.as_completed(calls)).result(), 503, "limit of 2 waiting")
@@ -29,7 +31,8 @@ class LimitsTest(MockCase):
         self.assertEqual([call.result() for call in calls].count([1]), 2, "an unload lets waiting requests finish")
 
     def test_live_sequences(self):
-        model = "{name: a, backend: accumulate, max_batch_size: 9, sequence_batching: {max_sequence_idle_microseconds: 3600000000}}"
+        patient = "sequence_batching: {max_sequence_idle_microseconds: 3600000000}"
+        model = f"{{name: a, backend: accumulate, max_batch_size: 9, {patient}}}"
         client = self.start_with(f"models: [{model}]", "--max-sequences", "1")
 
         def step(**parameters):
@@ -72,7 +75,9 @@ class SharedMemoryTest(MockCase):
         return {"shared_memory_region": "r", "shared_memory_offset": offset, "shared_memory_byte_size": size}
 
     def read(self, client, *window):
-        return client.infer("echo", {"name": "x", "datatype": "UINT8", "shape": [4], "parameters": self.window(*window)})
+        return client.infer(
+            "echo", {"name": "x", "datatype": "UINT8", "shape": [4], "parameters": self.window(*window)}
+        )
 
     def write(self, client, *window):
         return client.infer("echo", tensor([-1]), outputs=[{"name": "x", "parameters": self.window(*window)}])
@@ -84,7 +89,12 @@ class SharedMemoryTest(MockCase):
 
     def test_a_region_must_lie_within_shared_memory(self):
         client = self.start("--shared-memory")
-        for change in ({"byte_size": 25}, {"offset": 2**64 - 1}, {"offset": -1}, {"key": f"/../shm/{self.memory.name}"}):
+        for change in (
+            {"byte_size": 25},
+            {"offset": 2**64 - 1},
+            {"offset": -1},
+            {"key": f"/../shm/{self.memory.name}"},
+        ):
             self.assertEqual(client.call("POST", REGISTER, self.region | change)[0], 400, change)
 
     def test_every_access_must_lie_within_its_region(self):

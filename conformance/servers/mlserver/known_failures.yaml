@@ -54,3 +54,7 @@ known_failures:
     rule: error.client-fault
     contains: not a valid Datatype
     reason: *unchecked
+  - pattern: conform/repo.index/only-ready[echo]/grpc-typed
+    rule: repo.index
+    contains: State.READY
+    reason: MLServer sends the Python name of a state on gRPC

@@ -15,3 +15,7 @@ known_failures:
     rule: error.client-fault
     contains: got HTTP 500
     reason: Triton answers 500 to JSON that it cannot parse or that does not fit its shape
+  - pattern: conform/shm.params/both-offsets[*
+    rule: shm.params
+    contains: through shared memory
+    reason: Triton adds a region's offset twice

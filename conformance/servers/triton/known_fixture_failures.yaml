@@ -15,3 +15,6 @@ known_failures:
   - pattern: dtypes/shapes/seeded-values-in-three-dimensions[FP64,*]/rest-json
     contains: 29 of 105 elements differ
     reason: *inexact
+  - pattern: extensions/shared_memory/*[region-offset]/*
+    contains: 2 of 2 elements differ
+    reason: Triton adds a region's offset twice

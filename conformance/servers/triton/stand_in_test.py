@@ -38,7 +38,14 @@ def rest_calls(key):
     region = "/v2/systemsharedmemory/region"
     shared = lambda *window: {**without(X, "data"), "parameters": in_region(*window)}  # noqa: E731
     written = lambda *window: [{"name": "OUTPUT_FP32", "parameters": in_region(*window)}]  # noqa: E731
-    for model in ("echo_fp32", "ghost", "adder", "echo_fp32/versions/1", "echo_fp32/versions/2", "echo_fp32/versions/x"):
+    for model in (
+        "echo_fp32",
+        "ghost",
+        "adder",
+        "echo_fp32/versions/1",
+        "echo_fp32/versions/2",
+        "echo_fp32/versions/x",
+    ):
         for route in ("", "/ready", "/config", "/stats"):
             yield "GET", f"/v2/models/{model}{route}"
         yield infer(X, model=model)
@@ -138,7 +145,7 @@ class StandIn(unittest.TestCase):
         flags = ["--profile", "triton", "--model-control", "explicit", "--shared-memory"]
         cls.mock = cls.enterClassContext(mock("--models", REPOSITORY, *flags))
         for server in (cls.triton, cls.mock):
-            for model in [*ECHO_MODELS["triton"], "x_BYTES_1", "classifier", "ragged_text"]:
+            for model in [*ECHO_MODELS["triton"], "accumulate", "x_BYTES_1", "classifier", "ragged_text"]:
                 call_rest(server, "POST", f"/v2/repository/models/{model}/load", {})
 
     def test_rest_statuses(self):
@@ -149,7 +156,9 @@ class StandIn(unittest.TestCase):
                 theirs, ours = (call_rest(server, *call) for server in (self.triton, self.mock))
                 self.assertEqual(ours[0], theirs[0], (ours[1], theirs[1]))
                 if theirs[0] != 200 and theirs[1] is not None:
-                    self.assertEqual(*(is_about_an_unknown_model(body["error"]) for _, body in (ours, theirs)), (ours, theirs))
+                    self.assertEqual(
+                        *(is_about_an_unknown_model(body["error"]) for _, body in (ours, theirs)), (ours, theirs)
+                    )
                 elif call[1].endswith(("/infer", "/status")):
                     self.assertEqual(outline(ours[1]), outline(theirs[1]))
 
@@ -175,7 +184,9 @@ class StandIn(unittest.TestCase):
         self.assertEqual(*replies)
 
     def test_lint_refuses_what_triton_does(self):
-        for number, (name, config) in enumerate([*ACCEPTED.items(), *((name, bad[0]) for name, bad in REFUSED.items())]):
+        for number, (name, config) in enumerate(
+            [*ACCEPTED.items(), *((name, bad[0]) for name, bad in REFUSED.items())]
+        ):
             with self.subTest(name):
                 folder = write_model(self.scratch / f"case{number}", config)
                 (folder / "1/model.py").write_bytes((REPOSITORY / "model.py").read_bytes())

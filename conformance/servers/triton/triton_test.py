@@ -1,6 +1,9 @@
 import collections
 import json
+import mmap
+import struct
 import unittest
+from multiprocessing.shared_memory import SharedMemory
 
 import grpc
 from tritonclient.grpc import service_pb2
@@ -68,3 +71,17 @@ class Triton(ServerChecks, unittest.TestCase):
             self.assertEqual(self.post(body)[0], 500)
         for shape in ([1, 2], [1, -1]):
             self.assertEqual(self.post_json({**INPUT, "shape": shape})[0], 500)
+
+    def test_a_regions_offset_is_added_twice(self):
+        page = mmap.PAGESIZE
+        memory = SharedMemory(create=True, size=3 * page)
+        self.addCleanup(memory.unlink)
+        for number in range(3):
+            struct.pack_into("<f", memory.buf, number * page, number)
+        region = self.messages.SystemSharedMemoryRegisterRequest(
+            name="r", key=f"/{memory.name}", offset=page, byte_size=2 * page
+        )
+        self.call_bytes(region.SerializeToString(), "SystemSharedMemoryRegister")
+        shared = {**INPUT, "parameters": {"shared_memory_region": "r", "shared_memory_byte_size": 4}}
+        del shared["data"]
+        self.assertEqual(self.reply_to(shared)["outputs"][0]["data"], [2])

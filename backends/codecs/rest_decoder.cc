@@ -102,10 +102,9 @@ Status read_tensor(const JsonValue& object, Side side, std::span<const std::stri
   const JsonValue* data = object.find("data");
   if (data == nullptr || binary_size || in_shared_memory(tensor))
     return read_from_elsewhere(data != nullptr, binary_size, binary, tensor).because(Cause::kWrongTensor);
-  auto bytes = read_json_data(*data, tensor.datatype, tensor.shape,
-                              side == Side::kReply ? Quoted::kRead : Quoted::kRefuse);
-  if (bytes.ok()) tensor.bytes = *std::move(bytes);
-  return bytes.status();
+  OIP_ASSIGN(tensor.bytes, read_json_data(*data, tensor.datatype, tensor.shape,
+                                          side == Side::kReply ? Quoted::kRead : Quoted::kRefuse));
+  return {};
 }
 
 Result<std::vector<Tensor>> read_tensors(const JsonValue& root, Side side, std::string_view binary,

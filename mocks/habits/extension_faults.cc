@@ -48,7 +48,7 @@ bool has_id_of_kind(const InferRequest& request, bool text) {
 }
 
 template <typename Message>
-decltype(Habit::before_grpc) request_of(Action action, std::function<void(Message&)> edit) {
+decltype(Habit::before_grpc) request_of(Action action, const std::function<void(Message&)>& edit) {
   return [=](GrpcCall& call) {
     Result<Message> message = parse_grpc<Message>(call.message);
     if (call.action != action || !message.ok()) return;

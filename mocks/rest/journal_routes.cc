@@ -77,8 +77,8 @@ RestAnswer route_own_call(Service& service, const RestCall& call) {
   const std::string route = fmt::format("{} {}", call.method, path.substr(kOwnRoutes.size()));
   const bool reads = route == "GET requests" || route == "GET requests/count";
   // A misspelt filter must not make a count look right.
-  if (!query.empty() &&
-      !(reads && query.starts_with(kModelQuery) && query.find('&') == std::string_view::npos))
+  const bool names_a_model = query.starts_with(kModelQuery) && query.find('&') == std::string_view::npos;
+  if (!query.empty() && (!reads || !names_a_model))
     return rest_error(400, "the only query is model=NAME, on the routes that read requests");
   if (reads) {
     const std::string model =

@@ -35,7 +35,8 @@ bool HabitChooser::strikes(const Trigger& trigger, Progress& progress) {
   constexpr int kBits = 53;
   const std::scoped_lock lock(mutex_);
   const double draw = std::ldexp(static_cast<double>(progress.random() >> (64 - kBits)), -kBits);
-  return ++progress.calls >= trigger.first && progress.calls <= trigger.last && draw < trigger.chance;
+  ++progress.calls;
+  return progress.calls >= trigger.first && progress.calls <= trigger.last && draw < trigger.chance;
 }
 
 void HabitChooser::restart() {

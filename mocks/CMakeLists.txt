@@ -4,7 +4,8 @@ oipcheck_library(engine
   PUBLIC oipcheck_models)
 
 oipcheck_library(repository
-  SOURCES ensemble_rules.cc model_folder.cc model_manager.cc model_sources.cc repository_reader.cc triton_rules.cc
+  SOURCES ensemble_rules.cc loose_tensors.cc model_folder.cc model_manager.cc model_sources.cc repository_reader.cc
+          triton_rules.cc
   PUBLIC oipcheck_engine oipcheck_format
   PRIVATE oipcheck_proto)
 

@@ -93,6 +93,7 @@ struct SequenceSpec {
   Duration max_idle = std::chrono::seconds(1);
   std::vector<StateSpec> states;
   std::vector<ControlSpec> controls;
+  bool iterative = false;  // A request with no id is a sequence of its own.
 };
 
 struct Stub;

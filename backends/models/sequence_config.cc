@@ -123,7 +123,8 @@ BatchPolicy direct_policy(ConfigChecker& checker, const Sequencing::StrategyDire
 void add_sequence_batching(ConfigChecker& checker) {
   const Sequencing& message = checker.config.sequence_batching();
   SequenceSpec sequence{.slots = static_cast<std::size_t>(checker.max_rows()),
-                        .controls = controls_of(checker)};
+                        .controls = controls_of(checker),
+                        .iterative = message.iterative_sequence()};
   if (message.max_sequence_idle_microseconds() > 0)
     sequence.max_idle = duration_of(message.max_sequence_idle_microseconds());
   const Sequencing::StrategyOldest& oldest = message.oldest();

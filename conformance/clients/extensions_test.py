@@ -199,6 +199,11 @@ class Grpc(ExtensionChecks, unittest.TestCase):
         self.assertEqual([token.as_numpy("TOKEN").item() for token in tokens], [b"Hel", b"lo"])
         self.assertEqual((error.status(), error.message()), ("StatusCode.INTERNAL", "out of memory"))
 
+    def test_a_stream_that_is_cut_off(self):
+        self.start("--fault", "cut-off@2")
+        answer, error = self.stream(*[("echo", {"x": ONE}, {})] * 2)
+        self.assertEqual((answer.as_numpy("x").tolist(), error.status()), ([[1]], "StatusCode.UNAVAILABLE"))
+
     def test_a_decoupled_model(self):
         self.start()
         answers = self.stream(("unstack", {"INPUT": np.int32([4, 5])}, {"enable_empty_final_response": True}))

@@ -58,7 +58,7 @@ class MockServer {
   std::vector<Request> requests(const std::string& model = "") const;
   std::uint64_t request_count(const std::string& model = "") const;
 
-  // Forgets the journal, the stubs' states and the faults' counts.
+  // Forgets the journal, the open sequences, the stubs' states and the faults' counts.
   void reset();
 
  private:

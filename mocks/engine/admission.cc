@@ -1,5 +1,6 @@
 #include "mocks/engine/admission.h"
 
+#include <atomic>
 #include <set>
 
 #include "backends/tensor/element.h"
@@ -124,6 +125,14 @@ Result<Tensor> control_tensor(const ModelSpec& model, const ControlSpec& control
                           describe(step.id));
 }
 
+// Its id has the kind that the model takes, and is far from those that clients choose.
+SequenceStep lone_step(const ModelSpec& model) {
+  static std::atomic<std::uint32_t> count;
+  const std::int64_t number = INT32_MAX - count++ % (1 << 20);
+  const bool text = std::ranges::count(model.controls(), DataType::kBytes, &ControlSpec::datatype) > 0;
+  return {.id = text ? Parameter(std::to_string(number)) : number, .start = true, .end = true};
+}
+
 Status read_scheduling(const Parameters& parameters, Job& job) {
   OIP_ASSIGN(job.step, read_sequence_step(parameters));
   OIP_ASSIGN(job.priority, count_parameter(parameters, kPriority));
@@ -151,6 +160,7 @@ Result<Job> admit(const ModelSpec& model, InferRequest request) {
   for (const RequestedOutput& output : request.outputs)
     OIP_TRY(count_parameter(output.parameters, kClassCount).status());
   if (model.sequence) {
+    if (model.sequence->iterative && job.step.id == Parameter(std::int64_t{0})) job.step = lone_step(model);
     if (job.step.id == Parameter(std::int64_t{0}))
       return invalid_argument("the model keeps state, so a request needs a {}", kSequenceId);
     if (job.rows != 1)

@@ -29,6 +29,9 @@ class Batcher {
   // Removes every waiting job.
   virtual std::vector<Job> drain() = 0;
 
+  // Their waiting jobs still run.
+  virtual void close_sequences() {}
+
   // Null unless the sequence is open.
   virtual std::shared_ptr<SequenceState> state_of(const Parameter& /*sequence_id*/, Instant /*now*/) {
     return nullptr;

@@ -65,6 +65,13 @@ void ModelWorker::retire() {
   release();
 }
 
+void ModelWorker::reset_model() {
+  model_->reset();
+  const std::scoped_lock lock(mutex_);
+  batcher_->close_sequences();
+  wake_.notify_one();
+}
+
 VersionStatistics ModelWorker::statistics() const {
   const std::scoped_lock lock(statistics_mutex_);
   return statistics_;

@@ -30,7 +30,7 @@ class ModelWorker {
   // The same, without waiting out any delay. No job may follow.
   void retire();
 
-  void reset_model() { model_->reset(); }
+  void reset_model();
   std::shared_ptr<SequenceState> state_of(const Parameter& sequence_id);
   VersionStatistics statistics() const;
 

@@ -77,6 +77,10 @@ class SequenceBatcher final : public Batcher {
     return jobs;
   }
 
+  void close_sequences() override {
+    while (!open_.empty()) close(*open_.begin()->second);
+  }
+
   std::shared_ptr<SequenceState> state_of(const Parameter& sequence_id, Instant now) override {
     turn_over(now);
     const auto found = open_.find(sequence_id);

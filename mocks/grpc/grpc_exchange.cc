@@ -113,6 +113,9 @@ void GrpcExchange::write_next() {
 }
 
 void GrpcExchange::write(Outgoing outgoing) {
+  // A stream's message that does not parse would hang Python's client, so the stream is lost instead.
+  if (!outgoing.last && outgoing.answer && outgoing.answer->delivery.mishap == Delivery::Mishap::kCutOff)
+    outgoing.answer = GrpcAnswer{grpc::UNAVAILABLE, "the stream was cut off"};
   const bool has_message = outgoing.answer && outgoing.answer->status == 0;
   GrpcAnswer answer = std::move(outgoing.answer).value_or(GrpcAnswer());
   const Delivery::Mishap mishap = answer.delivery.mishap;

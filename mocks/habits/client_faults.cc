@@ -54,7 +54,9 @@ Habits client_faults() {
        .description = "Its body takes 1s, or as in slow-body=200ms. On gRPC each message is that late.",
        .delivery = {.spread = 1s}},
       {.name = "cut-off",
-       .description = "Half of its body comes, and the connection closes. On gRPC the message is cut short.",
+       .description = "Half of its body comes, and the connection closes. On gRPC the message is cut short, "
+                      "and a stream "
+                      "ends as UNAVAILABLE.",
        .delivery = {.mishap = Delivery::Mishap::kCutOff}},
       {.name = "reset",
        .description =

@@ -21,6 +21,10 @@ def state(initial):
     return config(f"sequence_batching {{ state {{ {declared} initial_state {{ {initial} }} }} }}")
 
 
+def warmup(text):
+    return config(f'model_warmup {{ batch_size: 1 inputs {{ key: "x" value {{ {FP32} {text} }} }} }}')
+
+
 def ensemble(step):
     text = config(f"ensemble_scheduling {{ step {{ {step} }} }}")
     return text.replace('backend: "python"', 'platform: "ensemble"')
@@ -40,6 +44,7 @@ ACCEPTED = {
     "all versions": config("version_policy { all {} }"),
     "priorities": config("dynamic_batching { priority_levels: 2 default_priority_level: 2 }"),
     "dynamic batching with no batch": config("dynamic_batching {}", batch=0),
+    "a warm-up": warmup("dims: 2 zero_data: true"),
     "a control": control("kind: CONTROL_SEQUENCE_START int32_false_true: [0, 1]"),
     "a state": state(f'name: "z" {FP32} dims: 2 zero_data: true'),
     "the oldest with no limit": config("sequence_batching { oldest {} }"),
@@ -47,14 +52,14 @@ ACCEPTED = {
     "settings with no effect on the mock": config("optimization { priority: PRIORITY_MAX } metric_tags { key: 'a' }"),
 }
 
+REPEATED_OUTPUT = config(f'output {{ name: "y" {FP32} dims: 2 }}')
+
 # The configuration, and a part of the error.
 REFUSED = {
     "a misspelt field": (config("max_batchsize: 1"), "max_batchsize"),
     "an open brace": (config("dynamic_batching {"), "config.pbtxt:6"),
     "another name": (config('name: "other"'), "not that of the folder"),
     "a negative batch": (config(batch=-1), "max_batch_size"),
-    "no datatype": (config(x="dims: 2"), "data_type"),
-    "no dims": (config(x=FP32), "dims"),
     "a size of zero": (config(y=f"{FP32} dims: 0"), "dims"),
     "a size below -1": (config(x=f"{FP32} dims: -2"), "dims"),
     "a wrong reshape": (config(x=f"{FP32} dims: 2 reshape {{ shape: 3 }}"), "reshape"),
@@ -72,6 +77,10 @@ REFUSED = {
     ),
     "two schedulers": (config("dynamic_batching {} sequence_batching {}"), "sequence_batching"),
     "gpus for the CPU": (config("instance_group { kind: KIND_CPU gpus: 0 }"), "gpus"),
+    "a negative gpu": (config("instance_group { kind: KIND_GPU gpus: -1 }"), "numbered from 0"),
+    "a warm-up of any size": (warmup("dims: -1 zero_data: true"), "variable size"),
+    "a warm-up with no data": (warmup("dims: 2"), "zero_data"),
+    "an absent warm-up": (warmup('dims: 2 input_data_file: "absent"'), "warmup/absent"),
     "a control with no values": (control("kind: CONTROL_SEQUENCE_START"), "false_true"),
     "a control with three values": (control("kind: CONTROL_SEQUENCE_END int32_false_true: [0, 1, 2]"), "false_true"),
     "a float for an id": (control(f"kind: CONTROL_SEQUENCE_CORRID {FP32}"), "'C'"),
@@ -111,6 +120,16 @@ class ConfigsTest(unittest.TestCase):
             with self.subTest(name):
                 result = self.lint(text)
                 self.assertEqual((result.returncode, result.stdout, result.stderr), (0, "no errors in 1 model\n", ""))
+
+    def test_what_triton_may_load(self):
+        for text, warning in [
+            (REPEATED_OUTPUT, "output 'y' is declared twice"),
+            (config(x="dims: 2"), "only the runtime knows"),
+            (config(y=""), "only the runtime knows"),
+        ]:
+            result = self.lint(text)
+            self.assertEqual(result.returncode, 0, result.stderr)
+            self.assertIn(f"warning: {warning}", result.stderr)
 
     def test_what_triton_refuses(self):
         for name, (text, cause) in REFUSED.items():

@@ -53,7 +53,7 @@ fs::path folder_meant_by(const fs::path& path) {
 }  // namespace
 
 bool holds_triton_models(const std::string& path) {
-  return has_config(folder_meant_by(path)) || std::ranges::any_of(subfolders_of(path), is_model);
+  return is_model(folder_meant_by(path)) || std::ranges::any_of(subfolders_of(path), is_model);
 }
 
 std::multimap<std::string, std::string> find_model_folders(std::span<const std::string> paths) {
@@ -61,7 +61,7 @@ std::multimap<std::string, std::string> find_model_folders(std::span<const std::
   std::set<fs::path> seen;
   for (const std::string& given : paths) {
     const fs::path path = folder_meant_by(given);
-    for (const fs::path& folder : has_config(path) ? std::vector{path} : subfolders_of(path)) {
+    for (const fs::path& folder : is_model(path) ? std::vector{path} : subfolders_of(path)) {
       const fs::path whole = (fs::absolute(folder) / "").lexically_normal().parent_path();
       if (seen.insert(whole).second) folders.emplace(whole.filename().string(), folder.string());
     }

@@ -1,7 +1,11 @@
 #include "mocks/repository/model_manager.h"
 
+#include <google/protobuf/util/message_differencer.h>
+
+#include "backends/codecs/grpc_parse.h"
 #include "backends/models/builtin_backends.h"
 #include "backends/tensor/text.h"
+#include "oip_model_config.pb.h"
 
 namespace oipcheck {
 namespace {
@@ -14,6 +18,21 @@ Status replace_model(const EngineSlot& slot, const std::string& name, std::vecto
     engine.replace_model(name, std::move(versions));
     return Status();
   });
+}
+
+bool read_alike(const ModelSpec& left, const ModelSpec& right) {
+  const auto same_file = [](const auto& one, const auto& other) {
+    return one && other ? *one == *other : one == other;
+  };
+  // Not as bytes, since those of a map come in any order.
+  return left.version == right.version &&
+         google::protobuf::util::MessageDifferencer::Equals(
+             *parse_grpc<inference::ModelConfig>(left.config),
+             *parse_grpc<inference::ModelConfig>(right.config)) &&
+         std::ranges::equal(left.outputs, right.outputs, same_file, &TensorSpec::labels,
+                            &TensorSpec::labels) &&
+         std::ranges::equal(left.states(), right.states(), same_file, &StateSpec::initial_bytes,
+                            &StateSpec::initial_bytes);
 }
 
 std::string how_served(const ReadModel& model) {
@@ -66,9 +85,12 @@ Result<std::string> ModelManager::install(const std::string& name, RepositoryRea
     if (sent.files.empty() && !known_[name].loaded) known_[name].absence.reason = model.why_not_served();
     return invalid_argument("{}", model.why_not_served());
   }
-  Known& known = known_[name] = {.loaded = true, .steps = model.steps};
+  // As in Triton, a load that changes nothing leaves sequences and statistics alone.
+  const bool unchanged = known_[name].loaded && !sent.config_json &&
+                         std::ranges::equal(known_[name].versions, model.versions, read_alike);
+  Known& known = known_[name] = {.loaded = true, .steps = model.steps, .versions = model.versions};
   for (const ModelSpec& version : model.versions) known.absence.versions.push_back(version.version);
-  OIP_TRY(replace_model(engine_, name, model.versions));
+  if (!unchanged) OIP_TRY(replace_model(engine_, name, model.versions));
   for (const std::string& step : model.steps) {
     // One whose tensors only its runtime knows stays absent, and the ensemble does without it.
     if (!known_[step].loaded) static_cast<void>(install(step, reader));

@@ -39,6 +39,7 @@ class ModelManager {
     bool loaded = false;
     Absence absence;
     std::vector<std::string> steps;
+    std::vector<ModelSpec> versions;
   };
 
   std::set<std::string> names(const RepositoryReader& reader) const;

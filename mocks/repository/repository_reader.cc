@@ -5,6 +5,7 @@
 #include "backends/codecs/proto_json.h"
 #include "backends/tensor/tensor.h"
 #include "backends/tensor/text.h"
+#include "mocks/repository/loose_tensors.h"
 #include "mocks/repository/triton_rules.h"
 #include "oip_model_config.pb.h"
 
@@ -25,6 +26,13 @@ std::optional<FieldPositions> read_config(const ModelFolder& folder, const Model
   if (status.ok()) return FieldPositions();
   errors.insert({path, {}, status.message()});
   return std::nullopt;
+}
+
+// A step that keeps state would refuse a request that is in no sequence.
+void inherit_sequences(const ModelSpec& step, ModelSpec& ensemble) {
+  if (!step.sequence || step.sequence->iterative) return;
+  ensemble.sequence = {.slots = step.sequence->slots, .max_idle = step.sequence->max_idle};
+  ensemble.batching = {.max_rows = 1};
 }
 
 // Weights are often fetched only at deployment, so their absence is no error.
@@ -92,19 +100,26 @@ ReadModel RepositoryReader::read_folder(const ModelFolder& folder, const ModelOv
   complete_runtime(config, folder);
   model.runtime = config.backend().empty() ? config.platform() : config.backend();
 
+  for (const ConfigFault& warning : drop_repeated_tensors(config))
+    model.warnings.insert({path, (*positions)[warning.field], warning.message});
+  const bool guessed = guess_at_what_the_runtime_knows(config);
   const std::vector<ConfigFault> step_faults = read_steps(config, model);
-  const CheckedConfig checked = check_model_config(config, {folder.read_file, true});
+  CheckedConfig checked = check_model_config(config, {folder.read_file, true});
   for (const auto& faults : {step_faults, checked.faults, check_as_triton(config, folder)}) {
     for (const ConfigFault& fault : faults)
       model.errors.insert({path, (*positions)[fault.field], fault.message});
   }
   if (!model.errors.empty()) return model;
-  if (checked.spec.backend != config.backend() && (config.input().empty() || config.output().empty())) {
+  if (guessed) {
     model.warnings.insert(
         {path,
          {},
-         "only the runtime knows this model's tensors; declare its input and output to serve and check it"});
+         "only the runtime knows this model's tensors; declare them in full to serve and check it"});
   } else {
+    for (const std::string& step : model.steps) {
+      if (const auto& versions = read(step).versions; !versions.empty())
+        inherit_sequences(versions.back(), checked.spec);
+    }
     add_versions(config, folder, checked.spec, model);
   }
   return model;

@@ -112,6 +112,28 @@ class RepositoryTest(MockCase):
             self.control(name, "unload", unload_dependents=flag)
             self.assertEqual(self.ready(), left)
 
+    def test_an_ensemble_needs_the_sequence_that_its_step_does(self):
+        self.add("m", config("sequence_batching {}"))
+        self.add("chain", ENSEMBLE)
+        self.serve()
+        self.assert_refused(self.api.infer("chain", X), 400, "sequence_id")
+        self.assertEqual(self.api.infer("chain", X, parameters={"sequence_id": 1, "sequence_start": True})[0], 200)
+
+    def test_an_iterative_model_needs_no_sequence(self):
+        self.add("m", config("sequence_batching { iterative_sequence: true }", batch=1))
+        self.serve()
+        self.assertEqual([self.api.infer("m", X)[0] for _ in range(2)], [200, 200])
+
+    def test_only_a_change_makes_a_load_start_afresh(self):
+        folder = self.add("m", config(y='data_type: TYPE_FP32 dims: 2 label_filename: "labels"'))
+        (folder / "labels").write_text("cat")
+        self.serve()
+        self.api.infer("m", X)
+        for labels, count in (("cat", 1), ("dog", 0)):
+            (folder / "labels").write_text(labels)
+            self.control("m", "load")
+            self.assertEqual(self.api.call("GET", "/v2/models/m/stats")[1]["model_stats"][0]["inference_count"], count)
+
     def test_an_ensemble_must_fit_its_steps(self):
         self.add("m", config(x="data_type: TYPE_INT8 dims: 2"))
         self.add("chain", ENSEMBLE)

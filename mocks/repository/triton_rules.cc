@@ -96,8 +96,22 @@ void check_instances(ConfigChecker& checker) {
   for (const Group& group : checker.config.instance_group()) {
     if (!group.gpus().empty() && (group.kind() == Group::KIND_CPU || group.kind() == Group::KIND_MODEL))
       checker.fault("instance_group", "a group of {} cannot name gpus", Group::Kind_Name(group.kind()));
+    if (std::ranges::any_of(group.gpus(), [](int gpu) { return gpu < 0; }))
+      checker.fault("instance_group", "gpus are numbered from 0");
     if (!group.profile().empty() && checker.config.platform() != kTensorRt)
       checker.fault("instance_group", "a profile is only for {}", kTensorRt);
+  }
+}
+
+void check_warmup(ConfigChecker& checker, const inference::ModelWarmup& warmup) {
+  constexpr std::string_view kField = "model_warmup";
+  for (const auto& [name, input] : warmup.inputs()) {
+    if (std::ranges::count(input.dims(), kAnySize) > 0)
+      checker.fault(kField, "the warm-up input {} cannot have a variable size", cite(name));
+    if (input.input_data_type_case() == inference::ModelWarmup::Input::INPUT_DATA_TYPE_NOT_SET)
+      checker.fault(kField, "the warm-up input {} needs zero_data, random_data or an input_data_file",
+                    cite(name));
+    if (input.has_input_data_file()) checker.file(kField, "warmup/", input.input_data_file());
   }
 }
 
@@ -142,7 +156,7 @@ std::vector<std::int64_t> versions_to_serve(const Config& config, const ModelFol
 }
 
 std::vector<ConfigFault> check_as_triton(const Config& config, const ModelFolder& folder) {
-  const ConfigContext context;
+  const ConfigContext context{folder.read_file};
   ConfigChecker checker{config, context};
   if (config.name() != folder.name)
     checker.fault("name", "the name {} is not that of the folder, {}", cite(config.name()),
@@ -150,6 +164,10 @@ std::vector<ConfigFault> check_as_triton(const Config& config, const ModelFolder
   check_runtime(checker, folder);
   check_versions(checker, folder);
   check_instances(checker);
+  for (const auto& warmup : config.model_warmup()) {
+    // Triton passes over one of no rows.
+    if (warmup.batch_size() > 0) check_warmup(checker, warmup);
+  }
   for (const auto& output : config.output()) check_tensor(checker, "output", output);
   for (const auto& input : config.input()) {
     check_tensor(checker, "input", input);

@@ -57,3 +57,15 @@ class JournalTest(MockCase):
         for _ in range(2):
             self.assertEqual([client.infer("flaky", tensor([1]))[0] for _ in range(3)], [503, 200, 200])
             client.call("POST", "/oipcheck/reset")
+
+    def test_reset_frees_the_slots_of_open_sequences(self):
+        patient = "sequence_batching: {max_sequence_idle_microseconds: 3600000000}"
+        client = self.start_with(f"models: [{{name: a, backend: accumulate, {patient}}}]")
+
+        def step(**parameters):
+            return client.infer("a", tensor([1], "INPUT"), parameters=parameters)
+
+        step(sequence_id=1, sequence_start=True)
+        client.call("POST", "/oipcheck/reset")
+        self.assert_refused(step(sequence_id=1), 400, "not open")
+        self.assertEqual(step(sequence_id=2, sequence_start=True)[0], 200)

@@ -25,7 +25,7 @@ struct Service {
   Service(const EngineSlot& slot, ServiceOptions options, ModelManager* model_manager = nullptr);
 
   ServerMetadata metadata() const;
-  // Forgets the journal, the stubs' states and the faults' counts.
+  // Forgets the journal, the open sequences, the stubs' states and the faults' counts.
   Status reset();
 
   const EngineSlot& engine;

@@ -14,7 +14,7 @@ from tritonclient.grpc import service_pb2, service_pb2_grpc
 from ci.processes import DEADLINE_SECONDS, mock, oipcheck
 from conformance.servers.real_servers import ECHO_MODELS, started
 from conformance.servers.server_test import tensor, typed
-from mocks.repository.configs_test import ACCEPTED, REFUSED, write_model
+from mocks.repository.configs_test import ACCEPTED, REFUSED, REPEATED_OUTPUT, write_model
 
 REPOSITORY = Path(__file__).with_name("model_repository")
 X = tensor([1.5], name="INPUT_FP32")
@@ -70,6 +70,8 @@ def rest_calls(key):
     yield from (infer(tensor(data, "BYTES", [2]), model="x_BYTES_1") for data in (["a"], ["a", "b", "c"], [1, 2]))
     for parameters in ({}, {"sequence_id": 4}, START | {"sequence_id": "s" * 129}, START | {"sequence_id": -1}, START):
         yield infer(STEP, model="accumulate", parameters=parameters)
+    yield "POST", "/v2/repository/models/accumulate/load", {}
+    yield infer(STEP, model="accumulate", parameters={"sequence_id": 5})
     yield infer(STEP | {"shape": [2, 1], "data": [1, 2]}, model="accumulate", parameters=START)
     yield infer(STEP | {"shape": [1]}, model="unstack")
     for action in ("ghost/load", "ghost/unload", "adder/load", "adder/unload"):
@@ -184,9 +186,9 @@ class StandIn(unittest.TestCase):
         self.assertEqual(*replies)
 
     def test_lint_refuses_what_triton_does(self):
-        for number, (name, config) in enumerate(
-            [*ACCEPTED.items(), *((name, bad[0]) for name, bad in REFUSED.items())]
-        ):
+        accepted = ACCEPTED | {"a repeated output": REPEATED_OUTPUT}
+        refused = {name: config for name, (config, _) in REFUSED.items()}
+        for number, (name, config) in enumerate((accepted | refused).items()):
             with self.subTest(name):
                 folder = write_model(self.scratch / f"case{number}", config)
                 (folder / "1/model.py").write_bytes((REPOSITORY / "model.py").read_bytes())
@@ -194,4 +196,4 @@ class StandIn(unittest.TestCase):
                 call_rest(self.triton, "POST", f"/v2/repository/models/{folder.name}/unload", {})
                 lint = oipcheck("lint", folder)
                 self.assertEqual(lint.returncode == 0, status == 200, (body, lint.stderr))
-                self.assertEqual(status == 200, name in ACCEPTED, body)
+                self.assertEqual(status == 200, name in accepted, body)

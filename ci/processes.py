@@ -65,7 +65,11 @@ def serving(*command: str | Path) -> Iterator[Server]:
         finally:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGTERM)
-                process.wait(DEADLINE_SECONDS)
+                try:
+                    process.wait(DEADLINE_SECONDS)
+                finally:
+                    with contextlib.suppress(ProcessLookupError):
+                        os.killpg(process.pid, signal.SIGKILL)  # What it has left behind.
 
 
 def mock(*arguments: str | Path) -> contextlib.AbstractContextManager[Server]:

@@ -20,6 +20,7 @@ from tritonclient.grpc import service_pb2
 from ci.generated import table
 from ci.processes import DEADLINE_SECONDS, OIPCHECK, Server, memory_mib, mock, serving
 from conformance.servers.measure import TITLES
+from conformance.servers.real_servers import work_folder
 
 SMALL = np.random.default_rng(1).random((1, 1, 1, 16), np.float32)
 IMAGE = np.random.default_rng(2).random((1, 3, 224, 224), np.float32)
@@ -100,7 +101,7 @@ def time_raw(server: Server, model: str, seconds: int) -> float:
 
 @contextlib.contextmanager
 def launched(name: str, python: str) -> Iterator[Server]:
-    with tempfile.TemporaryDirectory() as folder:
+    with work_folder() as folder:
         flags = [f"--load-model={TRITON_ECHO}", "--disable-auto-complete-config"] if name == "triton" else []
         with (
             serving(python, "-m", f"conformance.servers.{name}.server", folder, *flags) if python else mock() as server

@@ -4,6 +4,7 @@ import contextlib
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from ci.processes import Server, oipcheck, serving
 
@@ -20,12 +21,23 @@ def conform_flags(name: str, server: Server) -> list[str]:
 
 
 @contextlib.contextmanager
+def work_folder() -> Iterator[str]:
+    """Triton names its shared memory after this folder, and does not always remove that."""
+    with tempfile.TemporaryDirectory(prefix="oipcheck-server-") as folder:
+        try:
+            yield folder
+        finally:
+            for region in Path("/dev/shm").glob(f"{Path(folder).name}*"):
+                region.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
 def started(name: str, python: str = sys.executable, flags: Sequence[str] = ()) -> Iterator[Server]:
     """`python` has the packages of the server's requirements.txt. Only Triton takes flags."""
     if name == "triton":
         flags = flags or [f"--load-model={model}" for model in ECHO_MODELS[name]]
     with (
-        tempfile.TemporaryDirectory() as folder,
+        work_folder() as folder,
         serving(python, "-m", f"conformance.servers.{name}.server", folder, *flags) as server,
     ):
         ready = oipcheck("conform", *conform_flags(name, server), "--wait-ready", "100", "--filter", "*/health.live/*")

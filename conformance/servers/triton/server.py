@@ -34,6 +34,7 @@ def serve(folder: Path, more_flags: list[str]) -> None:
         "http-port": rest_port,
         "grpc-address": LOOPBACK,
         "grpc-port": grpc_port,
+        "backend-config": f"python,shm-region-prefix-name={folder.name}",
         "allow-metrics": "false",
         "exit-timeout-secs": 1,
     }

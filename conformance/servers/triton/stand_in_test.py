@@ -107,8 +107,13 @@ def grpc_calls():
     yield "SystemSharedMemoryStatus", {"name": "z"}
 
 
-def call_rest(server, method, path, body=None):
-    with contextlib.closing(http.client.HTTPConnection(server.rest, timeout=DEADLINE_SECONDS)) as connection:
+def triton(*flags):
+    loads = [f"--load-model={model}" for model in ECHO_MODELS["triton"]]
+    return started("triton", flags=[*flags, *loads, "--disable-auto-complete-config"])
+
+
+def call_rest(server, method, path, body=None, timeout=DEADLINE_SECONDS):
+    with contextlib.closing(http.client.HTTPConnection(server.rest, timeout=timeout)) as connection:
         connection.request(method, path, body if body is None or isinstance(body, bytes) else json.dumps(body))
         reply = connection.getresponse()
         return reply.status, json.loads(reply.read() or "null")
@@ -140,10 +145,7 @@ class StandIn(unittest.TestCase):
 
     @classmethod
     def setUpClass(cls):
-        cls.scratch = Path(cls.enterClassContext(tempfile.TemporaryDirectory()))
-        flags = [f"--model-repository={cls.scratch}", "--disable-auto-complete-config"]
-        flags += [f"--load-model={model}" for model in ECHO_MODELS["triton"]]
-        cls.triton = cls.enterClassContext(started("triton", flags=flags))
+        cls.triton = cls.enterClassContext(triton())
         flags = ["--profile", "triton", "--model-control", "explicit", "--shared-memory"]
         cls.mock = cls.enterClassContext(mock("--models", REPOSITORY, *flags))
         for server in (cls.triton, cls.mock):
@@ -185,15 +187,35 @@ class StandIn(unittest.TestCase):
             replies.append((listed, outline(call_rest(server, "GET", "/v2/models/classifier/stats")[1])))
         self.assertEqual(*replies)
 
-    def test_lint_refuses_what_triton_does(self):
+
+class Lint(unittest.TestCase):
+    def setUp(self):
+        self.repository = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        self.running, self.triton = self.enterContext(contextlib.ExitStack()), None
+
+    def try_to_load(self, name, tries=3):
+        """Now and then Triton crashes as it gives up on a model. A fresh one is then asked."""
+        self.triton = self.triton or self.running.enter_context(triton(f"--model-repository={self.repository}"))
+        try:
+            answer = call_rest(self.triton, "POST", f"/v2/repository/models/{name}/load", {}, timeout=30)
+            call_rest(self.triton, "POST", f"/v2/repository/models/{name}/unload", {}, timeout=30)
+            return answer
+        except OSError:
+            self.triton.process.kill()
+            self.running.close()
+            self.triton = None
+            if tries == 1:
+                raise
+            return self.try_to_load(name, tries - 1)
+
+    def test_it_refuses_what_triton_does(self):
         accepted = ACCEPTED | {"a repeated output": REPEATED_OUTPUT}
         refused = {name: config for name, (config, _) in REFUSED.items()}
         for number, (name, config) in enumerate((accepted | refused).items()):
             with self.subTest(name):
-                folder = write_model(self.scratch / f"case{number}", config)
+                folder = write_model(self.repository / f"case{number}", config)
                 (folder / "1/model.py").write_bytes((REPOSITORY / "model.py").read_bytes())
-                status, body = call_rest(self.triton, "POST", f"/v2/repository/models/{folder.name}/load", {})
-                call_rest(self.triton, "POST", f"/v2/repository/models/{folder.name}/unload", {})
+                status, body = self.try_to_load(folder.name)
                 lint = oipcheck("lint", folder)
                 self.assertEqual(lint.returncode == 0, status == 200, (body, lint.stderr))
                 self.assertEqual(status == 200, name in accepted, body)

@@ -35,7 +35,7 @@ Status Regions::add(Region region) {
   SegmentResult segment = region.kind == RegionKind::kSystem ? open_system_segment(region.handle)
                                                              : open_cuda_segment(region.handle, region.gpu);
   OIP_TRY(segment.status().because(Cause::kRegionUnusable));
-  OIP_TRY((*segment)->check_range(region.offset, region.size_bytes).because(Cause::kRegionUnusable));
+  OIP_TRY((*segment)->check_range(region.offset, region.size_bytes));
   region.segment = *std::move(segment);
   regions_.emplace(region.name, region);
   return {};

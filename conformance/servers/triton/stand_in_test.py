@@ -76,9 +76,10 @@ def rest_calls(key):
     yield infer(STEP | {"shape": [1]}, model="unstack")
     for action in ("ghost/load", "ghost/unload", "adder/load", "adder/unload"):
         yield "POST", f"/v2/repository/models/{action}", {}
+    # First, since Triton's status varies once the key is registered.
+    yield "POST", f"{region}/d/register", {"key": key, "offset": 0, "byte_size": 1 << 20}
     for name, body in (("a", {"key": key}), ("a", {"key": key}), ("b", {"key": "/oipcheck-absent"}), ("c", {})):
         yield "POST", f"{region}/{name}/register", {"offset": 0, "byte_size": 16, **body}
-    yield "POST", f"{region}/d/register", {"key": key, "offset": 0, "byte_size": 1 << 20}
     for window in (("a", 4), ("z", 4), ("a", 4, 13), ("a", 3)):
         yield from (infer(shared(*window)), infer(X, outputs=written(*window)))
     yield from (("GET", f"{region}/{name}/status") for name in "az")

@@ -103,8 +103,7 @@ def certificate(folder: Path, name: str, subject: str = f"IP:{LOOPBACK}") -> tup
     return public, key
 
 
-def memory_mib(pid: int, field: str = "Rss") -> float:
-    """From /proc, so the field may also be Pss."""
-    found = re.search(rf"^{field}: +(\d+) kB", Path(f"/proc/{pid}/smaps_rollup").read_text(), re.MULTILINE)
+def memory_mib(pid: int) -> float:
+    found = re.search(r"^Rss: +(\d+) kB", Path(f"/proc/{pid}/smaps_rollup").read_text(), re.MULTILINE)
     assert found is not None
     return int(found[1]) / 1024

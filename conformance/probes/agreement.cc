@@ -6,12 +6,10 @@
 
 #include "backends/tensor/floats.h"
 #include "conformance/checks/compare_tensors.h"
+#include "conformance/probes/probes.h"
 
 namespace oipcheck {
 namespace {
-
-// A fair coin gets through so many once in 16 million runs.
-constexpr unsigned kRepeats = 24;
 
 Tensor with_one_nan(Tensor tensor) {
   const std::size_t width = element_size(tensor.datatype);

@@ -8,8 +8,6 @@
 namespace oipcheck {
 namespace {
 
-constexpr int kRepeatsBeforeBlame = 24;
-
 std::vector<double> values_of(const Tensor& tensor) {
   std::vector<double> values;
   for (ElementCursor cursor(tensor); !cursor.done();) {
@@ -109,8 +107,7 @@ void format(Trial& trial) {
           found.reply, fmt::format("{} follows a lower value, or the same index", cite(text)));
       earlier.push_back(*entry);
       if (close(entry->value, rest[entry->index]) && close(entry->value, ranked[place])) continue;
-      if (!repeats(trial, trial.plain(), found.plain, kRepeatsBeforeBlame))
-        trial.skip("the model is not deterministic");
+      if (!repeats(trial, trial.plain(), found.plain)) trial.skip("the model is not deterministic");
       trial.fail(
           trial.rule(),
           {.message = fmt::format("{} is in place {}, but that index holds {} and that place is for {}",

@@ -21,8 +21,8 @@ void require_extension(Trial& trial, const Reply& reply, std::string_view extens
                 reply.answered() ? "expected success, got " + describe(reply) : describe(reply));
 }
 
-bool repeats(Trial& trial, const InferRequest& request, const Reply& answer, int times) {
-  for (int time = 0; time < times; ++time) {
+bool repeats(Trial& trial, const InferRequest& request, const Reply& answer) {
+  for (unsigned time = 0; time < kRepeats; ++time) {
     const Reply again = trial.accept({.request = request, .if_refused = "infer.ok"});
     if (!std::ranges::is_permutation(again.response->outputs, answer.response->outputs)) return false;
   }

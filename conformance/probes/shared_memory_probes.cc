@@ -12,7 +12,6 @@ namespace {
 // A server that maps a region needs it to start on a page.
 constexpr std::size_t kRegionStart = std::size_t{64} << 10;
 constexpr std::size_t kRegionSize = 256;
-constexpr int kRepeatsBeforeBlame = 24;
 
 Sender sender_of(Trial& trial) {
   if (!trial.subject().may.shared_memory)
@@ -109,8 +108,7 @@ Trial::Script every_tensor(std::size_t region_offset, std::size_t first_tensor_o
             ? compare_tensors(expected, reply.response->outputs, "output", {})
             : Findings{{.message = reply.succeeded() ? printable(reply.response.status().message())
                                                      : describe(reply)}};
-    if (!differences.empty() && !repeats(trial, request, plain, kRepeatsBeforeBlame))
-      trial.skip("the model is not deterministic");
+    if (!differences.empty() && !repeats(trial, request, plain)) trial.skip("the model is not deterministic");
     trial.check(reply);
     trial.applied("shm.params");
     if (differences.empty()) return;

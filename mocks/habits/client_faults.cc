@@ -41,8 +41,6 @@ Result<WireStatus> parse_status(std::string_view text) {
   return invalid_argument("expected an HTTP status from 400 to 599, or a gRPC one such as UNAVAILABLE");
 }
 
-bool asks_readiness(Action action) { return action == Action::kReady || action == Action::kModelReady; }
-
 }  // namespace
 
 Habits client_faults() {

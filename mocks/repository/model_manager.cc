@@ -82,14 +82,13 @@ Result<std::string> ModelManager::install(const std::string& name, RepositoryRea
       declared != nullptr && !sent.config_json ? ReadModel{.versions = {*declared}} : reader.read(name, made);
   for (ModelSpec& version : model.versions) attach_stubs(sources_.stubs, version, model.errors);
   if (model.versions.empty() || !model.errors.empty()) {
-    if (sent.files.empty() && !known_[name].loaded) known_[name].absence.reason = model.why_not_served();
+    if (sent.files.empty() && !known_[name].loaded) known_[name].why_absent = model.why_not_served();
     return invalid_argument("{}", model.why_not_served());
   }
   // As in Triton, a load that changes nothing leaves sequences and statistics alone.
   const bool unchanged = known_[name].loaded && !sent.config_json &&
                          std::ranges::equal(known_[name].versions, model.versions, read_alike);
-  Known& known = known_[name] = {.loaded = true, .steps = model.steps, .versions = model.versions};
-  for (const ModelSpec& version : model.versions) known.absence.versions.push_back(version.version);
+  known_[name] = {.loaded = true, .steps = model.steps, .versions = model.versions};
   if (!unchanged) OIP_TRY(replace_model(engine_, name, model.versions));
   for (const std::string& step : model.steps) {
     // One whose tensors only its runtime knows stays absent, and the ensemble does without it.
@@ -129,7 +128,7 @@ Status ModelManager::unload(const std::string& name, bool with_steps) {
 
 Status ModelManager::remove(const std::string& name, const std::string& reason) {
   if (!std::exchange(known_[name].loaded, false)) return {};
-  known_[name].absence.reason = reason;
+  known_[name].why_absent = reason;
   for (const auto& [other, known] : known_) {
     if (std::ranges::count(known.steps, name) > 0)
       OIP_TRY(remove(other, fmt::format("its step {} was unloaded", cite(name))));
@@ -141,8 +140,12 @@ std::vector<ModelManager::Absence> ModelManager::absences() const {
   const std::scoped_lock lock(mutex_);
   std::vector<Absence> absences;
   for (const std::string& name : names(RepositoryReader(sources_.repositories))) {
-    const Known known = known_.contains(name) ? known_.at(name) : Known();
-    if (!known.loaded) absences.emplace_back(known.absence).name = printable(name);
+    const auto known = known_.find(name);
+    if (known != known_.end() && known->second.loaded) continue;
+    Absence& absence = absences.emplace_back(Absence{printable(name)});
+    if (known == known_.end()) continue;
+    absence.reason = known->second.why_absent;
+    for (const ModelSpec& version : known->second.versions) absence.versions.push_back(version.version);
   }
   return absences;
 }

@@ -37,9 +37,9 @@ class ModelManager {
  private:
   struct Known {
     bool loaded = false;
-    Absence absence;
+    std::string why_absent;
     std::vector<std::string> steps;
-    std::vector<ModelSpec> versions;
+    std::vector<ModelSpec> versions;  // Those that it last had.
   };
 
   std::set<std::string> names(const RepositoryReader& reader) const;

@@ -52,6 +52,10 @@ struct GrpcCall {
 
 enum class CallKind : std::uint8_t { kInference, kHealth, kReadiness, kMetadata, kExtension };
 
+inline bool asks_readiness(Action action) {
+  return action == Action::kReady || action == Action::kModelReady;
+}
+
 // Chooses among the calls of one kind, counted from 1.
 struct Trigger {
   std::uint64_t first = 1;

@@ -12,7 +12,7 @@ CallKind kind_of(Action action) {
 }
 
 bool is_about(const Habit& habit, Action action) {
-  if (habit.about == CallKind::kReadiness) return action == Action::kReady || action == Action::kModelReady;
+  if (habit.about == CallKind::kReadiness) return asks_readiness(action);
   return habit.about == kind_of(action);
 }
 

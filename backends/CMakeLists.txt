@@ -1,20 +1,27 @@
 oipcheck_library(tensor
-  SOURCES datatype.cc element.cc floats.cc shape.cc status.cc tensor.cc text.cc
+  SOURCES datatype.cc element.cc floats.cc shape.cc status.cc tensor.cc text.cc transpose.cc
   PUBLIC fmt::fmt
   PRIVATE utf8cpp)
+
+oipcheck_library(system
+  SOURCES channel.cc child_process.cc whole_file.cc
+  PUBLIC oipcheck_tensor)
+set_source_files_properties(system/child_process.cc PROPERTIES
+  COMPILE_DEFINITIONS OIPCHECK_COMPANIONS="${oipcheck_companions}")
 
 add_subdirectory(proto)
 
 oipcheck_library(codecs
-  SOURCES calls.cc grpc_codec.cc grpc_contents.cc grpc_status.cc grpc_stream.cc json_reader.cc json_tensor.cc json_tree.cc
-          json_writer.cc npy.cc proto_json.cc rest_decoder.cc rest_encoder.cc rest_extensions.cc rest_metadata.cc
+  SOURCES base64.cc calls.cc content_types.cc grpc_codec.cc grpc_contents.cc grpc_status.cc grpc_stream.cc
+          iso_time.cc json_reader.cc json_tensor.cc json_tree.cc json_writer.cc npy.cc npz.cc proto_json.cc
+          rest_decoder.cc rest_encoder.cc rest_extensions.cc rest_metadata.cc
   PUBLIC oipcheck_tensor
-  PRIVATE oipcheck_proto PkgConfig::rapidjson utf8cpp)
+  PRIVATE oipcheck_proto OpenSSL::Crypto PkgConfig::libzip PkgConfig::rapidjson utf8cpp)
 
 oipcheck_library(memory
   SOURCES block_pool.cc device.cc host_copier.cc memory.cc monitored_device.cc placed_tensor.cc recycling_device.cc
           request_memory.cc shared_segment.cc simulated_device.cc simulated_memory.cc stream.cc
-  PUBLIC oipcheck_tensor Threads::Threads)
+  PUBLIC oipcheck_system Threads::Threads)
 if(oipcheck_has_cuda)
   # A target of its own, since nvcc takes neither our warning flags nor, through CMake 3.25, C++20.
   add_library(oipcheck_kernel STATIC memory/launch_copy_kernel.cu)
@@ -34,11 +41,33 @@ oipcheck_library(batch
   PUBLIC oipcheck_memory)
 
 oipcheck_library(models
-  SOURCES arithmetic.cc batch_inputs.cc builtin_backends.cc builtin_models.cc config_checker.cc function_model.cc
-          model_config.cc output_fault.cc request_model.cc sequence_config.cc signature_model.cc
+  SOURCES arithmetic.cc batch_inputs.cc builtin_backends.cc config_checker.cc content_model.cc function_model.cc
+          model_config.cc model_file.cc output_fault.cc request_model.cc sequence_config.cc signature_model.cc
           stateful_backends.cc stub.cc stub_model.cc
-  PUBLIC oipcheck_batch
+  PUBLIC oipcheck_batch oipcheck_codecs
   PRIVATE oipcheck_proto ZLIB::ZLIB)
+
+oipcheck_library(runtimes
+  SOURCES builtin_models.cc coreml.cc coreml_signature.cc file_kinds.cc model_files.cc onnx_model.cc
+          onnx_providers.cc sentencepiece.cc tokenizer.cc
+  PUBLIC oipcheck_models
+  PRIVATE oipcheck_proto ${CMAKE_DL_LIBS})
+oipcheck_embed(oipcheck_runtimes backends/runtimes/default_tokenizer.h default_tokenizer_files
+  backends/runtimes/default_tokenizer.model)
+if(oipcheck_has_onnx)
+  target_sources(oipcheck_runtimes PRIVATE runtimes/onnx_session.cc)
+  target_include_directories(oipcheck_runtimes SYSTEM PRIVATE ${OIPCHECK_ONNX_HEADERS})
+  set_source_files_properties(runtimes/onnx_session.cc PROPERTIES
+    COMPILE_DEFINITIONS "ORT_API_MANUAL_INIT;OIPCHECK_ONNX_LIBRARY=\"${OIPCHECK_ONNX_LIBRARY}\"")
+else()
+  target_sources(oipcheck_runtimes PRIVATE runtimes/no_onnx_session.cc)
+endif()
+
+add_executable(oipcheck-tokenizer runtimes/tokenizer_main.cc)
+oipcheck_configure(oipcheck-tokenizer)
+target_link_libraries(oipcheck-tokenizer PRIVATE oipcheck_system PkgConfig::sentencepiece)
+set_target_properties(oipcheck-tokenizer PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${oipcheck_companions})
+add_dependencies(oipcheck_runtimes oipcheck-tokenizer)
 
 if(NOT OIPCHECK_BUILD_TESTS)
   return()
@@ -51,8 +80,8 @@ oipcheck_configure_test(device_suites oipcheck_models)
 
 oipcheck_unit_tests(backends_test
   SOURCES batch/past_4_gib_test.cc codecs/codecs_test.cc memory/host_copier_test.cc
-          memory/simulated_device_test.cc tensor/tensor_test.cc
-  LIBRARIES device_suites oipcheck_codecs oipcheck_models)
+          memory/simulated_device_test.cc runtimes/runtimes_test.cc tensor/tensor_test.cc
+  LIBRARIES device_suites oipcheck_runtimes)
 
 if(oipcheck_has_cuda)
   # The fake defines every CUDA function that we call, so the linker takes none from the toolkit.
@@ -65,6 +94,10 @@ endif()
 if(NOT OIPCHECK_SANITIZE)
   add_executable(huge_tensor_test batch/huge_tensor_test.cc)
   oipcheck_configure_test(huge_tensor_test oipcheck_batch)
+
+  add_executable(codecs_bench EXCLUDE_FROM_ALL codecs/codecs_bench.cc)
+  oipcheck_configure(codecs_bench)
+  target_link_libraries(codecs_bench PRIVATE oipcheck_codecs oipcheck_system)
 
   add_executable(responder_bench batch/responder_bench.cc)
   oipcheck_configure(responder_bench)

@@ -52,6 +52,8 @@ need_build_packages() {
     'libyaml-dev reads fixtures' \
     'rapidjson-dev reads and writes JSON' \
     'libutfcpp-dev checks UTF-8' \
+    'libzip-dev reads and writes .npz files' \
+    'libsentencepiece-dev the tokenizer models' \
     'libpugixml-dev writes JUnit reports' \
     'libcli11-dev parses the command line' \
     'libfmt-dev formats messages' \
@@ -63,9 +65,34 @@ need_build_packages() {
     'curl tests the commands in reports'
 }
 
+# Lets CMake find ONNX Runtime: the one that ONNXRUNTIME_ROOT names, the system's, or conda-forge's.
+want_onnx_runtime() {
+  # Later builds need a newer libstdc++ than Debian 12 has.
+  local version=1.20.1 tool folder
+  [[ -z ${ONNXRUNTIME_ROOT:-} ]] || return 0
+  if apt-cache show libonnxruntime-dev &>/dev/null; then
+    need_packages 'libonnxruntime-dev runs ONNX models'
+    return
+  fi
+  folder=$cache/onnxruntime-$version
+  tool=$(type -P micromamba mamba conda | head -n 1) || true
+  if [[ ! -e $folder/complete && -n $tool ]]; then
+    echo "Installing ONNX Runtime $version from conda-forge into $folder" >&2
+    "$tool" create --quiet --yes --prefix "$folder" --override-channels --channel conda-forge \
+      "onnxruntime-cpp=$version=*cpu" >&2 && touch "$folder/complete"
+  fi
+  if [[ -e $folder/complete ]]; then
+    export ONNXRUNTIME_ROOT=$folder
+  else
+    echo "ONNX models need ONNX Runtime. Install micromamba, or unpack a release from" \
+      "github.com/microsoft/onnxruntime and set ONNXRUNTIME_ROOT to its folder." >&2
+  fi
+}
+
 # configure PRESET [CMAKE_ARGS...]
 configure() {
   need_build_packages
+  want_onnx_runtime
   (cd "$root" && cmake --preset "$@") >/dev/null
 }
 

@@ -10,14 +10,14 @@ oipcheck_library(compare
   PUBLIC oipcheck_checks)
 
 oipcheck_library(runner
-  SOURCES excuses.cc probe_tasks.cc run_case.cc runner.cc
+  SOURCES excuses.cc oracles.cc probe_tasks.cc run_case.cc runner.cc
   PUBLIC oipcheck_compare oipcheck_targets)
 
 oipcheck_library(reports
-  SOURCES by_rule.cc copies_text.cc failure_text.cc html_report.cc json_report.cc junit_report.cc secrets.cc
+  SOURCES by_rule.cc copies_text.cc failure_text.cc html_report.cc json_report.cc junit_report.cc saved_outputs.cc secrets.cc
           shell_lines.cc terminal_report.cc
   PUBLIC oipcheck_runner
-  PRIVATE OpenSSL::Crypto pugixml::pugixml)
+  PRIVATE pugixml::pugixml)
 
 oipcheck_library(cli
   SOURCES check_run.cc conform_command.cc lint_command.cc list_command.cc main.cc mock_command.cc run_command.cc

@@ -4,7 +4,7 @@ oipcheck_library(engine
   PUBLIC oipcheck_models)
 
 oipcheck_library(repository
-  SOURCES ensemble_rules.cc loose_tensors.cc model_folder.cc model_manager.cc model_sources.cc repository_reader.cc
+  SOURCES ensemble_rules.cc file_versions.cc loose_tensors.cc model_folder.cc model_manager.cc model_sources.cc repository_reader.cc
           triton_rules.cc
   PUBLIC oipcheck_engine oipcheck_format
   PRIVATE oipcheck_proto)
@@ -26,6 +26,7 @@ oipcheck_library(rest
           rest_routes.cc rest_server.cc tls_context.cc
   PUBLIC oipcheck_service
   PRIVATE OpenSSL::SSL PkgConfig::httplib ZLIB::ZLIB)
+target_compile_definitions(oipcheck_rest PRIVATE ZLIB_CONST)
 
 oipcheck_library(grpc
   SOURCES grpc_exchange.cc grpc_methods.cc grpc_server.cc infer_stream.cc
@@ -45,11 +46,15 @@ target_link_libraries(oipcheck_mock PRIVATE oipcheck_habits oipcheck_host)
 target_include_directories(oipcheck_mock PRIVATE ${PROJECT_SOURCE_DIR}/include)
 set_target_properties(oipcheck_mock PROPERTIES INTERFACE_INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/include)
 
-oipcheck_unit_tests(mocks_test SOURCES engine/engine_test.cc LIBRARIES oipcheck_engine)
+oipcheck_unit_tests(mocks_test SOURCES engine/engine_test.cc LIBRARIES oipcheck_engine oipcheck_runtimes)
 oipcheck_unit_tests(mock_server_test SOURCES host/mock_server_test.cc LIBRARIES oipcheck::mock CURL::libcurl)
 oipcheck_python_tests(
   mocks/mock_test.py mocks/habits/client_faults_test.py mocks/repository/configs_test.py
   mocks/repository/repository_test.py mocks/service/journal_test.py mocks/service/limits_test.py)
+
+if(oipcheck_has_onnx)
+  oipcheck_python_tests(mocks/repository/model_files_test.py)
+endif()
 
 if(OIPCHECK_BUILD_TESTS)
   add_executable(bare_echo_bench EXCLUDE_FROM_ALL rest/bare_echo_bench.cc)

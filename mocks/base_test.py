@@ -6,7 +6,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from ci.processes import DEADLINE_SECONDS, mock
+from ci.processes import DEADLINE_SECONDS, mock, oipcheck
 
 INFER = "/v2/models/echo/infer"
 WAITS_UNTIL_FULL = "dynamic_batching: {max_queue_delay_microseconds: 3600000000}"
@@ -46,6 +46,16 @@ class Client:
 class MockCase(unittest.TestCase):
     def setUp(self):
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+
+    def write(self, name, contents):
+        (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (self.folder / name).write_bytes(contents if isinstance(contents, bytes) else contents.encode())
+        return self.folder / name
+
+    def refusal(self, *arguments):
+        result = oipcheck(*arguments)
+        self.assertEqual(result.returncode, 2, result.stdout + result.stderr)
+        return result.stderr
 
     def start(self, *arguments):
         self.server = self.enterContext(mock(*arguments))

@@ -9,6 +9,17 @@
 
 namespace oipcheck {
 
+// What a tensor says of itself beside its elements.
+struct TensorTags {
+  Parameters parameters;
+  bool packed = false;
+
+  void put_on(Tensor& tensor) const {
+    tensor.parameters = parameters;
+    tensor.packed = packed;
+  }
+};
+
 // An input whose bytes are its buffers end to end. They may be in different memories, and cut an element in
 // two.
 struct InputView {
@@ -16,6 +27,7 @@ struct InputView {
   DataType datatype = DataType::kFp32;
   Shape shape;
   std::vector<ConstView> buffers;
+  TensorTags tags;
 
   std::size_t size_bytes() const {
     std::size_t total = 0;
@@ -28,6 +40,7 @@ struct ModelResponse {
   std::vector<PlacedTensor> outputs;
   std::vector<PlacedTensor> states;  // The sequence's next implicit state, under the output names.
   Parameters parameters;
+  std::map<std::string, TensorTags> tags;  // By output.
 };
 
 enum class BufferRole : std::uint8_t { kOutput, kState };

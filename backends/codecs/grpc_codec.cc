@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "backends/codecs/content_types.h"
 #include "backends/codecs/grpc_contents.h"
 #include "backends/codecs/grpc_parse.h"
 #include "backends/codecs/proto_json.h"
@@ -61,10 +62,12 @@ Status write_tensors(const std::vector<Tensor>& tensors, Role role, GrpcForm for
     write_parameters(parameters_to_send(tensor), *message.mutable_parameters());
     const bool elsewhere = in_shared_memory(tensor) && tensor.bytes.empty();
     if (elsewhere && (role == Role::kInput || form == GrpcForm::kTyped)) continue;
+    const Tensor whole = tensor.packed ? joined(tensor) : Tensor();
+    const Tensor& data = tensor.packed ? whole : tensor;
     if (form == GrpcForm::kRaw) {
-      *raw.Add() = tensor.bytes;
+      *raw.Add() = data.bytes;
     } else {
-      OIP_TRY(write_typed_contents(tensor, *message.mutable_contents()).within(cite(tensor.name)));
+      OIP_TRY(write_typed_contents(data, *message.mutable_contents()).within(cite(tensor.name)));
     }
   }
   return {};
@@ -82,14 +85,14 @@ Result<Tensor> read_tensor(const inference::InferTensor& message, std::string* r
     if (typed_element_count(message.contents()) == 0 && (raw == nullptr || raw->empty())) return tensor;
     return invalid_argument("has both data and {}", kRegionName);
   }
-  if (raw == nullptr) {
-    OIP_ASSIGN(tensor.bytes, read_typed_contents(message.contents(), tensor.datatype, tensor.shape));
-    return tensor;
-  }
-  if (typed_element_count(message.contents()) > 0)
+  if (raw != nullptr && typed_element_count(message.contents()) > 0)
     return invalid_argument("has typed contents in a message with raw contents");
-  OIP_TRY(check_layout(tensor.datatype, tensor.shape, *raw));
-  tensor.bytes = std::move(*raw);
+  const auto read = [&](const Shape& shape) -> Result<std::string> {
+    if (raw == nullptr) return read_typed_contents(message.contents(), tensor.datatype, shape);
+    OIP_TRY(check_layout(tensor.datatype, shape, *raw));
+    return std::move(*raw);
+  };
+  OIP_TRY(read_elements_into(tensor, read));
   return tensor;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <future>
 
+#include "backends/codecs/content_types.h"
 #include "backends/tensor/element.h"
 #include "backends/tensor/text.h"
 
@@ -14,37 +15,41 @@ using Kind = JsonValue::Kind;
 // From this many elements, a second thread converts half of them.
 constexpr std::size_t kElementsForTwoThreads = std::size_t{1} << 15;
 
-std::string with_commas(DataType datatype, std::string_view elements) {
+std::string with_commas(DataType datatype, std::string_view elements, bool null_for_nan) {
   constexpr std::size_t kUsualLettersPerByte = 6;
   std::string text;
   text.reserve(elements.size() * kUsualLettersPerByte);
   for (ElementCursor cursor(datatype, elements); !cursor.done();) {
     if (!text.empty()) text += ',';
     append_element_text(datatype, cursor.next(), text);
+    if (null_for_nan && text.back() == 'N')
+      text.replace(text.size() - std::string_view("NaN").size(), text.npos, "null");
   }
   return text;
 }
 
-void write_numbers(DataType datatype, std::string_view elements, JsonWriter& json) {
+void write_numbers(const Tensor& tensor, std::string_view elements, JsonWriter& json) {
+  const DataType datatype = tensor.datatype;
+  const bool numpy = is_numpy(tensor);
   const std::size_t count = elements.size() / element_size(datatype);
   if (count < kElementsForTwoThreads) {
-    if (count > 0) json.token(with_commas(datatype, elements));
+    if (count > 0) json.token(with_commas(datatype, elements, numpy));
     return;
   }
   const std::size_t middle = count / 2 * element_size(datatype);
-  auto second_half = std::async(with_commas, datatype, elements.substr(middle));
-  json.token(with_commas(datatype, elements.substr(0, middle)));
+  auto second_half = std::async(with_commas, datatype, elements.substr(middle), numpy);
+  json.token(with_commas(datatype, elements.substr(0, middle), numpy));
   json.token(second_half.get());
 }
 
-Status write_array(DataType datatype, std::span<const std::int64_t> sizes, ElementCursor& cursor,
+Status write_array(const Tensor& tensor, std::span<const std::int64_t> sizes, ElementCursor& cursor,
                    JsonWriter& json) {
   json.begin_array();
   if (sizes.size() > 1) {
     for (std::int64_t i = 0; i < sizes.front(); ++i)
-      OIP_TRY(write_array(datatype, sizes.subspan(1), cursor, json));
-  } else if (datatype != DataType::kBytes) {
-    write_numbers(datatype, cursor.next_of_fixed_size(sizes.front()), json);
+      OIP_TRY(write_array(tensor, sizes.subspan(1), cursor, json));
+  } else if (tensor.datatype != DataType::kBytes) {
+    write_numbers(tensor, cursor.next_of_fixed_size(sizes.front()), json);
   } else {
     for (std::int64_t i = 0; i < sizes.front(); ++i) {
       const std::string_view element = cursor.next();
@@ -99,8 +104,7 @@ Status write_json_data(const Tensor& tensor, JsonLayout layout, JsonWriter& json
   OIP_ASSIGN(const std::size_t count, element_count(tensor.shape));
   const bool nested = layout == JsonLayout::kNested && count > 0 && !tensor.shape.empty();
   ElementCursor cursor(tensor);
-  return write_array(tensor.datatype, nested ? tensor.shape : Shape{static_cast<std::int64_t>(count)}, cursor,
-                     json);
+  return write_array(tensor, nested ? tensor.shape : Shape{static_cast<std::int64_t>(count)}, cursor, json);
 }
 
 Result<std::string> read_json_data(const JsonValue& data, DataType datatype, const Shape& shape,

@@ -12,7 +12,8 @@ namespace oipcheck {
 
 enum class JsonLayout : std::uint8_t { kFlat, kNested };
 
-// Fails for a BYTES element that is not UTF-8. Scalars and empty tensors are always flat.
+// Fails for a BYTES element that is not UTF-8. Scalars and empty tensors are always flat. Under the content
+// type np, NaN is null.
 Status write_json_data(const Tensor& tensor, JsonLayout layout, JsonWriter& json);
 
 // A number in quotes, as the JSON mapping of Protobuf writes 64-bit integers.

@@ -3,7 +3,6 @@
 #include <rapidjson/writer.h>
 
 namespace oipcheck {
-namespace {
 
 // NOLINTBEGIN(readability-identifier-naming): RapidJSON's stream concept.
 struct StringSink {
@@ -13,8 +12,6 @@ struct StringSink {
   std::string text;
 };
 // NOLINTEND(readability-identifier-naming)
-
-}  // namespace
 
 struct JsonWriter::State {
   StringSink sink;

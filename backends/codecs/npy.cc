@@ -1,10 +1,15 @@
 #include "backends/codecs/npy.h"
 
+#include <fmt/ranges.h>
+#include <sys/mman.h>
 #include <utf8.h>
 
 #include <algorithm>
+#include <numeric>
 
+#include "backends/tensor/messages.h"
 #include "backends/tensor/text.h"
+#include "backends/tensor/transpose.h"
 
 namespace oipcheck {
 namespace {
@@ -79,6 +84,7 @@ Result<Shape> read_shape(std::string_view value) {
 // Removes the header from `file`.
 Result<Header> take_header(std::string_view& file) {
   if (file.starts_with("PK")) return invalid_argument("this is a zip or .npz archive, not a .npy file");
+  if (file.empty()) return invalid_argument("the file is empty");
   if (!file.starts_with(kMagic))
     return invalid_argument("not a .npy file: it does not start with \\x93NUMPY");
   constexpr std::size_t kLengthOffset = kMagic.size() + 2;
@@ -105,17 +111,30 @@ Result<Header> take_header(std::string_view& file) {
   return header;
 }
 
-std::string to_row_major(std::string_view data, const Header& header) {
-  std::string items;
-  items.reserve(data.size());
-  for (std::size_t position = 0; items.size() < data.size(); ++position) {
-    const Shape coordinates = coordinates_of(position, header.shape);
-    std::size_t stored = 0;
-    for (std::size_t axis = coordinates.size(); axis-- > 0;)
-      stored = stored * header.shape[axis] + coordinates[axis];
-    items += data.substr(stored * header.item_size, header.item_size);
+// Faulting in small pages takes longer than the copy.
+std::string copy_of(std::string_view data) {
+  constexpr std::size_t kHugePage = std::size_t{2} << 20;
+  std::string copy;
+  copy.reserve(data.size());
+  void* start = copy.data();
+  if (std::size_t space = data.size(); std::align(kHugePage, kHugePage, start, space) != nullptr)
+    madvise(start, space, MADV_HUGEPAGE);
+  return std::move(copy.append(data));
+}
+
+template <typename Unit>
+void swap_units(std::string& bytes) {
+  for (char* unit = bytes.data(); unit != std::to_address(bytes.end()); unit += sizeof(Unit)) {
+    const auto swapped =
+        static_cast<Unit>(__builtin_bswap64(load<Unit>({unit, sizeof(Unit)})) >> (64 - 8 * sizeof(Unit)));
+    std::memcpy(unit, &swapped, sizeof(Unit));
   }
-  return items;
+}
+
+void to_little_endian(std::string& bytes, std::size_t unit_size) {
+  if (unit_size == 2) swap_units<std::uint16_t>(bytes);
+  if (unit_size == 4) swap_units<std::uint32_t>(bytes);
+  if (unit_size == 8) swap_units<std::uint64_t>(bytes);
 }
 
 Result<std::string> to_utf8(std::string_view utf32) {
@@ -129,22 +148,36 @@ Result<std::string> to_utf8(std::string_view utf32) {
   return text;
 }
 
-Result<std::string> frame_strings(std::string_view items, const Header& header) {
+Result<std::string> frame_strings(std::string_view items, const Header& header, bool padded) {
   std::string bytes;
   for (; !items.empty(); items.remove_prefix(header.item_size)) {
     std::string element(items.substr(0, header.item_size));
     if (header.unicode) {
       OIP_ASSIGN(element, to_utf8(element));
     }
-    element.resize(element.find_last_not_of('\0') + 1);
+    if (!padded) element.resize(element.find_last_not_of('\0') + 1);
     OIP_TRY(append_bytes_element(element, bytes));
   }
   return bytes;
 }
 
+// Version 1. NumPy leaves room for the first size to grow, and starts the data on a multiple of 64.
+std::string write_header(std::string_view descr, const Shape& shape) {
+  constexpr std::size_t kGrowthDigits = 21;
+  constexpr std::size_t kAlignment = 64;
+  std::string dict = fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({}{}), }}", descr,
+                                 fmt::join(shape, ", "), shape.size() == 1 ? "," : "");
+  if (!shape.empty()) dict.append(kGrowthDigits - std::to_string(shape.front()).size(), ' ');
+  std::string header = std::string(kMagic) + '\1' + '\0';
+  dict.append(kAlignment - (header.size() + sizeof(std::uint16_t) + dict.size() + 1) % kAlignment, ' ') +=
+      '\n';
+  store(static_cast<std::uint16_t>(dict.size()), header);
+  return header + dict;
+}
+
 }  // namespace
 
-Result<Tensor> decode_npy(std::string_view file) {
+Result<Tensor> decode_npy(std::string_view file, Padding padding) {
   OIP_ASSIGN(const Header header, take_header(file));
   OIP_ASSIGN(const std::size_t count, element_count(header.shape));
   if (file.size() % header.item_size != 0 || file.size() / header.item_size != count) {
@@ -152,18 +185,46 @@ Result<Tensor> decode_npy(std::string_view file) {
                             count_of(count, "element"), count_of(header.item_size, "byte"),
                             count_of(file.size(), "byte"));
   }
-  Tensor tensor{.datatype = header.datatype, .shape = header.shape};
-  tensor.bytes = header.fortran_order ? to_row_major(file, header) : std::string(file);
-  if (header.big_endian) {
-    for (std::size_t at = 0; at < tensor.bytes.size(); at += header.unit_size) {
-      std::ranges::reverse(std::span(tensor.bytes).subspan(at, header.unit_size));
-    }
-  }
+  Tensor tensor{.datatype = header.datatype, .shape = header.shape, .bytes = copy_of(file)};
+  if (header.big_endian) to_little_endian(tensor.bytes, header.unit_size);
   if (header.datatype == DataType::kBytes) {
-    OIP_ASSIGN(tensor.bytes, frame_strings(tensor.bytes, header));
+    tensor.packed = padding == Padding::kKeepAndPack && !header.unicode;
+    OIP_ASSIGN(tensor.bytes, frame_strings(tensor.bytes, header, tensor.packed));
+  }
+  if (header.fortran_order) {
+    Shape reversed_axes(tensor.shape.size());
+    std::iota(reversed_axes.rbegin(), reversed_axes.rend(), 0);
+    std::ranges::reverse(tensor.shape);
+    tensor = *transpose(tensor, reversed_axes);
   }
   OIP_TRY(check_layout(tensor.datatype, tensor.shape, tensor.bytes));
   return tensor;
+}
+
+Result<std::string> encode_npy(const Tensor& tensor) {
+  if (tensor.datatype == DataType::kBf16) return invalid_argument("NumPy has no dtype for BF16");
+  if (tensor.datatype != DataType::kBytes) {
+    const std::size_t size = element_size(tensor.datatype);
+    const char kind = is_float(tensor.datatype) ? 'f' : to_lower(name_of(tensor.datatype)).front();
+    return write_header(fmt::format("{}{}{}", size == 1 ? '|' : '<', kind, size), tensor.shape) +
+           tensor.bytes;
+  }
+  std::size_t width = 1;
+  for (ElementCursor cursor(tensor); !cursor.done();) {
+    const std::string_view element = cursor.next();
+    if (element.ends_with('\0') && !tensor.packed)
+      return invalid_argument("NumPy would drop the NUL at the end of {}", cite(element));
+    width = std::max(width, element.size());
+  }
+  if (*element_count(tensor.shape) > kMaxMessageBytes / width)
+    return invalid_argument("padded to {} bytes each, the strings are over the limit of {} GiB", width,
+                            kMaxMessageBytes >> 30);
+  std::string file = write_header(fmt::format("|S{}", width), tensor.shape);
+  for (ElementCursor cursor(tensor); !cursor.done();) {
+    const std::string_view element = cursor.next();
+    file.append(element).append(width - element.size(), '\0');
+  }
+  return file;
 }
 
 }  // namespace oipcheck

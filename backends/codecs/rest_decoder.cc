@@ -1,3 +1,4 @@
+#include "backends/codecs/content_types.h"
 #include "backends/codecs/rest_codec.h"
 #include "backends/tensor/extensions.h"
 #include "backends/tensor/text.h"
@@ -63,15 +64,17 @@ Result<std::optional<T>> take(Parameters& parameters, const std::string& name) {
                           std::is_same_v<T, bool> ? "a boolean" : "an integer", describe(entry.mapped()));
 }
 
-Result<std::string> take_binary(const Tensor& tensor, std::int64_t size, std::string_view& binary) {
+Status take_binary(Tensor& tensor, std::int64_t size, std::string_view& binary) {
   if (size < 0 || static_cast<std::size_t>(size) > binary.size()) {
     return invalid_argument("binary_data_size is {}, with {} of binary data left", size,
                             count_of(binary.size(), "byte"));
   }
   const std::string_view bytes = binary.substr(0, size);
   binary.remove_prefix(size);
-  OIP_TRY(check_layout(tensor.datatype, tensor.shape, bytes));
-  return std::string(bytes);
+  return read_elements_into(tensor, [&](const Shape& shape) -> Result<std::string> {
+    OIP_TRY(check_layout(tensor.datatype, shape, bytes));
+    return std::string(bytes);
+  });
 }
 
 Status read_from_elsewhere(bool has_data, std::optional<std::int64_t> binary_size, std::string_view& binary,
@@ -80,8 +83,7 @@ Status read_from_elsewhere(bool has_data, std::optional<std::int64_t> binary_siz
     return has_data || binary_size ? invalid_argument("has both data and {}", kRegionName) : Status();
   if (!binary_size) return invalid_argument("'data' is missing");
   if (has_data) return invalid_argument("has both 'data' and binary_data_size");
-  OIP_ASSIGN(tensor.bytes, take_binary(tensor, *binary_size, binary));
-  return {};
+  return take_binary(tensor, *binary_size, binary);
 }
 
 Status read_tensor(const JsonValue& object, Side side, std::span<const std::string> shared,
@@ -102,9 +104,10 @@ Status read_tensor(const JsonValue& object, Side side, std::span<const std::stri
   const JsonValue* data = object.find("data");
   if (data == nullptr || binary_size || in_shared_memory(tensor))
     return read_from_elsewhere(data != nullptr, binary_size, binary, tensor).because(Cause::kWrongTensor);
-  OIP_ASSIGN(tensor.bytes, read_json_data(*data, tensor.datatype, tensor.shape,
-                                          side == Side::kReply ? Quoted::kRead : Quoted::kRefuse));
-  return {};
+  return read_elements_into(tensor, [&](const Shape& sizes) {
+    return read_json_data(*data, tensor.datatype, sizes,
+                          side == Side::kReply ? Quoted::kRead : Quoted::kRefuse);
+  });
 }
 
 Result<std::vector<Tensor>> read_tensors(const JsonValue& root, Side side, std::string_view binary,

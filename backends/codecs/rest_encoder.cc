@@ -1,3 +1,6 @@
+#include <list>
+
+#include "backends/codecs/content_types.h"
 #include "backends/codecs/rest_codec.h"
 #include "backends/tensor/element.h"
 #include "backends/tensor/extensions.h"
@@ -33,13 +36,14 @@ class BodyWriter {
     Parameters parameters = parameters_to_send(tensor);
     // Bytes beside a region are a mistake, which a test may make on purpose.
     const bool has_data = !in_shared_memory(tensor) || !tensor.bytes.empty();
+    const Tensor& data = tensor.packed ? joined_.emplace_back(joined(tensor)) : tensor;
     if (has_data && style.binary) {
-      parameters["binary_data_size"] = static_cast<std::int64_t>(tensor.bytes.size());
-      binary_.emplace_back(tensor.bytes);
+      parameters["binary_data_size"] = static_cast<std::int64_t>(data.bytes.size());
+      binary_.emplace_back(data.bytes);
     }
     write_parameters(parameters, json_);
     if (has_data && !style.binary)
-      OIP_TRY(write_json_data(tensor, style.layout, json_.key("data")).within(cite(tensor.name)));
+      OIP_TRY(write_json_data(data, style.layout, json_.key("data")).within(cite(tensor.name)));
     json_.end_object();
     return {};
   }
@@ -53,6 +57,7 @@ class BodyWriter {
 
  private:
   JsonWriter json_;
+  std::list<Tensor> joined_;
   std::vector<std::string_view> binary_;
 };
 

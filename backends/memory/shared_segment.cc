@@ -6,16 +6,15 @@
 #include <unistd.h>
 
 #include <random>
-#include <system_error>
 
+#include "backends/system/descriptor.h"
 #include "backends/tensor/text.h"
 
 namespace oipcheck {
 namespace {
 
 Status system_error(std::string_view action, std::string_view key) {
-  return invalid_argument("cannot {} shared memory {}: {}", action, cite(key),
-                          std::generic_category().message(errno));
+  return invalid_argument("cannot {} shared memory {}: {}", action, cite(key), last_system_error());
 }
 
 // It is read and written as a file. A mapping would crash the process if the other side shrank it.

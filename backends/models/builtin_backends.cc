@@ -1,7 +1,9 @@
 #include "backends/models/builtin_backends.h"
 
 #include "backends/models/arithmetic.h"
+#include "backends/models/content_model.h"
 #include "backends/models/function_model.h"
+#include "backends/models/model_file.h"
 #include "backends/models/signature_model.h"
 #include "backends/models/stateful_backends.h"
 #include "backends/models/stub.h"
@@ -141,6 +143,12 @@ Status require_signature(ModelSpec& spec) {
                                   : Status();
 }
 
+Status require_no_signature(ModelSpec& spec) {
+  return spec.takes_any_tensors() && !spec.batched()
+             ? Status()
+             : invalid_argument("backend {} takes no declared tensors and no max_batch_size", spec.backend);
+}
+
 using CompleteSpec = Status (*)(ModelSpec&);
 
 Backend function_backend(std::string_view name, CompleteSpec complete, const ModelFunction& function) {
@@ -169,6 +177,7 @@ const std::vector<Backend>& backends() {
       function_backend("append", complete_stateful, append_to_state),
       request_backend("unstack", complete_unstack, unstack),
       request_backend("reveal", complete_reveal, reveal),
+      request_backend("content_types", require_no_signature, recode_content),
       request_backend(kSignatureBackend, require_signature, answer_from_signature),
       {kStubBackend, [](ModelSpec& /*spec*/) { return Status(); },
        [](const ModelSpec& spec, const ModelResources& resources) {
@@ -184,12 +193,15 @@ Result<const Backend*> find_backend(std::string_view name) {
   if (const Backend* backend = find_named(backends(), name)) return backend;
   std::vector<std::string> names;
   for (const Backend& backend : backends()) names.emplace_back(backend.name);
+  for (const std::string_view runtime : {kOnnxBackend, kTokenizerBackend, kCoreMlBackend})
+    names.emplace_back(runtime);
   return invalid_argument("{}; the backends are {}",
                           name.empty() ? "a model needs a backend" : "unknown backend " + cite(name),
                           join(names, ", "));
 }
 
 std::unique_ptr<Model> load_model(const ModelSpec& spec, ModelResources resources) {
+  if (spec.file && !spec.stubs) return spec.file->load(spec, std::move(resources));
   return (*find_backend(spec.stubs ? kStubBackend : spec.backend))->load(spec, std::move(resources));
 }
 

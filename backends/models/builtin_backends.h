@@ -23,7 +23,4 @@ Result<const Backend*> find_backend(std::string_view name);
 
 std::unique_ptr<Model> load_model(const ModelSpec& spec, ModelResources resources);
 
-// The models that need no declaration.
-const std::vector<ModelSpec>& builtin_models();
-
 }  // namespace oipcheck

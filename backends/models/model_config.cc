@@ -4,6 +4,7 @@
 
 #include "backends/models/builtin_backends.h"
 #include "backends/models/config_checker.h"
+#include "backends/models/model_file.h"
 
 namespace oipcheck {
 namespace {
@@ -16,6 +17,8 @@ TensorSpec& add_tensor(ConfigChecker& checker, std::string_view field, const Mes
   TensorSpec& tensor =
       tensors.emplace_back(checker.tensor(field, message.name(), message.data_type(), message.dims()));
   tensor.holds_a_shape = message.is_shape_tensor();
+  if (message.has_reshape())
+    tensor.reshape.emplace(message.reshape().shape().begin(), message.reshape().shape().end());
   return tensor;
 }
 
@@ -42,7 +45,7 @@ void add_tensors(ConfigChecker& checker) {
                                                        : checker.file("output", "", message.label_filename());
     if (text) output.labels = labels_in(*text);
   }
-  if (spec.inputs.empty() != spec.outputs.empty() && !checker.context.stand_in)
+  if (spec.inputs.empty() != spec.outputs.empty() && !checker.context.stand_in && !checker.context.file)
     checker.fault(spec.inputs.empty() ? "output" : "input", "declare both input and output, or neither");
 }
 
@@ -108,6 +111,13 @@ void add_dynamic_batching(ConfigChecker& checker, const inference::ModelDynamicB
     checker.fault(kField, "preserve_ordering allows only one priority level");
 }
 
+void complete_by_file(ConfigChecker& checker) {
+  if (!checker.faults.empty()) return;
+  checker.spec.file = checker.context.file;
+  if (const Status status = adopt_signature(checker.spec.file->facts().signature, checker.spec); !status.ok())
+    checker.fault("file", "{}", status.message());
+}
+
 void complete_by_backend(ConfigChecker& checker) {
   const Result<const Backend*> backend = find_backend(checker.spec.backend);
   if (backend.ok() && !checker.faults.empty()) return;
@@ -130,6 +140,8 @@ void declare(const std::vector<TensorSpec>& tensors, google::protobuf::RepeatedP
     message.set_name(tensor.name);
     message.set_data_type(static_cast<inference::DataType>(config_number_of(tensor.datatype)));
     message.mutable_dims()->Add(tensor.dims.begin(), tensor.dims.end());
+    if (tensor.reshape) message.mutable_reshape();
+    if constexpr (requires { message.set_optional(true); }) message.set_optional(tensor.optional);
   }
 }
 
@@ -183,7 +195,7 @@ CheckedConfig check_model_config(const inference::ModelConfig& config, const Con
   for (const auto& message : config.batch_output()) add_batch_output(checker, message);
   if (config.has_dynamic_batching()) add_dynamic_batching(checker, config.dynamic_batching());
   if (config.has_sequence_batching()) add_sequence_batching(checker);
-  complete_by_backend(checker);
+  context.file ? complete_by_file(checker) : complete_by_backend(checker);
   if (checker.faults.empty()) spec.config = shown_config(config, spec);
   return {std::move(spec), std::move(checker.faults)};
 }

@@ -27,6 +27,7 @@ struct ConfigContext {
   std::function<Result<std::string>(const std::string& path)> read_file;
   // Whether a backend that we lack is served from the model's signature, or is a fault.
   bool stand_in = false;
+  std::shared_ptr<const ModelFile> file;
 };
 
 // Checks a configuration, and lets its backend complete and check the signature.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <cstdint>
 #include <map>
@@ -11,6 +12,7 @@
 #include "backends/batch/copy_options.h"
 #include "backends/memory/memory.h"
 #include "backends/tensor/shape.h"
+#include "backends/tensor/text.h"
 
 // A model configuration that has been checked and has its defaults filled in.
 namespace oipcheck {
@@ -29,7 +31,23 @@ struct TensorSpec {
   bool optional = false;
   bool holds_a_shape = false;  // It has no batch dimension, and its values must agree within a batch.
   std::shared_ptr<const std::vector<std::string>> labels;
+  std::optional<Shape> reshape;          // What a model file has in place of `dims`.
+  std::vector<ShapeRange> alternatives;  // If there are any, the whole shape must be one of them.
+  bool any_rank = false;                 // Whatever `dims` says.
+
+  bool is_an_alternative(const Shape& shape) const {
+    return alternatives.empty() ||
+           std::ranges::any_of(alternatives, [&](const ShapeRange& range) { return range.contains(shape); });
+  }
 };
+
+// "'A', 'B'"
+inline std::string names_of(const std::vector<TensorSpec>& tensors) {
+  std::vector<std::string> names;
+  names.reserve(tensors.size());
+  for (const TensorSpec& tensor : tensors) names.push_back(cite(tensor.name));
+  return join(names, ", ");
+}
 
 // In the order of the configuration's kinds.
 enum class BatchInputKind : std::uint8_t {
@@ -96,6 +114,7 @@ struct SequenceSpec {
   bool iterative = false;  // A request with no id is a sequence of its own.
 };
 
+class ModelFile;
 struct Stub;
 
 // Where the model takes its batched inputs, leaves its batched outputs and keeps sequence state, and how
@@ -124,6 +143,7 @@ struct ModelSpec {
   QueueSpec queue;
   std::vector<BatchInputSpec> batch_inputs;
   std::shared_ptr<const std::vector<Stub>> stubs;  // If set, they answer in place of the backend.
+  std::shared_ptr<const ModelFile> file;           // If set, it is the backend.
   std::string config;                              // The ModelConfig that clients are shown, serialized.
 
   bool batched() const { return max_batch_size > 0; }
@@ -139,6 +159,17 @@ struct ModelSpec {
     return tensor.holds_a_shape ? tensor.dims : full_shape(tensor.dims, rows);
   }
 
+  bool allows(const TensorSpec& tensor, const Shape& shape) const {
+    return (tensor.any_rank || matches(shape_of(tensor), shape)) && tensor.is_an_alternative(shape);
+  }
+  // "FP32 [1,3] or [2..8,3]"
+  std::string describe(const TensorSpec& tensor) const {
+    std::vector<std::string> shapes;
+    shapes.reserve(tensor.alternatives.size());
+    for (const ShapeRange& range : tensor.alternatives) shapes.push_back(format_range(range));
+    if (shapes.empty()) shapes = {tensor.any_rank ? "of any shape" : format_shape(shape_of(tensor))};
+    return std::string(name_of(tensor.datatype)) + " " + join(shapes, " or ");
+  }
   const std::vector<ControlSpec>& controls() const {
     static const std::vector<ControlSpec> kNone;
     return sequence ? sequence->controls : kNone;

@@ -48,6 +48,7 @@ Result<InferRequest> RequestModel::fetch_request(const ModelRequest& request) co
   for (const InputView& input : request.inputs) {
     Tensor& tensor = fetched.inputs.emplace_back(
         Tensor{input.name, input.datatype, input.shape, std::string(input.size_bytes(), '\0')});
+    input.tags.put_on(tensor);
     std::size_t offset = 0;
     for (const ConstView& buffer : input.buffers) {
       OIP_TRY(copy_now(device_, buffer, writable_view_of(tensor.bytes).subview(offset, buffer.size)));
@@ -71,6 +72,7 @@ Result<ModelResponse> RequestModel::deliver(const ModelRequest& request,
   for (const Tensor& output : response->outputs) {
     if (!request.wants(output.name)) continue;
     OIP_ASSIGN(delivered.outputs.emplace_back(), deliver(request, BufferRole::kOutput, output));
+    delivered.tags[output.name] = {output.parameters, output.packed};
   }
   return delivered;
 }

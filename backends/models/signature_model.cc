@@ -44,7 +44,8 @@ Shape choose_shape(const ModelSpec& spec, const TensorSpec& output, const InferR
   Shape shape = spec.shape_of(output, rows);
   for (const TensorSpec& declared : spec.inputs) {
     const Tensor* input = find_named(request.inputs, declared.name);
-    if (input == nullptr || (!output.ragged_source.empty() && output.ragged_source != declared.name))
+    if (input == nullptr || declared.any_rank ||
+        (!output.ragged_source.empty() && output.ragged_source != declared.name))
       continue;
     const Shape allowed = spec.shape_of(declared, rows);
     for (std::size_t axis = 0; axis < std::min(shape.size(), allowed.size()); ++axis) {
@@ -52,6 +53,9 @@ Shape choose_shape(const ModelSpec& spec, const TensorSpec& output, const InferR
     }
   }
   std::ranges::replace(shape, kAnySize, 1);
+  if (output.is_an_alternative(shape)) return shape;
+  shape = output.alternatives.front().least;
+  if (spec.batched()) shape.at(0) = rows;
   return shape;
 }
 

@@ -58,11 +58,13 @@ Status check_fits(const ModelSpec& model, const std::vector<TensorSpec>& tensors
   const auto may_agree = [](std::int64_t left, std::int64_t right) {
     return left == right || std::min(left, right) == kAnySize;
   };
-  if (given.datatype.value_or(declared->datatype) == declared->datatype &&
-      std::ranges::equal(given.shape.value_or(allowed), allowed, may_agree))
-    return {};
-  return invalid_argument("{} {} of model {} is {} {}", role, cite(given.name), cite(model.name),
-                          name_of(declared->datatype), format_shape(allowed));
+  const Shape shape = given.shape.value_or(allowed);
+  const bool fits = given.shape && std::ranges::count(shape, kAnySize) == 0
+                        ? model.allows(*declared, shape)
+                        : declared->any_rank || std::ranges::equal(shape, allowed, may_agree);
+  if (fits && given.datatype.value_or(declared->datatype) == declared->datatype) return {};
+  return invalid_argument("{} {} of model {} is {}", role, cite(given.name), cite(model.name),
+                          model.describe(*declared));
 }
 
 }  // namespace

@@ -9,6 +9,23 @@ namespace oipcheck {
 
 std::string format_shape(const Shape& shape) { return fmt::format("[{}]", fmt::join(shape, ",")); }
 
+bool ShapeRange::contains(const Shape& shape) const {
+  return std::ranges::equal(least, shape, std::less_equal()) &&
+         std::ranges::equal(shape, most, [](std::int64_t size, std::int64_t limit) {
+           return limit == kAnySize || size <= limit;
+         });
+}
+
+std::string format_range(const ShapeRange& range) {
+  std::vector<std::string> sizes;
+  for (std::size_t axis = 0; axis < range.least.size(); ++axis) {
+    const std::int64_t most = range.most[axis];
+    std::string& text = sizes.emplace_back(std::to_string(range.least[axis]));
+    if (most != range.least[axis]) text += most == kAnySize ? ".." : fmt::format("..{}", most);
+  }
+  return fmt::format("[{}]", fmt::join(sizes, ","));
+}
+
 Result<std::size_t> element_count(const Shape& shape) {
   constexpr std::int64_t kMaxElements = std::numeric_limits<std::int64_t>::max() / sizeof(double);
   if (shape.size() > kMaxRank) {

@@ -17,6 +17,17 @@ using Shape = std::vector<std::int64_t>;
 inline constexpr std::int64_t kAnySize = -1;
 inline constexpr std::size_t kMaxRank = 64;
 
+// The shapes of one rank with each size from `least` to `most`. kAnySize is no upper limit.
+struct ShapeRange {
+  Shape least;
+  Shape most;
+
+  bool contains(const Shape& shape) const;
+};
+
+// "[1,2..8,3..]"
+std::string format_range(const ShapeRange& range);
+
 // "[2,3]"
 std::string format_shape(const Shape& shape);
 

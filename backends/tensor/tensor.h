@@ -30,6 +30,9 @@ struct Tensor {
   // Wire order: row-major and little-endian; a BYTES element is a uint32 length, then that many bytes.
   std::string bytes;
   Parameters parameters;
+  // BYTES elements of one width, which travel joined as a single element. MLServer sends NumPy's `S` arrays
+  // so.
+  bool packed = false;
 
   bool operator==(const Tensor&) const = default;
 };

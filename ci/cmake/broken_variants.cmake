@@ -4,6 +4,8 @@
 # The linker prefers this object to the one in the library.
 function(break_source name file right wrong)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+  string(REGEX MATCH "^[a-z]+" layer ${file})
+  set_source_files_properties(${file} DIRECTORY ${layer} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
   file(READ ${file} source)
   string(REPLACE "${right}" "${wrong}" broken "${source}")
   if(broken STREQUAL source)

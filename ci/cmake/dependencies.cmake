@@ -13,6 +13,8 @@ find_package(ZLIB REQUIRED)
 pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
 pkg_check_modules(rapidjson REQUIRED IMPORTED_TARGET RapidJSON)
 pkg_check_modules(libyaml REQUIRED IMPORTED_TARGET yaml-0.1>=0.2.5)
+pkg_check_modules(libzip REQUIRED IMPORTED_TARGET libzip)
+pkg_check_modules(sentencepiece REQUIRED IMPORTED_TARGET sentencepiece)
 
 if(OIPCHECK_CUDA STREQUAL "AUTO")
   find_package(CUDAToolkit 11.7 QUIET)
@@ -35,6 +37,22 @@ if(OIPCHECK_CUDA AND NOT (OIPCHECK_CUDA STREQUAL "AUTO" AND (nvcc_failed OR NOT 
 else()
   set(oipcheck_has_cuda OFF)
   message(STATUS "oipcheck: building without CUDA; the simulated device stands in")
+endif()
+
+# Only the headers are compiled against. The library is loaded at run time, from here unless told otherwise.
+if(OIPCHECK_ONNX)
+  find_path(OIPCHECK_ONNX_HEADERS onnxruntime_cxx_api.h HINTS $ENV{ONNXRUNTIME_ROOT}/include
+    PATH_SUFFIXES onnxruntime onnxruntime/core/session)
+  find_library(OIPCHECK_ONNX_LIBRARY onnxruntime HINTS $ENV{ONNXRUNTIME_ROOT}/lib)
+endif()
+if(OIPCHECK_ONNX AND OIPCHECK_ONNX_HEADERS AND OIPCHECK_ONNX_LIBRARY)
+  set(oipcheck_has_onnx ON)
+  message(STATUS "oipcheck: building with ${OIPCHECK_ONNX_LIBRARY}")
+elseif(OIPCHECK_ONNX AND NOT OIPCHECK_ONNX STREQUAL "AUTO")
+  message(FATAL_ERROR "ONNX Runtime was not found. Set ONNXRUNTIME_ROOT; docs/models.md says how to get it.")
+else()
+  set(oipcheck_has_onnx OFF)
+  message(STATUS "oipcheck: building without ONNX Runtime; docs/models.md says how to get it")
 endif()
 
 if(OIPCHECK_BUILD_TESTS)

@@ -1,14 +1,14 @@
-# cmake -DROOT=DIR -DFILES=A;B -DOUTPUT=FILE.cc -P embed_files.cmake
-# Defines embedded_files() with the given files, named relative to ROOT.
+# cmake -DROOT=DIR -DFILES=A;B -DHEADER=H -DFUNCTION=F -DOUTPUT=FILE.cc -P embed_files.cmake
+# Defines the function with the given files, named relative to ROOT.
 set(entries "")
 foreach(name IN LISTS FILES)
   file(READ ${ROOT}/${name} digits HEX)
   string(REGEX REPLACE "(..)" "\\\\x\\1" escaped "${digits}")
   string(APPEND entries "      {\"${name}\", \"${escaped}\"sv},\n")
 endforeach()
-file(WRITE ${OUTPUT} "#include \"fixtures/format/embedded_files.h\"
+file(WRITE ${OUTPUT} "#include \"${HEADER}\"
 
-const std::map<std::string_view, std::string_view>& oipcheck::embedded_files() {
+const std::map<std::string_view, std::string_view>& oipcheck::${FUNCTION}() {
   using namespace std::string_view_literals;
   static const std::map<std::string_view, std::string_view> kFiles{
 ${entries}  };

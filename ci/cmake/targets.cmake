@@ -1,10 +1,13 @@
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+# What the program starts or loads at run time.
+set(oipcheck_companions ${PROJECT_BINARY_DIR}/libexec/oipcheck)
 
 # Flags are set target by target, so that none reaches a project that includes this one.
 function(oipcheck_configure target)
   target_compile_features(${target} PUBLIC cxx_std_20)
   target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR})
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${OIPCHECK_UNITY} UNITY_BUILD_BATCH_SIZE 13)
   # GCC 12 raises -Wrestrict falsely inside std::string (GCC bug 105329).
   target_compile_options(${target} PRIVATE
     -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers
@@ -26,6 +29,19 @@ function(oipcheck_library name)
   add_library(oipcheck_${name} STATIC ${arg_SOURCES})
   oipcheck_configure(oipcheck_${name})
   target_link_libraries(oipcheck_${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
+endfunction()
+
+# oipcheck_embed(TARGET HEADER FUNCTION FILE...): defines the function that returns these files' contents.
+function(oipcheck_embed target header function)
+  list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/ OUTPUT_VARIABLE paths)
+  set(script ${PROJECT_SOURCE_DIR}/ci/cmake/embed_files.cmake)
+  set(source ${CMAKE_CURRENT_BINARY_DIR}/${function}.cc)
+  add_custom_command(OUTPUT ${source}
+    COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} "-DFILES=${ARGN}" -DHEADER=${header}
+            -DFUNCTION=${function} -DOUTPUT=${source} -P ${script}
+    DEPENDS ${paths} ${script}
+    VERBATIM)
+  target_sources(${target} PRIVATE ${source})
 endfunction()
 
 # oipcheck_configure_test(TARGET LIBRARY...): for a target made of GoogleTest sources.

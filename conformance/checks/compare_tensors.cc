@@ -3,6 +3,7 @@
 #include <cmath>
 #include <set>
 
+#include "backends/codecs/content_types.h"
 #include "backends/tensor/element.h"
 #include "backends/tensor/floats.h"
 #include "backends/tensor/text.h"
@@ -100,6 +101,13 @@ Findings compare_tensors(std::span<const ExpectedTensor> expected, std::span<con
       findings.push_back({wanted.at, fmt::format("{} {} is missing", role, cite(wanted.tensor.name))});
     } else if (auto difference = compare_tensor(wanted, *got)) {
       findings.push_back(*std::move(difference));
+    } else if (const auto type = content_type_in(wanted.tensor.parameters);
+               type && type != content_type_in(got->parameters)) {
+      const auto tag = got->parameters.find(kContentType);
+      findings.push_back(
+          {wanted.at,
+           fmt::format("{} {}: expected the content type {}, got {}", role, cite(got->name), name_of(*type),
+                       tag == got->parameters.end() ? "none" : describe(tag->second))});
     }
   }
   std::set<std::string_view> seen;

@@ -7,9 +7,11 @@
 #include <fstream>
 #include <iostream>
 
+#include "backends/system/descriptor.h"
 #include "conformance/probes/subject.h"
 #include "harness/cli/shared_steps.h"
 #include "harness/reports/file_reports.h"
+#include "harness/reports/saved_outputs.h"
 #include "harness/reports/terminal_report.h"
 
 namespace oipcheck {
@@ -32,7 +34,7 @@ Status write_file(const std::string& path, const std::string& text) {
   std::filesystem::create_directories(std::filesystem::path(path).parent_path(), folder_error);
   std::ofstream file(path, std::ios::binary);
   if (file << text << std::flush) return {};
-  return unavailable("cannot write {}: {}", path, std::error_code(errno, std::generic_category()).message());
+  return unavailable("cannot write {}: {}", path, last_system_error());
 }
 
 // The model may be right to refuse, or be broken. To exit with 0 or 1 would be a guess.
@@ -65,8 +67,7 @@ bool CheckRun::start(std::size_t default_max_reply_bytes, const std::function<Di
   if (options_.known_failures) {
     std::vector<std::string_view> rules(kRules.size());
     std::ranges::transform(kRules, rules.begin(), &Rule::id);
-    known_ =
-        load_known_failures({.path = *options_.known_failures, .read = read_disk_file}, rules, diagnostics);
+    known_ = load_known_failures({.path = *options_.known_failures, .read = map_file}, rules, diagnostics);
   }
   return !print_faults(diagnostics);
 }
@@ -101,7 +102,13 @@ int CheckRun::finish(std::vector<Task> tasks, const std::function<bool(Wire)>& t
     std::cout << note << (&note == &notes.back() ? "\n\n" : "\n") << std::flush;
   }
   TerminalReport terminal(std::cout, terminal_style(options_), access_.flags, tasks.size());
+  Status unsaved;
   RunResult run = run_tasks(tasks, [&](CaseResult& result) {
+    if (const Status status = save_outputs(options_.save_outputs.value_or(""), result); !status.ok()) {
+      fail(kExitBroken, status.message());
+      unsaved = status;
+    }
+    result.outputs.clear();
     access_.secrets.mask(result);
     apply_known_failures(known_, result);
     terminal.add(result);
@@ -114,6 +121,7 @@ int CheckRun::finish(std::vector<Task> tasks, const std::function<bool(Wire)>& t
   if (undecided) run.error = fmt::format("no verdict on inference: {}; see the first lines", kNoRequestWorks);
   terminal.finish(run);
   if (const Status status = write_reports(run); !status.ok()) return fail(kExitBroken, status.message());
+  if (!unsaved.ok()) return kExitBroken;
   if (tasks.empty())
     return fail(kExitBadInput, "nothing ran: no case matches the filters and the target's wire forms");
   return undecided ? fail(kExitBadInput, *run.error) : exit_status_of(run, options_.skip_exit_code);

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "backends/runtimes/runtime_options.h"
 #include "backends/tensor/messages.h"
 #include "mocks/engine/engine_limits.h"
 #include "mocks/engine/server.h"
@@ -61,6 +62,8 @@ struct CheckOptions : SelectionOptions {
   bool strict = false;
   bool verbose = false;
   bool show_copies = false;
+  std::optional<std::string> save_outputs;
+  RuntimeOptions runtime;
 };
 
 struct RunOptions : CheckOptions {
@@ -101,6 +104,7 @@ struct MockOptions {
   std::size_t journal_bytes = kDefaultJournalBytes;
   std::string device = kDefaultDevice;
   HabitOptions habits;
+  RuntimeOptions runtime;
 };
 
 int run_command(const RunOptions& options);

@@ -1,5 +1,5 @@
 #include "backends/memory/simulated_device.h"
-#include "backends/models/builtin_backends.h"
+#include "backends/runtimes/builtin_models.h"
 #include "fixtures/format/loader.h"
 #include "harness/cli/check_run.h"
 #include "harness/cli/shared_steps.h"

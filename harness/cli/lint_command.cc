@@ -30,13 +30,13 @@ void warn_of_yaml_in(const std::string& repository, std::span<const std::string>
 }  // namespace
 
 int lint_command(const std::vector<std::string>& paths) {
-  std::vector<std::string> repositories;
-  std::vector<std::string> fixtures;
-  for (const std::string& path : paths) (holds_triton_models(path) ? repositories : fixtures).push_back(path);
+  const auto [repositories, model_files, fixtures] = sort_model_paths(paths);
+
   Suite suite = fixtures.empty() ? Suite() : load_fixture_paths(fixtures);
   Diagnostics& errors = suite.diagnostics;
-  // Stubs are held against the repository's models.
-  if (!repositories.empty() && !suite.stubs.empty()) find_model_sources(paths, errors);
+  // Reads the model files, and holds stubs against their models.
+  if (!model_files.empty() || (!repositories.empty() && !suite.stubs.empty()))
+    find_model_sources(paths, {}, errors);
 
   Diagnostics warnings;
   RepositoryReader reader(repositories);
@@ -54,6 +54,7 @@ int lint_command(const std::vector<std::string>& paths) {
     checked.push_back(
         fmt::format("{} with {}", count_of(suite.file_count, "file"), count_of(suite.cases.size(), "case")));
   if (!repositories.empty()) checked.push_back(count_of(reader.names().size(), "model"));
+  if (!model_files.empty()) checked.push_back(count_of(model_files.size(), "model file"));
   std::cout << fmt::format("no errors in {}\n", join(checked, " and "));
   return kExitOk;
 }

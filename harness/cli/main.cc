@@ -38,6 +38,18 @@ CLI::Option* add_device(CLI::App& command, std::string& device) {
   return add_choice(command, "--device", device, {"sim", "cuda", "auto"}, "What the mock's GPU memory is");
 }
 
+void add_runtime(CLI::App& command, RuntimeOptions& options) {
+  command.add_option("--onnx-library", options.onnx_library, "This libonnxruntime.so, such as a GPU build")
+      ->type_name("FILE");
+  add_choice(command, "--provider", options.provider, {kProviders.begin(), kProviders.end()},
+             "Where ONNX models run; by default, cpu");
+  command.add_option("--device-id", options.device_id, "The GPU for that provider")
+      ->type_name("N")
+      ->check(CLI::Range(0, INT_MAX).description(""));
+  command.add_option("--engine-cache", options.engine_cache, "Keep TensorRT's engines here")
+      ->type_name("DIR");
+}
+
 CLI::Option* add_pem(CLI::App& command, const char* flag, std::string& path, const char* help) {
   return command.add_option(flag, path, help)
       ->type_name("FILE")
@@ -123,6 +135,9 @@ CLI::App* add_run(CLI::App& app, RunOptions& options) {
   for_the_embedded_mock(add_device(run, options.device));
   for_the_embedded_mock(
       run.add_flag("--show-copies", options.show_copies, "Print the copies that each case made"));
+  run.add_option("--save-outputs", options.save_outputs, "Write each reply's outputs as a .npz file")
+      ->type_name("DIR");
+  add_runtime(run, options.runtime);
   return &run;
 }
 
@@ -158,7 +173,7 @@ CLI::App* add_mock(CLI::App& app, MockOptions& options) {
   CLI::App& mock = *app.add_subcommand("mock", "Serve models over REST and gRPC until SIGINT or SIGTERM");
   mock.footer("Example: oipcheck mock --models model_repository --profile triton --fault status=503@1-2");
   add_repeatable(mock, "--models", options.models, "PATH",
-                 "Serve this Triton repository, or the models and stubs of this YAML");
+                 "Serve this Triton repository, model file, or YAML of models and stubs");
   mock.add_option("--host", options.host, "Address to listen on")
       ->type_name("HOST")
       ->capture_default_str()
@@ -186,6 +201,11 @@ CLI::App* add_mock(CLI::App& app, MockOptions& options) {
   add_limit(mock, "--journal-bytes", options.journal_bytes, 0, "Keep so much of the latest requests");
   add_device(mock, options.device);
   add_habits(mock, options.habits);
+  add_runtime(mock, options.runtime);
+  add_choice(mock, "--compute-units", options.runtime.compute_units,
+             {kComputeUnits.begin(), kComputeUnits.end()}, "For Core ML models");
+  mock.add_flag("--made-up-outputs", options.runtime.made_up_outputs,
+                "Run no model file of a Triton repository");
   return &mock;
 }
 
@@ -201,9 +221,9 @@ int dispatch(int argc, char** argv) {
   const CLI::App* run = add_run(app, run_options);
   const CLI::App* conform = add_conform(app, conform_options);
   const CLI::App* list = add_list(app, list_options);
-  CLI::App* lint = app.add_subcommand("lint", "Check fixtures and Triton model repositories");
+  CLI::App* lint = app.add_subcommand("lint", "Check fixtures, model files and Triton model repositories");
   lint->footer("Example: oipcheck lint fixtures model_repository")
-      ->add_option("PATH", lint_paths, "Fixture files or folders, or repositories")
+      ->add_option("PATH", lint_paths, "Files or folders")
       ->type_name("")
       ->required();
   const CLI::App* mock = add_mock(app, mock_options);

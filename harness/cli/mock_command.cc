@@ -60,7 +60,8 @@ sigset_t block_stop_signals() {
 
 int mock_command(const MockOptions& options) {
   Diagnostics diagnostics;
-  ModelSources models = find_model_sources(options.models, diagnostics);
+  ModelSources models = find_model_sources(options.models, options.runtime, diagnostics);
+  check_runtimes(models, diagnostics);
   if (print_faults(diagnostics)) return kExitBadInput;
   Result<HostOptions> settings = host_options(options, std::move(models));
   if (!settings.ok()) return fail(kExitBadInput, settings.status().message());

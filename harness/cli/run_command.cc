@@ -49,14 +49,23 @@ Result<std::unique_ptr<Target>> make_target(const RunOptions& options, const Ser
 int run_command(const RunOptions& options) {
   CheckRun run(options);
   Suite suite;
-  if (!run.start(kMaxMessageBytes, [&] { return (suite = load_fixture_paths(options.paths)).diagnostics; }))
+  if (!run.start(kMaxMessageBytes,
+                 [&] { return (suite = load_fixture_paths(options.paths, options.runtime)).diagnostics; }))
     return kExitBadInput;
   for (const std::string& pair : options.model_map) run.add_rerun_flags({"--model-map", pair});
   if (options.device != kDefaultDevice) run.add_rerun_flags({"--device", options.device});
 
+  const RuntimeOptions& runtime = options.runtime;
+  for (const auto& [flag, value] :
+       {std::pair("--onnx-library", runtime.onnx_library),
+        {"--provider", runtime.provider},
+        {"--device-id", runtime.device_id == 0 ? "" : std::to_string(runtime.device_id)},
+        {"--engine-cache", runtime.engine_cache}}) {
+    if (!value.empty()) run.add_rerun_flags({flag, value});
+  }
   const auto target = make_target(options, run.access(), suite.cases);
   if (!target.ok()) return run.give_up(target.status());
-  return run.finish(fixture_tasks(suite.cases, **target, options.strict),
+  return run.finish(fixture_tasks(suite.cases, **target, {options.strict, options.save_outputs.has_value()}),
                     [&](Wire wire) { return (*target)->offers(wire); });
 }
 

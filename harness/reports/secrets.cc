@@ -1,7 +1,6 @@
 #include "harness/reports/secrets.h"
 
-#include <openssl/evp.h>
-
+#include "backends/codecs/base64.h"
 #include "backends/codecs/json_writer.h"
 
 namespace oipcheck {
@@ -14,13 +13,6 @@ bool names_a_credential(std::string_view header) {
   constexpr std::array kWords{"auth", "token", "key", "secret", "cookie", "pass"};
   return std::ranges::any_of(
       kWords, [name = to_lower(header)](const char* word) { return name.find(word) != std::string::npos; });
-}
-
-std::string base64(std::string_view bytes) {
-  std::vector<unsigned char> text(bytes.size() / 3 * 4 + 5);
-  const std::vector<unsigned char> input(bytes.begin(), bytes.end());
-  return {text.begin(),
-          text.begin() + EVP_EncodeBlock(text.data(), input.data(), static_cast<int>(input.size()))};
 }
 
 }  // namespace
@@ -46,7 +38,7 @@ void Secrets::add_header(std::string_view name, std::string_view value) {
 
 void Secrets::add_login(const Login& login) {
   add(login.password.empty() ? login.user : login.password);
-  add(base64(login.user + ":" + login.password));
+  add(to_base64(login.user + ":" + login.password));
 }
 
 std::size_t Secrets::secret_bytes_at_start(std::string_view text) const {

@@ -25,6 +25,7 @@ struct CaseResult {
   std::set<std::string> not_checked;
   RuleSet checked_rules;
   double seconds = 0;
+  std::vector<std::vector<Tensor>> outputs;      // Of each reply in turn, if they were asked for.
   std::vector<PerPath<DeviceLog>> device_calls;  // For each step that ran on the embedded mock.
 
   bool has(Severity severity) const { return std::ranges::count(findings, severity, &Finding::severity) > 0; }

@@ -5,13 +5,29 @@
 #include "fixtures/format/carriage.h"
 #include "harness/compare/judge_engine.h"
 #include "harness/compare/judge_reply.h"
+#include "harness/runner/oracles.h"
 
 namespace oipcheck {
 namespace {
 
+bool expects_packed(const ExpectedReply& expected) {
+  return std::ranges::any_of(expected.any_of, expects_packed) ||
+         (expected.outputs &&
+          std::ranges::any_of(*expected.outputs, &Tensor::packed, &ExpectedTensor::tensor));
+}
+
+// MLServer's packing breaks these rules by design.
+bool counts_elements(const Finding& finding) {
+  constexpr auto kIds =
+      std::to_array<std::string_view>({"tensor.count", "binary.encoding", "grpc.raw-encoding"});
+  return finding.rule != nullptr && std::ranges::count(kIds, finding.rule->id) > 0;
+}
+
 void judge_exchange(const Exchange& exchange, const Reply& reply, Wire wire, bool third_party,
                     const Grading& grading, CaseResult& result) {
   Judgement protocol = check_reply(reply);
+  if (reply.response.ok() && expects_packed(exchange.expect))
+    std::erase_if(protocol.findings, counts_elements);
   grade(protocol.findings, wire, grading);
   for (Finding& finding : protocol.findings) finding.at = exchange.expect.at;
   result.checked_rules |= protocol.checked;
@@ -71,17 +87,20 @@ void judge_engine_if_seen(const Step& step, const StepRecord& record, CaseResult
   }
 }
 
-}  // namespace
+// Whether the case ends here.
+bool stops(const Opening& opening, CaseResult& result) {
+  if (const auto* skip = std::get_if<Skip>(&opening)) result.reason = skip->reason;
+  if (const auto* unfit = std::get_if<Unfit>(&opening))
+    result.findings.push_back({result.at, printable(unfit->reason)});
+  return !std::holds_alternative<std::unique_ptr<Session>>(opening);
+}
 
-Status run_case(const Case& scenario, Wire wire, Target& target, bool strict, CaseResult& result) {
+Status run_steps(const Case& scenario, Wire wire, Target& target, RunSettings settings, CaseResult& result) {
   const Carriage carriage = carriage_of(scenario, wire);
   OIP_ASSIGN(const Opening opening, carriage.level == Carriage::Level::kImpossible
                                         ? Opening(Skip{cannot_carry(wire, carriage)})
                                         : target.open(scenario, wire));
-  if (const auto* skip = std::get_if<Skip>(&opening)) {
-    result.reason = skip->reason;
-    return {};
-  }
+  if (stops(opening, result)) return {};
   Session& session = *std::get<std::unique_ptr<Session>>(opening);
   // A broken rule does not end the case: it may be a known failure, which must not hide the later steps.
   const auto is_the_fixtures = [](const Finding& finding) { return finding.rule == nullptr; };
@@ -90,8 +109,10 @@ Status run_case(const Case& scenario, Wire wire, Target& target, bool strict, Ca
     result.reason = record.skip_reason;
     if (!result.reason.empty()) break;
     const auto judge = [&](const Exchange& exchange, const Reply& reply) {
-      judge_exchange(exchange, reply, wire, target.is_third_party(), {strict, target.advertises_binary()},
-                     result);
+      if (settings.keep_outputs)
+        result.outputs.push_back(reply.response.ok() ? reply.response->outputs : std::vector<Tensor>());
+      judge_exchange(exchange, reply, wire, target.is_third_party(),
+                     {settings.strict, target.advertises_binary()}, result);
     };
     if (record.stream) judge_stream(step, *record.stream, judge, result.findings);
     for (std::size_t i = 0; i < record.replies.size(); ++i) judge(step.exchanges.at(i), record.replies[i]);
@@ -100,6 +121,19 @@ Status run_case(const Case& scenario, Wire wire, Target& target, bool strict, Ca
   }
   for (const std::string& fault : session.close())
     result.findings.push_back({scenario.at, "device: " + fault});
+  return {};
+}
+
+}  // namespace
+
+Status run_case(const Case& scenario, Wire wire, Target& target, RunSettings settings, CaseResult& result) {
+  if (scenario.oracles.empty()) return run_steps(scenario, wire, target, settings, result);
+  for (const ModelSpec& oracle : scenario.oracles) {
+    if (const auto opening = prepare_model(oracle); opening && stops(*opening, result)) return {};
+  }
+  const Result<Case> answered = consult_oracles(scenario);
+  if (answered.ok()) return run_steps(*answered, wire, target, settings, result);
+  stops(Unfit{answered.status().message()}, result);
   return {};
 }
 

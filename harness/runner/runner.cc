@@ -4,7 +4,6 @@
 
 #include "backends/tensor/text.h"
 #include "fixtures/format/known_failures.h"
-#include "harness/runner/run_case.h"
 
 namespace oipcheck {
 namespace {
@@ -25,7 +24,7 @@ bool Selection::includes(const std::string& id, Wire wire) const {
          (filters.empty() || std::ranges::any_of(filters, matches_id));
 }
 
-std::vector<Task> fixture_tasks(std::span<const Case> cases, Target& target, bool strict) {
+std::vector<Task> fixture_tasks(std::span<const Case> cases, Target& target, RunSettings settings) {
   std::vector<Task> tasks;
   for (const Case& scenario : cases) {
     for (const Wire wire : scenario.wires) {
@@ -35,8 +34,8 @@ std::vector<Task> fixture_tasks(std::span<const Case> cases, Target& target, boo
                         .built_in = scenario.built_in,
                         .at = scenario.at},
                        wire,
-                       [&scenario, wire, &target, strict](CaseResult& result) {
-                         return run_case(scenario, wire, target, strict, result);
+                       [&scenario, wire, &target, settings](CaseResult& result) {
+                         return run_case(scenario, wire, target, settings, result);
                        }});
     }
   }

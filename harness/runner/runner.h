@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "harness/runner/results.h"
+#include "harness/runner/run_case.h"
 #include "harness/targets/target.h"
 
 namespace oipcheck {
@@ -27,7 +28,7 @@ struct Task {
 };
 
 // The cases and the target must outlive the tasks.
-std::vector<Task> fixture_tasks(std::span<const Case> cases, Target& target, bool strict = false);
+std::vector<Task> fixture_tasks(std::span<const Case> cases, Target& target, RunSettings settings = {});
 
 // If the target is lost, the tasks that are left are skipped. `on_result` gets each result at once, and may
 // change it.

@@ -154,6 +154,12 @@ class EmbeddedTarget final : public Target {
       return Opening(
           Skip{fmt::format("needs {}; this machine has {}", count_of(needed, "GPU"), device_->gpu_count())});
     }
+    for (const Step& step : scenario.steps) {
+      for (const Exchange& exchange : step.exchanges) {
+        const ModelSpec* model = find_named(scenario.models, exchange.model());
+        if (auto stop = model == nullptr ? std::nullopt : prepare_model(*model)) return *std::move(stop);
+      }
+    }
     std::unique_ptr<Client>& client = clients_[transport_of(wire)];
     if (!client) {
       OIP_ASSIGN(client, connect(transport_of(wire)));

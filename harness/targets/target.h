@@ -5,6 +5,7 @@
 #include <variant>
 #include <vector>
 
+#include "backends/models/model_file.h"
 #include "harness/targets/step_record.h"
 
 namespace oipcheck {
@@ -22,7 +23,20 @@ struct Skip {
   std::string reason;
 };
 
-using Opening = std::variant<std::unique_ptr<Session>, Skip>;
+// The case fails before its first step.
+struct Unfit {
+  std::string reason;
+};
+
+using Opening = std::variant<std::unique_ptr<Session>, Skip, Unfit>;
+
+// Loads a model's file, if it has one. Nothing, unless that stops the case.
+inline std::optional<Opening> prepare_model(const ModelSpec& model) {
+  const Status status = model.file && !model.stubs ? model.file->prepare() : Status();
+  if (status.ok()) return std::nullopt;
+  if (status.code() == Code::kUnimplemented) return Skip{status.message()};
+  return Unfit{fmt::format("model {} does not load: {}", cite(model.name), status.message())};
+}
 
 // Where cases run, one at a time.
 class Target {

@@ -9,13 +9,6 @@
 namespace oipcheck {
 namespace {
 
-std::string names_of(const std::vector<TensorSpec>& tensors) {
-  std::vector<std::string> names;
-  names.reserve(tensors.size());
-  for (const TensorSpec& tensor : tensors) names.push_back(cite(tensor.name));
-  return join(names, ", ");
-}
-
 // `declared` is empty for a model that takes any tensors.
 template <typename Item>
 Status check_names(std::string_view role, const std::vector<Item>& items,
@@ -38,11 +31,9 @@ Result<std::vector<Tensor>> in_declared_order(const ModelSpec& model, std::vecto
     Tensor* input = find_named(inputs, declared.name);
     if (input == nullptr && declared.optional) continue;
     if (input == nullptr) return invalid_argument("input {} is missing", cite(declared.name));
-    const Shape shape = model.shape_of(declared);
-    if (input->datatype != declared.datatype || !matches(shape, input->shape)) {
-      return invalid_argument("input {} is {} {}, but the model takes {} {}", cite(input->name),
-                              name_of(input->datatype), format_shape(input->shape),
-                              name_of(declared.datatype), format_shape(shape));
+    if (input->datatype != declared.datatype || !model.allows(declared, input->shape)) {
+      return invalid_argument("input {} is {} {}, but the model takes {}", cite(input->name),
+                              name_of(input->datatype), format_shape(input->shape), model.describe(declared));
     }
     ordered.push_back(std::move(*input));
   }

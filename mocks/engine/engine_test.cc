@@ -1,7 +1,7 @@
 #include <thread>
 
 #include "backends/memory/simulated_device.h"
-#include "backends/models/builtin_backends.h"
+#include "backends/runtimes/builtin_models.h"
 #include "backends/tensor/testing.h"
 #include "mocks/engine/admission.h"
 #include "mocks/engine/batch_policy.h"

@@ -76,7 +76,11 @@ class RunningJob {
     const auto sizes = part_sizes(parts, input.bytes.size());
     if (!sizes.ok())
       return internal_error("cannot place input {}: {}", cite(input.name), sizes.status().message());
-    InputView view{std::move(input.name), input.datatype, std::move(input.shape)};
+    InputView view{std::move(input.name),
+                   input.datatype,
+                   std::move(input.shape),
+                   {},
+                   {std::move(input.parameters), input.packed}};
     std::size_t offset = 0;
     for (std::size_t i = 0; i < parts.size(); offset += (*sizes)[i++]) {
       std::string bytes =
@@ -111,6 +115,8 @@ class RunningJob {
     OIP_TRY(check_outputs(produced.outputs));
     for (const PlacedTensor& output : produced.outputs) {
       OIP_ASSIGN(Tensor fetched, fetch(resources_.device, output.view()));
+      if (const auto tags = produced.tags.find(output.name); tags != produced.tags.end())
+        tags->second.put_on(fetched);
       OIP_ASSIGN(response.outputs.emplace_back(), as_requested(std::move(fetched)));
     }
     return response;
@@ -130,7 +136,8 @@ class RunningJob {
   Status check_outputs(const std::vector<PlacedTensor>& outputs) const {
     for (const TensorSpec& declared : spec_.outputs) {
       if (const PlacedTensor* output = find_named(outputs, declared.name)) {
-        OIP_TRY(check_produced(*output, declared.datatype, spec_.shape_of(declared, job_.rows)));
+        OIP_TRY(check_produced(*output, declared.datatype,
+                               declared.any_rank ? output->shape : spec_.shape_of(declared, job_.rows)));
       }
     }
     for (const RequestedOutput& wanted : job_.request.outputs) {

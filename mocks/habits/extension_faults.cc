@@ -8,7 +8,6 @@ namespace oipcheck {
 namespace {
 
 using enum Action;
-using namespace inference;
 
 decltype(Habit::request) each_request(const std::function<void(InferRequest&)>& edit) {
   return [edit](InferRequest& request, Wire /*wire*/) {
@@ -21,7 +20,7 @@ ResponseHook each_classification(const std::function<void(Tensor&)>& edit) {
   return [edit](Result<InferResponse>& response, const InferRequest& request, Wire /*wire*/) {
     for (const RequestedOutput& wanted : request.outputs) {
       Tensor* output = response.ok() ? find_named(response->outputs, wanted.name) : nullptr;
-      if (output != nullptr && output->datatype == oipcheck::DataType::kBytes &&
+      if (output != nullptr && output->datatype == DataType::kBytes &&
           wanted.parameters.contains(kClassCount))
         edit(*output);
     }
@@ -57,8 +56,8 @@ decltype(Habit::before_grpc) request_of(Action action, const std::function<void(
   };
 }
 
-GrpcHook each_models_statistics(const std::function<void(ModelStatistics&)>& edit) {
-  return message_of<ModelStatisticsResponse>(
+GrpcHook each_models_statistics(const std::function<void(inference::ModelStatistics&)>& edit) {
+  return message_of<inference::ModelStatisticsResponse>(
       kStatistics, [edit](auto& reply) { std::ranges::for_each(*reply.mutable_model_stats(), edit); });
 }
 
@@ -135,33 +134,33 @@ Habits faults_in_own_calls() {
   return {
       {.name = "shm.system-lifecycle",
        .description = "A region is never unregistered.",
-       .before_grpc = request_of<SystemSharedMemoryUnregisterRequest>(
+       .before_grpc = request_of<inference::SystemSharedMemoryUnregisterRequest>(
            kSystemUnregister, [](auto& request) { request.set_name("?"); })},
       {.name = "shm.cuda-lifecycle",
        .description = "A CUDA region is never unregistered.",
-       .before_grpc = request_of<CudaSharedMemoryUnregisterRequest>(
+       .before_grpc = request_of<inference::CudaSharedMemoryUnregisterRequest>(
            kCudaUnregister, [](auto& request) { request.set_name("?"); })},
       {.name = "config.get",
        .description = "The configuration has another name.",
-       .grpc = message_of<ModelConfigResponse>(
+       .grpc = message_of<inference::ModelConfigResponse>(
            kModelConfig, [](auto& reply) { reply.mutable_config()->set_name("other"); })},
       {.name = "repo.index",
        .description = "The index is empty.",
        .grpc = grpc_answers(kIndex, std::string())},
       {.name = "repo.load-unload",
        .description = "An unload succeeds, but the model stays.",
-       .before_grpc = request_of<RepositoryModelUnloadRequest>(
+       .before_grpc = request_of<inference::RepositoryModelUnloadRequest>(
            kUnload, [](auto& request) { request.set_model_name("?"); })},
       {.name = "repo.params",
        .description = "The parameters of a load are ignored.",
-       .before_grpc =
-           request_of<RepositoryModelLoadRequest>(kLoad, &RepositoryModelLoadRequest::clear_parameters)},
+       .before_grpc = request_of<inference::RepositoryModelLoadRequest>(
+           kLoad, &inference::RepositoryModelLoadRequest::clear_parameters)},
       {.name = "stats.shape",
        .description = "Statistics have no inference_stats.",
-       .grpc = each_models_statistics(&ModelStatistics::clear_inference_stats)},
+       .grpc = each_models_statistics(&inference::ModelStatistics::clear_inference_stats)},
       {.name = "stats.counts",
        .description = "inference_count stays 0.",
-       .grpc = each_models_statistics(&ModelStatistics::clear_inference_count)},
+       .grpc = each_models_statistics(&inference::ModelStatistics::clear_inference_count)},
       {.name = "ext.error-body",
        .description = "An extension's error is plain text.",
        .rest =

@@ -5,9 +5,9 @@
 namespace oipcheck {
 namespace {
 
-using Step = inference::ModelEnsembling::Step;
+using EnsembleStep = inference::ModelEnsembling::Step;
 
-constexpr std::string_view kField = "ensemble_scheduling";
+constexpr std::string_view kSteps = "ensemble_scheduling";
 
 bool may_agree(const Shape& left, const Shape& right) {
   return std::ranges::equal(left, right, [](std::int64_t one, std::int64_t other) {
@@ -29,15 +29,15 @@ class Wiring {
          {dims.begin(), dims.end()}});
   }
 
-  void add_step(const Step& step, const ModelSpec& model) {
+  void add_step(const EnsembleStep& step, const ModelSpec& model) {
     if (model.batched() && model.max_batch_size < checker_.config.max_batch_size())
-      checker_.fault(kField, "model {} takes batches of at most {}, fewer than the ensemble",
+      checker_.fault(kSteps, "model {} takes batches of at most {}, fewer than the ensemble",
                      cite(model.name), model.max_batch_size);
     connect(model, "input", model.inputs, step.input_map());
     connect(model, "output", model.outputs, step.output_map());
     for (const TensorSpec& input : model.inputs) {
       if (!input.optional && !step.input_map().contains(input.name))
-        checker_.fault(kField, "input {} of model {} is not in the step's input_map", cite(input.name),
+        checker_.fault(kSteps, "input {} of model {} is not in the step's input_map", cite(input.name),
                        cite(model.name));
     }
   }
@@ -54,7 +54,7 @@ class Wiring {
     for (const auto& [name, wire] : std::map(map.begin(), map.end())) {
       const TensorSpec* tensor = find_named(declared, name);
       tensor != nullptr ? add(wire, model, *tensor)
-                        : checker_.fault(kField, "model {} has no {} {}", cite(model.name), role, cite(name));
+                        : checker_.fault(kSteps, "model {} has no {} {}", cite(model.name), role, cite(name));
     }
   }
 
@@ -64,7 +64,7 @@ class Wiring {
     if (first.tensor.datatype == tensor.datatype &&
         (may_agree(first.tensor.dims, tensor.dims) || may_agree(first.full_shape, next.full_shape)))
       return;
-    checker_.fault(kField, "tensor {} is {} {} in model {}, but {} {} in {}", cite(wire),
+    checker_.fault(kSteps, "tensor {} is {} {} in model {}, but {} {} in {}", cite(wire),
                    name_of(first.tensor.datatype), format_shape(first.full_shape), cite(first.model),
                    name_of(tensor.datatype), format_shape(next.full_shape), cite(next.model));
   }
@@ -78,7 +78,7 @@ std::set<std::string> reachable_tensors(const inference::ModelConfig& config) {
   std::set<std::string> reached;
   for (const auto& input : config.input()) reached.insert(input.name());
   for (std::size_t before = SIZE_MAX; std::exchange(before, reached.size()) != reached.size();) {
-    for (const Step& step : config.ensemble_scheduling().step()) {
+    for (const EnsembleStep& step : config.ensemble_scheduling().step()) {
       if (!std::ranges::all_of(step.input_map(),
                                [&](const auto& entry) { return reached.contains(entry.second); }))
         continue;
@@ -92,13 +92,13 @@ void check_flow(ConfigChecker& checker) {
   const inference::ModelConfig& config = checker.config;
   std::set<std::string> read;
   std::set<std::string> written;
-  for (const Step& step : config.ensemble_scheduling().step()) {
+  for (const EnsembleStep& step : config.ensemble_scheduling().step()) {
     if (step.input_map().empty() || step.output_map().empty())
-      checker.fault(kField, "the step of model {} needs an input_map and an output_map",
+      checker.fault(kSteps, "the step of model {} needs an input_map and an output_map",
                     cite(step.model_name()));
     for (const auto& [name, wire] : step.input_map()) read.insert(wire);
     for (const auto& [name, wire] : step.output_map()) {
-      if (!written.insert(wire).second) checker.fault(kField, "tensor {} is written twice", cite(wire));
+      if (!written.insert(wire).second) checker.fault(kSteps, "tensor {} is written twice", cite(wire));
     }
   }
   for (const auto& input : config.input()) {
@@ -111,7 +111,7 @@ void check_flow(ConfigChecker& checker) {
     read.insert(output.name());
   }
   for (const std::string& wire : written) {
-    if (!read.contains(wire)) checker.fault(kField, "tensor {} is written but never used", cite(wire));
+    if (!read.contains(wire)) checker.fault(kSteps, "tensor {} is written but never used", cite(wire));
   }
 }
 
@@ -122,12 +122,12 @@ std::vector<ConfigFault> check_ensemble(
     const std::function<const ModelSpec*(const std::string& name)>& model_of) {
   const ConfigContext context;
   ConfigChecker checker{config, context, {.name = config.name(), .max_batch_size = config.max_batch_size()}};
-  if (config.ensemble_scheduling().step().empty()) checker.fault(kField, "an ensemble needs a step");
+  if (config.ensemble_scheduling().step().empty()) checker.fault(kSteps, "an ensemble needs a step");
   check_flow(checker);
   Wiring wiring(checker);
   for (const auto& input : config.input()) wiring.add_own(input);
   for (const auto& output : config.output()) wiring.add_own(output);
-  for (const Step& step : config.ensemble_scheduling().step()) {
+  for (const EnsembleStep& step : config.ensemble_scheduling().step()) {
     if (const ModelSpec* model = model_of(step.model_name())) wiring.add_step(step, *model);
   }
   return std::move(checker.faults);

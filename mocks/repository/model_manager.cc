@@ -4,6 +4,7 @@
 
 #include "backends/codecs/grpc_parse.h"
 #include "backends/models/builtin_backends.h"
+#include "backends/models/model_file.h"
 #include "backends/tensor/text.h"
 #include "oip_model_config.pb.h"
 
@@ -24,8 +25,9 @@ bool read_alike(const ModelSpec& left, const ModelSpec& right) {
   const auto same_file = [](const auto& one, const auto& other) {
     return one && other ? *one == *other : one == other;
   };
+  const auto modified = [](const ModelSpec& spec) { return spec.file ? spec.file->facts().modified : 0; };
   // Not as bytes, since those of a map come in any order.
-  return left.version == right.version &&
+  return left.version == right.version && modified(left) == modified(right) &&
          google::protobuf::util::MessageDifferencer::Equals(
              *parse_grpc<inference::ModelConfig>(left.config),
              *parse_grpc<inference::ModelConfig>(right.config)) &&
@@ -38,6 +40,8 @@ bool read_alike(const ModelSpec& left, const ModelSpec& right) {
 std::string how_served(const ReadModel& model) {
   const ModelSpec& spec = model.versions.back();
   if (spec.stubs) return "answers from " + count_of(spec.stubs->size(), "stub");
+  if (!model.note.empty()) return model.note;
+  if (spec.file) return spec.file->facts().note;
   if (spec.backend != kSignatureBackend || model.runtime.empty() || model.runtime == spec.backend) return "";
   return fmt::format("needs the runtime {}, so it is served from its signature, with made-up outputs",
                      cite(model.runtime));
@@ -62,7 +66,7 @@ std::vector<std::string> ModelManager::start() {
   std::vector<std::string> notes;
   if (control_ == ModelControl::kExplicit) return notes;
   const std::scoped_lock lock(mutex_);
-  RepositoryReader reader(sources_.repositories);
+  RepositoryReader reader(sources_.repositories, sources_.runtime);
   for (const std::string& name : names(reader)) {
     const Result<std::string> how = install(name, reader);
     if (!how.ok() || !how->empty())
@@ -104,7 +108,7 @@ Status ModelManager::load(const std::string& name, const ModelOverride& sent) {
   if (!stays_within_folder(name) || (!sent.files.empty() && name.find('/') != std::string::npos))
     return invalid_argument("{} is not a model's name", cite(name));
   const std::scoped_lock lock(mutex_);
-  RepositoryReader reader(sources_.repositories);
+  RepositoryReader reader(sources_.repositories, sources_.runtime);
   Status status;
   if (sent.files.empty() && !reader.has(name) && find_named(sources_.declared, name) == nullptr) {
     status = not_found("the repository has no such model");

@@ -1,21 +1,79 @@
 #include "mocks/repository/model_sources.h"
 
-#include "backends/models/builtin_backends.h"
+#include <filesystem>
+
+#include "backends/runtimes/builtin_models.h"
+#include "backends/runtimes/model_files.h"
 #include "backends/tensor/text.h"
 #include "fixtures/format/loader.h"
 #include "mocks/repository/repository_reader.h"
 
 namespace oipcheck {
 
-ModelSources find_model_sources(std::span<const std::string> paths, Diagnostics& diagnostics) {
-  if (paths.empty()) return {.declared = builtin_models()};
-  ModelSources sources;
-  std::vector<std::string> fixtures;
-  for (const std::string& path : paths)
-    (holds_triton_models(path) ? sources.repositories : fixtures).push_back(path);
-  if (fixtures.empty()) return sources;
+namespace {
 
-  Suite suite = load_fixture_paths(fixtures);
+std::vector<std::string> model_files_at(const std::string& path) {
+  std::error_code error;
+  if (!backend_for(path).empty() &&
+      (backend_for(path) == kCoreMlBackend || !std::filesystem::is_directory(path, error)))
+    return {path};
+  Diagnostics ignored;
+  if (!find_fixture_files({&path, 1}, ignored).empty()) return {};
+  std::vector<std::string> files;
+  for (const auto& entry : std::filesystem::directory_iterator(path, error)) {
+    if (!backend_for(entry.path()).empty() && !entry.path().filename().string().starts_with('.'))
+      files.push_back(entry.path());
+  }
+  std::ranges::sort(files);
+  return files;
+}
+
+void read_model_files(std::span<const std::string> paths, const RuntimeOptions& runtime, Suite& suite) {
+  for (const std::string& path : paths) {
+    Result<std::vector<ModelSpec>> models = models_in_file({path}, runtime);
+    if (!models.ok()) {
+      // The message starts with the path.
+      suite.diagnostics.insert({path, {}, models.status().message().substr(printable(path).size() + 2)});
+      continue;
+    }
+    for (ModelSpec& model : *models) suite.models.push_back({path, std::move(model)});
+  }
+}
+
+}  // namespace
+
+ModelPaths sort_model_paths(std::span<const std::string> paths) {
+  ModelPaths sorted;
+  for (const std::string& path : paths) {
+    if (holds_triton_models(path)) {
+      sorted.repositories.push_back(path);
+    } else if (const std::vector<std::string> files = model_files_at(path); !files.empty()) {
+      sorted.model_files.insert(sorted.model_files.end(), files.begin(), files.end());
+    } else {
+      sorted.fixtures.push_back(path);
+    }
+  }
+  return sorted;
+}
+
+void check_runtimes(const ModelSources& sources, Diagnostics& diagnostics) {
+  for (const ModelSpec& model : sources.declared) {
+    const auto is_its = [&](const DeclaredStub& declared) { return declared.stub.model == model.name; };
+    const Status status =
+        model.file && std::ranges::none_of(sources.stubs, is_its) ? model.file->check_runtime() : Status();
+    if (!status.ok()) diagnostics.insert({"model " + cite(model.name), {}, status.message()});
+  }
+}
+
+ModelSources find_model_sources(std::span<const std::string> paths, const RuntimeOptions& runtime,
+                                Diagnostics& diagnostics) {
+  if (paths.empty()) return {.declared = builtin_models()};
+  const auto [repositories, model_files, fixtures] = sort_model_paths(paths);
+  ModelSources sources{.repositories = repositories, .runtime = runtime};
+  if (fixtures.empty() && model_files.empty()) return sources;
+
+  Suite suite = fixtures.empty() ? Suite() : load_fixture_paths(fixtures, runtime);
+  read_model_files(model_files, runtime, suite);
   diagnostics = std::move(suite.diagnostics);
   if (suite.models.empty() && suite.stubs.empty() && diagnostics.empty())
     diagnostics.insert({fixtures.front(), {}, "no 'models' or 'stubs' are declared here"});
@@ -35,7 +93,7 @@ ModelSources find_model_sources(std::span<const std::string> paths, Diagnostics&
       std::back_inserter(sources.declared));
 
   // A stub that does not fit its model is a mistake in the stub, and must not pass for a broken model.
-  RepositoryReader reader(sources.repositories);
+  RepositoryReader reader(sources.repositories, runtime);
   std::set<std::string> stubbed;
   for (const DeclaredStub& declared : sources.stubs) stubbed.insert(declared.stub.model);
   for (const std::string& name : stubbed) {

@@ -7,11 +7,24 @@ namespace oipcheck {
 // What the mock serves.
 struct ModelSources {
   std::vector<std::string> repositories;
-  std::vector<ModelSpec> declared;  // Built in, or from YAML.
+  std::vector<ModelSpec> declared;  // Built in, or from YAML or a model file.
   std::vector<DeclaredStub> stubs;
+  RuntimeOptions runtime;
 };
 
-// Each path holds Triton models or YAML. With none, the built-in models.
-ModelSources find_model_sources(std::span<const std::string> paths, Diagnostics& diagnostics);
+struct ModelPaths {
+  std::vector<std::string> repositories;
+  std::vector<std::string> model_files;  // A folder with no YAML stands for those in it.
+  std::vector<std::string> fixtures;
+};
+
+ModelPaths sort_model_paths(std::span<const std::string> paths);
+
+// With no paths, the built-in models.
+ModelSources find_model_sources(std::span<const std::string> paths, const RuntimeOptions& runtime,
+                                Diagnostics& diagnostics);
+
+// A fault for each declared model that this machine cannot run.
+void check_runtimes(const ModelSources& sources, Diagnostics& diagnostics);
 
 }  // namespace oipcheck

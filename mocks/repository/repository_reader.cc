@@ -5,6 +5,7 @@
 #include "backends/codecs/proto_json.h"
 #include "backends/tensor/tensor.h"
 #include "backends/tensor/text.h"
+#include "mocks/repository/file_versions.h"
 #include "mocks/repository/loose_tensors.h"
 #include "mocks/repository/triton_rules.h"
 #include "oip_model_config.pb.h"
@@ -102,6 +103,7 @@ ReadModel RepositoryReader::read_folder(const ModelFolder& folder, const ModelOv
 
   for (const ConfigFault& warning : drop_repeated_tensors(config))
     model.warnings.insert({path, (*positions)[warning.field], warning.message});
+  const inference::ModelConfig as_written = config;
   const bool guessed = guess_at_what_the_runtime_knows(config);
   const std::vector<ConfigFault> step_faults = read_steps(config, model);
   CheckedConfig checked = check_model_config(config, {folder.read_file, true});
@@ -110,6 +112,8 @@ ReadModel RepositoryReader::read_folder(const ModelFolder& folder, const ModelOv
       model.errors.insert({path, (*positions)[fault.field], fault.message});
   }
   if (!model.errors.empty()) return model;
+  // What a client has sent is never run.
+  if (sent.files.empty() && use_model_files(as_written, folder, runtime_, model)) return model;
   if (guessed) {
     model.warnings.insert(
         {path,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "backends/runtimes/runtime_options.h"
 #include "fixtures/format/config_text.h"
 #include "mocks/repository/model_folder.h"
 
@@ -11,6 +12,7 @@ struct ReadModel {
   Diagnostics warnings;             // Triton might.
   std::string runtime;              // As the configuration has it: a backend, or "ensemble".
   std::vector<std::string> steps;   // The models of an ensemble.
+  std::string note;                 // On how its model file is served.
 
   std::string why_not_served() const;
 };
@@ -24,7 +26,9 @@ struct ModelOverride {
 // Reads Triton repositories as they are now, each model at most once.
 class RepositoryReader {
  public:
-  explicit RepositoryReader(std::span<const std::string> paths) : folders_(find_model_folders(paths)) {}
+  // With no options, model files are read but no runtime is looked for.
+  explicit RepositoryReader(std::span<const std::string> paths, std::optional<RuntimeOptions> runtime = {})
+      : folders_(find_model_folders(paths)), runtime_(std::move(runtime)) {}
 
   std::set<std::string> names() const;
   // A name is only ever looked up among those that were found, so it cannot lead out of the repository.
@@ -38,6 +42,7 @@ class RepositoryReader {
   std::vector<ConfigFault> read_steps(inference::ModelConfig& config, ReadModel& model);
 
   std::multimap<std::string, std::string> folders_;
+  std::optional<RuntimeOptions> runtime_;
   std::map<std::string, ReadModel> read_;
   std::set<std::string> being_read_;
 };

@@ -1,6 +1,5 @@
 #include "mocks/rest/compression.h"
 
-#define ZLIB_CONST
 #include <zlib.h>
 
 #include <memory>

@@ -1,5 +1,6 @@
 #include "mocks/rest/http_listener.h"
 
+#include "backends/system/descriptor.h"
 #include "mocks/rest/connection_threads.h"
 #include "mocks/service/service.h"
 
@@ -16,14 +17,14 @@ constexpr std::size_t kSpareThreads = 16;
 constexpr auto kSparePatience = 1s;
 
 // The library's handlers are given nothing of the connection, whose thread they run on.
-struct Exchange {
+struct OpenCall {
   ClientConnection& connection;
   bool one_too_many;
   bool keep_open = !one_too_many;
   std::string method;
   Headers headers;
 };
-thread_local Exchange* current = nullptr;
+thread_local OpenCall* current = nullptr;
 
 class TaskQueue final : public httplib::TaskQueue {
  public:
@@ -99,7 +100,7 @@ Status HttpListener::start() {
   // The library's own backlog is 5.
   if (!bound || ::listen(svr_sock_, kListenBacklog) != 0)
     return unavailable("cannot serve REST on {}: {}", options_.address_with(options_.port),
-                       std::generic_category().message(errno));
+                       last_system_error());
   thread_ = std::thread([this] { listen_after_bind(); });
   // A stop() before this point would be lost, and the library has no event for it.
   while (!is_running()) std::this_thread::yield();
@@ -151,7 +152,7 @@ bool HttpListener::process_and_close_socket(socket_t socket) {
 void HttpListener::serve(int socket, bool one_too_many) {
   ClientConnection connection(socket, tls_.get(), one_too_many ? kSparePatience : kPatience);
   for (bool open = true; open && connection.await_request();) {
-    Exchange exchange{connection, one_too_many};
+    OpenCall exchange{connection, one_too_many};
     current = &exchange;
     bool client_closes = false;
     const bool handled = process_request(connection, false, client_closes, normalize);

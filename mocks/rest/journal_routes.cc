@@ -15,8 +15,10 @@ void write_input(const Tensor& input, bool has_bytes, JsonWriter& json) {
   write_json_shape(input.shape, json.key("shape"));
   write_parameters(input.parameters, json);
   const bool whole = has_bytes && check_layout(input.datatype, input.shape, input.bytes).ok();
-  if (whole && carriage_of(input, Wire::kRestJson).level != Carriage::Level::kImpossible) {
-    static_cast<void>(write_json_data(input, JsonLayout::kFlat, json.key("data")));
+  // With no content type, so that NaN is never written as null.
+  const Tensor plain{input.name, input.datatype, input.shape, whole ? input.bytes : ""};
+  if (whole && carriage_of(plain, Wire::kRestJson).level != Carriage::Level::kImpossible) {
+    static_cast<void>(write_json_data(plain, JsonLayout::kFlat, json.key("data")));
   } else if (!input.bytes.empty()) {
     json.key("hex").string(to_hex(input.bytes));
   }

@@ -1,7 +1,9 @@
+#include "backends/runtimes/builtin_models.h"
+
 #include <google/protobuf/text_format.h>
 
-#include "backends/models/builtin_backends.h"
 #include "backends/models/model_config.h"
+#include "backends/runtimes/model_files.h"
 #include "oip_model_config.pb.h"
 
 namespace oipcheck {
@@ -10,7 +12,9 @@ namespace {
 ModelSpec model_from(const char* text) {
   inference::ModelConfig config;
   const bool parsed = google::protobuf::TextFormat::ParseFromString(text, &config);
-  CheckedConfig checked = check_model_config(config);
+  const ConfigContext context{.file = config.backend() == kTokenizerBackend ? *open_model_file(config, {}, {})
+                                                                            : nullptr};
+  CheckedConfig checked = check_model_config(config, context);
   if (!parsed || !checked.faults.empty())
     throw std::logic_error(fmt::format("a built-in model is faulty: {}", text));
   return std::move(checked.spec);
@@ -29,6 +33,9 @@ const std::vector<ModelSpec>& builtin_models() {
       model_from("name: 'fp32_identity' backend: 'identity' max_batch_size: 8 dynamic_batching {} "
                  "input {name: 'INPUT0' data_type: TYPE_FP32 dims: -1} "
                  "output {name: 'OUTPUT0' data_type: TYPE_FP32 dims: -1}"),
+      model_from("name: 'content_types' backend: 'content_types'"),
+      model_from("name: 'preprocessing' backend: 'tokenizer'"),
+      model_from("name: 'postprocessing' backend: 'tokenizer'"),
   };
   return kModels;
 }

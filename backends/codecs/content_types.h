@@ -1,0 +1,44 @@
+#pragma once
+
+#include <array>
+#include <functional>
+#include <optional>
+
+#include "backends/tensor/tensor.h"
+
+// MLServer's hints on what a tensor stands for.
+namespace oipcheck {
+
+inline constexpr const char* kContentType = "content_type";
+
+enum class ContentType : std::uint8_t { kNumpy, kString, kBase64, kDatetime };
+inline constexpr auto kContentTypeNames =
+    std::to_array<std::string_view>({"np", "str", "base64", "datetime"});
+
+inline std::string name_of(ContentType type) {
+  return std::string(kContentTypeNames.at(static_cast<std::size_t>(type)));
+}
+
+// Whether the type can also stand for a whole request, of one input.
+inline bool suits_a_request(ContentType type) { return type <= ContentType::kString; }
+
+// Nothing for one that is absent or unknown.
+std::optional<ContentType> content_type_in(const Parameters& parameters);
+
+inline bool is_numpy(const Tensor& tensor) {
+  return content_type_in(tensor.parameters) == ContentType::kNumpy;
+}
+
+// From a value to the tagged tensor that MLServer's codec sends for it, and back. What MLServer would lose or
+// pass on undecoded is an error.
+Result<Tensor> encode_content(ContentType type, Tensor value);
+Result<Tensor> decode_content(ContentType type, Tensor tensor);
+
+// The one element that a packed tensor travels as.
+Tensor joined(const Tensor& packed);
+
+// Fills in the bytes of a tensor that is being decoded, and unpacks them if need be. `read` gets them from
+// the message, and fails unless they have the given shape.
+Status read_elements_into(Tensor& tensor, const std::function<Result<std::string>(const Shape&)>& read);
+
+}  // namespace oipcheck

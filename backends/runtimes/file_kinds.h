@@ -1,0 +1,19 @@
+#pragma once
+
+#include <climits>
+#include <string_view>
+
+#include "backends/tensor/status.h"
+#include "oip_model_files.pb.h"
+
+namespace oipcheck {
+
+// The most that Protobuf parses, and so the most that these formats hold in one file.
+inline constexpr std::size_t kMaxModelFileBytes = INT_MAX;
+
+// Each refuses a file of another kind, and says which if it can tell.
+Result<files::OnnxModel> parse_onnx(std::string_view file);
+Result<files::CoreMlModel> parse_coreml(std::string_view file);
+Result<files::SentencePieceModel> parse_sentencepiece(std::string_view file);
+
+}  // namespace oipcheck

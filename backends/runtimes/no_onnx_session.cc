@@ -1,0 +1,14 @@
+#include "backends/runtimes/onnx_session.h"
+
+namespace oipcheck {
+
+Status check_onnx_runtime(const RuntimeOptions& /*options*/) {
+  return unimplemented("this oipcheck was built without the headers of ONNX Runtime; see docs/models.md");
+}
+
+Result<std::unique_ptr<OnnxSession>> start_onnx_session(const ModelSource& /*source*/,
+                                                        const RuntimeOptions& options) {
+  return check_onnx_runtime(options);
+}
+
+}  // namespace oipcheck

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "backends/models/model_file.h"
+#include "backends/runtimes/runtime_options.h"
+
+namespace oipcheck {
+
+// Needs ONNX Runtime only when the model is used.
+Result<std::shared_ptr<const ModelFile>> open_onnx(const ModelSource& source, const RuntimeOptions& options);
+
+}  // namespace oipcheck

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "backends/system/whole_file.h"
+
+namespace oipcheck {
+
+inline constexpr auto kProviders = std::to_array<std::string_view>({"cpu", "gpu", "trt", "trt16", "trt8"});
+inline constexpr auto kComputeUnits =
+    std::to_array<std::string_view>({"ALL", "CPU_ONLY", "CPU_AND_GPU", "CPU_AND_NE"});
+
+// How model files are run. docs/models.md explains each field. What is empty has not been chosen.
+struct RuntimeOptions {
+  std::string onnx_library;
+  std::string provider;
+  int device_id = 0;
+  std::string engine_cache;
+  std::string compute_units{kComputeUnits.front()};
+  bool made_up_outputs = false;
+};
+
+// Where a model file is.
+struct ModelSource {
+  std::string path;
+  FileReader read = map_file;
+  bool on_disk = true;
+};
+
+}  // namespace oipcheck

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "backends/system/channel.h"
+#include "backends/tensor/status.h"
+
+namespace oipcheck {
+
+// A program of ours, and a channel to it. It ends with this object.
+class ChildProcess {
+ public:
+  // The child's standard output goes to standard error, and it inherits no other descriptor.
+  static Result<std::unique_ptr<ChildProcess>> start(std::vector<std::string> command);
+
+  ChildProcess(pid_t pid, Channel channel) : pid_(pid), channel_(std::move(channel)) {}
+  ChildProcess(const ChildProcess&) = delete;
+  ChildProcess& operator=(const ChildProcess&) = delete;
+  ~ChildProcess() { stop(); }
+
+  const Channel& channel() const { return channel_; }
+
+  // Kills it if it still runs, and says how it ended: "died of SIGSEGV (Segmentation fault)".
+  const std::string& stop();
+
+ private:
+  pid_t pid_;
+  Channel channel_;
+  std::string ending_;
+};
+
+// A program or library that is installed with oipcheck, or else lies in its build.
+std::string companion_path(std::string_view name);
+
+}  // namespace oipcheck

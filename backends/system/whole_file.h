@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "backends/tensor/status.h"
+
+namespace oipcheck {
+
+// A file's contents, valid while a copy of this lives.
+struct FileBytes {
+  std::string_view bytes;
+  std::shared_ptr<const void> owner;
+  std::int64_t modified = 0;  // Differs once the file has been written again.
+
+  static FileBytes of(std::string contents);
+};
+
+using FileReader = std::function<Result<FileBytes>(const std::string& path, std::size_t max_bytes)>;
+
+// Do not keep the result for long: the process dies if it reads a part that has been cut off meanwhile.
+Result<FileBytes> map_file(const std::string& path, std::size_t max_bytes);
+
+Result<std::string> read_disk_file(const std::string& path, std::size_t max_bytes);
+
+// Makes the folders above it. No reader ever sees a part of the file.
+Status replace_file(const std::string& path, std::string_view contents);
+
+}  // namespace oipcheck

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <span>
+
+#include "backends/tensor/tensor.h"
+
+namespace oipcheck {
+
+// As NumPy's transpose: axis i of the result is axis `axes[i]` of the tensor.
+Result<Tensor> transpose(const Tensor& tensor, std::span<const std::int64_t> axes);
+
+}  // namespace oipcheck

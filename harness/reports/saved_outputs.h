@@ -1,0 +1,10 @@
+#pragma once
+
+#include "harness/runner/results.h"
+
+namespace oipcheck {
+
+// Writes FOLDER/ID.N.npz for the case's Nth reply, if that had outputs.
+Status save_outputs(const std::string& folder, const CaseResult& result);
+
+}  // namespace oipcheck

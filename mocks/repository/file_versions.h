@@ -1,0 +1,12 @@
+#pragma once
+
+#include "mocks/repository/repository_reader.h"
+
+namespace oipcheck {
+
+// Gives the model the versions that run their own files, or errors. False if it is to be served from its
+// signature instead; where it has a file, its note then says why.
+bool use_model_files(const inference::ModelConfig& config, const ModelFolder& folder,
+                     const std::optional<RuntimeOptions>& runtime, ReadModel& model);
+
+}  // namespace oipcheck

@@ -1,0 +1,98 @@
+import shutil
+
+from ci.processes import ROOT, oipcheck, run_with_report
+from mocks.base_test import MockCase, tensor
+
+FILES = ROOT / "fixtures/models/files"
+X = tensor([1, 2, 3], "x", "FP32", [1, 3])
+Y = [22.5, 11.5]
+ASKS_THE_ORACLE = f"""cases:
+  - name: a
+    infer: {{model: linear, inputs: [{X}], outputs: [y]}}
+    expect: {{oracle: "{FILES}/linear.onnx", %s}}"""
+
+
+class ModelFiles(MockCase):
+    def repository(self, contents, config=""):
+        self.write("models/linear/1/model.onnx", contents)
+        self.write("models/linear/config.pbtxt", f'platform: "onnxruntime_onnx" {config}')
+        return self.folder / "models"
+
+    def test_a_file_is_served_under_its_name(self):
+        client = self.start("--models", FILES / "linear.onnx")
+        metadata = client.call("GET", "/v2/models/linear")[1]
+        self.assertEqual(metadata["inputs"], [{"name": "x", "datatype": "FP32", "shape": [-1, 3]}])
+        self.assertEqual(client.infer("linear", X)[1]["outputs"][0]["data"], Y)
+
+    def test_a_bad_file_is_named_with_its_cause(self):
+        samples = {
+            "an ONNX model": ("a.onnx", FILES / "linear.onnx"),
+            "a SentencePiece model": ("a.model", FILES / "letters.model"),
+            "a Core ML model": ("a.mlmodel", FILES / "encoder.mlpackage/Data/com.apple.CoreML/model.mlmodel"),
+        }
+        for kind, (name, sample) in samples.items():
+            self.assertIn(f"{name}: error: No such file", self.refusal("lint", self.folder / name))
+            whole = sample.read_bytes()
+            causes = {b"": "empty", whole[:-1]: "cut short", whole[: len(whole) // 2]: "cut short"}
+            causes[b"version https://git-lfs.github.com/spec/v1\n"] = "a Git LFS pointer"
+            causes |= {path.read_bytes(): other for other, (_, path) in samples.items() if other != kind}
+            for contents, cause in causes.items():
+                text = self.refusal("mock", "--models", self.write(name, contents))
+                self.assertIn(f"{name}: error: not {kind}: the file is {cause}", text)
+
+    def test_a_bad_array_is_named_with_its_cause(self):
+        archive, array = (FILES / "arrays.npz").read_bytes(), (FILES / "picture.npy").read_bytes()
+        for name, contents, cause in [
+            ("a.npy", array[:-1], "needs 12 elements"),
+            ("a.npy", archive, "archive, not a .npy file"),
+            ("a.npz", archive[:-30], "cut off"),
+            ("a.npz", array, "not a .npz archive"),
+            ("a.npz", archive, "no array 'x'; the archive has fortran, words"),
+        ]:
+            self.write(name, contents)
+            text = f"cases: [{{name: a, infer: {{model: m, inputs: [{{name: x, file: {name}}}]}}}}]"
+            self.assertRegex(self.refusal("lint", self.write("f.yaml", text)), f"f.yaml:1:.*{name}: .*{cause}")
+
+    def test_a_provider_or_library_that_is_lacking_is_an_error(self):
+        serve = ["mock", "--models", FILES / "linear.onnx"]
+        self.assertRegex(self.refusal(*serve, "--provider", "trt8"), "lacks the provider trt8 .*it has cpu")
+        self.assertIn("absent.so", self.refusal(*serve, "--onnx-library", self.folder / "absent.so"))
+        result = oipcheck("run", "fixtures/models/onnx.yaml", "--provider", "gpu")
+        self.assertRegex(result.stdout, r"(?s)lacks the provider gpu.*\n0 passed, [1-9]\d* failed")
+        self.assertIn("CPU_AND_NE", self.refusal("mock", "--compute-units", "NPU"))
+
+    def test_a_declaration_must_agree_with_the_file(self):
+        for declared, cause in [
+            ("{name: z, data_type: FP32, dims: [1]}", "the model file has no input 'z'; it has 'x'"),
+            ("{name: x, data_type: FP64}", "declared as FP64, but the model file has FP32"),
+            ("{name: x, dims: [-1, 4]}", "declared as [-1,4], but the model file has [-1,3]"),
+        ]:
+            fixture = self.write("f.yaml", f"models: [{{name: m, file: '{FILES}/linear.onnx', input: [{declared}]}}]")
+            self.assertIn(cause, self.refusal("lint", fixture))
+
+    def test_a_repository_runs_its_files_unless_told_not_to(self):
+        repository = self.repository((FILES / "linear.onnx").read_bytes(), "max_batch_size: 2")
+        self.assertEqual(self.start("--models", repository).infer("linear", X)[1]["outputs"][0]["data"], Y)
+        tensors = 'input {name: "x" data_type: TYPE_FP32 dims: [1, 3]} '
+        tensors += 'output {name: "y" data_type: TYPE_FP32 dims: [1, 2]}'
+        for contents, flags in [((FILES / "linear.onnx").read_bytes(), ["--made-up-outputs"]), (b"damaged", [])]:
+            client = self.start("--models", self.repository(contents, tensors), *flags)
+            self.assertLess(max(client.infer("linear", X)[1]["outputs"][0]["data"]), 1)
+            self.assertIn("made-up outputs", self.server.diagnostics())
+        self.assertIn("not an ONNX model", self.refusal("mock", "--models", repository, "--provider", "cpu"))
+
+    def test_a_folder_of_packages_is_a_model_each(self):
+        names = ["unet", "vae_decoder"]
+        for name in names:
+            shutil.copytree(FILES / "encoder.mlpackage", self.folder / f"{name}.mlpackage")
+        client = self.start("--models", self.folder, "--compute-units", "CPU_ONLY")
+        self.assertEqual([model["name"] for model in client.call("POST", "/v2/repository/index")[1]], names)
+        self.assertRegex(self.server.diagnostics(), r"'unet' was read in \d.* CPU_ONLY.*made up")
+
+    def test_the_oracle_tells_a_server_that_is_a_little_off(self):
+        answer = tensor([22.5, 11.501], "y", "FP32", [1, 2])
+        self.start_with(f"stubs: [{{model: linear, respond: {{outputs: [{answer}]}}}}]")
+        for tolerance, failed in [("", 4), ("tolerance: {abs: 0.0001}", 4), ("tolerance: {abs: 0.01}", 0)]:
+            result, report = run_with_report(self.write("f.yaml", ASKS_THE_ORACLE % tolerance), *self.server.flags)
+            self.assertEqual((report["summary"]["failed"], report["summary"]["passed"]), (failed, 4 - failed))
+            self.assertEqual("expected 11.5 (" in result.stdout, failed > 0)

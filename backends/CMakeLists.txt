@@ -69,9 +69,23 @@ target_link_libraries(oipcheck-tokenizer PRIVATE oipcheck_system PkgConfig::sent
 set_target_properties(oipcheck-tokenizer PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${oipcheck_companions})
 add_dependencies(oipcheck_runtimes oipcheck-tokenizer)
 
+oipcheck_library(triton_host
+  SOURCES api_model.cc api_request.cc api_response.cc api_server.cc api_table.cc calls.cc guarded_buffer.cc host.cc
+          library_file.cc loaded_backend.cc produced.cc
+  PUBLIC oipcheck_models
+  PRIVATE oipcheck_proto ${CMAKE_DL_LIBS})
+
+# With no sanitizer, since its resolvers run while the loader relocates.
+add_library(oipcheck_shim SHARED triton_host/shim.cc)
+target_include_directories(oipcheck_shim PRIVATE ${PROJECT_SOURCE_DIR})
+set_target_properties(oipcheck_shim PROPERTIES OUTPUT_NAME tritonserver LIBRARY_OUTPUT_DIRECTORY ${oipcheck_companions})
+add_dependencies(oipcheck_triton_host oipcheck_shim)
+
 if(NOT OIPCHECK_BUILD_TESTS)
   return()
 endif()
+
+add_subdirectory(triton_host/example)
 
 # The suites that run on every device, compiled once for the two programs below.
 add_library(device_suites OBJECT batch/batch_copier_test.cc batch/input_collector_test.cc

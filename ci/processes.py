@@ -17,6 +17,8 @@ from typing import IO, Any
 
 ROOT = Path(__file__).resolve().parent.parent
 OIPCHECK = os.environ.get("OIPCHECK", str(ROOT / "build/bin/oipcheck"))
+TRITON_BACKENDS = Path(OIPCHECK).parent.parent / "triton_backends"
+EXAMPLE = ROOT / "backends/triton_host/example"
 DEADLINE_SECONDS = 120
 LOOPBACK = "127.0.0.1"
 

@@ -23,7 +23,12 @@ def anchors_of(page):
 
 class DocsTest(unittest.TestCase):
     def check_transcript(self, transcript, folder, server):
-        environment = {**os.environ, "CHECKOUT": str(ROOT), "PATH": f"{Path(OIPCHECK).parent}:{os.environ['PATH']}"}
+        environment = {
+            **os.environ,
+            "CHECKOUT": str(ROOT),
+            "BUILD": str(Path(OIPCHECK).parent.parent),
+            "PATH": f"{Path(OIPCHECK).parent}:{os.environ['PATH']}",
+        }
         self.assertTrue(transcript.startswith("$ "))
         for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", transcript, re.MULTILINE):
             on_free_ports = command.replace("127.0.0.1:8000", server.rest).replace("127.0.0.1:8001", server.grpc)

@@ -13,6 +13,10 @@ oipcheck_library(runner
   SOURCES excuses.cc oracles.cc probe_tasks.cc run_case.cc runner.cc
   PUBLIC oipcheck_compare oipcheck_targets)
 
+oipcheck_library(backends
+  SOURCES archive.cc backend_probes.cc backend_watch.cc bench.cc worker.cc
+  PUBLIC oipcheck_runner)
+
 oipcheck_library(reports
   SOURCES by_rule.cc copies_text.cc failure_text.cc html_report.cc json_report.cc junit_report.cc saved_outputs.cc secrets.cc
           shell_lines.cc terminal_report.cc
@@ -20,9 +24,9 @@ oipcheck_library(reports
   PRIVATE pugixml::pugixml)
 
 oipcheck_library(cli
-  SOURCES check_run.cc conform_command.cc lint_command.cc list_command.cc main.cc mock_command.cc run_command.cc
+  SOURCES check_run.cc conform_command.cc conform_library.cc lint_command.cc list_command.cc main.cc mock_command.cc run_command.cc
           server_access.cc shared_steps.cc
-  PRIVATE oipcheck_reports oipcheck_habits oipcheck_host CLI11::CLI11)
+  PRIVATE oipcheck_backends oipcheck_reports oipcheck_habits oipcheck_host CLI11::CLI11)
 set_source_files_properties(cli/main.cc PROPERTIES COMPILE_DEFINITIONS OIPCHECK_VERSION="${PROJECT_VERSION}")
 
 # main() is in the library, so that the broken variants can link the same program.
@@ -33,7 +37,7 @@ target_link_libraries(oipcheck PRIVATE oipcheck_cli)
 oipcheck_unit_tests(harness_test SOURCES compare/compare_test.cc runner/runner_test.cc LIBRARIES oipcheck_runner)
 oipcheck_python_tests(docs/docs_test.py harness/cli/cli_test.py harness/cli/conform_test.py
   harness/reports/reports_test.py harness/targets/deployment_test.py harness/targets/hostile_replies_test.py
-  harness/targets/remote_test.py)
+  harness/targets/remote_test.py harness/backends/backends_test.py)
 
 if(OIPCHECK_BUILD_TESTS AND NOT OIPCHECK_SANITIZE)
   add_executable(runner_bench runner/runner_bench.cc)

@@ -5,6 +5,7 @@
 
 #include "backends/batch/model_request.h"
 #include "backends/memory/block_pool.h"
+#include "backends/models/model_spec.h"
 
 namespace oipcheck {
 
@@ -21,6 +22,8 @@ class Model {
  public:
   virtual ~Model() = default;
 
+  // Before the first batch. It may complete the spec.
+  virtual Status start(ModelSpec& /*spec*/) { return {}; }
   // Must give every request a final response, before returning or later from another thread.
   // The next batch comes only after that. If this throws, the engine fails the requests that are left.
   virtual void execute(std::vector<ModelRequest> batch) = 0;

@@ -114,6 +114,7 @@ void add_dynamic_batching(ConfigChecker& checker, const inference::ModelDynamicB
 void complete_by_file(ConfigChecker& checker) {
   if (!checker.faults.empty()) return;
   checker.spec.file = checker.context.file;
+  if (checker.spec.file->facts().is_a_library) return;
   if (const Status status = adopt_signature(checker.spec.file->facts().signature, checker.spec); !status.ok())
     checker.fault("file", "{}", status.message());
 }

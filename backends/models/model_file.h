@@ -27,7 +27,8 @@ class ModelFile {
     Signature signature;
     std::string note;  // What a user should know of how it is served.
     std::int64_t modified = 0;
-    bool computes = true;  // Or else its outputs are made up.
+    bool computes = true;       // Or else its outputs are made up.
+    bool is_a_library = false;  // A Triton backend, which has no signature.
   };
 
   explicit ModelFile(Facts facts) : facts_(std::move(facts)) {}
@@ -52,5 +53,9 @@ TensorSpec as_declared(TensorSpec tensor, bool batched);
 
 // A shape that fits `from`, as `to` has it. Variable sizes keep their order.
 Result<Shape> reshaped(const Shape& shape, const Shape& from, Shape to);
+
+inline bool runs_a_library(const ModelSpec& spec) {
+  return spec.file && spec.file->facts().is_a_library && !spec.stubs;
+}
 
 }  // namespace oipcheck

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "backends/system/whole_file.h"
 
@@ -21,6 +22,9 @@ struct RuntimeOptions {
   std::string engine_cache;
   std::string compute_units{kComputeUnits.front()};
   bool made_up_outputs = false;
+  // The backend libraries that may be loaded. Each stands in for any that has its file name.
+  std::vector<std::string> libraries;
+  bool allow_libraries = false;
 };
 
 // Where a model file is.

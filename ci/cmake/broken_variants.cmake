@@ -3,17 +3,10 @@
 # break_source(NAME FILE RIGHT WRONG): program broken_NAME, so far only FILE with the text RIGHT replaced.
 # The linker prefers this object to the one in the library.
 function(break_source name file right wrong)
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
   string(REGEX MATCH "^[a-z]+" layer ${file})
   set_source_files_properties(${file} DIRECTORY ${layer} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-  file(READ ${file} source)
-  string(REPLACE "${right}" "${wrong}" broken "${source}")
-  if(broken STREQUAL source)
-    set(broken "#error ${file} has changed: update the variant ${name} in ci/cmake/broken_variants.cmake\n")
-  endif()
   set(folder ${PROJECT_BINARY_DIR}/broken)
-  file(WRITE ${folder}/${name}.new "${broken}")
-  configure_file(${folder}/${name}.new ${folder}/${name}.cc COPYONLY)
+  write_variant(${file} ${folder}/${name}.cc "${right}" "${wrong}")
   add_executable(broken_${name} ${folder}/${name}.cc)
   target_compile_options(broken_${name} PRIVATE -O0)
   set_target_properties(broken_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${folder} EXPORT_COMPILE_COMMANDS OFF)

@@ -41,6 +41,11 @@ def switches(flag: str, heading: str) -> str:
 def refresh_page(write: bool) -> str:
     parts = [
         table(["Rule", "Level", "On", "Says", "Remedy", "Source"], [rule_row(rule) for rule in catalogue()]),
+        "## Backends\n",
+        table(
+            ["Rule", "Level", "On", "Says", "Remedy", "Source"],
+            [rule_row(Rule(*fields)) for fields in described("--backend-rules")],
+        ),
         "## Faults\n",
         switches("--faults", "`--fault`"),
         "## Quirks\n",

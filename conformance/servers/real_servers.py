@@ -32,7 +32,9 @@ def work_folder() -> Iterator[str]:
 
 
 @contextlib.contextmanager
-def started(name: str, python: str = sys.executable, flags: Sequence[str] = ()) -> Iterator[Server]:
+def started(
+    name: str, python: str = sys.executable, flags: Sequence[str] = (), models: Sequence[str] = ()
+) -> Iterator[Server]:
     """`python` has the packages of the server's requirements.txt. Only Triton takes flags."""
     if name == "triton":
         flags = flags or [f"--load-model={model}" for model in ECHO_MODELS[name]]
@@ -40,7 +42,8 @@ def started(name: str, python: str = sys.executable, flags: Sequence[str] = ()) 
         work_folder() as folder,
         serving(python, "-m", f"conformance.servers.{name}.server", folder, *flags) as server,
     ):
-        ready = oipcheck("conform", *conform_flags(name, server), "--wait-ready", "100", "--filter", "*/health.live/*")
+        asking = [*server.flags, "--model", *models] if models else conform_flags(name, server)
+        ready = oipcheck("conform", *asking, "--wait-ready", "100", "--filter", "*/health.live/*")
         if ready.returncode != 0:
             raise RuntimeError(f"{name} did not start: {ready.stdout}{ready.stderr}")
         yield server

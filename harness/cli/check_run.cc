@@ -9,6 +9,7 @@
 
 #include "backends/system/descriptor.h"
 #include "conformance/probes/subject.h"
+#include "harness/backends/worker.h"
 #include "harness/cli/shared_steps.h"
 #include "harness/reports/file_reports.h"
 #include "harness/reports/saved_outputs.h"
@@ -37,6 +38,13 @@ Status write_file(const std::string& path, const std::string& text) {
   return unavailable("cannot write {}: {}", path, last_system_error());
 }
 
+Hosting hosting_for(const CheckOptions& options, const ServerAccess& access) {
+  Hosting hosting{{"/proc/self/exe", kWorkerFlag}, access.remote.timeout, options.strict, options.verbose};
+  std::ranges::copy(options.arguments, std::back_inserter(hosting.worker_command));
+  if (options.in_process) hosting.worker_command.clear();
+  return hosting;
+}
+
 // The model may be right to refuse, or be broken. To exit with 0 or 1 would be a guess.
 bool lacks_a_verdict(const RunResult& run) {
   return !run.error && run.count(Verdict::kFailed) == 0 &&
@@ -63,6 +71,7 @@ bool CheckRun::start(std::size_t default_max_reply_bytes, const std::function<Di
   }
   access_ = *std::move(access);
   if (options_.strict) add_rerun_flags({"--strict"});
+  if (options_.device != kDefaultDevice) add_rerun_flags({"--device", options_.device});
   Diagnostics diagnostics = load();
   if (options_.known_failures) {
     std::vector<std::string_view> rules(kRules.size());
@@ -86,6 +95,14 @@ int CheckRun::give_up(const Status& error) {
 
 int CheckRun::finish(std::vector<Task> tasks, const std::function<bool(Wire)>& target_has,
                      std::vector<std::string> notes) {
+  if (options_.job) {
+    serve_job(*options_.job, tasks, access_.remote.timeout);
+    return kExitOk;
+  }
+  const Hosting hosting = hosting_for(options_, access_);
+  for (Task& task : tasks) {
+    if (task.loads_a_library) task.run = std::bind_front(run_hosted, task, std::cref(hosting));
+  }
   const Selection selection = selection_of(options_);
   CaseIds ids;
   for (const Task& task : tasks) {
@@ -129,6 +146,7 @@ int CheckRun::finish(std::vector<Task> tasks, const std::function<bool(Wire)>& t
 
 Status CheckRun::write_reports(const RunResult& run) const {
   Status first_error;
+  if (options_.job) return first_error;
   for (const auto& [path, render] : {std::pair(options_.json, &json_report),
                                      {options_.junit, &junit_report},
                                      {options_.html, &html_report}}) {

@@ -6,6 +6,7 @@
 
 #include "backends/runtimes/runtime_options.h"
 #include "backends/tensor/messages.h"
+#include "harness/backends/archive.h"
 #include "mocks/engine/engine_limits.h"
 #include "mocks/engine/server.h"
 #include "mocks/service/journal.h"
@@ -19,6 +20,7 @@ inline constexpr int kExitBadInput = 2;
 inline constexpr int kExitBroken = 3;  // The target is unreachable, or the harness is at fault.
 
 inline constexpr double kDefaultTimeoutSeconds = 30;
+inline constexpr const char* kWorkerFlag = "--worker";
 inline constexpr const char* kDefaultDevice = "sim";
 
 inline constexpr std::size_t kDefaultProbeReplyBytes = std::size_t{64} << 20;
@@ -31,6 +33,7 @@ struct SelectionOptions {
 struct ListOptions : SelectionOptions {
   std::vector<std::string> paths;
   bool rules = false;
+  bool backend_rules = false;
   bool faults = false;
   bool quirks = false;
   bool verbose = false;
@@ -64,12 +67,15 @@ struct CheckOptions : SelectionOptions {
   bool show_copies = false;
   std::optional<std::string> save_outputs;
   RuntimeOptions runtime;
+  std::string device = kDefaultDevice;
+  bool in_process = false;
+  std::vector<std::string> arguments;  // Of the program.
+  std::optional<WorkerJob> job;        // If it is a worker.
 };
 
 struct RunOptions : CheckOptions {
   std::vector<std::string> paths;
   std::vector<std::string> model_map;
-  std::string device = kDefaultDevice;
 };
 
 struct HabitOptions {
@@ -83,6 +89,8 @@ struct ConformOptions : CheckOptions {
   std::vector<std::string> models;
   bool echo = false;
   std::optional<std::string> sample;
+  std::optional<std::string> library;
+  std::string config;
   bool allow_reload = false;
   bool allow_shared_memory = false;
   HabitOptions habits;
@@ -109,6 +117,7 @@ struct MockOptions {
 
 int run_command(const RunOptions& options);
 int conform_command(const ConformOptions& options);
+int conform_library(const ConformOptions& options);
 int list_command(const ListOptions& options);
 int lint_command(const std::vector<std::string>& paths);
 int mock_command(const MockOptions& options);

@@ -9,21 +9,6 @@
 namespace oipcheck {
 namespace {
 
-std::vector<InferRequest> valid_requests(const Suite& suite) {
-  std::vector<InferRequest> requests;
-  for (const Case& scenario : suite.cases) {
-    for (const Step& step : scenario.steps) {
-      for (const Exchange& exchange : step.exchanges) {
-        const auto* request = std::get_if<InferRequest>(&exchange.request);
-        if (request != nullptr && !request->inputs.empty() && !exchange.expect.error &&
-            exchange.expect.any_of.empty())
-          requests.push_back(*request);
-      }
-    }
-  }
-  return requests;
-}
-
 // Each model gets the sample's first request that names it. A lone model gets the first of all.
 Result<std::vector<ModelChoice>> choose_models(const ConformOptions& options, const Suite& sample) {
   if (options.models.empty()) {
@@ -32,7 +17,7 @@ Result<std::vector<ModelChoice>> choose_models(const ConformOptions& options, co
     return std::vector<ModelChoice>{
         {"echo", true}, {"fp32_identity", true}, {"add_sub"}, {"accumulate"}, {"unstack"}};
   }
-  const std::vector<InferRequest> requests = valid_requests(sample);
+  const std::vector<InferRequest> requests = valid_requests(sample.cases);
   std::vector<ModelChoice> models;
   for (const std::string& name : options.models) {
     if (name.empty() || !is_utf8(name)) return invalid_argument("--model {} is not a name", cite(name));
@@ -94,6 +79,7 @@ Result<int> probe(const ConformOptions& options, const Suite& sample, CheckRun& 
 }  // namespace
 
 int conform_command(const ConformOptions& options) {
+  if (options.library) return conform_library(options);
   CheckRun run(options);
   Suite sample;
   const auto load = [&] {

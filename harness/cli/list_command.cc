@@ -9,8 +9,9 @@ namespace oipcheck {
 
 namespace {
 
-void list_rules(bool verbose) {
+void list_rules(bool of_backends, bool verbose) {
   for (const Rule& rule : kRules) {
+    if ((rule.scope == Scope::kBackend) != of_backends) continue;
     std::cout << rule.id;
     if (verbose)
       std::cout << fmt::format("\t{}\t{}\t{}\t{}\t{}", name_of(rule.level), name_of(rule.scope),
@@ -27,10 +28,11 @@ void list_habits(const Habits& habits, bool verbose) {
 }  // namespace
 
 int list_command(const ListOptions& options) {
-  if (options.rules) list_rules(options.verbose);
+  if (options.rules) list_rules(false, options.verbose);
+  if (options.backend_rules) list_rules(true, options.verbose);
   if (options.faults) list_habits(all_faults(), options.verbose);
   if (options.quirks) list_habits(all_quirks(), options.verbose);
-  if (options.rules || options.faults || options.quirks) return kExitOk;
+  if (options.rules || options.backend_rules || options.faults || options.quirks) return kExitOk;
 
   const Suite suite = load_fixture_paths(options.paths);
   if (print_faults(suite.diagnostics)) return kExitBadInput;

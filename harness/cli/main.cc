@@ -1,9 +1,12 @@
 #include <CLI/CLI.hpp>
+
 #include <csignal>
 #include <iostream>
 
 #include "fixtures/format/wire.h"
+#include "harness/backends/worker.h"
 #include "harness/cli/commands.h"
+#include "harness/cli/shared_steps.h"
 
 namespace oipcheck {
 namespace {
@@ -48,6 +51,13 @@ void add_runtime(CLI::App& command, RuntimeOptions& options) {
       ->check(CLI::Range(0, INT_MAX).description(""));
   command.add_option("--engine-cache", options.engine_cache, "Keep TensorRT's engines here")
       ->type_name("DIR");
+}
+
+void add_libraries(CLI::App& command, RuntimeOptions& options) {
+  add_repeatable(command, "--library", options.libraries, "FILE",
+                 "Load this backend where a model names a library of its file name");
+  command.add_flag("--allow-libraries", options.allow_libraries,
+                   "Load any backend that a model names, which runs its code");
 }
 
 CLI::Option* add_pem(CLI::App& command, const char* flag, std::string& path, const char* help) {
@@ -122,6 +132,8 @@ void add_checking(CLI::App& command, CheckOptions& options) {
       ->type_name("N")
       ->check(CLI::Range(0, 255).description(""))
       ->capture_default_str();
+  command.add_flag("--in-process", options.in_process,
+                   "Load backend libraries in this process, for a debugger");
   command.add_flag("-v,--verbose", options.verbose, "Print a line for every case");
 }
 
@@ -138,6 +150,7 @@ CLI::App* add_run(CLI::App& app, RunOptions& options) {
   run.add_option("--save-outputs", options.save_outputs, "Write each reply's outputs as a .npz file")
       ->type_name("DIR");
   add_runtime(run, options.runtime);
+  add_libraries(run, options.runtime);
   return &run;
 }
 
@@ -152,7 +165,16 @@ CLI::App* add_conform(CLI::App& app, ConformOptions& options) {
   conform.add_flag("--allow-shared-memory", options.allow_shared_memory,
                    "Also register shared memory with the server");
   add_checking(conform, options);
-  std::ranges::for_each(add_habits(conform, options.habits), for_the_embedded_mock);
+  CLI::Option* library =
+      conform.add_option("--library", options.library, "Check this Triton backend, in place of a server")
+          ->type_name("FILE");
+  conform.add_option("--config", options.config, "Its model's config.pbtxt")
+      ->type_name("FILE")
+      ->needs(library);
+  add_device(conform, options.device)->needs(library);
+  for_the_embedded_mock(library)->excludes("--model")->excludes("--echo");
+  for (CLI::Option* habit : add_habits(conform, options.habits))
+    for_the_embedded_mock(habit)->excludes(library);
   return &conform;
 }
 
@@ -161,9 +183,11 @@ CLI::App* add_list(CLI::App& app, ListOptions& options) {
   list.footer("Example: oipcheck list --filter 'memory/*' --wire direct");
   CLI::Option* paths = add_paths(list, options.paths);
   add_selection(list, options);
-  for (CLI::Option* flag : {list.add_flag("--rules", options.rules, "The protocol's rules instead"),
-                            list.add_flag("--faults", options.faults, "The mock's faults instead"),
-                            list.add_flag("--quirks", options.quirks, "The mock's quirks instead")})
+  for (CLI::Option* flag :
+       {list.add_flag("--rules", options.rules, "The protocol's rules instead"),
+        list.add_flag("--backend-rules", options.backend_rules, "The rules for a Triton backend instead"),
+        list.add_flag("--faults", options.faults, "The mock's faults instead"),
+        list.add_flag("--quirks", options.quirks, "The mock's quirks instead")})
     flag->excludes(paths)->excludes("--filter")->excludes("--wire");
   list.add_flag("-v,--verbose", options.verbose, "Describe each of those, after a tab");
   return &list;
@@ -202,6 +226,7 @@ CLI::App* add_mock(CLI::App& app, MockOptions& options) {
   add_device(mock, options.device);
   add_habits(mock, options.habits);
   add_runtime(mock, options.runtime);
+  add_libraries(mock, options.runtime);
   add_choice(mock, "--compute-units", options.runtime.compute_units,
              {kComputeUnits.begin(), kComputeUnits.end()}, "For Core ML models");
   mock.add_flag("--made-up-outputs", options.runtime.made_up_outputs,
@@ -213,6 +238,7 @@ int dispatch(int argc, char** argv) {
   CLI::App app("Tests inference servers that speak the Open Inference Protocol, byte for byte.", "oipcheck");
   app.set_version_flag("--version", "oipcheck " OIPCHECK_VERSION);
   app.require_subcommand(0, 1);
+  const CLI::Option* worker = app.add_flag(kWorkerFlag)->group("");
   RunOptions run_options;
   ConformOptions conform_options;
   ListOptions list_options;
@@ -231,6 +257,12 @@ int dispatch(int argc, char** argv) {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? kExitOk : kExitBadInput;
+  }
+  const Result<WorkerJob> job = *worker ? receive_job() : Status();
+  if (*worker && !job.ok()) return fail(kExitBadInput, job.status().message());
+  for (CheckOptions* options : std::initializer_list<CheckOptions*>{&run_options, &conform_options}) {
+    options->arguments.assign(argv + 1, argv + argc);
+    if (*worker) options->job = *job;
   }
   if (run->parsed()) return run_command(run_options);
   if (conform->parsed()) return conform_command(conform_options);

@@ -49,11 +49,15 @@ Result<std::unique_ptr<Target>> make_target(const RunOptions& options, const Ser
 int run_command(const RunOptions& options) {
   CheckRun run(options);
   Suite suite;
-  if (!run.start(kMaxMessageBytes,
-                 [&] { return (suite = load_fixture_paths(options.paths, options.runtime)).diagnostics; }))
-    return kExitBadInput;
+  const auto load = [&] {
+    suite = load_fixture_paths(options.job ? std::vector{options.job->file} : options.paths, options.runtime);
+    check_libraries(suite.cases, !options.server.names_a_server(), suite.diagnostics);
+    return suite.diagnostics;
+  };
+  if (!run.start(kMaxMessageBytes, load)) return kExitBadInput;
+  for (const std::string& library : options.runtime.libraries) run.add_rerun_flags({"--library", library});
+  if (options.runtime.allow_libraries) run.add_rerun_flags({"--allow-libraries"});
   for (const std::string& pair : options.model_map) run.add_rerun_flags({"--model-map", pair});
-  if (options.device != kDefaultDevice) run.add_rerun_flags({"--device", options.device});
 
   const RuntimeOptions& runtime = options.runtime;
   for (const auto& [flag, value] :

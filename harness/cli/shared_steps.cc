@@ -5,6 +5,7 @@
 #include "backends/memory/cuda_device.h"
 #include "backends/memory/simulated_device.h"
 #include "backends/tensor/text.h"
+#include "harness/targets/needs.h"
 #include "mocks/habits/habits.h"
 
 namespace oipcheck {
@@ -41,6 +42,30 @@ Result<std::unique_ptr<Device>> open_device(std::string_view name) {
   if (cuda.ok() || name == "cuda") return cuda;
   std::cerr << "oipcheck: using the simulated device; " << cuda.status().message() << '\n';
   return make_simulated_device();
+}
+
+void check_libraries(std::span<const Case> cases, bool embedded, Diagnostics& diagnostics) {
+  for (const Case& scenario : cases) {
+    for (const ModelSpec* model : libraries_of(scenario, embedded)) {
+      if (const Status status = model->file->check_runtime(); !status.ok())
+        diagnostics.insert({scenario.file, {}, status.message()});
+    }
+  }
+}
+
+std::vector<InferRequest> valid_requests(std::span<const Case> cases) {
+  std::vector<InferRequest> requests;
+  for (const Case& scenario : cases) {
+    for (const Step& step : scenario.steps) {
+      for (const Exchange& exchange : step.exchanges) {
+        const auto* request = std::get_if<InferRequest>(&exchange.request);
+        if (request != nullptr && !request->inputs.empty() && !exchange.expect.error &&
+            exchange.expect.any_of.empty())
+          requests.push_back(*request);
+      }
+    }
+  }
+  return requests;
 }
 
 }  // namespace oipcheck

@@ -17,6 +17,12 @@ int fail(int exit_status, std::string_view message);
 // Prints the faults to standard error; true if there were any.
 bool print_faults(const Diagnostics& diagnostics);
 
+// A fault for each backend library that is absent, or has not been allowed.
+void check_libraries(std::span<const Case> cases, bool embedded, Diagnostics& diagnostics);
+
+// Those that are to succeed.
+std::vector<InferRequest> valid_requests(std::span<const Case> cases);
+
 Selection selection_of(const SelectionOptions& options);
 
 Result<ServiceOptions> service_options(const HabitOptions& options);

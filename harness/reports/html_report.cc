@@ -79,6 +79,7 @@ void add_rule_table(Element body, const RunResult& run) {
   const Element table = add_table(body, headings, "rules");
   const auto verdicts = verdicts_by_rule(run);
   for (const Rule& rule : kRules) {
+    if (rule.scope == Scope::kBackend && verdicts[index_of(rule)].empty()) continue;
     Element row = add(table, "tr");
     row.append_attribute("title") = std::string(rule.statement).c_str();
     add(add(row, "td"), "code", rule.id);

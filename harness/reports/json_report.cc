@@ -22,6 +22,7 @@ void write_rules(const RunResult& run, JsonWriter& json) {
   const auto verdicts = verdicts_by_rule(run);
   json.begin_array();
   for (const Rule& rule : kRules) {
+    if (rule.scope == Scope::kBackend && verdicts[index_of(rule)].empty()) continue;
     json.begin_object()
         .key("id")
         .string(rule.id)

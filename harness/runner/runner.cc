@@ -4,9 +4,9 @@
 
 #include "backends/tensor/text.h"
 #include "fixtures/format/known_failures.h"
+#include "harness/targets/needs.h"
 
 namespace oipcheck {
-namespace {
 
 Status run_guarded(const Task& task, CaseResult& result) {
   try {
@@ -15,8 +15,6 @@ Status run_guarded(const Task& task, CaseResult& result) {
     return internal_error("the harness failed in {}: {}", result.id, printable(error.what()));
   }
 }
-
-}  // namespace
 
 bool Selection::includes(const std::string& id, Wire wire) const {
   const auto matches_id = [&](const std::string& filter) { return glob_matches(filter, id); };
@@ -36,7 +34,8 @@ std::vector<Task> fixture_tasks(std::span<const Case> cases, Target& target, Run
                        wire,
                        [&scenario, wire, &target, settings](CaseResult& result) {
                          return run_case(scenario, wire, target, settings, result);
-                       }});
+                       },
+                       !libraries_of(scenario, !target.is_third_party()).empty()});
     }
   }
   return tasks;

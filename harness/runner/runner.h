@@ -25,7 +25,11 @@ struct Task {
   Wire wire = Wire::kDirect;
   // Fills in the findings, or the reason for a skip. An error means that the target is lost.
   std::function<Status(CaseResult&)> run;
+  bool loads_a_library = false;
 };
+
+// An exception becomes an error.
+Status run_guarded(const Task& task, CaseResult& result);
 
 // The cases and the target must outlive the tasks.
 std::vector<Task> fixture_tasks(std::span<const Case> cases, Target& target, RunSettings settings = {});

@@ -58,6 +58,9 @@ class EmbeddedSession final : public Session {
     return {std::move(replies), std::move(record), std::move(stream)};
   }
 
+  const Status& start_status() const { return engine_->start_status(); }
+  Result<ModelSpec> model(std::string_view name) const override { return engine_->model_spec(name); }
+
   std::vector<std::string> close() override {
     slot_.replace(nullptr);
     return device_.audit();
@@ -164,8 +167,10 @@ class EmbeddedTarget final : public Target {
     if (!client) {
       OIP_ASSIGN(client, connect(transport_of(wire)));
     }
-    return Opening(std::make_unique<EmbeddedSession>(scenario, *device_, slot_, *client,
-                                                     SendOptions{.wire = wire, .timeout = timeout_}));
+    auto session = std::make_unique<EmbeddedSession>(scenario, *device_, slot_, *client,
+                                                     SendOptions{.wire = wire, .timeout = timeout_});
+    return session->start_status().ok() ? Opening(std::move(session))
+                                        : Unfit{session->start_status().message()};
   }
 
  private:

@@ -1,12 +1,14 @@
 #include "harness/targets/fault_injector.h"
 
 #include "backends/tensor/text.h"
+#include "backends/triton_host/host_control.h"
 
 namespace oipcheck {
 
 void FaultInjector::restart(const Faults& faults) {
   monitors_.inputs.restart(faults.device.inputs);
   monitors_.outputs.restart(faults.device.outputs);
+  arm_host(faults.calls);
   const std::scoped_lock lock(mutex_);
   waiting_ = faults.model;
   misfits_.clear();
@@ -30,6 +32,8 @@ std::vector<std::string> FaultInjector::why_faults_never_struck() const {
       reasons.push_back(fmt::format("the {} had no {} number {}", path, name_of(fault.call), fault.nth));
   }
   for (const OutputFault& fault : waiting_) reasons.push_back("no batch had an output " + cite(fault.output));
+  for (const CallFault& fault : faults_that_never_struck())
+    reasons.push_back(fmt::format("no backend library called {} so often", fault.call));
   return reasons;
 }
 

@@ -1,5 +1,6 @@
 #include "harness/targets/needs.h"
 
+#include "backends/models/model_file.h"
 #include "backends/tensor/extensions.h"
 
 namespace oipcheck {
@@ -61,6 +62,16 @@ int gpus_needed(const Case& scenario) {
     }
   }
   return needed;
+}
+
+std::vector<const ModelSpec*> libraries_of(const Case& scenario, bool embedded) {
+  std::vector<const ModelSpec*> found;
+  for (const auto* models : {&scenario.oracles, &scenario.models}) {
+    for (const ModelSpec& model : *models) {
+      if (runs_a_library(model) && (embedded || models == &scenario.oracles)) found.push_back(&model);
+    }
+  }
+  return found;
 }
 
 }  // namespace oipcheck

@@ -15,6 +15,10 @@ class Session {
  public:
   virtual ~Session() = default;
   virtual StepRecord run(const Step& step) = 0;
+  // As it runs, which only the embedded mock can tell.
+  virtual Result<ModelSpec> model(std::string_view /*name*/) const {
+    return unimplemented("the server is another");
+  }
   // Ends the session, and returns the faults that show only then, such as leaks.
   virtual std::vector<std::string> close() { return {}; }
 };

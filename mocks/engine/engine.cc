@@ -1,5 +1,6 @@
 #include "mocks/engine/engine.h"
 
+#include "backends/models/builtin_backends.h"
 #include "backends/tensor/text.h"
 #include "mocks/engine/admission.h"
 #include "mocks/engine/execution.h"
@@ -25,25 +26,34 @@ Engine::Engine(EngineOptions options)
       pool_(options.device, options.pinned_pool_bytes),
       resources_{options.device, options.input_device, options.output_device, pool_, hooks_.on_output} {
   for (ModelSpec& model : options.models) {
-    Versions& versions = models_[model.name];
-    versions.push_back(make_worker(std::move(model)));
+    const std::string name = model.name;
+    auto worker = make_worker(std::move(model));
+    if (worker.ok()) models_[name].push_back(*std::move(worker));
+    if (start_status_.ok())
+      start_status_ = worker.status().within(fmt::format("model {} does not load", cite(name)));
   }
 }
 
 Engine::~Engine() = default;
 
-std::unique_ptr<ModelWorker> Engine::make_worker(ModelSpec spec) {
-  return std::make_unique<ModelWorker>(std::move(spec), resources_, clock_, hooks_, limits_);
+Result<std::unique_ptr<ModelWorker>> Engine::make_worker(ModelSpec spec) {
+  std::unique_ptr<Model> model = load_model(spec, resources_);
+  OIP_TRY(model->start(spec));
+  return std::make_unique<ModelWorker>(std::move(spec), std::move(model), resources_, clock_, hooks_,
+                                       limits_);
 }
 
-void Engine::replace_model(const std::string& name, std::vector<ModelSpec> versions) {
+Status Engine::replace_model(const std::string& name, std::vector<ModelSpec> versions) {
   Versions workers;
-  for (ModelSpec& version : versions) workers.push_back(make_worker(std::move(version)));
+  for (ModelSpec& version : versions) {
+    OIP_ASSIGN(workers.emplace_back(), make_worker(std::move(version)));
+  }
   {
     const std::unique_lock lock(mutex_);
     models_[name].swap(workers);
   }
   for (const auto& old : workers) old->retire();
+  return {};
 }
 
 Result<ModelWorker*> Engine::find(std::string_view name, std::string_view version) const {
@@ -77,6 +87,12 @@ Result<ModelMetadata> Engine::model_metadata(std::string_view name, std::string_
     if (version.empty() || other.get() == worker) metadata.versions.push_back(other->spec().version);
   }
   return metadata;
+}
+
+Result<ModelSpec> Engine::model_spec(std::string_view name) const {
+  const std::shared_lock lock(mutex_);
+  OIP_ASSIGN(const ModelWorker* worker, find(name, ""));
+  return worker->spec();
 }
 
 Result<std::string> Engine::model_config(std::string_view name, std::string_view version) const {

@@ -39,11 +39,14 @@ class Engine {
 
   // Replaces all versions of a model; with none, it is gone. Returns when the old ones have answered their
   // requests.
-  void replace_model(const std::string& name, std::vector<ModelSpec> versions);
+  Status replace_model(const std::string& name, std::vector<ModelSpec> versions);
+  // Of the first model of the options that did not load.
+  const Status& start_status() const { return start_status_; }
   void reset_models();
 
   // No version means the highest.
   Result<ModelMetadata> model_metadata(std::string_view name, std::string_view version) const;
+  Result<ModelSpec> model_spec(std::string_view name) const;
   Result<std::string> model_config(std::string_view name, std::string_view version) const;
   Result<bool> is_decoupled(std::string_view name, std::string_view version) const;
   // No name, or no version, means all.
@@ -65,7 +68,7 @@ class Engine {
  private:
   using Versions = std::vector<std::unique_ptr<ModelWorker>>;
 
-  std::unique_ptr<ModelWorker> make_worker(ModelSpec spec);
+  Result<std::unique_ptr<ModelWorker>> make_worker(ModelSpec spec);
   // The caller holds the lock.
   Result<ModelWorker*> find(std::string_view name, std::string_view version) const;
   void for_each_worker(const std::function<void(ModelWorker&)>& action) const;
@@ -74,6 +77,7 @@ class Engine {
   Clock& clock_;
   EngineHooks hooks_;
   EngineLimits limits_;
+  Status start_status_;
   PinnedPool pool_;
   ModelResources resources_;
   mutable std::shared_mutex mutex_;

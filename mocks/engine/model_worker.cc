@@ -2,19 +2,18 @@
 
 #include <numeric>
 
-#include "backends/models/builtin_backends.h"
 #include "mocks/engine/execution.h"
 
 namespace oipcheck {
 
-ModelWorker::ModelWorker(ModelSpec spec, ModelResources resources, Clock& clock, const EngineHooks& hooks,
-                         const EngineLimits& limits)
+ModelWorker::ModelWorker(ModelSpec spec, std::unique_ptr<Model> model, ModelResources resources, Clock& clock,
+                         const EngineHooks& hooks, const EngineLimits& limits)
     : spec_(std::move(spec)),
       resources_(std::move(resources)),
       clock_(clock),
       hooks_(hooks),
       max_waiting_(limits.waiting_requests),
-      model_(load_model(spec_, resources_)),
+      model_(std::move(model)),
       statistics_{spec_.name, spec_.version},
       batcher_(spec_.sequence ? make_sequence_batcher(spec_, limits) : make_dynamic_batcher(spec_)) {}
 

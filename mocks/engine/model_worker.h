@@ -14,8 +14,8 @@ namespace oipcheck {
 // One version of a model, its batcher and the thread that runs its batches one after another.
 class ModelWorker {
  public:
-  ModelWorker(ModelSpec spec, ModelResources resources, Clock& clock, const EngineHooks& hooks,
-              const EngineLimits& limits);
+  ModelWorker(ModelSpec spec, std::unique_ptr<Model> model, ModelResources resources, Clock& clock,
+              const EngineHooks& hooks, const EngineLimits& limits);
   // Finishes the running batch, and fails the jobs that still wait.
   ~ModelWorker();
 

@@ -14,13 +14,6 @@ namespace {
 // Clients can send models of their own.
 constexpr std::size_t kMaxModels = 4096;
 
-Status replace_model(const EngineSlot& slot, const std::string& name, std::vector<ModelSpec> versions) {
-  return slot.call([&](Engine& engine) {
-    engine.replace_model(name, std::move(versions));
-    return Status();
-  });
-}
-
 bool read_alike(const ModelSpec& left, const ModelSpec& right) {
   const auto same_file = [](const auto& one, const auto& other) {
     return one && other ? *one == *other : one == other;
@@ -92,8 +85,12 @@ Result<std::string> ModelManager::install(const std::string& name, RepositoryRea
   // As in Triton, a load that changes nothing leaves sequences and statistics alone.
   const bool unchanged = known_[name].loaded && !sent.config_json &&
                          std::ranges::equal(known_[name].versions, model.versions, read_alike);
+  if (const Status status = unchanged ? Status() : engine_.call(&Engine::replace_model, name, model.versions);
+      !status.ok()) {
+    known_[name].why_absent = status.message();
+    return status;
+  }
   known_[name] = {.loaded = true, .steps = model.steps, .versions = model.versions};
-  if (!unchanged) OIP_TRY(replace_model(engine_, name, model.versions));
   for (const std::string& step : model.steps) {
     // One whose tensors only its runtime knows stays absent, and the ensemble does without it.
     if (!known_[step].loaded) static_cast<void>(install(step, reader));
@@ -137,7 +134,7 @@ Status ModelManager::remove(const std::string& name, const std::string& reason) 
     if (std::ranges::count(known.steps, name) > 0)
       OIP_TRY(remove(other, fmt::format("its step {} was unloaded", cite(name))));
   }
-  return replace_model(engine_, name, {});
+  return engine_.call(&Engine::replace_model, name, std::vector<ModelSpec>());
 }
 
 std::vector<ModelManager::Absence> ModelManager::absences() const {

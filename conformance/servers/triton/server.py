@@ -24,6 +24,22 @@ def make_backends(folder: Path) -> Path:
     return folder
 
 
+def library_path(folder: Path) -> str:
+    """The package has renamed the library that backends link to."""
+    libraries = PACKAGE.parent.parent / "nvidia_pytriton.libs"
+    (folder / "libtritonserver.so").symlink_to(next(libraries.glob("libtritonserver-*")))
+    return f"{sysconfig.get_config_var('LIBDIR')}:{libraries}:{folder}"
+
+
+def environment_for(folder: Path) -> dict[str, str]:
+    return {
+        "LD_LIBRARY_PATH": library_path(folder),
+        "PYTHONDONTWRITEBYTECODE": "1",
+        # The stub's interpreter takes the packages of the first python3 on the path.
+        "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
+    }
+
+
 def serve(folder: Path, more_flags: list[str]) -> None:
     rest_port, grpc_port = announce_free_ports()
     flags = {
@@ -39,14 +55,8 @@ def serve(folder: Path, more_flags: list[str]) -> None:
         "exit-timeout-secs": 1,
     }
     program = PACKAGE / "bin/tritonserver"
-    environment = os.environ | {
-        "LD_LIBRARY_PATH": f"{sysconfig.get_config_var('LIBDIR')}:{PACKAGE.parent.parent / 'nvidia_pytriton.libs'}",
-        "PYTHONDONTWRITEBYTECODE": "1",
-        # The stub's interpreter takes the packages of the first python3 on the path.
-        "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
-    }
     words = [f"--{name}={value}" for name, value in flags.items()]
-    os.execve(program, [str(program), *words, *more_flags], environment)
+    os.execve(program, [str(program), *words, *more_flags], os.environ | environment_for(folder))
 
 
 if __name__ == "__main__":

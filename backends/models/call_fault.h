@@ -1,0 +1,18 @@
+#pragma once
+
+#include <array>
+#include <string_view>
+
+namespace oipcheck {
+
+// The functions of Triton's backend API that can be made to fail, less "TRITONBACKEND_".
+inline constexpr auto kFailableCalls =
+    std::to_array<std::string_view>({"MemoryManagerAllocate", "OutputBuffer", "StateBuffer", "ResponseNew",
+                                     "ResponseOutput", "ResponseSend"});
+
+struct CallFault {
+  std::string_view call;  // One of those.
+  std::size_t nth = 1;
+};
+
+}  // namespace oipcheck

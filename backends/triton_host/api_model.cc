@@ -1,0 +1,164 @@
+#include "backends/triton_host/api_table.h"
+
+namespace oipcheck {
+namespace {
+
+Status allocate_for(BackendObject& backend, void** buffer, Location location, std::size_t size) {
+  OIP_TRY(host().injected_fault());
+  std::optional<Buffer> share;
+  if (location == kPinned && size > 0 && !(share = backend.resources.pool.acquire(size)))
+    return unavailable("the pinned pool has no room for {}", count_of(size, "byte"));
+  Device& device = backend.resources.device;
+  OIP_ASSIGN(GuardedBuffer block,
+             GuardedBuffer::make(device, std::bind_front(&Device::allocate, &device, location), size,
+                                 host().settings.poison_round));
+  *buffer = block.view().data;
+  void* handle = nullptr;
+  backend.allocations[*buffer] = &add_to_give_back(
+      &handle, Allocation{{}, std::move(block), std::move(share)},
+      fmt::format("a block of {} in {} memory", count_of(size, "byte"), name_of(location)), &backend);
+  return {};
+}
+
+Status free_for(BackendObject& backend, void* buffer, Location location) {
+  if (buffer == nullptr) return {};
+  const auto found = backend.allocations.find(buffer);
+  if (found == backend.allocations.end() || found->second->buffer.view().location != location)
+    return host().breach(
+        "backend.live-handles",
+        "TRITONBACKEND_MemoryManagerFree was given a block that it had freed, or that is not in that memory");
+  Allocation& block = *found->second;
+  const auto kept = host().handles.remove(block);
+  backend.allocations.erase(found);
+  OIP_ASSIGN(const GuardedBuffer::Reading reading, block.buffer.read());
+  if (reading.overrun)
+    static_cast<void>(host().breach(
+        "backend.buffer-bounds", fmt::format("a write went {} of {}", *reading.overrun, block.description)));
+  host().retire(std::move(block.buffer), "backend.live-handles",
+                block.description + " was written after it was freed");
+  return {};
+}
+
+Location location_in(TRITONSERVER_MemoryType type, std::int64_t device) {
+  return {static_cast<MemoryType>(type), type == TRITONSERVER_MEMORY_GPU ? static_cast<int>(device) : 0};
+}
+
+Status check_config_version(std::uint32_t version) {
+  return version == 1
+             ? Status()
+             : unimplemented("version {} of the model configuration is not offered, only 1", version);
+}
+
+ApiTable backend_functions() {
+  return {
+      OIP_API(TRITONBACKEND_ApiVersion,
+              [](std::uint32_t* major, std::uint32_t* minor) {
+                *major = TRITONBACKEND_API_VERSION_MAJOR;
+                *minor = TRITONBACKEND_API_VERSION_MINOR;
+              }),
+      OIP_API(TRITONBACKEND_BackendName,
+              [](BackendObject& backend, const char** name) { *name = backend.name.c_str(); }),
+      OIP_API(TRITONBACKEND_BackendConfig,
+              [](BackendObject& backend, TRITONSERVER_Message** config) { *config = backend.config; }),
+      OIP_API(TRITONBACKEND_BackendArtifacts,
+              [](BackendObject& backend, TRITONBACKEND_ArtifactType* type, const char** folder) {
+                *type = TRITONBACKEND_ARTIFACT_FILESYSTEM;
+                *folder = backend.folder.c_str();
+              }),
+      OIP_API(
+          TRITONBACKEND_BackendExecutionPolicy,
+          [](BackendObject& backend, TRITONBACKEND_ExecutionPolicy* policy) { *policy = backend.policy; }),
+      OIP_API(TRITONBACKEND_BackendSetExecutionPolicy,
+              [](BackendObject& backend, TRITONBACKEND_ExecutionPolicy policy) { backend.policy = policy; }),
+      OIP_API(TRITONBACKEND_BackendState,
+              [](BackendObject& backend, void** state) { *state = backend.state; }),
+      OIP_API(TRITONBACKEND_BackendSetState,
+              [](BackendObject& backend, void* state) { backend.state = state; }),
+      OIP_API(TRITONBACKEND_BackendAttributeAddPreferredInstanceGroup, [](BackendObject&, auto...) {}),
+      OIP_API(TRITONBACKEND_BackendAttributeSetParallelModelInstanceLoading, [](BackendObject&, bool) {}),
+      OIP_API(TRITONBACKEND_BackendMemoryManager,
+              [](BackendObject& backend, TRITONBACKEND_MemoryManager** manager) {
+                *manager = Handles::handle_of<TRITONBACKEND_MemoryManager>(backend);
+              }),
+      OIP_API(
+          TRITONBACKEND_MemoryManagerAllocate,
+          [](BackendObject& backend, void** buffer, TRITONSERVER_MemoryType type, std::int64_t device,
+             std::uint64_t size) { return allocate_for(backend, buffer, location_in(type, device), size); }),
+      OIP_API(TRITONBACKEND_MemoryManagerFree,
+              [](BackendObject& backend, void* buffer, TRITONSERVER_MemoryType type, std::int64_t device) {
+                return free_for(backend, buffer, location_in(type, device));
+              }),
+  };
+}
+
+ApiTable instance_functions() {
+  return {
+      OIP_API(TRITONBACKEND_ModelInstanceName,
+              [](InstanceObject& instance, const char** name) { *name = instance.name.c_str(); }),
+      OIP_API(TRITONBACKEND_ModelInstanceKind,
+              [](InstanceObject& instance, TRITONSERVER_InstanceGroupKind* kind) { *kind = instance.kind; }),
+      OIP_API(TRITONBACKEND_ModelInstanceDeviceId,
+              [](InstanceObject& instance, std::int32_t* device) { *device = instance.device; }),
+      OIP_API(
+          TRITONBACKEND_ModelInstanceHostPolicy,
+          [](InstanceObject& instance, TRITONSERVER_Message** policy) { *policy = instance.host_policy; }),
+      OIP_API(TRITONBACKEND_ModelInstanceIsPassive, [](InstanceObject&, bool* passive) { *passive = false; }),
+      OIP_API(TRITONBACKEND_ModelInstanceModel,
+              [](InstanceObject& instance, TRITONBACKEND_Model** model) {
+                *model = Handles::handle_of<TRITONBACKEND_Model>(instance.model);
+              }),
+      OIP_API(TRITONBACKEND_ModelInstanceState,
+              [](InstanceObject& instance, void** state) { *state = instance.state; }),
+      OIP_API(TRITONBACKEND_ModelInstanceSetState,
+              [](InstanceObject& instance, void* state) { instance.state = state; }),
+      // The engine keeps its own statistics, so of these only the handles are checked.
+      OIP_API(TRITONBACKEND_ModelInstanceReportMemoryUsage, [](InstanceObject&, auto...) {}),
+      OIP_API(TRITONBACKEND_ModelInstanceReportStatistics, [](InstanceObject&, RequestObject&, auto...) {}),
+      OIP_API(TRITONBACKEND_ModelInstanceReportBatchStatistics, [](InstanceObject&, auto...) {}),
+  };
+}
+
+}  // namespace
+
+ApiTable model_functions() {
+  ApiTable table{
+      OIP_API(TRITONBACKEND_ModelName,
+              [](ModelObject& model, const char** name) { *name = model.spec.name.c_str(); }),
+      OIP_API(TRITONBACKEND_ModelVersion,
+              [](ModelObject& model, std::uint64_t* version) { *version = std::stoull(model.spec.version); }),
+      OIP_API(TRITONBACKEND_ModelRepository,
+              [](ModelObject& model, TRITONBACKEND_ArtifactType* type, const char** folder) {
+                *type = TRITONBACKEND_ARTIFACT_FILESYSTEM;
+                *folder = model.folder.c_str();
+              }),
+      OIP_API(TRITONBACKEND_ModelConfig,
+              [](ModelObject& model, std::uint32_t version, TRITONSERVER_Message** config) {
+                OIP_TRY(check_config_version(version));
+                add_to_give_back(config, MessageObject{{}, model.config_json}, "a message");
+                return Status();
+              }),
+      OIP_API(TRITONBACKEND_ModelAutoCompleteConfig, [](ModelObject&, bool* wanted) { *wanted = true; }),
+      OIP_API(TRITONBACKEND_ModelSetConfig,
+              [](ModelObject& model, std::uint32_t version, MessageObject& config) {
+                OIP_TRY(check_config_version(version));
+                model.config_json = config.json;
+                model.config_was_set = true;
+                return Status();
+              }),
+      OIP_API(TRITONBACKEND_ModelServer,
+              [](ModelObject& model, TRITONSERVER_Server** server) {
+                *server = Handles::handle_of<TRITONSERVER_Server>(model);
+              }),
+      OIP_API(TRITONBACKEND_ModelBackend,
+              [](ModelObject& model, TRITONBACKEND_Backend** backend) {
+                *backend = Handles::handle_of<TRITONBACKEND_Backend>(model.backend);
+              }),
+      OIP_API(TRITONBACKEND_ModelState, [](ModelObject& model, void** state) { *state = model.state; }),
+      OIP_API(TRITONBACKEND_ModelSetState, [](ModelObject& model, void* state) { model.state = state; }),
+      OIP_API(TRITONBACKEND_ModelReportMemoryUsage, [](ModelObject&, auto...) {}),
+  };
+  for (const auto part : {backend_functions, instance_functions}) table.merge(part());
+  return table;
+}
+
+}  // namespace oipcheck

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+
+#include "backends/memory/device.h"
+
+namespace oipcheck {
+
+// Memory that is lent to a backend. It and its margins start out as poison.
+class GuardedBuffer {
+ public:
+  using Allocator = std::function<Result<Buffer>(std::size_t size_bytes)>;
+
+  struct Reading {
+    std::string bytes;
+    std::optional<std::string> overrun;           // "3 bytes past the end"
+    std::vector<std::uint64_t> poisoned;          // Offsets that still hold their poison.
+    std::optional<std::size_t> surely_unwritten;  // Where more follow each other than chance can explain.
+  };
+
+  static Result<GuardedBuffer> make(Device& device, const Allocator& allocate, std::size_t size_bytes,
+                                    unsigned round);
+
+  View view() const;
+  Result<Reading> read() const;
+  Status poison();
+  Result<bool> is_all_poison() const;
+
+ private:
+  GuardedBuffer(Device& device, Buffer block, unsigned round)
+      : device_(&device), block_(std::move(block)), round_(round) {}
+  Result<std::string> contents() const;
+
+  Device* device_;
+  Buffer block_;
+  unsigned round_;
+};
+
+}  // namespace oipcheck

@@ -1,0 +1,43 @@
+// What can be seen and set of the host, which is one for the whole process.
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "backends/models/call_fault.h"
+
+namespace oipcheck {
+
+struct HostEvent {
+  enum class Kind : std::uint8_t {
+    kEnter,    // The host calls the backend's function `name`.
+    kLeave,    // That returns.
+    kCall,     // The backend calls the host's function `name`.
+    kBreach,   // Of the rule `name`.
+    kSuspect,  // The bytes at `offsets` of an output may not have been written, or may equal the poison by
+               // chance.
+    kLog,
+  };
+  Kind kind = Kind::kCall;
+  std::string name;
+  std::string text;  // Printable.
+  std::vector<std::uint64_t> offsets;
+};
+
+struct HostSettings {
+  // Called from any thread, one at a time. It must not call into the host.
+  std::function<void(const HostEvent&)> observer;
+  // How long a backend may keep a request with no response, once it has returned from the batch.
+  std::chrono::milliseconds patience = std::chrono::minutes(1);
+  unsigned poison_round = 0;  // Each gives every byte of a new buffer another value.
+};
+
+// By default, breaches and the backend's log go to standard error.
+void configure_host(HostSettings settings);
+// Counts calls from one again.
+void arm_host(std::vector<CallFault> faults);
+std::vector<CallFault> faults_that_never_struck();
+
+}  // namespace oipcheck

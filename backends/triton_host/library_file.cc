@@ -1,0 +1,156 @@
+#include "backends/triton_host/library_file.h"
+
+#include <filesystem>
+
+#include "backends/codecs/grpc_parse.h"
+#include "backends/codecs/proto_json.h"
+#include "backends/triton_host/calls.h"
+#include "backends/triton_host/loaded_backend.h"
+#include "oip_model_config.pb.h"
+
+namespace oipcheck {
+namespace {
+
+InstanceObject& add_instance(ModelObject& model) {
+  using Group = inference::ModelInstanceGroup;
+  const Group group = parse_grpc<inference::ModelConfig>(model.spec.config)->instance_group(0);
+  const bool on_gpu = group.kind() == Group::KIND_GPU;
+  const int device = group.gpus().empty() ? 0 : group.gpus(0);
+  const auto kind = on_gpu                              ? TRITONSERVER_INSTANCEGROUPKIND_GPU
+                    : group.kind() == Group::KIND_MODEL ? TRITONSERVER_INSTANCEGROUPKIND_MODEL
+                                                        : TRITONSERVER_INSTANCEGROUPKIND_CPU;
+  const std::scoped_lock lock(host().mutex);
+  void* handle = nullptr;
+  InstanceObject& instance =
+      host().handles.add(&handle, InstanceObject{{}, model, group.name() + "_0", kind, device}, &model);
+  const std::string policy = on_gpu ? fmt::format("gpu_{}", device) : "cpu";
+  host().handles.add(&instance.host_policy, MessageObject{{}, fmt::format(R"({{"{}":{{}}}})", policy), true},
+                     &instance);
+  return instance;
+}
+
+// One instance of one model of a backend.
+class HostedModel final : public Model {
+ public:
+  HostedModel(const LibrarySource& source, ModelResources resources)
+      : source_(source), resources_(std::move(resources)) {}
+
+  ~HostedModel() override {
+    if (model_ == nullptr) return;
+    // Triton finalizes what has failed to initialize, too.
+    if (instance_ != nullptr) backend_->finalize("TRITONBACKEND_ModelInstanceFinalize", *instance_);
+    backend_->finalize("TRITONBACKEND_ModelFinalize", *model_);
+    const std::scoped_lock lock(host().mutex);
+    host().audit(model_);
+    host().handles.remove(*model_);
+  }
+
+  Status start(ModelSpec& spec) override {
+    if (!source_.allowed) return invalid_argument("the library has not been allowed; see --library");
+    OIP_ASSIGN(backend_, LoadedBackend::open(source_, spec, resources_));
+    model_ = &add_model(spec);
+    OIP_TRY(initialize("TRITONBACKEND_ModelInitialize", *model_));
+    if (model_->config_was_set)
+      OIP_TRY(adopt_config(spec).within("the configuration that the backend has completed"));
+    instance_ = &add_instance(*model_);
+    return initialize("TRITONBACKEND_ModelInstanceInitialize", *instance_);
+  }
+
+  void execute(std::vector<ModelRequest> batch) override {
+    std::vector<std::shared_ptr<HostedCall>> calls;
+    std::vector<TRITONBACKEND_Request*> handles;
+    std::unique_lock lock(host().mutex);
+    for (std::size_t i = 0; i < batch.size(); ++i) {
+      const auto call = std::make_shared<HostedCall>(*model_, std::move(batch[i]),
+                                                     fmt::format("request {} of {}", i + 1, batch.size()));
+      if (const auto handle = open_request(call); handle.ok()) {
+        calls.push_back(call);
+        handles.push_back(*handle);
+      } else {
+        call->request.respond(handle.status(), true);
+      }
+    }
+    if (calls.empty()) return;
+    lock.unlock();
+    std::vector<TRITONBACKEND_Request*> lent = handles;  // The backend may write to it.
+    const Status status =
+        backend_->call(kExecuteFunction, *instance_, lent.data(), static_cast<std::uint32_t>(lent.size()));
+    lock.lock();
+    auto deadline = std::chrono::steady_clock::now() + host().settings.patience;
+    for (std::size_t i = 0; i < calls.size(); ++i) {
+      if (!status.ok()) reclaim_request(*calls[i], handles[i], status);
+      close_call(*calls[i], lock, deadline);
+    }
+  }
+
+ private:
+  Status initialize(const char* name, const HostObject& object) const {
+    return backend_->call(name, object).within(name);
+  }
+
+  ModelObject& add_model(const ModelSpec& spec) const {
+    const std::string json = to_json(*parse_grpc<inference::ModelConfig>(spec.config));
+    const std::scoped_lock lock(host().mutex);
+    void* handle = nullptr;
+    return host().handles.add(
+        &handle,
+        ModelObject{{}, backend_->object(), spec, std::filesystem::absolute(source_.model_folder), json},
+        &backend_->object());
+  }
+
+  Status adopt_config(ModelSpec& spec) const {
+    inference::ModelConfig config;
+    OIP_TRY(from_json(model_->config_json, config, UnknownFields::kIgnore));
+    config.set_name(spec.name);
+    CheckedConfig checked = check_model_config(config, {.read_file = source_.read_file, .file = spec.file});
+    if (!checked.faults.empty()) return invalid_argument("{}", checked.faults.front().message);
+    checked.spec.memory = spec.memory;
+    const std::scoped_lock lock(host().mutex);
+    spec = std::move(checked.spec);
+    model_->spec = spec;
+    model_->config_json = to_json(*parse_grpc<inference::ModelConfig>(spec.config));
+    return {};
+  }
+
+  const LibrarySource& source_;
+  ModelResources resources_;
+  std::shared_ptr<LoadedBackend> backend_;
+  ModelObject* model_ = nullptr;
+  InstanceObject* instance_ = nullptr;
+};
+
+class LibraryFile final : public ModelFile {
+ public:
+  explicit LibraryFile(LibrarySource source)
+      : ModelFile({.is_a_library = true}), source_(std::move(source)) {}
+
+  Status check_runtime() const override {
+    if (!source_.allowed)
+      return invalid_argument("loading {} runs its code; allow that with --library FILE or --allow-libraries",
+                              printable(source_.path));
+    std::error_code error;
+    if (std::filesystem::is_regular_file(source_.path, error)) return {};
+    return not_found("{}: {}", printable(source_.path), error ? error.message() : "not a file");
+  }
+
+  std::unique_ptr<Model> load(const ModelSpec& /*spec*/, ModelResources resources) const override {
+    return std::make_unique<HostedModel>(source_, std::move(resources));
+  }
+
+ private:
+  LibrarySource source_;
+};
+
+}  // namespace
+
+std::string backend_name_of(const std::string& path) {
+  constexpr std::string_view kPrefix = "libtriton_";
+  const std::string stem = printable(std::filesystem::path(path).stem().string());
+  return stem.starts_with(kPrefix) ? stem.substr(kPrefix.size()) : stem;
+}
+
+std::shared_ptr<const ModelFile> library_file(LibrarySource source) {
+  return std::make_shared<LibraryFile>(std::move(source));
+}
+
+}  // namespace oipcheck

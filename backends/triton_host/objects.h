@@ -1,0 +1,107 @@
+// What lies behind the handles.
+#pragma once
+
+#include "backends/models/model.h"
+#include "backends/models/model_spec.h"
+#include "backends/tensor/messages.h"
+#include "backends/triton_host/host.h"
+
+namespace oipcheck {
+
+struct MessageObject : HostObject {
+  std::string json;
+  bool lent = false;  // It stays the host's.
+};
+
+// A metric, or something else whose contents have no effect here.
+struct InertObject : HostObject {
+  double value = 0;
+};
+
+struct AttributesObject : HostObject {
+  std::size_t size_bytes = 0;
+  TRITONSERVER_MemoryType memory = TRITONSERVER_MEMORY_CPU;
+  std::int64_t device = 0;
+};
+
+struct Allocation : HostObject {
+  GuardedBuffer buffer;
+  std::optional<Buffer> share_of_the_pool;
+};
+
+// Its memory manager and its attributes have the same handle.
+struct BackendObject : HostObject {
+  std::string name;
+  std::string folder;
+  ModelResources resources;
+  TRITONSERVER_Message* config = nullptr;
+  TRITONBACKEND_ExecutionPolicy policy = TRITONBACKEND_EXECUTION_BLOCKING;
+  void* state = nullptr;
+  std::map<void*, Allocation*> allocations;
+};
+
+struct ModelObject : HostObject {
+  BackendObject& backend;
+  ModelSpec spec;
+  std::string folder;
+  std::string config_json;
+  bool config_was_set = false;
+  void* state = nullptr;
+  std::size_t outputs_sent = 0;
+};
+
+struct InstanceObject : HostObject {
+  ModelObject& model;
+  std::string name;
+  TRITONSERVER_InstanceGroupKind kind = TRITONSERVER_INSTANCEGROUPKIND_CPU;
+  std::int32_t device = 0;
+  TRITONSERVER_Message* host_policy = nullptr;
+  void* state = nullptr;
+};
+
+// One request, from its batch until the last handle to it is gone.
+struct HostedCall {
+  ModelObject& model;
+  ModelRequest request;  // Its inputs and functions are of use only while the call is open.
+  std::string label;     // "request 2 of 3"
+  bool open = true;      // The engine has not had the final response.
+  bool released = false;
+  bool finished = false;  // The backend has sent the final flag.
+  std::size_t responses = 0;
+  Result<ModelResponse> last = ModelResponse();
+  std::weak_ptr<void> voice;
+};
+
+// A handle through which a request can still be answered.
+struct Voice : HostObject {
+  std::shared_ptr<HostedCall> call;
+  std::shared_ptr<void> voice;
+};
+
+struct InputObject : HostObject {
+  Tensor tensor;  // With no bytes.
+  std::vector<GuardedBuffer> buffers;
+};
+
+struct RequestObject : Voice {
+  std::vector<InputObject*> inputs;
+  std::vector<std::string> outputs;
+};
+
+struct FactoryObject : Voice {};
+
+// An output or a state.
+struct ProducedObject : HostObject {
+  std::shared_ptr<HostedCall> call;
+  BufferRole role = BufferRole::kOutput;
+  Tensor tensor;  // With no bytes.
+  std::optional<GuardedBuffer> buffer;
+  bool updated = false;
+};
+
+struct ResponseObject : Voice {
+  Parameters parameters;
+  std::vector<ProducedObject*> outputs;
+};
+
+}  // namespace oipcheck

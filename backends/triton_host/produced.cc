@@ -1,0 +1,132 @@
+#include "backends/triton_host/produced.h"
+
+#include "backends/models/model_file.h"
+#include "backends/triton_host/api_table.h"
+
+namespace oipcheck {
+namespace {
+
+std::string title_of(const ProducedObject& produced) {
+  return fmt::format("{} {} of {}", produced.role == BufferRole::kState ? "state" : "output",
+                     cite(produced.tensor.name), produced.call->label);
+}
+
+std::optional<TensorSpec> declaration_of(const ProducedObject& produced) {
+  const ModelSpec& spec = produced.call->model.spec;
+  if (produced.role == BufferRole::kState) {
+    const auto state = std::ranges::find(spec.states(), produced.tensor.name, &StateSpec::output_name);
+    return TensorSpec{state->output_name, state->datatype, state->dims};
+  }
+  const TensorSpec* output = find_named(spec.outputs, produced.tensor.name);
+  return output == nullptr ? std::nullopt : std::optional(*output);
+}
+
+// Returns the shape that the client is to see.
+Result<Shape> check_against_config(const ProducedObject& produced) {
+  const Tensor& tensor = produced.tensor;
+  const std::optional<TensorSpec> declared = declaration_of(produced);
+  const ModelSpec& spec = produced.call->model.spec;
+  const std::int64_t rows = produced.call->request.rows;
+  const DataType datatype = declared ? declared->datatype : tensor.datatype;
+  const Shape shape = !declared           ? Shape(tensor.shape.size(), kAnySize)
+                      : declared->reshape ? spec.full_shape(*declared->reshape, rows)
+                                          : spec.shape_of(*declared, rows);
+  if (tensor.datatype != datatype || !matches(shape, tensor.shape) || !element_count(tensor.shape).ok())
+    return host().breach("backend.output-config",
+                         fmt::format("{} is {} {}, but the configuration calls for {} {}", title_of(produced),
+                                     name_of(tensor.datatype), format_shape(tensor.shape), name_of(datatype),
+                                     format_shape(shape)));
+  return declared && declared->reshape ? reshaped(tensor.shape, shape, spec.shape_of(*declared, rows))
+                                       : tensor.shape;
+}
+
+Result<GuardedBuffer::Reading> take_back(ProducedObject& produced) {
+  if (!produced.buffer) return GuardedBuffer::Reading();
+  OIP_ASSIGN(GuardedBuffer::Reading reading, produced.buffer->read());
+  host().retire(*std::exchange(produced.buffer, std::nullopt), "backend.no-late-write",
+                title_of(produced) + " was written after it was handed over");
+  if (!reading.overrun) return reading;
+  return host().breach("backend.buffer-bounds",
+                       fmt::format("a write went {} of {}, which has {}", *reading.overrun,
+                                   title_of(produced), count_of(reading.bytes.size(), "byte")));
+}
+
+Result<PlacedTensor> take_checked(ProducedObject& produced, Location location) {
+  ModelObject& model = produced.call->model;
+  OIP_ASSIGN(GuardedBuffer::Reading reading, take_back(produced));
+  OIP_ASSIGN(Shape shape, check_against_config(produced));
+  const DataType datatype = produced.tensor.datatype;
+  const auto wrong_size = [&](const Status& status) {
+    return status.ok() ? status
+                       : host().breach("backend.output-size", status.within(title_of(produced)).message());
+  };
+  if (datatype != DataType::kBytes)
+    OIP_TRY(wrong_size(check_byte_size(datatype, shape, reading.bytes.size())));
+  const std::string unwritten = fmt::format("{} has {}, and not all were written", title_of(produced),
+                                            count_of(reading.bytes.size(), "byte"));
+  if (reading.surely_unwritten)
+    return host().breach("backend.output-written",
+                         fmt::format("{}: see offset {}", unwritten, *reading.surely_unwritten));
+  ++model.outputs_sent;
+  if (!reading.poisoned.empty())
+    host().emit({HostEvent::Kind::kSuspect, fmt::format("{} {}", model.spec.name, model.outputs_sent),
+                 unwritten, std::move(reading.poisoned)});
+  OIP_TRY(wrong_size(check_layout(datatype, shape, reading.bytes)));
+  return place(model.backend.resources.device,
+               {produced.tensor.name, datatype, std::move(shape), std::move(reading.bytes)}, location);
+}
+
+}  // namespace
+
+Status grant_buffer(ProducedObject& produced, void** buffer, std::uint64_t size,
+                    TRITONSERVER_MemoryType* type, std::int64_t* device) {
+  *buffer = nullptr;
+  OIP_TRY(host().injected_fault());
+  if (produced.buffer && produced.role == BufferRole::kOutput)
+    return invalid_argument("{} already has a buffer", title_of(produced));
+  const HostedCall& call = *produced.call;
+  const auto allocate = [&](std::size_t whole) {
+    return call.open ? call.request.allocate({produced.role, produced.tensor.name, whole})
+                     : allocate_cpu(whole);
+  };
+  if (!produced.buffer || produced.buffer->view().size != size) {
+    OIP_ASSIGN(produced.buffer, GuardedBuffer::make(call.model.backend.resources.device, allocate, size,
+                                                    host().settings.poison_round));
+  }
+  *buffer = size == 0 ? nullptr : produced.buffer->view().data;
+  give_location(produced.buffer->view().location, type, device);
+  return {};
+}
+
+Result<ModelResponse> take_outputs(ResponseObject& response, const Status& outcome) {
+  ModelResponse taken{.parameters = response.parameters};
+  Status status = outcome;
+  for (ProducedObject* output : response.outputs) {
+    Result<PlacedTensor> tensor = outcome.ok() ? take_checked(*output, kCpu) : take_back(*output).status();
+    if (tensor.ok()) taken.outputs.push_back(*std::move(tensor));
+    if (status.ok()) status = tensor.status();
+  }
+  if (!status.ok()) return status;
+  return taken;
+}
+
+Result<std::vector<PlacedTensor>> take_states(HostedCall& call) {
+  const ModelSpec& spec = call.model.spec;
+  Device& device = call.model.backend.resources.device;
+  std::vector<PlacedTensor> states;
+  for (const auto& object : host().handles.remove_owned_by(&call)) {
+    if (auto& state = static_cast<ProducedObject&>(*object); state.updated && call.last.ok()) {
+      OIP_ASSIGN(*states.emplace(states.begin()), take_checked(state, spec.memory.state));
+    }
+  }
+  for (const StateSpec& state : spec.states()) {
+    if (find_named(states, state.output_name) != nullptr) continue;
+    const InputView& before = *find_named(call.request.inputs, state.input_name);
+    OIP_ASSIGN(Tensor kept,
+               fetch(device, {state.output_name, before.datatype, before.shape, before.buffers.front()}));
+    OIP_ASSIGN(states.emplace_back(), place(device, std::move(kept), spec.memory.state));
+  }
+  return states;
+}
+
+}  // namespace oipcheck

@@ -1,0 +1,193 @@
+#include "harness/backends/backend_probes.h"
+
+#include "harness/backends/bench.h"
+
+namespace oipcheck {
+namespace {
+
+using Exchanges = std::vector<Exchange>;
+
+Result<Exchanges> requests_of(Bench& bench, const std::vector<std::int64_t>& rows, std::int64_t width = 3) {
+  Exchanges exchanges;
+  std::int64_t room = std::max<std::int64_t>(bench.spec().max_batch_size, 1);
+  for (const std::int64_t wanted : rows) {
+    const std::int64_t taken = std::min({wanted, room, bench.max_rows()});
+    if (taken <= 0) continue;
+    room -= taken;
+    OIP_ASSIGN(exchanges.emplace_back(), bench.request({taken, width}));
+  }
+  return exchanges;
+}
+
+Result<Exchanges> small_batch(Bench& bench) {
+  return requests_of(bench, {1, bench.max_rows() >= 4 ? 2 : 1, 1});
+}
+
+Status require_plain_calls(const Bench& bench) {
+  return bench.spec().decoupled
+             ? unimplemented("a decoupled model's requests can be neither batched nor placed")
+             : Status();
+}
+
+Status lifecycle(Bench& bench) {
+  OIP_ASSIGN(const Exchange exchange, bench.request());
+  const Status status = bench.run({exchange}).front().status();
+  if (status.ok() || bench.has_samples()) return status.within("the sample failed");
+  return unimplemented("a request made from the configuration got {}; pass --sample if it needs other inputs",
+                       status.message());
+}
+
+Status batched_equals_alone(Bench& bench) {
+  OIP_TRY(require_plain_calls(bench));
+  OIP_ASSIGN(const Exchanges exchanges, small_batch(bench));
+  OIP_ASSIGN(const auto expected, bench.alone(exchanges));
+  const std::vector<Answer> answers = bench.run(exchanges);
+  if (bench.last_step().batches.size() == exchanges.size())
+    return unimplemented("no two requests share a batch");
+  return expect_same(expected, answers, "in a batch");
+}
+
+// The small one's answers are taken before any large batch has run.
+Status large_small_large(Bench& bench) {
+  constexpr std::int64_t kMaxRows = 64;
+  OIP_ASSIGN(const Exchanges small, requests_of(bench, {1}));
+  OIP_ASSIGN(const auto small_answers, bench.alone(small));
+  OIP_ASSIGN(const Exchanges large,
+             requests_of(bench, {std::min(bench.max_rows() - 1, kMaxRows), 1, 1, 1}, 17));
+  const std::vector<Answer> large_answers = bench.run(large);
+  if (!std::ranges::all_of(large_answers, &Answer::ok))
+    return unimplemented("the model refuses a large batch");
+  OIP_TRY(expect_same(small_answers, bench.run(small), "after a large batch"));
+  return expect_same(large_answers, bench.run(large), "after a large and a small batch");
+}
+
+// Each of a few outputs' subsets. Of many, each alone and each left out.
+std::vector<std::vector<RequestedOutput>> subsets_of(const std::vector<TensorSpec>& outputs) {
+  constexpr std::size_t kMaxForAll = 6;
+  const std::size_t count = outputs.size();
+  std::vector<std::vector<RequestedOutput>> subsets(count <= kMaxForAll ? (std::size_t{1} << count) - 1
+                                                                        : 2 * count);
+  for (std::size_t number = 0; number < subsets.size(); ++number) {
+    for (std::size_t i = 0; i < count; ++i) {
+      if (count <= kMaxForAll ? ((number + 1) >> i) % 2 == 1 : (i == number % count) == (number < count))
+        subsets[number].push_back({outputs[i].name});
+    }
+  }
+  return subsets;
+}
+
+// In a batch, each request asks for another subset than its neighbour.
+Status every_subset(Bench& bench) {
+  OIP_TRY(require_plain_calls(bench));
+  OIP_ASSIGN(Exchanges exchanges, small_batch(bench));
+  for (Exchange& exchange : exchanges) std::get<InferRequest>(exchange.request).outputs.clear();
+  OIP_ASSIGN(const auto whole, bench.alone(exchanges));
+  const auto subsets = subsets_of(bench.spec().outputs);
+  if (subsets.empty()) return unimplemented("the model declares no outputs");
+  for (std::size_t first = 0; first < subsets.size(); ++first) {
+    std::vector<Answer> expected = whole;
+    for (std::size_t i = 0; i < exchanges.size(); ++i) {
+      const auto& asked = std::get<InferRequest>(exchanges[i].request).outputs =
+          subsets[(first + i) % subsets.size()];
+      std::erase_if(*expected[i],
+                    [&](const Tensor& output) { return find_named(asked, output.name) == nullptr; });
+    }
+    OIP_TRY(expect_same(expected, bench.run(exchanges), "asking for some outputs"));
+  }
+  return {};
+}
+
+// The first byte alone, which cuts any wider element in two; then thirds.
+Status split_inputs(Bench& bench) {
+  OIP_TRY(require_plain_calls(bench));
+  OIP_ASSIGN(Exchanges exchanges, small_batch(bench));
+  OIP_ASSIGN(const auto expected, bench.alone(exchanges));
+  for (const InputParts& parts : {InputParts{{kCpu, 1}, {kCpu}}, InputParts{{kCpu}, {kPinned}, {kCpu}}}) {
+    for (Exchange& exchange : exchanges) {
+      exchange.memory.emplace();
+      for (const Tensor& input : std::get<InferRequest>(exchange.request).inputs) {
+        if (input.bytes.size() >= parts.size()) exchange.memory->inputs.by_name[input.name] = parts;
+      }
+    }
+    OIP_TRY(expect_same(expected, bench.run(exchanges),
+                        fmt::format("with each input in {} buffers", parts.size())));
+  }
+  return {};
+}
+
+Status each_allocation_fails(Bench& bench) {
+  constexpr std::size_t kMaxTried = 64;
+  OIP_ASSIGN(const Exchanges exchanges,
+             bench.spec().decoupled ? requests_of(bench, {1}) : small_batch(bench));
+  OIP_ASSIGN(const auto expected, bench.alone(exchanges));
+  bool struck = false;
+  for (const std::string_view call : std::span(kFailableCalls).first(3)) {
+    for (std::size_t nth = 1; nth <= kMaxTried; ++nth) {
+      std::vector<Answer> answers = bench.run(exchanges, {.calls = {{call, nth}}});
+      if (!bench.last_step().idle_faults.empty()) break;
+      struck = true;
+      for (std::size_t i = 0; i < answers.size(); ++i) {
+        if (!answers[i].ok()) answers[i] = expected[i];
+      }
+      OIP_TRY(expect_same(expected, answers, fmt::format("with {} number {} failing", call, nth)));
+      OIP_TRY(expect_same(expected, bench.run(exchanges),
+                          fmt::format("after {} number {} had failed", call, nth)));
+    }
+  }
+  return struck ? Status() : unimplemented("the backend allocates nothing");
+}
+
+struct BackendProbe {
+  RuleId rule;
+  std::string_view name;
+  Status (*script)(Bench&);
+};
+
+constexpr auto kBackendProbes = std::to_array<BackendProbe>({
+    {"backend.lifecycle", "load-infer-unload", lifecycle},
+    {"backend.batched-equals-alone", "small-batch", batched_equals_alone},
+    {"backend.no-history", "large-small-large", large_small_large},
+    {"backend.output-subsets", "every-subset", every_subset},
+    {"backend.split-inputs", "two-and-three-buffers", split_inputs},
+    {"backend.survives-failures", "each-allocation", each_allocation_fails},
+});
+
+Status run_script(const BackendProbe& probe, const Case& holder, std::span<const InferRequest> samples,
+                  const Opening& opening) {
+  if (const auto* unfit = std::get_if<Unfit>(&opening))
+    return probe.script == lifecycle ? internal_error("{}", printable(unfit->reason))
+                                     : unimplemented("the model does not load");
+  Session& session = *std::get<std::unique_ptr<Session>>(opening);
+  Bench bench(session, *session.model(holder.models.front().name), samples);
+  const Status status = probe.script(bench);
+  const std::vector<std::string> faults = session.close();
+  return faults.empty() || !status.ok() ? status : internal_error("device: {}", faults.front());
+}
+
+}  // namespace
+
+// On gRPC, which alone has streams and carries every tensor.
+std::vector<Task> backend_probe_tasks(const Case& holder, std::span<const InferRequest> samples,
+                                      Target& target) {
+  constexpr Wire kWire = Wire::kGrpcRaw;
+  std::vector<Task> tasks;
+  for (const BackendProbe& probe : kBackendProbes) {
+    const auto run = [&probe, &holder, samples, &target](CaseResult& result) {
+      OIP_ASSIGN(const Opening opening, target.open(holder, kWire));
+      const Status status = run_script(probe, holder, samples, opening);
+      if (status.code() == Code::kUnimplemented) {
+        result.reason = status.message();
+      } else {
+        result.checked_rules.set(index_of(*probe.rule));
+        if (!status.ok()) result.findings.push_back({.message = status.message(), .rule = &*probe.rule});
+      }
+      return Status();
+    };
+    const std::string id = fmt::format("conform/{}/{}[{}]/{}", probe.rule->id, probe.name,
+                                       printable(holder.models.front().name), name_of(kWire));
+    tasks.push_back({{.id = id, .wire = std::string(name_of(kWire))}, kWire, run, true});
+  }
+  return tasks;
+}
+
+}  // namespace oipcheck

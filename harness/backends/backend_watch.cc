@@ -1,0 +1,61 @@
+#include "harness/backends/backend_watch.h"
+
+namespace oipcheck {
+namespace {
+
+// Those that only a probe can check.
+constexpr auto kProbedRules =
+    std::to_array<RuleId>({"backend.batched-equals-alone", "backend.no-history", "backend.output-subsets",
+                           "backend.split-inputs", "backend.survives-failures"});
+
+}  // namespace
+
+void BackendWatch::see(const HostEvent& event) {
+  using Kind = HostEvent::Kind;
+  if (event.kind == Kind::kEnter || event.kind == Kind::kLeave) {
+    function_ = event.name;
+    inside_ = event.kind == Kind::kEnter;
+    executed_ = executed_ || event.name.ends_with("Execute");
+  }
+  if (event.kind == Kind::kCall) last_call_ = event.name;
+  if (event.kind == Kind::kLog) last_log_ = event.text;
+  if (event.kind == Kind::kBreach) add(RuleId(*find_rule(event.name)), event.text);
+  if (event.kind == Kind::kSuspect) suspects_[event.name] = event;
+}
+
+void BackendWatch::add(RuleId rule, std::string message) {
+  if (std::ranges::count(findings_, &*rule, &Finding::rule) == 0)
+    findings_.push_back({.message = std::move(message), .rule = &*rule});
+}
+
+void BackendWatch::add_ending(RuleId rule, const std::string& how) {
+  std::string message =
+      fmt::format("the backend {} {} {}\nits last call was {}", how, inside_ ? "in" : "after", function_,
+                  last_call_.empty() ? "none" : last_call_);
+  if (!last_log_.empty()) message += "\nits last log line was " + cite(last_log_);
+  add(rule, std::move(message));
+}
+
+void BackendWatch::keep_suspects_of(const BackendWatch& rerun) {
+  for (auto& [name, suspect] : suspects_) {
+    const auto again = rerun.suspects_.find(name);
+    std::erase_if(suspect.offsets, [&](std::uint64_t offset) {
+      return again == rerun.suspects_.end() || !std::ranges::binary_search(again->second.offsets, offset);
+    });
+  }
+  std::erase_if(suspects_, [](const auto& entry) { return entry.second.offsets.empty(); });
+}
+
+void BackendWatch::report(CaseResult& result) {
+  for (const auto& [name, suspect] : suspects_)
+    add("backend.output-written", fmt::format("{}: see offset {}", suspect.text, suspect.offsets.front()));
+  for (Finding& finding : findings_) finding.at = result.at;
+  // First, as the likely cause of the others.
+  result.findings.insert(result.findings.begin(), findings_.begin(), findings_.end());
+  for (const Rule& rule : kRules) {
+    if (executed_ && rule.scope == Scope::kBackend && std::ranges::count(kProbedRules, RuleId(rule)) == 0)
+      result.checked_rules.set(index_of(rule));
+  }
+}
+
+}  // namespace oipcheck

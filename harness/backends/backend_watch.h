@@ -1,0 +1,39 @@
+#pragma once
+
+#include <map>
+
+#include "backends/triton_host/host_control.h"
+#include "harness/runner/results.h"
+
+namespace oipcheck {
+
+// Turns the host's events during one run of a case into findings.
+class BackendWatch {
+ public:
+  void see(const HostEvent& event);
+
+  bool inside_backend() const { return inside_; }
+  bool saw_the_backend() const { return !function_.empty(); }
+  // `how` is "hung", or how the process ended.
+  void add_ending(RuleId rule, const std::string& how);
+
+  // A byte that holds its poison may have been written with just that value. Only another run can tell.
+  bool has_suspects() const { return !suspects_.empty(); }
+  void keep_suspects_of(const BackendWatch& rerun);
+
+  // The suspects that are left count as unwritten.
+  void report(CaseResult& result);
+
+ private:
+  void add(RuleId rule, std::string message);
+
+  Findings findings_;
+  std::map<std::string, HostEvent> suspects_;
+  std::string function_;  // The backend's latest.
+  bool inside_ = false;
+  bool executed_ = false;
+  std::string last_call_;
+  std::string last_log_;
+};
+
+}  // namespace oipcheck

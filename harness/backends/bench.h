@@ -1,0 +1,44 @@
+#pragma once
+
+#include "conformance/probes/inputs.h"
+#include "harness/targets/target.h"
+
+namespace oipcheck {
+
+// A decoupled model's outputs have the number of their response after their names.
+using Answer = Result<std::vector<Tensor>>;
+
+// A loaded backend, as its probes see it. In their results, Unimplemented stands for a skip.
+class Bench {
+ public:
+  Bench(Session& session, ModelSpec spec, std::span<const InferRequest> samples)
+      : session_(session), spec_(std::move(spec)), samples_(samples) {}
+
+  const ModelSpec& spec() const { return spec_; }
+  bool has_samples() const { return !samples_.empty(); }
+  // The most that one request may have.
+  std::int64_t max_rows() const {
+    return spec_.sequence ? 1 : std::max<std::int64_t>(spec_.max_batch_size, 1);
+  }
+
+  // Each has other values than the one before. To a model that keeps state it is a whole sequence.
+  Result<Exchange> request(Sizing sizing = {1, 3});
+  // One for each request.
+  std::vector<Answer> run(std::vector<Exchange> exchanges, Faults faults = {});
+  // What the requests get one by one. It skips if they fail, or their answers do not repeat.
+  Result<std::vector<Answer>> alone(const std::vector<Exchange>& exchanges);
+  const EngineRecord& last_step() const { return last_step_; }
+
+ private:
+  Session& session_;
+  ModelSpec spec_;
+  std::span<const InferRequest> samples_;
+  std::size_t made_ = 0;
+  EngineRecord last_step_;
+};
+
+// Floats may differ a little, since the order of sums may depend on a batch's size.
+Status expect_same(std::span<const Answer> expected, std::span<const Answer> actual,
+                   std::string_view circumstance);
+
+}  // namespace oipcheck

@@ -1,0 +1,117 @@
+#include "harness/backends/worker.h"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+
+#include <csignal>
+#include <iostream>
+
+#include "backends/system/child_process.h"
+#include "harness/backends/backend_watch.h"
+
+namespace oipcheck {
+namespace {
+
+using Observer = std::function<void(const HostEvent&)>;
+
+// So many runs leave a byte that a backend draws at random under suspicion once in 10^14.
+constexpr unsigned kPoisonRounds = 6;
+
+const Channel& channel_to_parent() {
+  static const Channel& channel = *new Channel(Descriptor(Channel::kInheritedDescriptor));
+  return channel;
+}
+
+Status run_here(const Task& task, HostSettings settings, CaseResult& result) {
+  configure_host(std::move(settings));
+  Status status = run_guarded(task, result);
+  configure_host({});
+  return status;
+}
+
+Status run_in_worker(const WorkerJob& job, const Hosting& hosting, const Observer& observer,
+                     BackendWatch& watch, CaseResult& result) {
+  using Clock = std::chrono::steady_clock;
+  // Outside the backend, the worker has timeouts of its own.
+  const auto limit = [&] {
+    return watch.inside_backend() ? hosting.timeout : 2 * hosting.timeout + std::chrono::minutes(1);
+  };
+  OIP_ASSIGN(const auto worker, ChildProcess::start(hosting.worker_command));
+  const Channel& channel = worker->channel();
+  channel.send(pack(job));
+  for (Clock::time_point deadline = Clock::now() + limit();;) {
+    const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
+    const bool hung = left.count() <= 0 || !channel.wait(left);
+    const std::optional<std::string> bytes = hung ? std::nullopt : channel.receive();
+    if (!bytes) {
+      const std::string how =
+          hung ? fmt::format("hung for {:g} s", std::chrono::duration<double>(limit()).count())
+               : worker->stop();
+      if (!watch.saw_the_backend()) return internal_error("the worker for {} {}", job.id, how);
+      watch.add_ending(hung ? RuleId("backend.no-hang") : RuleId("backend.no-crash"), how);
+      return {};
+    }
+    WorkerMessage message = unpack_message(*bytes);
+    if (const auto* error = std::get_if<std::string>(&message)) return unavailable("{}", *error);
+    if (auto* finished = std::get_if<CaseResult>(&message)) {
+      result = std::move(*finished);
+      return {};
+    }
+    const auto& event = std::get<HostEvent>(message);
+    observer(event);
+    // A loop that calls the host makes no progress by that.
+    if (event.kind <= HostEvent::Kind::kLeave || !watch.inside_backend()) deadline = Clock::now() + limit();
+  }
+}
+
+Status run_once(const Task& task, const Hosting& hosting, unsigned round, BackendWatch& watch,
+                CaseResult& result) {
+  const Observer observer = [&](const HostEvent& event) {
+    watch.see(event);
+    if (hosting.shows_log && round == 0 && event.kind == HostEvent::Kind::kLog)
+      std::cerr << fmt::format("{}: {}\n", event.name, event.text);
+  };
+  if (hosting.worker_command.empty()) return run_here(task, {observer, hosting.timeout, round}, result);
+  return run_in_worker({task.blank.id, task.blank.file, round}, hosting, observer, watch, result);
+}
+
+}  // namespace
+
+Status run_hosted(const Task& task, const Hosting& hosting, CaseResult& result) {
+  BackendWatch watch;
+  OIP_TRY(run_once(task, hosting, 0, watch, result));
+  for (unsigned round = 1; round < kPoisonRounds && watch.has_suspects(); ++round) {
+    BackendWatch rerun;
+    CaseResult ignored = task.blank;
+    OIP_TRY(run_once(task, hosting, round, rerun, ignored));
+    watch.keep_suspects_of(rerun);
+  }
+  watch.report(result);
+  for (Finding& finding : result.findings) {
+    if (finding.rule != nullptr && finding.rule->level == Level::kShould && !hosting.strict)
+      finding.severity = Severity::kWarning;
+  }
+  return {};
+}
+
+Result<WorkerJob> receive_job() {
+  // A process that the backend starts must not keep the channel open, nor a backend that hangs outlive the
+  // run.
+  const bool is_a_worker =
+      fcntl(Channel::kInheritedDescriptor, F_SETFD, FD_CLOEXEC) == 0 && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0;
+  const std::optional<std::string> bytes = is_a_worker ? channel_to_parent().receive() : std::nullopt;
+  if (!bytes) return invalid_argument("only oipcheck itself starts a worker");
+  return unpack_job(*bytes);
+}
+
+void serve_job(const WorkerJob& job, std::span<const Task> tasks, std::chrono::milliseconds timeout) {
+  const auto send = [](WorkerMessage message) { channel_to_parent().send(pack(std::move(message))); };
+  const auto task = std::ranges::find(tasks, job.id, [](const Task& any) { return any.blank.id; });
+  if (task == tasks.end()) return send("the case " + job.id + " has gone from its file");
+  CaseResult result = task->blank;
+  const Status status = run_here(*task, {send, timeout, job.poison_round}, result);
+  std::fflush(nullptr);  // What the backend has printed.
+  status.ok() ? send(std::move(result)) : send(status.message());
+}
+
+}  // namespace oipcheck

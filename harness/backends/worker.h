@@ -1,0 +1,23 @@
+#pragma once
+
+#include "harness/backends/archive.h"
+#include "harness/runner/runner.h"
+
+namespace oipcheck {
+
+struct Hosting {
+  std::vector<std::string> worker_command;  // Empty keeps the backend in this process.
+  std::chrono::milliseconds timeout{0};
+  bool strict = false;
+  bool shows_log = false;
+};
+
+// Runs a task that loads a library, and adds the findings about the backend. A worker is a fresh process,
+// since gRPC and CUDA do not survive a fork.
+Status run_hosted(const Task& task, const Hosting& hosting, CaseResult& result);
+
+// The worker's side.
+Result<WorkerJob> receive_job();
+void serve_job(const WorkerJob& job, std::span<const Task> tasks, std::chrono::milliseconds timeout);
+
+}  // namespace oipcheck

@@ -1,0 +1,61 @@
+#include "backends/codecs/json_writer.h"
+#include "fixtures/format/loader.h"
+#include "harness/backends/backend_probes.h"
+#include "harness/cli/check_run.h"
+#include "harness/cli/shared_steps.h"
+#include "harness/targets/embedded_target.h"
+
+namespace oipcheck {
+namespace {
+
+// As a fixture in the current folder would declare it.
+Case model_holder(const ConformOptions& options, Diagnostics& diagnostics) {
+  JsonWriter json;
+  json.begin_object().key("models").begin_array().begin_object().key("library").string(*options.library);
+  options.config.empty() ? json.key("name").string("model") : json.key("config").string(options.config);
+  const FileBytes text = FileBytes::of(json.end_object().end_array().end_object().take());
+  const FixtureFile file{"--library", "", [text](const std::string& path, std::size_t limit) {
+                           return path == "--library" ? text : map_file(path, limit);
+                         }};
+  Suite suite = load_fixtures({&file, 1}, {.allow_libraries = true});
+  for (Diagnostic fault : suite.diagnostics) {
+    if (fault.file == file.path)
+      fault = {options.config.empty() ? file.path : options.config, {}, fault.message};
+    diagnostics.insert(std::move(fault));
+  }
+  Case holder{.file = file.path};
+  for (DeclaredModel& model : suite.models) {
+    // Whoever deploys it may switch that on.
+    if (model.spec.batched() && !model.spec.batching)
+      model.spec.batching = BatchPolicy{model.spec.max_batch_size};
+    holder.models.push_back(std::move(model.spec));
+  }
+  check_libraries({&holder, 1}, true, diagnostics);
+  return holder;
+}
+
+}  // namespace
+
+int conform_library(const ConformOptions& options) {
+  CheckRun run(options);
+  Case holder;
+  std::vector<InferRequest> samples;
+  const auto load = [&] {
+    Suite suite = options.sample ? load_fixture_paths({&*options.sample, 1}) : Suite();
+    samples = valid_requests(suite.cases);
+    if (options.sample && samples.empty() && suite.diagnostics.empty())
+      suite.diagnostics.insert({*options.sample, {}, "no 'infer' step with inputs is to succeed"});
+    holder = model_holder(options, suite.diagnostics);
+    return suite.diagnostics;
+  };
+  if (!run.start(kMaxMessageBytes, load)) return kExitBadInput;
+  run.add_rerun_flags({"--library", *options.library});
+  if (!options.config.empty()) run.add_rerun_flags({"--config", options.config});
+  if (options.sample) run.add_rerun_flags({"--sample", *options.sample});
+  auto device = open_device(options.device);
+  if (!device.ok()) return run.give_up(device.status());
+  const auto target = make_embedded_target(*std::move(device), run.access().remote.timeout);
+  return run.finish(backend_probe_tasks(holder, samples, *target), [](Wire /*wire*/) { return true; });
+}
+
+}  // namespace oipcheck

@@ -2,7 +2,7 @@ oipcheck_library(targets
   SOURCES client.cc connection_options.cc direct_client.cc embedded_target.cc fault_injector.cc grpc_channel.cc
           grpc_client.cc http_connection.cc needs.cc remote_endpoint.cc remote_target.cc renaming.cc
           rest_client.cc url.cc
-  PUBLIC oipcheck_probes
+  PUBLIC oipcheck_probes oipcheck_service
   PRIVATE oipcheck_grpc oipcheck_rest CURL::libcurl gRPC::grpc++)
 
 oipcheck_library(compare
@@ -10,23 +10,28 @@ oipcheck_library(compare
   PUBLIC oipcheck_checks)
 
 oipcheck_library(runner
-  SOURCES excuses.cc oracles.cc probe_tasks.cc run_case.cc runner.cc
-  PUBLIC oipcheck_compare oipcheck_targets)
+  SOURCES excuses.cc oracles.cc probe_tasks.cc run_case.cc runner.cc stand_in.cc
+  PUBLIC oipcheck_compare oipcheck_targets
+  PRIVATE oipcheck_proto)
+
+oipcheck_library(explore
+  SOURCES explorer.cc generator.cc plan.cc quarry.cc reference.cc shrinker.cc symptom.cc
+  PUBLIC oipcheck_runner)
 
 oipcheck_library(backends
   SOURCES archive.cc backend_probes.cc backend_watch.cc bench.cc worker.cc
   PUBLIC oipcheck_runner)
 
 oipcheck_library(reports
-  SOURCES by_rule.cc copies_text.cc failure_text.cc html_report.cc json_report.cc junit_report.cc saved_outputs.cc secrets.cc
-          shell_lines.cc terminal_report.cc
+  SOURCES by_rule.cc copies_text.cc failure_text.cc html_report.cc json_report.cc junit_report.cc saved_failures.cc
+          saved_outputs.cc secrets.cc shell_lines.cc terminal_report.cc
   PUBLIC oipcheck_runner
   PRIVATE pugixml::pugixml)
 
 oipcheck_library(cli
-  SOURCES check_run.cc conform_command.cc conform_library.cc lint_command.cc list_command.cc main.cc mock_command.cc run_command.cc
-          server_access.cc shared_steps.cc
-  PRIVATE oipcheck_backends oipcheck_reports oipcheck_habits oipcheck_host CLI11::CLI11)
+  SOURCES check_run.cc conform_command.cc conform_library.cc explore_command.cc lint_command.cc list_command.cc
+          main.cc mock_command.cc probed_server.cc run_command.cc server_access.cc shared_steps.cc
+  PRIVATE oipcheck_backends oipcheck_explore oipcheck_reports oipcheck_habits oipcheck_host CLI11::CLI11)
 set_source_files_properties(cli/main.cc PROPERTIES COMPILE_DEFINITIONS OIPCHECK_VERSION="${PROJECT_VERSION}")
 
 # main() is in the library, so that the broken variants can link the same program.
@@ -37,7 +42,8 @@ target_link_libraries(oipcheck PRIVATE oipcheck_cli)
 oipcheck_unit_tests(harness_test SOURCES compare/compare_test.cc runner/runner_test.cc LIBRARIES oipcheck_runner)
 oipcheck_python_tests(docs/docs_test.py harness/cli/cli_test.py harness/cli/conform_test.py
   harness/reports/reports_test.py harness/targets/deployment_test.py harness/targets/hostile_replies_test.py
-  harness/targets/remote_test.py harness/backends/backends_test.py)
+  harness/targets/remote_test.py
+  harness/backends/backends_test.py harness/explore/explore_test.py harness/reports/saved_failures_test.py)
 
 if(OIPCHECK_BUILD_TESTS AND NOT OIPCHECK_SANITIZE)
   add_executable(runner_bench runner/runner_bench.cc)

@@ -10,13 +10,13 @@ oipcheck_library(repository
   PRIVATE oipcheck_proto)
 
 oipcheck_library(service
-  SOURCES extension_calls.cc habit_chooser.cc journal.cc profile.cc regions.cc service.cc
+  SOURCES extension_calls.cc habit_chooser.cc journal.cc profile.cc regions.cc replay.cc service.cc
   PUBLIC oipcheck_repository
   PRIVATE oipcheck_proto)
 set_source_files_properties(service/service.cc PROPERTIES COMPILE_DEFINITIONS OIPCHECK_VERSION="${PROJECT_VERSION}")
 
 oipcheck_library(habits
-  SOURCES client_faults.cc encoding_faults.cc extension_faults.cc habits.cc hooks.cc infer_faults.cc quirks.cc
+  SOURCES client_faults.cc encoding_faults.cc extension_faults.cc field_faults.cc habits.cc hooks.cc infer_faults.cc quirks.cc
           service_faults.cc
   PUBLIC oipcheck_service
   PRIVATE oipcheck_proto)

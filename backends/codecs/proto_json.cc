@@ -42,9 +42,9 @@ std::unique_ptr<pb::Message> new_message(const std::string& type) {
       pb::MessageFactory::generated_factory()->GetPrototype(descriptor)->New());
 }
 
-std::string to_json(const pb::Message& message) {
+std::string to_json(const pb::Message& message, Defaults defaults) {
   pb::util::JsonPrintOptions options;
-  options.always_print_primitive_fields = true;
+  options.always_print_primitive_fields = defaults == Defaults::kSpellOut;
   options.preserve_proto_field_names = true;
   std::string text;
   if (const auto status = pb::util::MessageToJsonString(message, &text, options); !status.ok())

@@ -10,8 +10,9 @@ namespace oipcheck {
 // Of a type such as "ModelInferRequest". Null if there is none.
 std::unique_ptr<google::protobuf::Message> new_message(const std::string& type);
 
-// Keys are the fields' own names, defaults are spelt out, and 64-bit integers are numbers.
-std::string to_json(const google::protobuf::Message& message);
+enum class Defaults : std::uint8_t { kSpellOut, kOmit };
+// Keys are the fields' own names, and 64-bit integers are numbers.
+std::string to_json(const google::protobuf::Message& message, Defaults defaults = Defaults::kSpellOut);
 
 enum class UnknownFields : std::uint8_t { kRefuse, kIgnore };
 

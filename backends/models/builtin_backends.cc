@@ -138,6 +138,10 @@ Responses reveal(const ModelSpec& spec, const InferRequest& request, std::int64_
   return {std::move(response)};
 }
 
+Responses mirror(const ModelSpec& /*spec*/, const InferRequest& request, std::int64_t /*rows*/) {
+  return {InferResponse{.parameters = request.parameters, .outputs = request.inputs}};
+}
+
 Status require_signature(ModelSpec& spec) {
   return spec.takes_any_tensors() ? invalid_argument("backend {} needs declared tensors", spec.backend)
                                   : Status();
@@ -176,6 +180,7 @@ const std::vector<Backend>& backends() {
       function_backend("accumulate", complete_stateful, accumulate),
       function_backend("append", complete_stateful, append_to_state),
       request_backend("unstack", complete_unstack, unstack),
+      request_backend("mirror", complete_echo, mirror),
       request_backend("reveal", complete_reveal, reveal),
       request_backend("content_types", require_no_signature, recode_content),
       request_backend(kSignatureBackend, require_signature, answer_from_signature),

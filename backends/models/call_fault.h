@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <string>
 #include <string_view>
 
 namespace oipcheck {
@@ -11,7 +12,7 @@ inline constexpr auto kFailableCalls =
                                      "ResponseOutput", "ResponseSend"});
 
 struct CallFault {
-  std::string_view call;  // One of those.
+  std::string call;  // One of those.
   std::size_t nth = 1;
 };
 

@@ -185,6 +185,7 @@ CheckedConfig check_model_config(const inference::ModelConfig& config, const Con
   ConfigChecker checker{config, context};
   ModelSpec& spec = checker.spec;
   spec.name = config.name();
+  spec.written_config = config.SerializeAsString();
   spec.backend = config.backend();
   spec.platform = config.platform().empty() ? config.backend() : config.platform();
   spec.max_batch_size = config.max_batch_size();

@@ -6,6 +6,7 @@
 
 #include "backends/models/model.h"
 #include "backends/models/model_spec.h"
+#include "backends/system/whole_file.h"
 
 namespace oipcheck {
 
@@ -29,6 +30,10 @@ class ModelFile {
     std::int64_t modified = 0;
     bool computes = true;       // Or else its outputs are made up.
     bool is_a_library = false;  // A Triton backend, which has no signature.
+    // To declare it again:
+    std::string path;  // Empty if it is built in.
+    FileReader read;
+    std::map<std::string, std::string> backend_config;
   };
 
   explicit ModelFile(Facts facts) : facts_(std::move(facts)) {}

@@ -145,6 +145,7 @@ struct ModelSpec {
   std::shared_ptr<const std::vector<Stub>> stubs;  // If set, they answer in place of the backend.
   std::shared_ptr<const ModelFile> file;           // If set, it is the backend.
   std::string config;                              // The ModelConfig that clients are shown, serialized.
+  std::string written_config;                      // The same, as it was declared.
 
   bool batched() const { return max_batch_size > 0; }
   bool takes_any_tensors() const { return inputs.empty(); }

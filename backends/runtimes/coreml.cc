@@ -64,6 +64,8 @@ Result<std::shared_ptr<const ModelFile>> open_coreml(const ModelSource& source,
   const bool package = source.on_disk ? std::filesystem::is_directory(source.path, error)
                                       : source.path.ends_with(".mlpackage");
   OIP_ASSIGN(ModelFile::Facts facts, package ? read_package(source) : read_model(source.read, source.path));
+  facts.path = source.path;
+  facts.read = source.read;
   facts.note = fmt::format(
       "{}, for the compute units {}; Core ML does not run here, so its outputs are made up{}",
       describe_load_time(std::chrono::steady_clock::now() - start), options.compute_units, facts.note);

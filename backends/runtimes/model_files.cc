@@ -91,4 +91,10 @@ Result<std::vector<ModelSpec>> models_in_file(const ModelSource& source, const R
   return models;
 }
 
+Result<ModelSpec> oracle_in_file(const ModelSource& source, const RuntimeOptions& options) {
+  OIP_ASSIGN(std::vector<ModelSpec> models, models_in_file(source, options));
+  for (TensorSpec& output : models.front().outputs) output.any_rank = true;
+  return std::move(models.front());
+}
+
 }  // namespace oipcheck

@@ -21,4 +21,7 @@ Result<std::shared_ptr<const ModelFile>> open_model_file(inference::ModelConfig&
 // What a file serves with no configuration: one model named after it, or a tokenizer's two.
 Result<std::vector<ModelSpec>> models_in_file(const ModelSource& source, const RuntimeOptions& options);
 
+// An ONNX file that answers whatever ONNX Runtime does, even where the file declares another shape.
+Result<ModelSpec> oracle_in_file(const ModelSource& source, const RuntimeOptions& options);
+
 }  // namespace oipcheck

@@ -114,6 +114,8 @@ Result<std::shared_ptr<const ModelFile>> open_onnx(const ModelSource& source, co
                              options.device_id, options.engine_cache, source.path)];
   if (auto file = known.lock(); file && file->facts().modified == contents.modified) return file;
   OIP_ASSIGN(ModelFile::Facts facts, read_facts(contents));
+  facts.path = source.path;
+  facts.read = source.read;
   const std::shared_ptr<const ModelFile> file = std::make_shared<OnnxFile>(std::move(facts), source, options);
   known = file;
   return file;

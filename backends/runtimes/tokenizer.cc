@@ -126,9 +126,12 @@ Result<std::shared_ptr<const ModelFile>> open_tokenizer(inference::ModelConfig& 
       return invalid_argument("a tokenizer's input takes neither reshape nor allow_ragged_batch");
   }
   if (config.max_batch_size() == 0) config.set_max_batch_size(kMaxBatchSize);
-  return {std::make_shared<TokenizerFile>(
-      ModelFile::Facts{.signature = signature_of(role), .modified = file.modified},
-      source.path.empty() ? std::string(default_name) : source.path, file.bytes)};
+  return {std::make_shared<TokenizerFile>(ModelFile::Facts{.signature = signature_of(role),
+                                                           .modified = file.modified,
+                                                           .path = source.path,
+                                                           .read = source.read},
+                                          source.path.empty() ? std::string(default_name) : source.path,
+                                          file.bytes)};
 }
 
 }  // namespace oipcheck

@@ -50,4 +50,18 @@ Status replace_file(const std::string& path, std::string_view contents) {
   return status;
 }
 
+Result<std::string> add_file(const std::string& stem, std::string_view extension, std::string_view contents) {
+  const std::string draft = fmt::format("{}.{}.new", stem, getpid());
+  OIP_TRY(replace_file(draft, contents));
+  std::string path = stem + std::string(extension);
+  int failed = 0;
+  for (int number = 2; (failed = link(draft.c_str(), path.c_str())) != 0 && errno == EEXIST; ++number)
+    path = fmt::format("{}-{}{}", stem, number, extension);
+  const Status status =
+      failed == 0 ? Status() : unavailable("cannot write {}: {}", path, last_system_error());
+  unlink(draft.c_str());
+  OIP_TRY(status);
+  return path;
+}
+
 }  // namespace oipcheck

@@ -28,5 +28,7 @@ Result<std::string> read_disk_file(const std::string& path, std::size_t max_byte
 
 // Makes the folders above it. No reader ever sees a part of the file.
 Status replace_file(const std::string& path, std::string_view contents);
+// Likewise, but never over another file: a name that is taken gets a number. Returns the path.
+Result<std::string> add_file(const std::string& stem, std::string_view extension, std::string_view contents);
 
 }  // namespace oipcheck

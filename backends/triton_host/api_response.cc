@@ -133,7 +133,7 @@ ApiTable response_functions() {
               }),
       OIP_API(TRITONBACKEND_StateBuffer,
               [](ProducedObject& state, auto... rest) { return grant_buffer(state, rest...); }),
-      OIP_API(TRITONBACKEND_StateUpdate, [](ProducedObject& state) { state.updated = true; }),
+      OIP_API(TRITONBACKEND_StateUpdate, [](ProducedObject& state) { return update_state(state); }),
   };
 }
 

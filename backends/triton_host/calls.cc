@@ -15,14 +15,33 @@ Result<InputObject> copy_input(const ModelObject& model, const InputView& view) 
   }
   Device& device = model.backend.resources.device;
   for (const ConstView& part : view.buffers) {
+    // As in Triton, an empty input has no buffer.
+    if (part.size == 0) continue;
     // Another poison than the outputs', so that a copy from past an input's end does not look unwritten.
     OIP_ASSIGN(GuardedBuffer buffer,
                GuardedBuffer::make(device, std::bind_front(&Device::allocate, &device, part.location),
                                    part.size, host().settings.poison_round + 1));
     OIP_TRY(copy_now(device, part, buffer.view()));
+    OIP_ASSIGN(const GuardedBuffer::Reading reading, buffer.read());
+    input.tensor.bytes += reading.bytes;
     input.buffers.push_back(std::move(buffer));
   }
   return input;
+}
+
+void check_untouched(const InputObject& input, const std::string& label) {
+  std::string bytes;
+  std::optional<std::string> overrun;
+  for (const GuardedBuffer& buffer : input.buffers) {
+    const Result<GuardedBuffer::Reading> reading = buffer.read();
+    if (!reading.ok()) return;
+    bytes += reading->bytes;
+    if (!overrun) overrun = reading->overrun;
+  }
+  if (!overrun && bytes == input.tensor.bytes) return;
+  static_cast<void>(host().breach("backend.buffer-bounds", fmt::format("a write went {} input {} of {}",
+                                                                       overrun ? *overrun + " of" : "into",
+                                                                       cite(input.tensor.name), label)));
 }
 
 }  // namespace
@@ -35,9 +54,8 @@ Result<TRITONBACKEND_Request*> open_request(const std::shared_ptr<HostedCall>& c
   TRITONBACKEND_Request* handle = nullptr;
   RequestObject& request =
       host().handles.add(&handle, RequestObject{{{}, call, std::make_shared<char>()}}, &call->model);
-  request.leak_rule = "backend.released";
-  request.description = call->label;
   call->voice = request.voice;
+  ++call->model.unreleased;
   for (InputObject& input : inputs) {
     void* unused = nullptr;
     request.inputs.push_back(&host().handles.add(&unused, std::move(input), &request));
@@ -53,12 +71,14 @@ Result<TRITONBACKEND_Request*> open_request(const std::shared_ptr<HostedCall>& c
 
 void release_request(RequestObject& request) {
   for (InputObject* input : request.inputs) {
+    check_untouched(*input, request.call->label);
     const std::string text = fmt::format("input {} of {} was written after its release",
                                          cite(input->tensor.name), request.call->label);
     for (GuardedBuffer& buffer : input->buffers)
       host().retire(std::move(buffer), "backend.live-handles", text);
   }
   request.call->released = true;
+  --request.call->model.unreleased;
   host().handles.remove(request);
 }
 
@@ -107,7 +127,9 @@ void close_call(HostedCall& call, std::unique_lock<std::mutex>& lock,
     const std::size_t seen = call.responses;
     if (!host().on_call.wait_until(lock, deadline, [&] { return settled() || call.responses != seen; }))
       break;
-    deadline = std::chrono::steady_clock::now() + host().settings.patience;
+    if (host().settings.responses_renew_patience)
+      deadline = std::chrono::steady_clock::now() + host().settings.patience;
+    if (std::chrono::steady_clock::now() >= deadline) break;
   }
   if (!call.finished)
     call.last = host().breach(

@@ -16,7 +16,7 @@ Status accept_response(HostedCall& call, std::optional<Result<ModelResponse>> re
 // After the batch has returned an error, which leaves its requests to the server.
 void reclaim_request(HostedCall& call, TRITONBACKEND_Request* handle, const Status& error);
 
-// Waits for the backend's final response, and passes it on. Each response puts the deadline off.
+// Waits for the backend's final response, and passes it on. A response may put the deadline off.
 void close_call(HostedCall& call, std::unique_lock<std::mutex>& lock,
                 std::chrono::steady_clock::time_point& deadline);
 

@@ -29,9 +29,10 @@ struct HostEvent {
 struct HostSettings {
   // Called from any thread, one at a time. It must not call into the host.
   std::function<void(const HostEvent&)> observer;
-  // How long a backend may keep a request with no response, once it has returned from the batch.
+  // How long a backend may take to finish a batch's requests, once it has returned from it.
   std::chrono::milliseconds patience = std::chrono::minutes(1);
   unsigned poison_round = 0;  // Each gives every byte of a new buffer another value.
+  bool responses_renew_patience = true;
 };
 
 // By default, breaches and the backend's log go to standard error.

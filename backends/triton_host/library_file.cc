@@ -29,6 +29,24 @@ InstanceObject& add_instance(ModelObject& model) {
   return instance;
 }
 
+// With no more of the update than Triton takes.
+Result<inference::ModelConfig> updated(inference::ModelConfig config, const inference::ModelConfig& update) {
+  config.set_max_batch_size(update.max_batch_size());
+  *config.mutable_input() = update.input();
+  *config.mutable_output() = update.output();
+  if (update.has_model_transaction_policy())
+    *config.mutable_model_transaction_policy() = update.model_transaction_policy();
+  const bool unscheduled = !config.has_dynamic_batching() && !config.has_sequence_batching();
+  if (unscheduled && update.has_dynamic_batching())
+    *config.mutable_dynamic_batching() = update.dynamic_batching();
+  if (unscheduled && update.has_sequence_batching())
+    *config.mutable_sequence_batching() = update.sequence_batching();
+  if (config.has_dynamic_batching() == update.has_dynamic_batching() &&
+      config.has_sequence_batching() == update.has_sequence_batching())
+    return config;
+  return invalid_argument("it changes the choice of scheduler");
+}
+
 // One instance of one model of a backend.
 class HostedModel final : public Model {
  public:
@@ -37,6 +55,7 @@ class HostedModel final : public Model {
 
   ~HostedModel() override {
     if (model_ == nullptr) return;
+    await_releases();
     // Triton finalizes what has failed to initialize, too.
     if (instance_ != nullptr) backend_->finalize("TRITONBACKEND_ModelInstanceFinalize", *instance_);
     backend_->finalize("TRITONBACKEND_ModelFinalize", *model_);
@@ -84,6 +103,17 @@ class HostedModel final : public Model {
   }
 
  private:
+  // Triton would wait for ever, and never finalize the model.
+  void await_releases() const {
+    constexpr std::chrono::milliseconds kLongest = std::chrono::seconds(5);
+    std::unique_lock lock(host().mutex);
+    if (!host().on_call.wait_for(lock, std::min(host().settings.patience, kLongest),
+                                 [&] { return model_->unreleased == 0; }))
+      static_cast<void>(host().breach(
+          "backend.released",
+          fmt::format("at the end, {} had not been released", count_of(model_->unreleased, "request"))));
+  }
+
   Status initialize(const char* name, const HostObject& object) const {
     return backend_->call(name, object).within(name);
   }
@@ -99,12 +129,13 @@ class HostedModel final : public Model {
   }
 
   Status adopt_config(ModelSpec& spec) const {
-    inference::ModelConfig config;
-    OIP_TRY(from_json(model_->config_json, config, UnknownFields::kIgnore));
-    config.set_name(spec.name);
+    inference::ModelConfig update;
+    OIP_TRY(from_json(model_->config_json, update, UnknownFields::kIgnore));
+    OIP_ASSIGN(const auto config, updated(*parse_grpc<inference::ModelConfig>(spec.written_config), update));
     CheckedConfig checked = check_model_config(config, {.read_file = source_.read_file, .file = spec.file});
     if (!checked.faults.empty()) return invalid_argument("{}", checked.faults.front().message);
     checked.spec.memory = spec.memory;
+    if (!checked.spec.batching && checked.spec.batched()) checked.spec.batching = spec.batching;
     const std::scoped_lock lock(host().mutex);
     spec = std::move(checked.spec);
     model_->spec = spec;
@@ -122,7 +153,8 @@ class HostedModel final : public Model {
 class LibraryFile final : public ModelFile {
  public:
   explicit LibraryFile(LibrarySource source)
-      : ModelFile({.is_a_library = true}), source_(std::move(source)) {}
+      : ModelFile({.is_a_library = true, .path = source.path, .backend_config = source.settings}),
+        source_(std::move(source)) {}
 
   Status check_runtime() const override {
     if (!source_.allowed)

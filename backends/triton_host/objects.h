@@ -48,6 +48,7 @@ struct ModelObject : HostObject {
   bool config_was_set = false;
   void* state = nullptr;
   std::size_t outputs_sent = 0;
+  std::size_t unreleased = 0;
 };
 
 struct InstanceObject : HostObject {
@@ -69,6 +70,7 @@ struct HostedCall {
   bool finished = false;  // The backend has sent the final flag.
   std::size_t responses = 0;
   Result<ModelResponse> last = ModelResponse();
+  std::vector<Result<PlacedTensor>> updated_states;  // The latest first.
   std::weak_ptr<void> voice;
 };
 
@@ -79,7 +81,7 @@ struct Voice : HostObject {
 };
 
 struct InputObject : HostObject {
-  Tensor tensor;  // With no bytes.
+  Tensor tensor;
   std::vector<GuardedBuffer> buffers;
 };
 
@@ -96,7 +98,6 @@ struct ProducedObject : HostObject {
   BufferRole role = BufferRole::kOutput;
   Tensor tensor;  // With no bytes.
   std::optional<GuardedBuffer> buffer;
-  bool updated = false;
 };
 
 struct ResponseObject : Voice {

@@ -107,17 +107,32 @@ Result<ModelResponse> take_outputs(ResponseObject& response, const Status& outco
     if (status.ok()) status = tensor.status();
   }
   if (!status.ok()) return status;
+  const HostedCall& call = *response.call;
+  for (const TensorSpec& output : call.model.spec.outputs) {
+    if (!call.model.spec.decoupled && call.request.wants(output.name) &&
+        find_named(taken.outputs, output.name) == nullptr)
+      static_cast<void>(host().breach("backend.all-outputs", fmt::format("the response to {} lacks output {}",
+                                                                         call.label, cite(output.name))));
+  }
   return taken;
+}
+
+Status update_state(ProducedObject& state) {
+  if (state.role != BufferRole::kState) throw BadHandle(Handles::handle_of<void>(state));
+  auto& updated = state.call->updated_states;
+  Status status =
+      updated.insert(updated.begin(), take_checked(state, state.call->model.spec.memory.state))->status();
+  host().handles.remove(state);
+  return status;
 }
 
 Result<std::vector<PlacedTensor>> take_states(HostedCall& call) {
   const ModelSpec& spec = call.model.spec;
   Device& device = call.model.backend.resources.device;
   std::vector<PlacedTensor> states;
-  for (const auto& object : host().handles.remove_owned_by(&call)) {
-    if (auto& state = static_cast<ProducedObject&>(*object); state.updated && call.last.ok()) {
-      OIP_ASSIGN(*states.emplace(states.begin()), take_checked(state, spec.memory.state));
-    }
+  host().handles.remove_owned_by(&call);
+  for (Result<PlacedTensor>& state : std::exchange(call.updated_states, {})) {
+    OIP_ASSIGN(states.emplace_back(), std::move(state));
   }
   for (const StateSpec& state : spec.states()) {
     if (find_named(states, state.output_name) != nullptr) continue;

@@ -12,6 +12,9 @@ Status grant_buffer(ProducedObject& produced, void** buffer, std::uint64_t size,
 // Of a response that is being sent with this outcome. A breach makes it an error.
 Result<ModelResponse> take_outputs(ResponseObject& response, const Status& outcome);
 
+// Takes its bytes, and ends its handle.
+Status update_state(ProducedObject& state);
+
 // The sequence's next states. One that the backend has not updated stays as it was.
 Result<std::vector<PlacedTensor>> take_states(HostedCall& call);
 

@@ -73,6 +73,24 @@ caught_by_fixture(ignores_a_failed_wait faults/a-failed-wait "got success")
 break_source(unwinds_without_waiting backends/batch/batch_copier.cc "if (!waves_.empty()) static_cast" "if (false) static_cast")
 caught_by_unit_test(unwinds_without_waiting */Responder.AnException*/sim "went back to its pool" device_suites)
 
+# Faults reported of other servers, which fixtures/regressions/regressions_test.py runs.
+function(regress name)
+  break_source(${name} "${ARGV1}" "${ARGV2}" "${ARGV3}")
+  target_link_libraries(broken_${name} PRIVATE oipcheck_cli oipcheck_engine)
+endfunction()
+
+regress(fails_on_an_empty_gpu_tensor backends/memory/device.cc
+  "if (size_bytes == 0)" "if (size_bytes == 0 && location.on_gpu()) return internal_error(\"null\"); if (size_bytes == 0)")
+regress(answers_only_the_first backends/models/function_model.cc "(*responses)[i]" "(*responses)[0]")
+regress(needs_pinned_memory backends/batch/batch_copier.cc
+  "const Piece& first = transfer.pieces.front();"
+  "const Piece& first = transfer.pieces.front(); if (first.from.location.on_gpu()) fail(first.request, internal_error(\"no pool\"));")
+regress(starts_a_state_at_one mocks/engine/execution.cc "state.initial_dims, 1" "{1}, 1")
+regress(reuses_a_state mocks/engine/sequence_batcher.cc
+  "if (step.start) sequence.state = std::make_shared<SequenceState>();"
+  "static auto& kept = *new auto(std::make_shared<SequenceState>()); sequence.state = kept;")
+oipcheck_python_tests(fixtures/regressions/regressions_test.py)
+
 if(oipcheck_has_cuda)
   break_source(ignores_a_cuda_result backends/memory/cuda_stream.cc
     "OIP_TRY(check(cudaStreamWaitEvent(" "static_cast<void>(check(cudaStreamWaitEvent(")

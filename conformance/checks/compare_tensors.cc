@@ -3,7 +3,6 @@
 #include <cmath>
 #include <set>
 
-#include "backends/codecs/content_types.h"
 #include "backends/tensor/element.h"
 #include "backends/tensor/floats.h"
 #include "backends/tensor/text.h"
@@ -101,13 +100,15 @@ Findings compare_tensors(std::span<const ExpectedTensor> expected, std::span<con
       findings.push_back({wanted.at, fmt::format("{} {} is missing", role, cite(wanted.tensor.name))});
     } else if (auto difference = compare_tensor(wanted, *got)) {
       findings.push_back(*std::move(difference));
-    } else if (const auto type = content_type_in(wanted.tensor.parameters);
-               type && type != content_type_in(got->parameters)) {
-      const auto tag = got->parameters.find(kContentType);
-      findings.push_back(
-          {wanted.at,
-           fmt::format("{} {}: expected the content type {}, got {}", role, cite(got->name), name_of(*type),
-                       tag == got->parameters.end() ? "none" : describe(tag->second))});
+    } else {
+      for (const auto& [name, value] : wanted.tensor.parameters) {
+        const auto found = got->parameters.find(name);
+        if (found != got->parameters.end() && found->second == value) continue;
+        findings.push_back(
+            {wanted.at, fmt::format("parameter {} of {} {}: expected {}, got {}", cite(name), role,
+                                    cite(got->name), describe(value),
+                                    found == got->parameters.end() ? "none" : describe(found->second))});
+      }
     }
   }
   std::set<std::string_view> seen;
@@ -120,6 +121,32 @@ Findings compare_tensors(std::span<const ExpectedTensor> expected, std::span<con
     }
   }
   return findings;
+}
+
+ExpectedReply expecting_nearly(std::span<const Tensor> outputs) {
+  ExpectedReply expected = expecting(outputs);
+  for (auto& [at, tensor, tolerance] : *expected.outputs) {
+    if (!is_float(tensor.datatype)) continue;
+    double largest = 0;
+    for (ElementCursor cursor(tensor); !cursor.done();) {
+      if (const double value = load_float(tensor.datatype, cursor.next()); std::isfinite(value))
+        largest = std::max(largest, std::fabs(value));
+    }
+    const double share = element_size(tensor.datatype) == 2 ? 1e-2 : 1e-3;
+    tolerance = {largest * share / 10, share};
+  }
+  return expected;
+}
+
+void allow_columns(ExpectedReply& expected) {
+  ExpectedReply columns = expected;
+  bool any = false;
+  for (ExpectedTensor& output : columns.outputs ? *columns.outputs : std::span<ExpectedTensor>()) {
+    if (output.tensor.shape.size() != 1) continue;
+    output.tensor.shape.push_back(1);
+    any = true;
+  }
+  if (any) expected = {.at = expected.at, .any_of = {expected, columns}};
 }
 
 }  // namespace oipcheck

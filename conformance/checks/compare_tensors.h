@@ -16,4 +16,10 @@ std::optional<Finding> compare_tensor(const ExpectedTensor& expected, const Tens
 Findings compare_tensors(std::span<const ExpectedTensor> expected, std::span<const Tensor> actual,
                          std::string_view role, Position at);
 
+// As far as another order of sums can explain: by a share of each float, and a smaller one of the largest.
+ExpectedReply expecting_nearly(std::span<const Tensor> outputs);
+
+// A server that batches returns an ONNX model's [N] as [N,1], since a configuration has no scalars.
+void allow_columns(ExpectedReply& expected);
+
 }  // namespace oipcheck

@@ -1,6 +1,8 @@
 #include "conformance/checks/evidence.h"
 
 #include "backends/codecs/grpc_codec.h"
+#include "backends/codecs/grpc_status.h"
+#include "backends/codecs/grpc_stream.h"
 
 namespace oipcheck {
 namespace {
@@ -60,6 +62,28 @@ std::optional<Evidence> evidence_of(const Reply& reply) {
                       ? http_lines(status_text(reply.status, Transport::kRest), reply.headers, reply.body)
                       : std::vector{describe(reply)},
                   Sent{sent.method, sent.url, sent.headers, too_long ? "" : sent.body}, too_long};
+}
+
+SeenReply seen_of(const Reply& reply) {
+  if (!reply.answered())
+    return {reply.outcome == Outcome::kTimeout ? SeenReply::Mishap::kTimeout : SeenReply::Mishap::kDropped};
+  if (reply.on_rest()) {
+    SeenReply seen{.status = reply.status, .body = reply.body};
+    for (const std::string_view name : {std::string_view("Content-Type"), kJsonLengthHeader}) {
+      if (const auto value = find_header(reply.headers, name)) seen.headers.emplace_back(name, *value);
+    }
+    return seen;
+  }
+  if (reply.streamed) {
+    const std::string message = encode_streamed_message({reply.message, reply.body});
+    return {.body = message, .text = grpc_line("ModelStreamInferResponse", message)};
+  }
+  const bool direct = reply.asked.transport == Transport::kNone;
+  if (!reply.succeeded())
+    return {.status = direct ? grpc_status_of(reply.code) : reply.status, .body = reply.message};
+  const std::string body =
+      direct && reply.response.ok() ? *encode_grpc_response(*reply.response, GrpcForm::kRaw) : reply.body;
+  return {.body = body, .text = grpc_line((direct ? "ModelInfer" : reply.sent.method) + "Response", body)};
 }
 
 }  // namespace oipcheck

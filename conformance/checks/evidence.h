@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "conformance/checks/reply.h"
+#include "fixtures/format/case.h"
 
 namespace oipcheck {
 
@@ -15,6 +16,9 @@ struct Evidence {
   std::optional<Sent> http;    // To repeat it with; nothing on gRPC.
   bool body_left_out = false;  // Of `http`, as too long for a command line.
 };
+
+// As a saved failure keeps it. A direct reply takes the form of gRPC.
+SeenReply seen_of(const Reply& reply);
 
 // Nothing for a request that crossed no wire.
 std::optional<Evidence> evidence_of(const Reply& reply);

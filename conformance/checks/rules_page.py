@@ -48,6 +48,8 @@ def refresh_page(write: bool) -> str:
         ),
         "## Faults\n",
         switches("--faults", "`--fault`"),
+        "## Field faults\n",
+        switches("--field-faults", "`--fault`"),
         "## Quirks\n",
         switches("--quirks", "`--quirk`"),
     ]

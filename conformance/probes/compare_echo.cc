@@ -60,4 +60,16 @@ std::optional<Finding> compare_echo(const InferRequest& request, const InferResp
   return std::nullopt;
 }
 
+std::optional<std::vector<Tensor>> expected_echo(const InferRequest& request, const InferResponse& response,
+                                                 const ModelMetadata& metadata, EchoLeeway leeway) {
+  const std::vector<const Tensor*> partners = pair_up(request, response, metadata, leeway.any_order);
+  if (leeway.any_shape || response.outputs.size() != partners.size()) return std::nullopt;
+  std::vector<Tensor> outputs = request.inputs;
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    if (outputs[i].shape.empty() || outputs[i].bytes.empty()) return std::nullopt;
+    outputs[i].name = partners[i]->name;
+  }
+  return outputs;
+}
+
 }  // namespace oipcheck

@@ -16,4 +16,9 @@ struct EchoLeeway {
 std::optional<Finding> compare_echo(const InferRequest& request, const InferResponse& response,
                                     const ModelMetadata& metadata, EchoLeeway leeway);
 
+// The inputs under the names of their outputs in this reply. Nothing unless each has one, and a shape to
+// keep.
+std::optional<std::vector<Tensor>> expected_echo(const InferRequest& request, const InferResponse& response,
+                                                 const ModelMetadata& metadata, EchoLeeway leeway);
+
 }  // namespace oipcheck

@@ -116,6 +116,11 @@ Result<SharedReply> send_through_shared_memory(const Sender& send, Transport tra
   for (const Slot& slot : outputs)
     point_at(slot, region.name(), find_named(request.outputs, slot.name)->parameters);
   Reply reply = send(request);
+  OIP_ASSIGN(std::string after, segment->read(use.offset, contents.size()));
+  for (const Slot& slot : outputs) after.replace(slot.offset, slot.size, contents, slot.offset, slot.size);
+  if (after != contents && reply.response.ok())
+    reply.response = invalid_argument("byte {} of the region was written, which belongs to no output",
+                                      std::ranges::mismatch(after, contents).in1 - after.begin());
   if (const Status status =
           reply.response.ok() ? read_back(*segment, use.offset, outputs, *reply.response) : Status();
       !status.ok())

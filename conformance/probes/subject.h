@@ -26,6 +26,8 @@ struct ConfigFacts {
   bool cached = false;
   bool stateful = false;
   std::optional<bool> ids_are_text;  // If the model takes only one kind of sequence id.
+  std::int64_t max_rows = 0;
+  std::int64_t sequence_slots = 1;
 };
 
 // What the user says about a model.

@@ -22,17 +22,6 @@ std::vector<Wire> transports_of(const Peer& peer) {
   return wires;
 }
 
-void survey_server(Peer& peer, Survey& survey) {
-  for (const Wire wire : transports_of(peer)) {
-    const Reply reply = peer.ask({Action::kServerMetadata}, wire);
-    if (!reply.succeeded()) continue;
-    survey.server =
-        reply.on_rest() ? decode_rest_server_metadata(reply.body) : decode_grpc_server_metadata(reply.body);
-    survey.binary_advertised = std::ranges::count(survey.server.extensions, kBinaryExtension) > 0;
-    return;
-  }
-}
-
 std::string likely_version(const Subject& subject) {
   return subject.metadata.versions.empty() ? "1" : subject.metadata.versions.back();
 }
@@ -69,7 +58,11 @@ void survey_config(Peer& peer, Subject& subject) {
   const inference::ModelConfig& config = message->config();
   subject.config = {config.max_batch_size() > 0, config.model_transaction_policy().decoupled(),
                     config.response_cache().enable(), config.has_sequence_batching()};
-  for (const auto& input : config.sequence_batching().control_input()) {
+  subject.config->max_rows = config.max_batch_size();
+  const auto& sequencing = config.sequence_batching();
+  subject.config->sequence_slots = std::max(
+      1, sequencing.has_oldest() ? sequencing.oldest().max_candidate_sequences() : config.max_batch_size());
+  for (const auto& input : sequencing.control_input()) {
     for (const auto& control : input.control()) {
       if (control.kind() == inference::ModelSequenceBatching::Control::CONTROL_SEQUENCE_CORRID)
         subject.config->ids_are_text = control.data_type() == inference::TYPE_STRING;
@@ -248,9 +241,19 @@ std::string describe(const Subject& subject) {
 
 }  // namespace
 
+ServerMetadata ask_server_metadata(Peer& peer) {
+  for (const Wire wire : transports_of(peer)) {
+    const Reply reply = peer.ask({Action::kServerMetadata}, wire);
+    if (reply.succeeded())
+      return reply.on_rest() ? decode_rest_server_metadata(reply.body)
+                             : decode_grpc_server_metadata(reply.body);
+  }
+  return {};
+}
+
 Result<Survey> survey(Peer& peer, std::span<const ModelChoice> models) {
-  Survey found;
-  survey_server(peer, found);
+  Survey found{ask_server_metadata(peer)};
+  found.binary_advertised = std::ranges::count(found.server.extensions, kBinaryExtension) > 0;
   for (const ModelChoice& model : models) {
     OIP_ASSIGN(found.subjects.emplace_back(), survey_model(peer, model, found));
   }

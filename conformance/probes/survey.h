@@ -13,6 +13,9 @@ struct Survey {
   std::vector<Subject> subjects;
 };
 
+// Empty if it cannot be had.
+ServerMetadata ask_server_metadata(Peer& peer);
+
 // Finds out what the probes need to know. It judges nothing: the probes ask again. Fails if a model is not
 // served (not found), or if the server denies access (unavailable).
 Result<Survey> survey(Peer& peer, std::span<const ModelChoice> models);

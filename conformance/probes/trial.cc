@@ -36,6 +36,12 @@ InferRequest Trial::plain() {
 // A request that got no answer is not sent again, since each try would cost a timeout.
 Reply Trial::resend_plain() { return form().reply.answered() ? send(*subject_.plain) : form().reply; }
 
+Reply Trial::exchange(const Request& request, Wire wire, JsonLayout layout) {
+  Reply reply = peer_.send(request, wire, layout);
+  wire == wire_ ? result_.log.add({request, layout}, reply) : result_.log.add_irregular();
+  return reply;
+}
+
 Reply Trial::note(Reply reply) {
   result_.timed_out = result_.timed_out || reply.outcome == Outcome::kTimeout;
   return reply;
@@ -46,18 +52,19 @@ Reply Trial::check(Reply reply) {
   return note(std::move(reply));
 }
 
-Reply Trial::send(const Request& request) { return check(peer_.send(request, wire_, JsonLayout::kFlat)); }
+Reply Trial::send(const Request& request) { return check(exchange(request, wire_, JsonLayout::kFlat)); }
 
 Reply Trial::send(const Attempt& attempt) {
   const Wire wire = attempt.wire.value_or(wire_);
   const Carriage carriage = carriage_of(attempt.request.inputs, wire);
   if (carriage.level == Carriage::Level::kImpossible) skip(cannot_carry(wire, carriage));
-  Reply reply = peer_.send(attempt.draft.value_or(attempt.request), wire, attempt.layout);
+  Reply reply = exchange(attempt.draft.value_or(attempt.request), wire, attempt.layout);
   // What another form does is for its own probes to report.
   return wire == wire_ ? check(std::move(reply)) : note(std::move(reply));
 }
 
 StreamReply Trial::stream(std::span<const InferRequest> requests) {
+  result_.log.add_irregular();
   StreamReply reply = peer_.stream(requests, wire_);
   reply.end = note(std::move(reply.end));
   return reply;
@@ -77,7 +84,11 @@ std::vector<Reply> Trial::send_together(std::span<const InferRequest> requests) 
   go.set_value();
   std::vector<Reply> replies;
   replies.reserve(pending.size());
-  for (std::future<Reply>& reply : pending) replies.push_back(check(reply.get()));
+  result_.log.add_irregular();
+  for (std::future<Reply>& reply : pending) {
+    replies.push_back(check(reply.get()));
+    result_.log.add({requests[replies.size() - 1]}, replies.back());
+  }
   return replies;
 }
 
@@ -115,8 +126,14 @@ Reply Trial::judge(const Attempt& attempt, Reply reply) {
     if (!result_.judgement.broke("tensor.json-kind")) skip("the reply cannot be read");
     fail(rule, {.message = printable(reply.response.status().message())}, reply);
   }
-  if (auto change = compare_echo(attempt.request, *reply.response, subject_.metadata, attempt.leeway))
+  if (auto change = compare_echo(attempt.request, *reply.response, subject_.metadata, attempt.leeway)) {
+    if (auto echoed = expected_echo(attempt.request, *reply.response, subject_.metadata, attempt.leeway)) {
+      ExpectedReply expected = expecting(*echoed);
+      expected.rule = rule->id;
+      result_.log.explain(reply, std::move(expected));
+    }
     fail(rule, *std::move(change), reply);
+  }
   result_.judgement.applied(rule);
   return reply;
 }
@@ -124,6 +141,8 @@ Reply Trial::judge(const Attempt& attempt, Reply reply) {
 void Trial::expect_refusal(const Request& request, std::string_view what, RuleId rule) {
   const Reply reply = send_unchecked(request);
   skip_if_turned_away(reply);
+  result_.log.explain(reply,
+                      {.error = ExpectedError(), .rule = std::string(reply.refused() ? "" : rule->id)});
   Judgement judgement = check_reply(reply);
   // A reply to an invalid request may be as wrong as that was, which is no second fault.
   if (reply.succeeded() && !judgement.broke("error.status"))
@@ -141,7 +160,9 @@ void Trial::expect_refusal(const Request& request, std::string_view what, RuleId
 void Trial::require_success(const Reply& reply, RuleId rule) {
   const bool absent = !reply.on_rest() && reply.code == Code::kUnimplemented &&
                       reply.asked.route->action != Action::kInfer && reply.asked.route->version.empty();
-  require(absent ? RuleId("grpc.core-methods") : rule, reply.succeeded(), reply,
+  if (absent) rule = "grpc.core-methods";
+  if (!reply.succeeded()) result_.log.explain(reply, {.rule = std::string(rule->id)});
+  require(rule, reply.succeeded(), reply,
           reply.answered() ? "expected success, got " + describe(reply) : describe(reply));
 }
 

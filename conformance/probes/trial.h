@@ -6,6 +6,7 @@
 #include "conformance/checks/judgement.h"
 #include "conformance/probes/compare_echo.h"
 #include "conformance/probes/subject.h"
+#include "conformance/probes/trial_log.h"
 
 namespace oipcheck {
 
@@ -25,6 +26,7 @@ struct TrialResult {
   Judgement judgement;
   std::string skip_reason;  // Of no account if there are findings.
   bool timed_out = false;
+  TrialLog log;
 };
 
 // One probe on one wire form. Every reply that it gets is held against the rules that need nothing else.
@@ -50,7 +52,7 @@ class Trial {
   Reply send(const Request& request);
   Reply send(const Attempt& attempt);
   Reply ask(const Route& route) { return send(request_for(route, transport())); }
-  Reply send_unchecked(const Request& request) { return note(peer_.send(request, wire_, JsonLayout::kFlat)); }
+  Reply send_unchecked(const Request& request) { return note(exchange(request, wire_, JsonLayout::kFlat)); }
   StreamReply stream(std::span<const InferRequest> requests);
   // Holds a reply that came another way against the rules.
   Reply check(Reply reply);
@@ -79,6 +81,7 @@ class Trial {
   Trial(RuleId rule, Wire wire, const Subject& subject, Peer& peer)
       : rule_(rule), wire_(wire), subject_(subject), peer_(peer) {}
 
+  Reply exchange(const Request& request, Wire wire, JsonLayout layout);
   Reply note(Reply reply);
   void skip_if_turned_away(const Reply& reply);
   [[noreturn]] void excuse(Wire wire, std::string_view what, const Reply& refusal);

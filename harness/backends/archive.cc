@@ -3,47 +3,41 @@
 namespace oipcheck {
 namespace {
 
-// Each names every member, so none that is added later can be forgotten.
-auto members_of(WorkerJob& value) {
-  auto& [a, b, c] = value;
-  return std::tie(a, b, c);
+// It must name every member, so none that is added later can be forgotten.
+#define OIP_MEMBERS(Type, ...)    \
+  auto members_of(Type& value) {  \
+    auto& [__VA_ARGS__] = value;  \
+    return std::tie(__VA_ARGS__); \
+  }
+
+OIP_MEMBERS(WorkerJob, a, b, c)
+OIP_MEMBERS(HostEvent, a, b, c, d)
+OIP_MEMBERS(CaseResult, a, b, c, d, e, f, g, h, i, j, k, l, m, n, o)
+OIP_MEMBERS(Finding, a, b, c, d, e, f)
+OIP_MEMBERS(ElementDifference, a, b, c)
+OIP_MEMBERS(Evidence, a, b, c, d)
+OIP_MEMBERS(Sent, a, b, c, d)
+OIP_MEMBERS(Tensor, a, b, c, d, e, f)
+OIP_MEMBERS(PerPath<DeviceLog>, a, b)
+OIP_MEMBERS(DeviceLog, a, b, c)
+
+// A case's models cannot travel, so the other side takes all but the steps from its own. Of those, only what
+// a probe sends and sees is needed: a fixture's own steps are there too.
+auto members_of(Case& scenario) { return std::tie(scenario.steps); }
+auto members_of(Step& step) { return std::tie(step.exchanges, step.faults.calls, step.streamed); }
+auto members_of(Exchange& any) {
+  return std::tie(any.request, any.memory, any.expect, any.responses, any.seen);
 }
-auto members_of(HostEvent& value) {
-  auto& [a, b, c, d] = value;
-  return std::tie(a, b, c, d);
-}
-auto members_of(CaseResult& value) {
-  auto& [a, b, c, d, e, f, g, h, i, j, k, l, m] = value;
-  return std::tie(a, b, c, d, e, f, g, h, i, j, k, l, m);
-}
-auto members_of(Finding& value) {
-  auto& [a, b, c, d, e, f] = value;
-  return std::tie(a, b, c, d, e, f);
-}
-auto members_of(ElementDifference& value) {
-  auto& [a, b, c] = value;
-  return std::tie(a, b, c);
-}
-auto members_of(Evidence& value) {
-  auto& [a, b, c, d] = value;
-  return std::tie(a, b, c, d);
-}
-auto members_of(Sent& value) {
-  auto& [a, b, c, d] = value;
-  return std::tie(a, b, c, d);
-}
-auto members_of(Tensor& value) {
-  auto& [a, b, c, d, e, f] = value;
-  return std::tie(a, b, c, d, e, f);
-}
-auto members_of(PerPath<DeviceLog>& value) {
-  auto& [a, b] = value;
-  return std::tie(a, b);
-}
-auto members_of(DeviceLog& value) {
-  auto& [a, b, c] = value;
-  return std::tie(a, b, c);
-}
+auto members_of(ExpectedReply& any) { return std::tie(any.outputs, any.any_of, any.error, any.rule); }
+auto members_of(RequestMemory& memory) { return std::tie(memory.inputs.by_name); }
+OIP_MEMBERS(CallFault, a, b)
+OIP_MEMBERS(SeenReply, a, b, c, d, e)
+OIP_MEMBERS(ExpectedError, a, b)
+OIP_MEMBERS(ExpectedTensor, a, b, c)
+OIP_MEMBERS(InferRequest, a, b, c, d, e, f)
+OIP_MEMBERS(RequestedOutput, a, b)
+OIP_MEMBERS(RawRest, a, b, c, d, e)
+OIP_MEMBERS(RawGrpc, a, b, c)
 
 template <typename A, typename B>
 auto members_of(std::pair<A, B>& value) {
@@ -97,7 +91,11 @@ struct Archive {
   }
 
   void pass(std::set<std::string>& items) { pass_as<std::string>(items); }
-  void pass(Parameters& items) { pass_as<std::pair<std::string, Parameter>>(items); }
+
+  template <typename T>
+  void pass(std::map<std::string, T, std::less<>>& items) {
+    pass_as<std::pair<std::string, T>>(items);
+  }
 
  private:
   template <typename Item, typename Container>

@@ -13,8 +13,8 @@ struct WorkerJob {
   unsigned poison_round = 0;
 };
 
-// What it sends back: events, and then a result or the error that ends the run.
-using WorkerMessage = std::variant<HostEvent, CaseResult, std::string>;
+// What it sends back: events and the steps so far, and then a result or the error that ends the run.
+using WorkerMessage = std::variant<HostEvent, std::vector<Step>, CaseResult, std::string>;
 
 // The format is private to one build of the program.
 std::string pack(WorkerJob job);

@@ -30,7 +30,8 @@ Status require_plain_calls(const Bench& bench) {
 }
 
 Status lifecycle(Bench& bench) {
-  OIP_ASSIGN(const Exchange exchange, bench.request());
+  OIP_ASSIGN(Exchange exchange, bench.request());
+  if (bench.has_samples()) exchange.expect = {};
   const Status status = bench.run({exchange}).front().status();
   if (status.ok() || bench.has_samples()) return status.within("the sample failed");
   return unimplemented("a request made from the configuration got {}; pass --sample if it needs other inputs",
@@ -41,10 +42,9 @@ Status batched_equals_alone(Bench& bench) {
   OIP_TRY(require_plain_calls(bench));
   OIP_ASSIGN(const Exchanges exchanges, small_batch(bench));
   OIP_ASSIGN(const auto expected, bench.alone(exchanges));
-  const std::vector<Answer> answers = bench.run(exchanges);
-  if (bench.last_step().batches.size() == exchanges.size())
-    return unimplemented("no two requests share a batch");
-  return expect_same(expected, answers, "in a batch");
+  OIP_TRY(bench.expect(expected, exchanges, "in a batch"));
+  return bench.last_step().batches.size() < exchanges.size() ? Status()
+                                                             : unimplemented("no two requests share a batch");
 }
 
 // The small one's answers are taken before any large batch has run.
@@ -52,13 +52,20 @@ Status large_small_large(Bench& bench) {
   constexpr std::int64_t kMaxRows = 64;
   OIP_ASSIGN(const Exchanges small, requests_of(bench, {1}));
   OIP_ASSIGN(const auto small_answers, bench.alone(small));
-  OIP_ASSIGN(const Exchanges large,
-             requests_of(bench, {std::min(bench.max_rows() - 1, kMaxRows), 1, 1, 1}, 17));
-  const std::vector<Answer> large_answers = bench.run(large);
-  if (!std::ranges::all_of(large_answers, &Answer::ok))
-    return unimplemented("the model refuses a large batch");
-  OIP_TRY(expect_same(small_answers, bench.run(small), "after a large batch"));
-  return expect_same(large_answers, bench.run(large), "after a large and a small batch");
+  const std::vector<std::int64_t> rows{std::min(bench.max_rows() - 1, kMaxRows), 1, 1, 1};
+  OIP_ASSIGN(Exchanges large, requests_of(bench, rows, 17));
+  std::vector<Answer> large_answers = bench.run(large);
+  // It may refuse a width, but not the rows that its configuration allows.
+  if (!std::ranges::all_of(large_answers, &Answer::ok)) {
+    OIP_ASSIGN(large, requests_of(bench, rows));
+    OIP_TRY(bench.alone(large).status());
+    for (Exchange& exchange : large) exchange.expect = {};
+    large_answers = bench.run(large);
+  }
+  for (const Answer& answer : large_answers)
+    OIP_TRY(answer.status().within("a request failed in a large batch, though not alone"));
+  OIP_TRY(bench.expect(small_answers, small, "after a large batch"));
+  return bench.expect(large_answers, large, "after a large and a small batch");
 }
 
 // Each of a few outputs' subsets. Of many, each alone and each left out.
@@ -92,7 +99,7 @@ Status every_subset(Bench& bench) {
       std::erase_if(*expected[i],
                     [&](const Tensor& output) { return find_named(asked, output.name) == nullptr; });
     }
-    OIP_TRY(expect_same(expected, bench.run(exchanges), "asking for some outputs"));
+    OIP_TRY(bench.expect(expected, exchanges, "asking for some outputs"));
   }
   return {};
 }
@@ -109,8 +116,7 @@ Status split_inputs(Bench& bench) {
         if (input.bytes.size() >= parts.size()) exchange.memory->inputs.by_name[input.name] = parts;
       }
     }
-    OIP_TRY(expect_same(expected, bench.run(exchanges),
-                        fmt::format("with each input in {} buffers", parts.size())));
+    OIP_TRY(bench.expect(expected, exchanges, fmt::format("with each input in {} buffers", parts.size())));
   }
   return {};
 }
@@ -123,15 +129,11 @@ Status each_allocation_fails(Bench& bench) {
   bool struck = false;
   for (const std::string_view call : std::span(kFailableCalls).first(3)) {
     for (std::size_t nth = 1; nth <= kMaxTried; ++nth) {
-      std::vector<Answer> answers = bench.run(exchanges, {.calls = {{call, nth}}});
+      OIP_TRY(bench.expect(expected, exchanges, fmt::format("with {} number {} failing", call, nth),
+                           {.calls = {{std::string(call), nth}}}));
       if (!bench.last_step().idle_faults.empty()) break;
       struck = true;
-      for (std::size_t i = 0; i < answers.size(); ++i) {
-        if (!answers[i].ok()) answers[i] = expected[i];
-      }
-      OIP_TRY(expect_same(expected, answers, fmt::format("with {} number {} failing", call, nth)));
-      OIP_TRY(expect_same(expected, bench.run(exchanges),
-                          fmt::format("after {} number {} had failed", call, nth)));
+      OIP_TRY(bench.expect(expected, exchanges, fmt::format("after {} number {} had failed", call, nth)));
     }
   }
   return struck ? Status() : unimplemented("the backend allocates nothing");
@@ -153,13 +155,18 @@ constexpr auto kBackendProbes = std::to_array<BackendProbe>({
 });
 
 Status run_script(const BackendProbe& probe, const Case& holder, std::span<const InferRequest> samples,
-                  const Opening& opening) {
+                  const Opening& opening, bool keeps_steps, CaseResult& result) {
   if (const auto* unfit = std::get_if<Unfit>(&opening))
     return probe.script == lifecycle ? internal_error("{}", printable(unfit->reason))
                                      : unimplemented("the model does not load");
   Session& session = *std::get<std::unique_ptr<Session>>(opening);
-  Bench bench(session, *session.model(holder.models.front().name), samples);
+  Bench bench(session, *session.model(holder.models.front().name), samples, keeps_steps);
   const Status status = probe.script(bench);
+  const RuleId repeatable = "backend.repeatable";
+  if (!bench.unsteady().ok())
+    result.findings.push_back({.message = bench.unsteady().message(), .rule = &*repeatable});
+  if (status.ok() && probe.script != lifecycle) result.checked_rules.set(index_of(*repeatable));
+  if (keeps_steps) result.failures = {Case{.steps = bench.steps()}};
   const std::vector<std::string> faults = session.close();
   return faults.empty() || !status.ok() ? status : internal_error("device: {}", faults.front());
 }
@@ -168,13 +175,13 @@ Status run_script(const BackendProbe& probe, const Case& holder, std::span<const
 
 // On gRPC, which alone has streams and carries every tensor.
 std::vector<Task> backend_probe_tasks(const Case& holder, std::span<const InferRequest> samples,
-                                      Target& target) {
+                                      Target& target, RunSettings settings) {
   constexpr Wire kWire = Wire::kGrpcRaw;
   std::vector<Task> tasks;
   for (const BackendProbe& probe : kBackendProbes) {
-    const auto run = [&probe, &holder, samples, &target](CaseResult& result) {
+    const auto run = [&probe, &holder, samples, &target, settings](CaseResult& result) {
       OIP_ASSIGN(const Opening opening, target.open(holder, kWire));
-      const Status status = run_script(probe, holder, samples, opening);
+      const Status status = run_script(probe, holder, samples, opening, settings.keep_failures, result);
       if (status.code() == Code::kUnimplemented) {
         result.reason = status.message();
       } else {
@@ -185,7 +192,7 @@ std::vector<Task> backend_probe_tasks(const Case& holder, std::span<const InferR
     };
     const std::string id = fmt::format("conform/{}/{}[{}]/{}", probe.rule->id, probe.name,
                                        printable(holder.models.front().name), name_of(kWire));
-    tasks.push_back({{.id = id, .wire = std::string(name_of(kWire))}, kWire, run, true});
+    tasks.push_back({{.id = id, .wire = std::string(name_of(kWire))}, kWire, run, true, &holder});
   }
   return tasks;
 }

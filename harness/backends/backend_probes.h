@@ -6,6 +6,6 @@ namespace oipcheck {
 
 // The probes of `conform --library`. The case has the one model and no steps. All must outlive the tasks.
 std::vector<Task> backend_probe_tasks(const Case& holder, std::span<const InferRequest> samples,
-                                      Target& target);
+                                      Target& target, RunSettings settings);
 
 }  // namespace oipcheck

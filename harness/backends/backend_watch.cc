@@ -5,8 +5,8 @@ namespace {
 
 // Those that only a probe can check.
 constexpr auto kProbedRules =
-    std::to_array<RuleId>({"backend.batched-equals-alone", "backend.no-history", "backend.output-subsets",
-                           "backend.split-inputs", "backend.survives-failures"});
+    std::to_array<RuleId>({"backend.repeatable", "backend.batched-equals-alone", "backend.no-history",
+                           "backend.output-subsets", "backend.split-inputs", "backend.survives-failures"});
 
 }  // namespace
 

@@ -1,6 +1,7 @@
 #include "harness/backends/bench.h"
 
 #include "conformance/checks/compare_tensors.h"
+#include "harness/backends/worker.h"
 
 namespace oipcheck {
 namespace {
@@ -22,9 +23,17 @@ Answer answer_in(const Reply& end, std::span<const Reply> replies) {
   return all;
 }
 
-std::optional<Tolerance> leeway_for(DataType datatype) {
-  if (!is_float(datatype)) return std::nullopt;
-  return element_size(datatype) == 2 ? Tolerance{1e-2, 1e-2} : Tolerance{1e-4, 1e-3};
+Status expect_same(std::span<const Answer> expected, std::span<const Answer> actual,
+                   std::string_view circumstance) {
+  for (std::size_t i = 0; i < expected.size(); ++i) {
+    const std::string place = fmt::format("{}, request {} of {}", circumstance, i + 1, expected.size());
+    OIP_TRY(actual[i].status().within(place + " failed"));
+    const Findings differences =
+        compare_tensors(*expecting_nearly(*expected[i]).outputs, *actual[i], "output", {});
+    if (!differences.empty())
+      return internal_error("{} got another answer:\n{}", place, differences.front().message);
+  }
+  return {};
 }
 
 }  // namespace
@@ -53,13 +62,24 @@ Result<Exchange> Bench::request(Sizing sizing) {
     for (const std::string_view flag : {kSequenceStart, kSequenceEnd})
       request.parameters[std::string(flag)] = true;
   }
-  return Exchange{std::move(request)};
+  return Exchange{.request = std::move(request), .expect = success_or_refusal()};
 }
 
 std::vector<Answer> Bench::run(std::vector<Exchange> exchanges, Faults faults) {
-  StepRecord record = session_.run(
-      {.exchanges = std::move(exchanges), .faults = std::move(faults), .streamed = spec_.decoupled});
-  last_step_ = *std::move(record.engine);
+  const Step step{
+      .exchanges = std::move(exchanges), .faults = std::move(faults), .streamed = spec_.decoupled};
+  if (keeps_steps_) {
+    steps_.push_back(step);
+    announce_steps(steps_);
+  }
+  const StepRecord record = session_.run(step);
+  last_step_ = *record.engine;
+  if (keeps_steps_) {
+    Step& kept = steps_.back() = with_replies(step, record);
+    if (!last_step_.idle_faults.empty()) kept.faults = {};
+    for (Exchange& exchange : kept.streamed ? kept.exchanges : std::span<Exchange>())
+      exchange.responses = std::vector(exchange.seen.size(), success_or_refusal());
+  }
   std::vector<Answer> answers;
   answers.reserve(record.replies.size());
   for (const Reply& reply : record.replies) answers.push_back(answer_in(reply));
@@ -69,29 +89,41 @@ std::vector<Answer> Bench::run(std::vector<Exchange> exchanges, Faults faults) {
   return answers;
 }
 
+Status Bench::explain_refusal(const Exchange& exchange, const Status& error) {
+  const std::vector<Tensor>& inputs = std::get<InferRequest>(exchange.request).inputs;
+  const std::int64_t rows = spec_.batched() && !inputs.empty() ? inputs.front().shape.at(0) : 1;
+  OIP_ASSIGN(const Exchange plain, request());
+  if (!run({plain}).front().ok()) return unimplemented("{}", kNoRequestWorks);
+  if (rows == 1 || has_samples()) return unimplemented("a request with other values got {}", error.message());
+  Exchange again = exchange;
+  again.expect = {};
+  return run({again}).front().status().within(
+      fmt::format("a request of {} rows failed, though one of 1 succeeds", rows));
+}
+
 Result<std::vector<Answer>> Bench::alone(const std::vector<Exchange>& exchanges) {
   std::vector<Answer> answers;
   for (const Exchange& exchange : exchanges) {
     const Answer& first = answers.emplace_back(run({exchange}).front());
-    if (!first.ok()) return unimplemented("{}", kNoRequestWorks);
-    if (!expect_same({&first, 1}, run({exchange}), "").ok())
-      return unimplemented("the model is not deterministic");
+    if (!first.ok()) return explain_refusal(exchange, first.status());
+    unsteady_ = expect({&first, 1}, {exchange}, "sent again");
+    if (!unsteady_.ok()) return unimplemented("the model is not deterministic");
   }
   return answers;
 }
 
-Status expect_same(std::span<const Answer> expected, std::span<const Answer> actual,
-                   std::string_view circumstance) {
-  for (std::size_t i = 0; i < expected.size(); ++i) {
-    const std::string place = fmt::format("{}, request {} of {}", circumstance, i + 1, expected.size());
-    OIP_TRY(actual[i].status().within(place + " failed"));
-    std::vector<ExpectedTensor> outputs;
-    for (const Tensor& output : *expected[i]) outputs.push_back({{}, output, leeway_for(output.datatype)});
-    const Findings differences = compare_tensors(outputs, *actual[i], "output", {});
-    if (!differences.empty())
-      return internal_error("{} got another answer:\n{}", place, differences.front().message);
+Status Bench::expect(std::span<const Answer> expected, std::vector<Exchange> exchanges,
+                     std::string_view circumstance, Faults faults) {
+  const bool may_fail = !faults.empty();
+  for (std::size_t i = 0; i < exchanges.size() && !spec_.decoupled; ++i) {
+    ExpectedReply& answer = may_fail ? exchanges[i].expect.any_of.front() : exchanges[i].expect;
+    answer = expecting_nearly(*expected[i]);
   }
-  return {};
+  std::vector<Answer> answers = run(std::move(exchanges), std::move(faults));
+  for (std::size_t i = 0; i < answers.size() && may_fail; ++i) {
+    if (!answers[i].ok()) answers[i] = expected[i];
+  }
+  return expect_same(expected, answers, circumstance);
 }
 
 }  // namespace oipcheck

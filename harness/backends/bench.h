@@ -11,8 +11,8 @@ using Answer = Result<std::vector<Tensor>>;
 // A loaded backend, as its probes see it. In their results, Unimplemented stands for a skip.
 class Bench {
  public:
-  Bench(Session& session, ModelSpec spec, std::span<const InferRequest> samples)
-      : session_(session), spec_(std::move(spec)), samples_(samples) {}
+  Bench(Session& session, ModelSpec spec, std::span<const InferRequest> samples, bool keeps_steps)
+      : session_(session), spec_(std::move(spec)), samples_(samples), keeps_steps_(keeps_steps) {}
 
   const ModelSpec& spec() const { return spec_; }
   bool has_samples() const { return !samples_.empty(); }
@@ -27,18 +27,27 @@ class Bench {
   std::vector<Answer> run(std::vector<Exchange> exchanges, Faults faults = {});
   // What the requests get one by one. It skips if they fail, or their answers do not repeat.
   Result<std::vector<Answer>> alone(const std::vector<Exchange>& exchanges);
+  // Fails unless each request gets that answer. With a fault, it may get an error instead. Floats may differ
+  // a little, since the order of sums may depend on a batch's size.
+  Status expect(std::span<const Answer> expected, std::vector<Exchange> exchanges,
+                std::string_view circumstance, Faults faults = {});
+  // As a fixture has them, if they are kept.
+  const std::vector<Step>& steps() const { return steps_; }
+  // How an answer of alone() did not repeat, if so.
+  const Status& unsteady() const { return unsteady_; }
   const EngineRecord& last_step() const { return last_step_; }
 
  private:
+  Status explain_refusal(const Exchange& exchange, const Status& error);
+
   Session& session_;
   ModelSpec spec_;
   std::span<const InferRequest> samples_;
+  bool keeps_steps_;
+  std::vector<Step> steps_;
   std::size_t made_ = 0;
   EngineRecord last_step_;
+  Status unsteady_;
 };
-
-// Floats may differ a little, since the order of sums may depend on a batch's size.
-Status expect_same(std::span<const Answer> expected, std::span<const Answer> actual,
-                   std::string_view circumstance);
 
 }  // namespace oipcheck

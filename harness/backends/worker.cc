@@ -5,6 +5,7 @@
 
 #include <csignal>
 #include <iostream>
+#include <mutex>
 
 #include "backends/system/child_process.h"
 #include "harness/backends/backend_watch.h"
@@ -16,6 +17,9 @@ using Observer = std::function<void(const HostEvent&)>;
 
 // So many runs leave a byte that a backend draws at random under suspicion once in 10^14.
 constexpr unsigned kPoisonRounds = 6;
+
+bool in_a_worker = false;
+std::mutex sending;
 
 const Channel& channel_to_parent() {
   static const Channel& channel = *new Channel(Descriptor(Channel::kInheritedDescriptor));
@@ -54,14 +58,35 @@ Status run_in_worker(const WorkerJob& job, const Hosting& hosting, const Observe
     WorkerMessage message = unpack_message(*bytes);
     if (const auto* error = std::get_if<std::string>(&message)) return unavailable("{}", *error);
     if (auto* finished = std::get_if<CaseResult>(&message)) {
+      if (finished->failures.empty()) finished->failures = std::move(result.failures);
       result = std::move(*finished);
       return {};
+    }
+    if (auto* steps = std::get_if<std::vector<Step>>(&message)) {
+      result.failures = {Case{.steps = std::move(*steps)}};
+      continue;
     }
     const auto& event = std::get<HostEvent>(message);
     observer(event);
     // A loop that calls the host makes no progress by that.
-    if (event.kind <= HostEvent::Kind::kLeave || !watch.inside_backend()) deadline = Clock::now() + limit();
+    if (event.kind <= HostEvent::Kind::kLeave) deadline = Clock::now() + limit();
   }
+}
+
+// The task's own case, with the steps or the replies that have come from the worker.
+std::vector<Case> failures_of(const Task& task, std::vector<Case> recorded) {
+  std::vector<Step> sent = recorded.empty() ? std::vector<Step>() : std::move(recorded.front().steps);
+  std::vector<Step> steps = task.scenario->steps;
+  for (std::size_t i = 0; i < std::min(steps.size(), sent.size()); ++i) {
+    for (std::size_t j = 0; j < sent[i].exchanges.size(); ++j)
+      steps[i].exchanges[j].seen = sent[i].exchanges[j].seen;
+  }
+  if (steps.empty()) steps = std::move(sent);
+  // The model did not even load, which any request shows.
+  if (steps.empty())
+    steps = {{.exchanges = {{.request = InferRequest{task.scenario->models.front().name},
+                             .expect = success_or_refusal()}}}};
+  return {with_steps(*task.scenario, task.wire, std::move(steps))};
 }
 
 Status run_once(const Task& task, const Hosting& hosting, unsigned round, BackendWatch& watch,
@@ -71,7 +96,8 @@ Status run_once(const Task& task, const Hosting& hosting, unsigned round, Backen
     if (hosting.shows_log && round == 0 && event.kind == HostEvent::Kind::kLog)
       std::cerr << fmt::format("{}: {}\n", event.name, event.text);
   };
-  if (hosting.worker_command.empty()) return run_here(task, {observer, hosting.timeout, round}, result);
+  if (hosting.worker_command.empty())
+    return run_here(task, {observer, hosting.timeout, round, false}, result);
   return run_in_worker({task.blank.id, task.blank.file, round}, hosting, observer, watch, result);
 }
 
@@ -88,28 +114,39 @@ Status run_hosted(const Task& task, const Hosting& hosting, CaseResult& result) 
   }
   watch.report(result);
   for (Finding& finding : result.findings) {
-    if (finding.rule != nullptr && finding.rule->level == Level::kShould && !hosting.strict)
+    if (finding.rule != nullptr && finding.rule->scope == Scope::kBackend &&
+        finding.rule->level == Level::kShould && !hosting.strict)
       finding.severity = Severity::kWarning;
   }
+  if (hosting.keep_failures && !result.findings.empty())
+    result.failures = failures_of(task, std::move(result.failures));
   return {};
+}
+
+void announce_steps(const std::vector<Step>& steps) {
+  const std::scoped_lock lock(sending);
+  if (in_a_worker) channel_to_parent().send(pack(steps));
 }
 
 Result<WorkerJob> receive_job() {
   // A process that the backend starts must not keep the channel open, nor a backend that hangs outlive the
   // run.
-  const bool is_a_worker =
+  in_a_worker =
       fcntl(Channel::kInheritedDescriptor, F_SETFD, FD_CLOEXEC) == 0 && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0;
-  const std::optional<std::string> bytes = is_a_worker ? channel_to_parent().receive() : std::nullopt;
+  const std::optional<std::string> bytes = in_a_worker ? channel_to_parent().receive() : std::nullopt;
   if (!bytes) return invalid_argument("only oipcheck itself starts a worker");
   return unpack_job(*bytes);
 }
 
 void serve_job(const WorkerJob& job, std::span<const Task> tasks, std::chrono::milliseconds timeout) {
-  const auto send = [](WorkerMessage message) { channel_to_parent().send(pack(std::move(message))); };
+  const auto send = [](WorkerMessage message) {
+    const std::scoped_lock lock(sending);
+    channel_to_parent().send(pack(std::move(message)));
+  };
   const auto task = std::ranges::find(tasks, job.id, [](const Task& any) { return any.blank.id; });
   if (task == tasks.end()) return send("the case " + job.id + " has gone from its file");
   CaseResult result = task->blank;
-  const Status status = run_here(*task, {send, timeout, job.poison_round}, result);
+  const Status status = run_here(*task, {send, timeout, job.poison_round, false}, result);
   std::fflush(nullptr);  // What the backend has printed.
   status.ok() ? send(std::move(result)) : send(status.message());
 }

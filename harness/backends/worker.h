@@ -9,6 +9,7 @@ struct Hosting {
   std::vector<std::string> worker_command;  // Empty keeps the backend in this process.
   std::chrono::milliseconds timeout{0};
   bool strict = false;
+  bool keep_failures = false;
   bool shows_log = false;
 };
 
@@ -17,6 +18,8 @@ struct Hosting {
 Status run_hosted(const Task& task, const Hosting& hosting, CaseResult& result);
 
 // The worker's side.
+// So that the steps which a task makes up outlast a crash.
+void announce_steps(const std::vector<Step>& steps);
 Result<WorkerJob> receive_job();
 void serve_job(const WorkerJob& job, std::span<const Task> tasks, std::chrono::milliseconds timeout);
 

@@ -9,17 +9,27 @@
 
 namespace oipcheck {
 
-// What `run` and `conform` do alike: known failures, the tasks in turn, reports and the exit status.
+// What the commands that check a target do alike: known failures, the tasks in turn, reports and the exit
+// status.
 class CheckRun {
  public:
-  explicit CheckRun(const CheckOptions& options) : options_(options) {}
+  explicit CheckRun(const CheckOptions& options, bool generates = false)
+      : options_(options), generates_(generates) {}
 
   // Overwrites the reports and reads the known failures. False once it has said what is wrong, here or with
   // the files that `load` reads.
   bool start(std::size_t default_max_reply_bytes, const std::function<Diagnostics()>& load);
 
   ServerAccess& access() { return access_; }
-  void add_rerun_flags(std::initializer_list<std::string> words);
+  void add_rerun_flags(const std::vector<std::string>& words);
+  RunSettings settings() const {
+    return {options_.strict, options_.save_outputs.has_value(), options_.save_failures.has_value()};
+  }
+  // For the failures that are saved. The second asks only if there may be any.
+  void set_server(ServerMetadata server) { server_ = std::move(server); }
+  void ask_for_server(Target& target);
+  // The running one included.
+  std::size_t tasks_left() const { return tasks_left_; }
 
   // An invalid argument or an absent model is the user's slip; any other error is the target's or the
   // machine's.
@@ -30,10 +40,17 @@ class CheckRun {
              std::vector<std::string> notes = {});
 
  private:
+  // Of generated requests, a known failure that does not show is not stale.
+  bool exhaustive() const { return !generates_; }
+  void select(std::vector<Task>& tasks, const std::function<bool(Wire)>& target_has, CaseIds& ids) const;
+  Status keep_files(CaseResult& result) const;
   Status write_reports(const RunResult& run) const;
 
   const CheckOptions& options_;
+  bool generates_;
   ServerAccess access_;
+  ServerMetadata server_;
+  std::size_t tasks_left_ = 0;
   std::vector<KnownFailure> known_;
 };
 

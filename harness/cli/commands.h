@@ -28,6 +28,7 @@ inline constexpr std::size_t kDefaultProbeReplyBytes = std::size_t{64} << 20;
 struct SelectionOptions {
   std::vector<std::string> filters;
   std::vector<std::string> wires;
+  std::pair<std::size_t, std::size_t> shard{1, 1};
 };
 
 struct ListOptions : SelectionOptions {
@@ -35,6 +36,7 @@ struct ListOptions : SelectionOptions {
   bool rules = false;
   bool backend_rules = false;
   bool faults = false;
+  bool field_faults = false;
   bool quirks = false;
   bool verbose = false;
 };
@@ -54,7 +56,14 @@ struct ServerOptions {
   bool names_a_server() const { return rest || grpc; }
 };
 
-// What `run` and `conform` share.
+struct HabitOptions {
+  std::vector<std::string> faults;
+  std::vector<std::string> quirks;
+  std::uint64_t seed = 0;
+  std::string profile = "clean";
+};
+
+// What the commands that check a target share.
 struct CheckOptions : SelectionOptions {
   ServerOptions server;
   std::optional<std::string> known_failures;
@@ -68,6 +77,10 @@ struct CheckOptions : SelectionOptions {
   std::optional<std::string> save_outputs;
   RuntimeOptions runtime;
   std::string device = kDefaultDevice;
+  std::optional<std::string> save_failures;
+  HabitOptions habits;
+  bool allow_reload = false;
+  bool allow_shared_memory = false;
   bool in_process = false;
   std::vector<std::string> arguments;  // Of the program.
   std::optional<WorkerJob> job;        // If it is a worker.
@@ -78,26 +91,28 @@ struct RunOptions : CheckOptions {
   std::vector<std::string> model_map;
 };
 
-struct HabitOptions {
-  std::vector<std::string> faults;
-  std::vector<std::string> quirks;
-  std::uint64_t seed = 0;
-  std::string profile = "clean";
-};
-
 struct ConformOptions : CheckOptions {
   std::vector<std::string> models;
   bool echo = false;
   std::optional<std::string> sample;
   std::optional<std::string> library;
   std::string config;
-  bool allow_reload = false;
-  bool allow_shared_memory = false;
-  HabitOptions habits;
+};
+
+// Also for `diff`, which has a reference.
+struct ExploreOptions : ConformOptions {
+  bool diffs = false;
+  std::vector<std::string> paths;
+  std::size_t requests = 2000;
+  double seconds = 30;
+  std::optional<std::string> oracle;
+  ServerOptions against;
+  Tolerance tolerance;
 };
 
 struct MockOptions {
   std::vector<std::string> models;
+  std::vector<std::string> replayed;
   std::string host = "127.0.0.1";
   int rest_port = 8000;
   int grpc_port = 8001;
@@ -118,6 +133,7 @@ struct MockOptions {
 int run_command(const RunOptions& options);
 int conform_command(const ConformOptions& options);
 int conform_library(const ConformOptions& options);
+int explore_command(const ExploreOptions& options);
 int list_command(const ListOptions& options);
 int lint_command(const std::vector<std::string>& paths);
 int mock_command(const MockOptions& options);

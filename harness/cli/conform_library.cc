@@ -3,7 +3,6 @@
 #include "harness/backends/backend_probes.h"
 #include "harness/cli/check_run.h"
 #include "harness/cli/shared_steps.h"
-#include "harness/targets/embedded_target.h"
 
 namespace oipcheck {
 namespace {
@@ -51,11 +50,12 @@ int conform_library(const ConformOptions& options) {
   if (!run.start(kMaxMessageBytes, load)) return kExitBadInput;
   run.add_rerun_flags({"--library", *options.library});
   if (!options.config.empty()) run.add_rerun_flags({"--config", options.config});
-  if (options.sample) run.add_rerun_flags({"--sample", *options.sample});
-  auto device = open_device(options.device);
-  if (!device.ok()) return run.give_up(device.status());
-  const auto target = make_embedded_target(*std::move(device), run.access().remote.timeout);
-  return run.finish(backend_probe_tasks(holder, samples, *target), [](Wire /*wire*/) { return true; });
+  run.add_rerun_flags(subject_flags(options));
+  const auto target = open_embedded_target(options, run.access().remote.timeout);
+  if (!target.ok()) return run.give_up(target.status());
+  run.ask_for_server(**target);
+  return run.finish(backend_probe_tasks(holder, samples, **target, run.settings()),
+                    [](Wire /*wire*/) { return true; });
 }
 
 }  // namespace oipcheck

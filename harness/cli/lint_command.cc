@@ -34,6 +34,7 @@ int lint_command(const std::vector<std::string>& paths) {
 
   Suite suite = fixtures.empty() ? Suite() : load_fixture_paths(fixtures);
   Diagnostics& errors = suite.diagnostics;
+  check_names(suite.cases, errors);
   // Reads the model files, and holds stubs against their models.
   if (!model_files.empty() || (!repositories.empty() && !suite.stubs.empty()))
     find_model_sources(paths, {}, errors);

@@ -31,19 +31,23 @@ int list_command(const ListOptions& options) {
   if (options.rules) list_rules(false, options.verbose);
   if (options.backend_rules) list_rules(true, options.verbose);
   if (options.faults) list_habits(all_faults(), options.verbose);
+  if (options.field_faults) list_habits(field_faults(), options.verbose);
   if (options.quirks) list_habits(all_quirks(), options.verbose);
-  if (options.rules || options.backend_rules || options.faults || options.quirks) return kExitOk;
+  if (options.rules || options.backend_rules || options.faults || options.field_faults || options.quirks)
+    return kExitOk;
 
   const Suite suite = load_fixture_paths(options.paths);
   if (print_faults(suite.diagnostics)) return kExitBadInput;
   const Selection selection = selection_of(options);
-  std::string ids;
+  std::vector<std::string> ids;
   for (const Case& scenario : suite.cases) {
     for (const Wire wire : scenario.wires) {
-      if (selection.includes(scenario.id_on(wire), wire)) ids += scenario.id_on(wire) + '\n';
+      if (selection.includes(scenario.id_on(wire), wire)) ids.push_back(scenario.id_on(wire));
     }
   }
-  std::cout << ids;
+  for (const std::set<std::string> own = selection.shard_of(ids); const std::string& id : ids) {
+    if (own.contains(id)) std::cout << id << '\n';
+  }
   return ids.empty() ? fail(kExitBadInput, "no case matches") : kExitOk;
 }
 

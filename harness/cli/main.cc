@@ -2,6 +2,7 @@
 
 #include <csignal>
 #include <iostream>
+#include <random>
 
 #include "fixtures/format/wire.h"
 #include "harness/backends/worker.h"
@@ -27,6 +28,14 @@ void add_selection(CLI::App& command, SelectionOptions& options) {
   add_repeatable(command, "--wire", options.wires, "FORM", "Only this wire form")
       ->delimiter(',')
       ->check(CLI::IsMember(std::vector<std::string>(kWireNames.begin(), kWireNames.end())));
+  command.add_option("--shard", options.shard, "Only the Ith of N shares of the cases")
+      ->type_name("I/N")
+      ->delimiter('/');
+  command.parse_complete_callback([&options] {
+    if (options.shard.first < 1 || options.shard.first > options.shard.second ||
+        options.shard.second > INT_MAX)
+      throw CLI::ValidationError("--shard", "expected I/N, with I from 1 to N");
+  });
 }
 
 CLI::Option* add_choice(CLI::App& command, const char* flag, std::string& value,
@@ -90,7 +99,7 @@ std::vector<CLI::Option*> add_habits(CLI::App& command, HabitOptions& options) {
                      "Make the mock misbehave: NAME[=VALUE][@WHEN] (see list --faults)"),
       add_repeatable(command, "--quirk", options.quirks, "NAME",
                      "Make the mock odd but legal (see list --quirks)"),
-      command.add_option("--seed", options.seed, "For the faults that strike by chance")
+      command.add_option("--seed", options.seed, "For all that goes by chance")
           ->type_name("N")
           ->check(CLI::Validator(CLI::NonNegativeNumber).description("")),
       add_choice(command, "--profile", options.profile, {"clean", "triton"}, "Whose habits the mock has")};
@@ -132,9 +141,24 @@ void add_checking(CLI::App& command, CheckOptions& options) {
       ->type_name("N")
       ->check(CLI::Range(0, 255).description(""))
       ->capture_default_str();
+  command.add_option("--save-failures", options.save_failures, "Write each failure as a fixture")
+      ->type_name("DIR");
+  command.add_flag("-v,--verbose", options.verbose, "Print a line for every case");
+}
+
+void add_probing(CLI::App& command, CheckOptions& options) {
+  command.add_flag("--allow-reload", options.allow_reload,
+                   "Let a probe unload the first model, and load it again");
+  command.add_flag("--allow-shared-memory", options.allow_shared_memory,
+                   "Let a probe register shared memory with the server");
   command.add_flag("--in-process", options.in_process,
                    "Load backend libraries in this process, for a debugger");
-  command.add_flag("-v,--verbose", options.verbose, "Print a line for every case");
+}
+
+void add_subjects(CLI::App& command, ConformOptions& options) {
+  command.add_option("--model", options.models, "The models to send requests to")->type_name("NAME");
+  command.add_flag("--echo", options.echo, "The models return their inputs");
+  command.add_option("--sample", options.sample, "A fixture with a valid request")->type_name("FIXTURE");
 }
 
 CLI::App* add_run(CLI::App& app, RunOptions& options) {
@@ -151,6 +175,8 @@ CLI::App* add_run(CLI::App& app, RunOptions& options) {
       ->type_name("DIR");
   add_runtime(run, options.runtime);
   add_libraries(run, options.runtime);
+  add_probing(run, options);
+  std::ranges::for_each(add_habits(run, options.habits), for_the_embedded_mock);
   return &run;
 }
 
@@ -158,12 +184,8 @@ CLI::App* add_conform(CLI::App& app, ConformOptions& options) {
   CLI::App& conform = *app.add_subcommand("conform", "Check a server against the protocol's rules");
   conform.footer(
       "Example: oipcheck conform --rest http://127.0.0.1:8000 --grpc 127.0.0.1:8001 --model my_model");
-  conform.add_option("--model", options.models, "The models to probe with")->type_name("NAME");
-  conform.add_flag("--echo", options.echo, "The models return their inputs");
-  conform.add_option("--sample", options.sample, "A fixture with a valid request")->type_name("FIXTURE");
-  conform.add_flag("--allow-reload", options.allow_reload, "Also unload the first model, and load it again");
-  conform.add_flag("--allow-shared-memory", options.allow_shared_memory,
-                   "Also register shared memory with the server");
+  add_subjects(conform, options);
+  add_probing(conform, options);
   add_checking(conform, options);
   CLI::Option* library =
       conform.add_option("--library", options.library, "Check this Triton backend, in place of a server")
@@ -178,6 +200,64 @@ CLI::App* add_conform(CLI::App& app, ConformOptions& options) {
   return &conform;
 }
 
+void add_exploring(CLI::App& command, ExploreOptions& options, const char* model_flag) {
+  add_subjects(command, options);
+  add_limit(command, "--requests", options.requests, 1, "Stop after so many");
+  command.add_option("--seconds", options.seconds, "Or after so long")
+      ->type_name("SECONDS")
+      ->check(check_timeout)
+      ->capture_default_str();
+  command.add_option(model_flag, options.oracle, "Take the expected outputs from this ONNX model")
+      ->type_name("FILE");
+  const auto not_negative = CLI::Validator(CLI::NonNegativeNumber).description("");
+  command.add_option("--abs", options.tolerance.abs, "Floats may differ from those by so much")
+      ->type_name("X")
+      ->check(not_negative);
+  command.add_option("--rel", options.tolerance.rel, "And by this share of them")
+      ->type_name("X")
+      ->check(not_negative);
+  command.add_option("--ulp", options.tolerance.ulp, "Or by so many representable values")
+      ->type_name("N")
+      ->check(not_negative);
+  add_checking(command, options);
+  add_runtime(command, options.runtime);
+  for (CLI::Option* habit : add_habits(command, options.habits)) {
+    if (!habit->check_name("--seed")) for_the_embedded_mock(habit);
+  }
+  options.habits.seed = std::random_device()();
+}
+
+CLI::App* add_explore(CLI::App& app, ExploreOptions& options) {
+  CLI::App& explore =
+      *app.add_subcommand("explore", "Generate requests, and shrink those that fail to fixtures");
+  explore.footer("Example: oipcheck explore --rest http://127.0.0.1:8000 --model my_echo --echo --seed 1");
+  options.save_failures = "oipcheck-failures";
+  add_exploring(explore, options, "--oracle");
+  return &explore;
+}
+
+CLI::App* add_diff(CLI::App& app, ExploreOptions& options) {
+  CLI::App& diff =
+      *app.add_subcommand("diff", "Report where a server differs from another, or from an ONNX model");
+  diff.footer(
+      "Example: oipcheck diff --rest http://new:8000 --against-rest http://old:8000 --model my_model --rel "
+      "1e-5");
+  options.diffs = true;
+  add_exploring(diff, options, "--against-model");
+  add_paths(diff, options.paths)
+      ->description("Fixtures to send; by default, requests are generated")
+      ->excludes("--model");
+  diff.add_option("--against-rest", options.against.rest, "The reference's REST address")
+      ->type_name("URL")
+      ->excludes("--against-model");
+  diff.add_option("--against-grpc", options.against.grpc, "The reference's gRPC address")
+      ->type_name("HOST:PORT")
+      ->excludes("--against-model");
+  add_repeatable(diff, "--against-header", options.against.headers, "'NAME: VALUE'",
+                 "Send this to the reference");
+  return &diff;
+}
+
 CLI::App* add_list(CLI::App& app, ListOptions& options) {
   CLI::App& list = *app.add_subcommand("list", "Print one case id, rule, fault or quirk per line");
   list.footer("Example: oipcheck list --filter 'memory/*' --wire direct");
@@ -187,6 +267,7 @@ CLI::App* add_list(CLI::App& app, ListOptions& options) {
        {list.add_flag("--rules", options.rules, "The protocol's rules instead"),
         list.add_flag("--backend-rules", options.backend_rules, "The rules for a Triton backend instead"),
         list.add_flag("--faults", options.faults, "The mock's faults instead"),
+        list.add_flag("--field-faults", options.field_faults, "Those reported of other servers instead"),
         list.add_flag("--quirks", options.quirks, "The mock's quirks instead")})
     flag->excludes(paths)->excludes("--filter")->excludes("--wire");
   list.add_flag("-v,--verbose", options.verbose, "Describe each of those, after a tab");
@@ -198,6 +279,8 @@ CLI::App* add_mock(CLI::App& app, MockOptions& options) {
   mock.footer("Example: oipcheck mock --models model_repository --profile triton --fault status=503@1-2");
   add_repeatable(mock, "--models", options.models, "PATH",
                  "Serve this Triton repository, model file, or YAML of models and stubs");
+  add_repeatable(mock, "--replay", options.replayed, "FILE",
+                 "Serve the replies that this saved failure has seen");
   mock.add_option("--host", options.host, "Address to listen on")
       ->type_name("HOST")
       ->capture_default_str()
@@ -241,11 +324,15 @@ int dispatch(int argc, char** argv) {
   const CLI::Option* worker = app.add_flag(kWorkerFlag)->group("");
   RunOptions run_options;
   ConformOptions conform_options;
+  ExploreOptions explore_options;
+  ExploreOptions diff_options;
   ListOptions list_options;
   std::vector<std::string> lint_paths;
   MockOptions mock_options;
   const CLI::App* run = add_run(app, run_options);
   const CLI::App* conform = add_conform(app, conform_options);
+  const CLI::App* explore = add_explore(app, explore_options);
+  const CLI::App* diff = add_diff(app, diff_options);
   const CLI::App* list = add_list(app, list_options);
   CLI::App* lint = app.add_subcommand("lint", "Check fixtures, model files and Triton model repositories");
   lint->footer("Example: oipcheck lint fixtures model_repository")
@@ -266,6 +353,8 @@ int dispatch(int argc, char** argv) {
   }
   if (run->parsed()) return run_command(run_options);
   if (conform->parsed()) return conform_command(conform_options);
+  if (explore->parsed()) return explore_command(explore_options);
+  if (diff->parsed()) return explore_command(diff_options);
   if (list->parsed()) return list_command(list_options);
   if (lint->parsed()) return lint_command(lint_paths);
   if (mock->parsed()) return mock_command(mock_options);

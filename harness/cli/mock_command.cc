@@ -6,6 +6,7 @@
 
 #include "backends/memory/cuda_device.h"
 #include "backends/tensor/text.h"
+#include "fixtures/format/loader.h"
 #include "harness/cli/shared_steps.h"
 #include "harness/targets/connection_options.h"
 #include "mocks/host/mock_host.h"
@@ -61,11 +62,22 @@ sigset_t block_stop_signals() {
 int mock_command(const MockOptions& options) {
   Diagnostics diagnostics;
   ModelSources models = find_model_sources(options.models, options.runtime, diagnostics);
+  Suite replayed = options.replayed.empty() ? Suite() : load_fixture_paths(options.replayed, options.runtime);
+  diagnostics.merge(replayed.diagnostics);
+  for (const Case& scenario : replayed.cases) {
+    if (Replay({&scenario, 1}).empty())
+      diagnostics.insert({scenario.file, scenario.at, "the case has no 'seen' reply to serve"});
+    for (const ModelSpec& model : scenario.models) {
+      std::erase_if(models.declared, [&](const ModelSpec& other) { return other.name == model.name; });
+      models.declared.push_back(model);
+    }
+  }
   check_runtimes(models, diagnostics);
   if (print_faults(diagnostics)) return kExitBadInput;
   Result<HostOptions> settings = host_options(options, std::move(models));
   if (!settings.ok()) return fail(kExitBadInput, settings.status().message());
 
+  settings->service.replayed = replayed.cases;
   const sigset_t stop_signals = block_stop_signals();
   allow_all_descriptors();
   keep_freed_memory();

@@ -1,10 +1,12 @@
 #include <iostream>
 
+#include "backends/runtimes/builtin_models.h"
 #include "backends/tensor/text.h"
 #include "fixtures/format/loader.h"
 #include "harness/cli/check_run.h"
+#include "harness/cli/probed_server.h"
 #include "harness/cli/shared_steps.h"
-#include "harness/targets/embedded_target.h"
+#include "harness/runner/probe_tasks.h"
 #include "harness/targets/remote_target.h"
 
 namespace oipcheck {
@@ -40,8 +42,17 @@ Result<std::unique_ptr<Target>> make_target(const RunOptions& options, const Ser
     return make_remote_target(std::move(endpoints), std::move(model_map), cases);
   }
   if (!options.model_map.empty()) return invalid_argument("--model-map needs --rest or --grpc");
-  OIP_ASSIGN(auto device, open_device(options.device));
-  return make_embedded_target(std::move(device), access.remote.timeout);
+  return open_embedded_target(options, access.remote.timeout);
+}
+
+Task probing_task(const RunOptions& options, CheckRun& run, Task task) {
+  task.run = [&options, &run, &scenario = *task.scenario, wire = task.wire](CaseResult& result) {
+    OIP_ASSIGN(const auto server,
+               ProbedServer::open(options, run.access(),
+                                  scenario.models.empty() ? builtin_models() : scenario.models, {}));
+    return run_probe_case(scenario, wire, server->peer(), permissions_of(options), run.settings(), result);
+  };
+  return task;
 }
 
 }  // namespace
@@ -52,25 +63,19 @@ int run_command(const RunOptions& options) {
   const auto load = [&] {
     suite = load_fixture_paths(options.job ? std::vector{options.job->file} : options.paths, options.runtime);
     check_libraries(suite.cases, !options.server.names_a_server(), suite.diagnostics);
+    check_names(suite.cases, suite.diagnostics);
     return suite.diagnostics;
   };
   if (!run.start(kMaxMessageBytes, load)) return kExitBadInput;
-  for (const std::string& library : options.runtime.libraries) run.add_rerun_flags({"--library", library});
-  if (options.runtime.allow_libraries) run.add_rerun_flags({"--allow-libraries"});
   for (const std::string& pair : options.model_map) run.add_rerun_flags({"--model-map", pair});
-
-  const RuntimeOptions& runtime = options.runtime;
-  for (const auto& [flag, value] :
-       {std::pair("--onnx-library", runtime.onnx_library),
-        {"--provider", runtime.provider},
-        {"--device-id", runtime.device_id == 0 ? "" : std::to_string(runtime.device_id)},
-        {"--engine-cache", runtime.engine_cache}}) {
-    if (!value.empty()) run.add_rerun_flags({flag, value});
-  }
   const auto target = make_target(options, run.access(), suite.cases);
   if (!target.ok()) return run.give_up(target.status());
-  return run.finish(fixture_tasks(suite.cases, **target, {options.strict, options.save_outputs.has_value()}),
-                    [&](Wire wire) { return (*target)->offers(wire); });
+  run.ask_for_server(**target);
+  std::vector<Task> tasks = fixture_tasks(suite.cases, **target, run.settings());
+  for (Task& task : tasks) {
+    if (task.scenario->probe) task = probing_task(options, run, std::move(task));
+  }
+  return run.finish(std::move(tasks), [&](Wire wire) { return (*target)->offers(wire); });
 }
 
 }  // namespace oipcheck

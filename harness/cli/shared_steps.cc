@@ -5,6 +5,8 @@
 #include "backends/memory/cuda_device.h"
 #include "backends/memory/simulated_device.h"
 #include "backends/tensor/text.h"
+#include "harness/runner/probe_tasks.h"
+#include "harness/targets/embedded_target.h"
 #include "harness/targets/needs.h"
 #include "mocks/habits/habits.h"
 
@@ -23,7 +25,8 @@ bool print_faults(const Diagnostics& diagnostics) {
 }
 
 Selection selection_of(const SelectionOptions& options) {
-  Selection selection{.filters = options.filters};
+  Selection selection{
+      .filters = options.filters, .shard = options.shard.first, .shard_count = options.shard.second};
   for (const Wire wire : kWires) {
     if (std::ranges::count(options.wires, name_of(wire)) > 0) selection.wires.push_back(wire);
   }
@@ -66,6 +69,62 @@ std::vector<InferRequest> valid_requests(std::span<const Case> cases) {
     }
   }
   return requests;
+}
+
+Result<std::vector<ModelChoice>> choose_models(const ConformOptions& options, std::span<const Case> sample) {
+  if (options.models.empty()) {
+    if (options.server.names_a_server() || options.echo || options.sample)
+      return invalid_argument("name a model with --model");
+    return std::vector<ModelChoice>();
+  }
+  const std::vector<InferRequest> requests = valid_requests(sample);
+  std::vector<ModelChoice> models;
+  for (const std::string& name : options.models) {
+    if (name.empty() || !is_utf8(name)) return invalid_argument("--model {} is not a name", cite(name));
+    if (find_named(models, name) != nullptr) continue;
+    auto request = std::ranges::find(requests, name, &InferRequest::model);
+    if (request == requests.end() && options.models.size() == 1) request = requests.begin();
+    models.push_back(
+        {name, options.echo, request == requests.end() ? std::nullopt : std::optional(*request)});
+  }
+  if (options.sample &&
+      std::ranges::none_of(models, [](const ModelChoice& model) { return model.sample.has_value(); }))
+    return invalid_argument("{} has no 'infer' step with inputs that is to succeed on these models",
+                            *options.sample);
+  return models;
+}
+
+std::vector<std::string> subject_flags(const ConformOptions& options) {
+  std::vector<std::string> words;
+  for (const std::string& model : options.models) words.insert(words.end(), {"--model", model});
+  if (options.echo) words.emplace_back("--echo");
+  if (options.sample) words.insert(words.end(), {"--sample", *options.sample});
+  return words;
+}
+
+void check_names(std::span<const Case> cases, Diagnostics& diagnostics) {
+  for (const Case& scenario : cases) {
+    const Probe* probe = scenario.probe ? find_probe(scenario.probe->name) : nullptr;
+    if (scenario.probe && (probe == nullptr || scenario.wires.size() != 1 ||
+                           std::ranges::count(probe->wires, scenario.wires.front()) == 0))
+      diagnostics.insert({scenario.file, scenario.at,
+                          fmt::format("there is no probe {} for these 'wires'", cite(scenario.probe->name))});
+    for (const Step& step : scenario.steps) {
+      for (const Exchange& exchange : step.exchanges) {
+        if (!exchange.expect.rule.empty() && find_rule(exchange.expect.rule) == nullptr)
+          diagnostics.insert(
+              {scenario.file, exchange.expect.at,
+               fmt::format("unknown rule {}; see oipcheck list --rules", cite(exchange.expect.rule))});
+      }
+    }
+  }
+}
+
+Result<std::unique_ptr<Target>> open_embedded_target(const CheckOptions& options,
+                                                     std::chrono::milliseconds timeout) {
+  OIP_ASSIGN(ServiceOptions service, service_options(options.habits));
+  OIP_ASSIGN(auto device, open_device(options.device));
+  return make_embedded_target(std::move(device), timeout, std::move(service));
 }
 
 }  // namespace oipcheck

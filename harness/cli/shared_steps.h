@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "backends/memory/device.h"
+#include "conformance/probes/subject.h"
 #include "harness/cli/commands.h"
 #include "harness/runner/runner.h"
 #include "mocks/service/service.h"
@@ -22,6 +23,17 @@ void check_libraries(std::span<const Case> cases, bool embedded, Diagnostics& di
 
 // Those that are to succeed.
 std::vector<InferRequest> valid_requests(std::span<const Case> cases);
+
+// A fault for each rule or probe that does not exist.
+void check_names(std::span<const Case> cases, Diagnostics& diagnostics);
+
+// Each model gets the sample's first request that names it, and a lone model the first of all. With no
+// --model there are none, and the mock's own are meant.
+Result<std::vector<ModelChoice>> choose_models(const ConformOptions& options, std::span<const Case> sample);
+std::vector<std::string> subject_flags(const ConformOptions& options);
+
+Result<std::unique_ptr<Target>> open_embedded_target(const CheckOptions& options,
+                                                     std::chrono::milliseconds timeout);
 
 Selection selection_of(const SelectionOptions& options);
 

@@ -1,6 +1,8 @@
 #include "harness/compare/judge_reply.h"
 
+#include "backends/codecs/grpc_codec.h"
 #include "backends/codecs/rest_codec.h"
+#include "backends/codecs/rest_metadata.h"
 #include "backends/tensor/text.h"
 #include "conformance/checks/compare_tensors.h"
 
@@ -26,6 +28,17 @@ std::string describe_mismatch(std::string_view what, std::string_view expected, 
   };
   return fmt::format("{} differs from byte {}; expected {}, got {}\n  expected {}\n  got      {}", what, at,
                      count_of(expected.size(), "byte"), actual.size(), show(expected), show(actual));
+}
+
+// In no particular order, as servers list them.
+std::string describe_tensors(const std::vector<TensorMetadata>& tensors) {
+  std::vector<std::string> parts;
+  parts.reserve(tensors.size());
+  for (const TensorMetadata& tensor : tensors)
+    parts.push_back(
+        fmt::format("{} {} {}", tensor.name, name_of(tensor.datatype), format_shape(tensor.shape)));
+  std::ranges::sort(parts);
+  return join(parts, ", ");
 }
 
 // Holds one reply that did come against one expectation that is not a choice.
@@ -100,6 +113,13 @@ class ReplyJudge {
   void check_raw() {
     for (const auto& [name, value] : expected_.headers)
       check_text("header " + name, value, find_header(reply_.headers, name));
+    if (expected_.metadata) {
+      const ModelMetadata got = reply_.on_rest() ? decode_rest_model_metadata(reply_.body)
+                                                 : decode_grpc_model_metadata(reply_.body);
+      for (const auto& [role, list] :
+           {std::pair("inputs", &ModelMetadata::inputs), {"outputs", &ModelMetadata::outputs}})
+        check_text(role, describe_tensors((*expected_.metadata).*list), describe_tensors(got.*list));
+    }
     if (expected_.body && reply_.body != *expected_.body)
       add(describe_mismatch("the body", *expected_.body, reply_.body));
     if (!expected_.binary) return;

@@ -12,6 +12,12 @@ std::string indented(std::string_view text, std::string_view margin) {
   return fmt::format("{}{}\n", margin, replace_all(text, '\n', fmt::format("\n{}", margin)));
 }
 
+std::string saved_lines(const CaseResult& result) {
+  std::string text;
+  for (const std::string& path : result.saved) text += fmt::format("  saved: {}\n", path);
+  return text;
+}
+
 std::string exchange_text(const Finding& finding, const RerunFlags& flags, std::string_view margin) {
   if (!finding.evidence) return "";
   std::string text;
@@ -45,6 +51,7 @@ std::string failure_details(const CaseResult& result, const RerunFlags& flags) {
     text += exchange_text(finding, flags, "    ");
   }
   if (shown < result.findings.size()) text += fmt::format("  and {} more\n", result.findings.size() - shown);
+  text += saved_lines(result);
   if (!result.wire.empty()) text += fmt::format("  rerun: {}\n", rerun_command(result, flags));
   return text;
 }
@@ -70,6 +77,9 @@ std::string breach_details(const Breach& breach, const RerunFlags& flags) {
     text += fmt::format("  {}\n    {}\n", other.result->id, first_line(other.finding->message));
   if (shown < symptoms.size())
     text += fmt::format("  and {} more; --json and --html list all\n", symptoms.size() - shown);
+  std::set<const CaseResult*> listed;
+  for (const Sighting& seen : std::span(symptoms).first(shown))
+    text += listed.insert(seen.result).second ? saved_lines(*seen.result) : "";
   return text + fmt::format("  remedy: {}\n  source: {}\n  rerun: {}\n", breach.rule->remedy,
                             breach.rule->source, rerun_command(*result, flags));
 }

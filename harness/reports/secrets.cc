@@ -73,4 +73,23 @@ void Secrets::mask(CaseResult& result) const {
   }
 }
 
+void Secrets::mask(Case& scenario) const {
+  Secrets all = *this;
+  for (Step& step : scenario.steps) {
+    for (Exchange& exchange : step.exchanges) {
+      auto* raw = std::get_if<RawRest>(&exchange.request);
+      for (auto& [name, value] : raw == nullptr ? std::span<Headers::value_type>() : raw->headers) {
+        if (names_a_credential(name)) all.add_header(name, std::exchange(value, kMask));
+      }
+      for (SeenReply& seen : exchange.seen) {
+        all.mask(seen.text);
+        for (std::size_t at = 0; at < seen.body.size() && !all.secrets_.empty(); ++at) {
+          const std::size_t hidden = all.secret_bytes_at_start(std::string_view(seen.body).substr(at));
+          seen.body.replace(at, hidden, hidden, '*');
+        }
+      }
+    }
+  }
+}
+
 }  // namespace oipcheck

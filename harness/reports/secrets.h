@@ -15,10 +15,15 @@ class Secrets {
  public:
   void add_header(std::string_view name, std::string_view value);
   void add_login(const Login& login);
+  void add(const Secrets& more) {
+    secrets_.insert(secrets_.end(), more.secrets_.begin(), more.secrets_.end());
+  }
 
   // Also masks a secret whose end has been cut off.
   void mask(std::string& text) const;
   void mask(CaseResult& result) const;
+  // Also those in its raw steps' own headers. A reply keeps its length, and so its framing.
+  void mask(Case& scenario) const;
 
  private:
   void add(std::string_view secret);

@@ -38,7 +38,9 @@ std::string printf_format(std::string_view bytes) {
 }  // namespace
 
 std::string rerun_command(const CaseResult& result, const RerunFlags& flags) {
-  std::vector<std::string> words{"oipcheck", result.file.empty() ? "conform" : "run"};
+  std::vector<std::string> words{"oipcheck", !flags.command.empty() ? flags.command
+                                             : result.file.empty()  ? "conform"
+                                                                    : "run"};
   std::string filter = result.id;
   if (!result.file.empty() && !result.built_in) {
     words.push_back(result.file.starts_with('-') ? "./" + result.file : result.file);

@@ -13,6 +13,7 @@ namespace oipcheck {
 struct RerunFlags {
   std::vector<std::string> oipcheck;
   std::vector<std::string> curl;
+  std::string command;  // Unless it is `run` or `conform`.
 };
 
 // Runs just this case.

@@ -7,7 +7,7 @@ namespace {
 
 // A probe's id, with the rule that the finding breaks in place of the one that the probe aims at.
 std::string id_under_rule(const CaseResult& result, const Finding& finding) {
-  if (!result.file.empty() || finding.rule == nullptr) return result.id;
+  if (!result.file.empty() || !result.id.starts_with("conform/") || finding.rule == nullptr) return result.id;
   return fmt::format("conform/{}{}", finding.rule->id,
                      result.id.substr(result.id.find('/', result.id.find('/') + 1)));
 }
@@ -39,7 +39,7 @@ std::optional<std::string> why_stale(const KnownFailure& entry, const CaseIds& i
 
 }  // namespace
 
-void apply_known_failures(std::span<const KnownFailure> known, CaseResult& result) {
+void apply_known_failures(std::span<const KnownFailure> known, CaseResult& result, bool finds_stale) {
   if (result.verdict == Verdict::kSkipped) return;
   Findings stale;
   for (const KnownFailure& entry : known) {
@@ -54,7 +54,7 @@ void apply_known_failures(std::span<const KnownFailure> known, CaseResult& resul
                                   format_place(entry.file, entry.at))}};
     }
   }
-  if (!result.has(Severity::kFailure)) append(result.findings, stale);
+  if (finds_stale && !result.has(Severity::kFailure)) append(result.findings, stale);
   result.settle_verdict();
 }
 

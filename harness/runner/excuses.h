@@ -10,12 +10,13 @@
 // What the entries of a known-failures file do to a run. docs/cli.md has the rules.
 namespace oipcheck {
 
-// Marks the findings that an entry covers as known, and fails a case that an entry lists for nothing.
-void apply_known_failures(std::span<const KnownFailure> known, CaseResult& result);
+// Marks the findings that an entry covers as known, and perhaps fails a case that an entry lists for nothing.
+void apply_known_failures(std::span<const KnownFailure> known, CaseResult& result, bool finds_stale = true);
 
 struct CaseIds {
   std::vector<std::string> all;
   std::vector<std::string> filtered_out;
+  bool in_other_shards = false;  // Some of those are.
 };
 
 // A failed result for each entry that matches no case, or names a rule that held wherever the entry matches.

@@ -3,6 +3,8 @@
 #include <future>
 
 #include "backends/memory/simulated_device.h"
+#include "backends/runtimes/model_files.h"
+#include "conformance/checks/compare_tensors.h"
 #include "mocks/engine/engine.h"
 
 namespace oipcheck {
@@ -58,6 +60,7 @@ Result<Case> consult_oracles(Case scenario) {
       const auto* request = std::get_if<InferRequest>(&exchange.request);
       if (exchange.oracle) {
         OIP_TRY(fill_in(engine, scenario.file, *exchange.oracle, exchange));
+        if (backend_for(exchange.oracle->name) == kOnnxBackend) allow_columns(exchange.expect);
       } else if (request != nullptr && stateful.contains(request->model) && !exchange.expect.error) {
         static_cast<void>(ask(engine, stateful.at(request->model), *request));
       }

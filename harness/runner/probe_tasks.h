@@ -1,5 +1,6 @@
 #pragma once
 
+#include "conformance/probes/probes.h"
 #include "conformance/probes/survey.h"
 #include "harness/runner/runner.h"
 #include "harness/targets/remote_peer.h"
@@ -7,6 +8,13 @@
 namespace oipcheck {
 
 // Every probe, for each model and on each of its forms. The survey and the peer must outlive the tasks.
-std::vector<Task> probe_tasks(const Survey& survey, RemotePeer& peer, bool strict);
+std::vector<Task> probe_tasks(const Survey& survey, RemotePeer& peer, RunSettings settings);
+
+// Null unless it is "rule/probe".
+const Probe* find_probe(std::string_view name);
+
+// Runs a case's probe in place of its steps.
+Status run_probe_case(const Case& scenario, Wire wire, RemotePeer& peer, Permissions may,
+                      RunSettings settings, CaseResult& result);
 
 }  // namespace oipcheck

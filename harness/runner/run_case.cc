@@ -23,9 +23,11 @@ bool counts_elements(const Finding& finding) {
   return finding.rule != nullptr && std::ranges::count(kIds, finding.rule->id) > 0;
 }
 
-void judge_exchange(const Exchange& exchange, const Reply& reply, Wire wire, bool third_party,
-                    const Grading& grading, CaseResult& result) {
-  Judgement protocol = check_reply(reply);
+// Whether the expectation is met, as far as can be told.
+bool judge_exchange(const Exchange& exchange, const Reply& reply, Wire wire, const Target& target,
+                    RunSettings settings, CaseResult& result) {
+  const Grading grading{settings.strict, target.advertises_binary()};
+  Judgement protocol = settings.expectations_only ? Judgement() : check_reply(reply);
   if (reply.response.ok() && expects_packed(exchange.expect))
     std::erase_if(protocol.findings, counts_elements);
   grade(protocol.findings, wire, grading);
@@ -36,15 +38,23 @@ void judge_exchange(const Exchange& exchange, const Reply& reply, Wire wire, boo
   const bool explained = reply.succeeded() && !reply.response.ok() && !exchange.expect.error &&
                          std::ranges::count(protocol.findings, Severity::kFailure, &Finding::severity) > 0;
   if (explained && std::holds_alternative<InferRequest>(exchange.request)) findings.clear();
-  const bool may_excuse = !findings.empty() && third_party && reply.refused();
+  const bool may_excuse =
+      !findings.empty() && target.is_third_party() && reply.refused() && !settings.expectations_only;
   if (const Carriage carriage = may_excuse ? carriage_of(exchange, wire) : Carriage();
       carriage.level == Carriage::Level::kOptional) {
     result.reason = may_refuse(wire, carriage.what, reply);
     findings.clear();
   }
-  for (Finding& finding : findings) finding.evidence = evidence_of(reply);
+  const Rule* const rule = find_rule(exchange.expect.rule);
+  if (rule != nullptr) result.checked_rules.set(index_of(*rule));
+  for (Finding& finding : findings) {
+    finding.evidence = evidence_of(reply);
+    finding.rule = rule;
+  }
+  grade(findings, wire, grading);
   append(result.findings, findings);
   append(result.findings, protocol.findings);
+  return findings.empty();
 }
 
 // Calls `judge` with each message and what is expected of it, where their counts agree.
@@ -100,33 +110,40 @@ Status run_steps(const Case& scenario, Wire wire, Target& target, RunSettings se
   OIP_ASSIGN(const Opening opening, carriage.level == Carriage::Level::kImpossible
                                         ? Opening(Skip{cannot_carry(wire, carriage)})
                                         : target.open(scenario, wire));
+  if (settings.keep_failures && std::holds_alternative<Unfit>(opening))
+    result.failures = {with_steps(scenario, wire, scenario.steps)};
   if (stops(opening, result)) return {};
   Session& session = *std::get<std::unique_ptr<Session>>(opening);
   // A broken rule does not end the case: it may be a known failure, which must not hide the later steps.
   const auto is_the_fixtures = [](const Finding& finding) { return finding.rule == nullptr; };
+  std::vector<Step> sent;
   for (const Step& step : scenario.steps) {
     const StepRecord record = session.run(step);
     result.reason = record.skip_reason;
     if (!result.reason.empty()) break;
+    if (settings.keep_failures) sent.push_back(with_replies(step, record));
+    bool met = true;
     const auto judge = [&](const Exchange& exchange, const Reply& reply) {
       if (settings.keep_outputs)
         result.outputs.push_back(reply.response.ok() ? reply.response->outputs : std::vector<Tensor>());
-      judge_exchange(exchange, reply, wire, target.is_third_party(),
-                     {settings.strict, target.advertises_binary()}, result);
+      met = judge_exchange(exchange, reply, wire, target, settings, result) && met;
     };
     if (record.stream) judge_stream(step, *record.stream, judge, result.findings);
     for (std::size_t i = 0; i < record.replies.size(); ++i) judge(step.exchanges.at(i), record.replies[i]);
     judge_engine_if_seen(step, record, result);
-    if (std::ranges::any_of(result.findings, is_the_fixtures) || !result.reason.empty()) break;
+    if (!met || std::ranges::any_of(result.findings, is_the_fixtures) || !result.reason.empty()) break;
   }
   for (const std::string& fault : session.close())
     result.findings.push_back({scenario.at, "device: " + fault});
+  if (settings.keep_failures && !result.findings.empty())
+    result.failures = {with_steps(scenario, wire, std::move(sent))};
   return {};
 }
 
 }  // namespace
 
 Status run_case(const Case& scenario, Wire wire, Target& target, RunSettings settings, CaseResult& result) {
+  settings.strict = settings.strict || scenario.strict;
   if (scenario.oracles.empty()) return run_steps(scenario, wire, target, settings, result);
   for (const ModelSpec& oracle : scenario.oracles) {
     if (const auto opening = prepare_model(oracle); opening && stops(*opening, result)) return {};
@@ -135,6 +152,25 @@ Status run_case(const Case& scenario, Wire wire, Target& target, RunSettings set
   if (answered.ok()) return run_steps(*answered, wire, target, settings, result);
   stops(Unfit{answered.status().message()}, result);
   return {};
+}
+
+Step with_replies(Step step, const StepRecord& record) {
+  for (std::size_t i = 0; i < step.exchanges.size(); ++i) {
+    std::vector<SeenReply>& seen = step.exchanges[i].seen;
+    seen.clear();
+    for (const Reply& reply :
+         record.stream ? std::span(record.stream->by_request[i]) : std::span(&record.replies[i], 1))
+      seen.push_back(seen_of(reply));
+  }
+  if (record.stream && !record.stream->end.succeeded())
+    step.exchanges.back().seen.push_back(seen_of(record.stream->end));
+  return step;
+}
+
+Case with_steps(Case scenario, Wire wire, std::vector<Step> steps) {
+  scenario.wires = {wire};
+  scenario.steps = std::move(steps);
+  return scenario;
 }
 
 }  // namespace oipcheck

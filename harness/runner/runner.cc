@@ -22,6 +22,16 @@ bool Selection::includes(const std::string& id, Wire wire) const {
          (filters.empty() || std::ranges::any_of(filters, matches_id));
 }
 
+std::set<std::string> Selection::shard_of(std::span<const std::string> ids) const {
+  std::map<std::string_view, std::vector<std::string>> by_case;
+  for (const std::string& id : ids) by_case[std::string_view(id).substr(0, id.rfind('/'))].push_back(id);
+  std::set<std::string> own;
+  for (std::size_t turn = 0; const auto& [name, forms] : by_case) {
+    if (turn++ % shard_count + 1 == shard) own.insert(forms.begin(), forms.end());
+  }
+  return own;
+}
+
 std::vector<Task> fixture_tasks(std::span<const Case> cases, Target& target, RunSettings settings) {
   std::vector<Task> tasks;
   for (const Case& scenario : cases) {
@@ -35,7 +45,8 @@ std::vector<Task> fixture_tasks(std::span<const Case> cases, Target& target, Run
                        [&scenario, wire, &target, settings](CaseResult& result) {
                          return run_case(scenario, wire, target, settings, result);
                        },
-                       !libraries_of(scenario, !target.is_third_party()).empty()});
+                       !libraries_of(scenario, !target.is_third_party()).empty(),
+                       &scenario});
     }
   }
   return tasks;

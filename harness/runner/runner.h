@@ -16,7 +16,13 @@ struct Selection {
   std::vector<std::string> filters;
   std::vector<Wire> wires;
 
+  std::size_t shard = 1;
+  std::size_t shard_count = 1;
+
+  // Whatever the shard.
   bool includes(const std::string& id, Wire wire) const;
+  // The shards take the cases in turn, by the order of their ids. A case's forms stay together.
+  std::set<std::string> shard_of(std::span<const std::string> ids) const;
 };
 
 // A fixture's case or a probe, on one wire form.
@@ -26,6 +32,7 @@ struct Task {
   // Fills in the findings, or the reason for a skip. An error means that the target is lost.
   std::function<Status(CaseResult&)> run;
   bool loads_a_library = false;
+  const Case* scenario = nullptr;  // If it has one.
 };
 
 // An exception becomes an error.

@@ -145,8 +145,8 @@ class EmbeddedSession final : public Session {
 
 class EmbeddedTarget final : public Target {
  public:
-  EmbeddedTarget(std::unique_ptr<Device> device, std::chrono::milliseconds timeout)
-      : device_(std::move(device)), timeout_(timeout) {}
+  EmbeddedTarget(std::unique_ptr<Device> device, std::chrono::milliseconds timeout, ServiceOptions service)
+      : device_(std::move(device)), timeout_(timeout), service_(slot_, std::move(service)) {}
 
   bool offers(Wire /*wire*/) const override { return true; }
   bool is_third_party() const override { return false; }
@@ -185,7 +185,7 @@ class EmbeddedTarget final : public Target {
   std::unique_ptr<Device> device_;
   std::chrono::milliseconds timeout_;
   EngineSlot slot_;
-  Service service_{slot_, {.shared_memory = {.system = true}, .journal_bytes = 0}};
+  Service service_;
   std::vector<std::unique_ptr<Server>> servers_;
   std::map<Transport, std::unique_ptr<Client>>
       clients_;  // Last: a server stops at once if its clients have left.
@@ -194,8 +194,10 @@ class EmbeddedTarget final : public Target {
 }  // namespace
 
 std::unique_ptr<Target> make_embedded_target(std::unique_ptr<Device> device,
-                                             std::chrono::milliseconds timeout) {
-  return std::make_unique<EmbeddedTarget>(std::move(device), timeout);
+                                             std::chrono::milliseconds timeout, ServiceOptions service) {
+  service.shared_memory.system = true;
+  service.journal_bytes = 0;
+  return std::make_unique<EmbeddedTarget>(std::move(device), timeout, std::move(service));
 }
 
 }  // namespace oipcheck

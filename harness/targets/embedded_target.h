@@ -5,12 +5,13 @@
 
 #include "backends/memory/device.h"
 #include "harness/targets/target.h"
+#include "mocks/service/service.h"
 
 namespace oipcheck {
 
 // The mock, in this process. Each session has a fresh engine on a simulated clock; the sockets, on free
 // loopback ports, open on first use and stay open.
 std::unique_ptr<Target> make_embedded_target(std::unique_ptr<Device> device,
-                                             std::chrono::milliseconds timeout);
+                                             std::chrono::milliseconds timeout, ServiceOptions service = {});
 
 }  // namespace oipcheck

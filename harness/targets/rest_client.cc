@@ -39,8 +39,9 @@ class RestClient final : public Client {
     constexpr int kMaxRedirects = 3;
     const auto* raw = std::get_if<RawRest>(&request);
     Sent sent = raw != nullptr ? prepare(*raw) : prepare(std::get<InferRequest>(request), options);
-    // A fixture's raw step pins the bytes as they come.
-    const bool decompress = raw == nullptr || options.follow_redirects;
+    // A fixture's raw step pins the bytes as they come, unless it asks for compression.
+    const bool decompress =
+        raw == nullptr || options.follow_redirects || find_header(raw->headers, "Accept-Encoding");
     const auto deadline = std::chrono::steady_clock::now() + options.timeout;
     Reply reply = send_once({sent.method, sent.url, sent.headers, sent.body, decompress}, options);
     for (int hop = 0; options.follow_redirects && hop < kMaxRedirects; ++hop) {
@@ -57,11 +58,7 @@ class RestClient final : public Client {
   }
 
   Sent prepare(const RawRest& request) const {
-    std::string path = request.path;
-    for (std::size_t at = 0; (at = path.find(kModelPlaceholder)) != std::string::npos;) {
-      path.replace(at, kModelPlaceholder.size(), escape_path_segment(request.model));
-    }
-    return {request.method, base_.url + path, request.headers, request.body};
+    return {request.method, base_.url + request.path_with_model(), request.headers, request.body};
   }
 
   Sent prepare(const InferRequest& request, const SendOptions& options) const {

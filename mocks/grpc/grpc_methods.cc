@@ -93,6 +93,10 @@ void call_grpc_method(Service& service, std::string_view path, std::string_view 
     reply({grpc_status_of(Code::kUnimplemented), "unknown method " + cite(path.substr(path.rfind('/') + 1))});
     return;
   }
+  if (const auto* seen = service.replay.answer(*action, message)) {
+    reply(replayed(seen->front()));
+    return;
+  }
   const Call call(service, *action);
   if (action == Action::kInfer) {
     infer(call, message, {.headers = std::move(metadata)}, reply);

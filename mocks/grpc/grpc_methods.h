@@ -11,6 +11,8 @@ struct GrpcAnswer {
   Delivery delivery;
 };
 
+inline GrpcAnswer replayed(const SeenReply& seen) { return {seen.status, seen.body, delivery_of(seen)}; }
+
 // Called from any thread.
 using GrpcReply = std::function<void(GrpcAnswer)>;
 

@@ -21,6 +21,10 @@ InferStream::InferStream(Service& service, Headers metadata, GrpcReply send, std
       end_(std::move(end)) {}
 
 void InferStream::take(std::string_view message) {
+  if (const auto* replies = service_.replay.answer(Action::kStreamInfer, message)) {
+    for (const SeenReply& seen : *replies) send_(replayed(seen));
+    return;
+  }
   const auto request = std::make_shared<Request>(Call(service_, Action::kStreamInfer),
                                                  GrpcCall{Action::kInfer, std::string(message)});
   request->call.apply(&Habit::before_grpc, request->asked);

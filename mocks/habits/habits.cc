@@ -43,7 +43,9 @@ Result<Habit> parse_fault(std::string_view text) {
   const std::size_t at = text.find('@');
   const std::string_view head = text.substr(0, at);
   const std::size_t equals = head.find('=');
-  OIP_ASSIGN(Habit fault, find_habit("fault", all_faults(), head.substr(0, equals)));
+  Habits faults = all_faults();
+  std::ranges::move(field_faults(), std::back_inserter(faults));
+  OIP_ASSIGN(Habit fault, find_habit("fault", faults, head.substr(0, equals)));
   const std::string place = "fault " + cite(text);
   if (equals != std::string_view::npos) OIP_TRY(set_value(fault, head.substr(equals + 1)).within(place));
   if (at == std::string_view::npos) return fault;

@@ -8,6 +8,8 @@ namespace oipcheck {
 // makes them afresh.
 Habits all_faults();
 
+// Those that people have reported of other servers. Most show only on particular inputs.
+Habits field_faults();
 // Each is odd but legal.
 Habits all_quirks();
 

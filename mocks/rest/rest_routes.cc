@@ -97,6 +97,10 @@ RestAnswer route_rest_call(Service& service, RestCall asked) {
   if (asked.target.size() > kMaxTargetBytes)
     return rest_error(414, fmt::format("the path is longer than {} bytes", kMaxTargetBytes));
   if (asked.target.starts_with(kOwnRoutes)) return route_own_call(service, asked);
+  if (const auto* replies = service.replay.answer(asked)) {
+    const SeenReply& seen = replies->front();
+    return {std::max(seen.status, 200), {seen.body}, seen.headers, delivery_of(seen)};
+  }
   const std::optional<Route> route = find_route(asked.target);
   if (!route) return rest_error(404, "no route for " + cite(asked.target));
   const std::string_view method = http_method_of(route->action);
@@ -115,7 +119,7 @@ RestAnswer route_rest_call(Service& service, RestCall asked) {
   answer.delivery = call.delivery();
   if (!encoding.empty() && answer.status == 200) {
     answer.body.bytes = compress(answer.body.bytes, encoding);
-    answer.headers.emplace_back("Content-Encoding", encoding);
+    if (answer.names_its_encoding) answer.headers.emplace_back("Content-Encoding", encoding);
   }
   return answer;
 }

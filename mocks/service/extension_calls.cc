@@ -8,20 +8,19 @@
 namespace oipcheck {
 namespace {
 
-using namespace inference;
 using Reply = Result<std::string>;
 
 Reply empty_reply(const Status& status) { return status.ok() ? Reply(std::string()) : status; }
 
-Reply model_config(Service& service, const ModelConfigRequest& request) {
+Reply model_config(Service& service, const inference::ModelConfigRequest& request) {
   OIP_ASSIGN(const std::string config,
              service.engine.call(&Engine::model_config, request.name(), request.version()));
-  ModelConfigResponse reply;
-  OIP_ASSIGN(*reply.mutable_config(), parse_grpc<ModelConfig>(config));
+  inference::ModelConfigResponse reply;
+  OIP_ASSIGN(*reply.mutable_config(), parse_grpc<inference::ModelConfig>(config));
   return reply.SerializeAsString();
 }
 
-void write(const Tally& tally, StatisticDuration* duration) {
+void write(const Tally& tally, inference::StatisticDuration* duration) {
   duration->set_count(tally.count);
   duration->set_ns(tally.time.count());
 }
@@ -34,17 +33,17 @@ void write_compute(const Tally& tally, Message& message) {
   write({tally.count}, message.mutable_compute_output());
 }
 
-Reply statistics(Service& service, const ModelStatisticsRequest& request) {
+Reply statistics(Service& service, const inference::ModelStatisticsRequest& request) {
   OIP_ASSIGN(const auto models, service.engine.call(&Engine::statistics, request.name(), request.version()));
-  ModelStatisticsResponse reply;
+  inference::ModelStatisticsResponse reply;
   for (const VersionStatistics& model : models) {
-    ModelStatistics& message = *reply.add_model_stats();
+    inference::ModelStatistics& message = *reply.add_model_stats();
     message.set_name(model.name);
     message.set_version(model.version);
     message.set_last_inference(
         std::chrono::duration_cast<std::chrono::milliseconds>(model.last_request.time_since_epoch()).count());
     message.set_inference_count(model.rows);
-    InferStatistics& totals = *message.mutable_inference_stats();
+    inference::InferStatistics& totals = *message.mutable_inference_stats();
     write(model.successes, totals.mutable_success());
     write(model.failures, totals.mutable_fail());
     write(model.queueing, totals.mutable_queue());
@@ -53,7 +52,7 @@ Reply statistics(Service& service, const ModelStatisticsRequest& request) {
     write({}, totals.mutable_cache_miss());
     for (const auto& [rows, tally] : model.batches_by_rows) {
       message.set_execution_count(message.execution_count() + tally.count);
-      InferBatchStatistics& batch = *message.add_batch_stats();
+      inference::InferBatchStatistics& batch = *message.add_batch_stats();
       batch.set_batch_size(rows);
       write_compute(tally, batch);
     }
@@ -61,12 +60,12 @@ Reply statistics(Service& service, const ModelStatisticsRequest& request) {
   return reply.SerializeAsString();
 }
 
-Reply repository_index(Service& service, const RepositoryIndexRequest& request) {
+Reply repository_index(Service& service, const inference::RepositoryIndexRequest& request) {
   OIP_ASSIGN(const auto loaded, service.engine.call(&Engine::statistics, "", ""));
-  std::vector<RepositoryIndexResponse::ModelIndex> entries;
+  std::vector<inference::RepositoryIndexResponse::ModelIndex> entries;
   const auto add = [&](const std::string& name, const std::string& version, const char* state,
                        const std::string& reason) {
-    RepositoryIndexResponse::ModelIndex& entry = entries.emplace_back();
+    inference::RepositoryIndexResponse::ModelIndex& entry = entries.emplace_back();
     entry.set_name(name);
     if (!version.empty()) entry.set_version(version);
     if (!version.empty() || !reason.empty()) entry.set_state(state);
@@ -80,7 +79,7 @@ Reply repository_index(Service& service, const RepositoryIndexRequest& request) 
     }
   }
   std::ranges::stable_sort(entries, {}, [](const auto& entry) { return entry.name(); });
-  RepositoryIndexResponse reply;
+  inference::RepositoryIndexResponse reply;
   reply.mutable_models()->Add(entries.begin(), entries.end());
   return reply.SerializeAsString();
 }
@@ -90,7 +89,7 @@ Result<ModelManager*> manager_of(const Service& service) {
   return service.manager;
 }
 
-Reply load_model(Service& service, const RepositoryModelLoadRequest& request) {
+Reply load_model(Service& service, const inference::RepositoryModelLoadRequest& request) {
   OIP_ASSIGN(ModelManager* const manager, manager_of(service));
   ModelOverride sent;
   for (const auto& [name, value] : request.parameters()) {
@@ -106,7 +105,7 @@ Reply load_model(Service& service, const RepositoryModelLoadRequest& request) {
   return empty_reply(manager->load(request.model_name(), sent));
 }
 
-Reply unload_model(Service& service, const RepositoryModelUnloadRequest& request) {
+Reply unload_model(Service& service, const inference::RepositoryModelUnloadRequest& request) {
   OIP_ASSIGN(ModelManager* const manager, manager_of(service));
   const auto flag = request.parameters().find(kUnloadDependents);
   const bool given = flag != request.parameters().end();
@@ -115,9 +114,9 @@ Reply unload_model(Service& service, const RepositoryModelUnloadRequest& request
   return empty_reply(manager->unload(request.model_name(), given && flag->second.bool_param()));
 }
 
-Reply system_status(Service& service, const SystemSharedMemoryStatusRequest& request) {
+Reply system_status(Service& service, const inference::SystemSharedMemoryStatusRequest& request) {
   OIP_ASSIGN(const std::vector<Region> regions, service.regions.list(RegionKind::kSystem, request.name()));
-  SystemSharedMemoryStatusResponse reply;
+  inference::SystemSharedMemoryStatusResponse reply;
   for (const Region& region : regions) {
     auto& status = (*reply.mutable_regions())[region.name];
     status.set_name(region.name);
@@ -128,9 +127,9 @@ Reply system_status(Service& service, const SystemSharedMemoryStatusRequest& req
   return reply.SerializeAsString();
 }
 
-Reply cuda_status(Service& service, const CudaSharedMemoryStatusRequest& request) {
+Reply cuda_status(Service& service, const inference::CudaSharedMemoryStatusRequest& request) {
   OIP_ASSIGN(const std::vector<Region> regions, service.regions.list(RegionKind::kCuda, request.name()));
-  CudaSharedMemoryStatusResponse reply;
+  inference::CudaSharedMemoryStatusResponse reply;
   for (const Region& region : regions) {
     auto& status = (*reply.mutable_regions())[region.name];
     status.set_name(region.name);
@@ -140,21 +139,21 @@ Reply cuda_status(Service& service, const CudaSharedMemoryStatusRequest& request
   return reply.SerializeAsString();
 }
 
-Reply system_register(Service& service, const SystemSharedMemoryRegisterRequest& request) {
+Reply system_register(Service& service, const inference::SystemSharedMemoryRegisterRequest& request) {
   return empty_reply(service.regions.add(
       {request.name(), RegionKind::kSystem, request.key(), 0, request.offset(), request.byte_size()}));
 }
 
-Reply cuda_register(Service& service, const CudaSharedMemoryRegisterRequest& request) {
+Reply cuda_register(Service& service, const inference::CudaSharedMemoryRegisterRequest& request) {
   return empty_reply(service.regions.add({request.name(), RegionKind::kCuda, request.raw_handle(),
                                           request.device_id(), 0, request.byte_size()}));
 }
 
-Reply system_unregister(Service& service, const SystemSharedMemoryUnregisterRequest& request) {
+Reply system_unregister(Service& service, const inference::SystemSharedMemoryUnregisterRequest& request) {
   return empty_reply(service.regions.remove(RegionKind::kSystem, request.name()));
 }
 
-Reply cuda_unregister(Service& service, const CudaSharedMemoryUnregisterRequest& request) {
+Reply cuda_unregister(Service& service, const inference::CudaSharedMemoryUnregisterRequest& request) {
   return empty_reply(service.regions.remove(RegionKind::kCuda, request.name()));
 }
 

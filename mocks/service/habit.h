@@ -43,6 +43,7 @@ struct RestAnswer {
   RestBody body;
   Headers headers;  // A Content-Type here replaces the body's own.
   Delivery delivery;
+  bool names_its_encoding = true;
 };
 
 struct GrpcCall {

@@ -5,6 +5,7 @@
 #include "mocks/service/journal.h"
 #include "mocks/service/profile.h"
 #include "mocks/service/regions.h"
+#include "mocks/service/replay.h"
 
 namespace oipcheck {
 
@@ -17,6 +18,7 @@ struct ServiceOptions {
   RegionAccess shared_memory;
   std::size_t journal_bytes = kDefaultJournalBytes;
   std::size_t max_request_bytes = kMaxMessageBytes;
+  std::span<const Case> replayed;
 };
 
 // What the REST and gRPC servers serve. It must outlive them and every open request. Thread-safe.
@@ -35,6 +37,7 @@ struct Service {
   HabitChooser habits;
   Regions regions;
   Journal journal;
+  Replay replay;
 };
 
 // One call to the service, with the habits that show in it.

@@ -53,7 +53,11 @@ faulty(output-written "${elements}" false)
 faulty(output-written.one-byte "${factor}"
   "std::memset(buffer, 0, input.size - 1); return nullptr; ${factor}")
 faulty(buffer-bounds "${elements}" "i <= input.size / 4")
-faulty(no-late-write "${factor}" "static char* last; if (last != nullptr) ++*last, --*last, *last = 0; last = (char*)buffer; ${factor}")
+faulty(buffer-bounds.input "to += size;" "to += size; ++*(char*)from;")
+faulty(all-outputs "i < wanted" "i < 1")
+faulty(repeatable "values[i] * factor" "[] { static uint32_t calls; return ++calls; }()")
+faulty(no-history.rows "Input input;" "Input input; TRITONBACKEND_RequestInput(request, \"INPUT\", &input.handle); TRITONBACKEND_InputProperties(input.handle, nullptr, nullptr, &input.shape, nullptr, nullptr, nullptr); if (input.shape[0] > 4) return TRITONSERVER_ErrorNew(TRITONSERVER_ERROR_INTERNAL, \"rows\");")
+faulty(no-late-write "${factor}" "static char* last; if (last != nullptr) *last = 0; last = (char*)buffer; ${factor}")
 faulty(memory-freed "TRITONBACKEND_MemoryManagerFree(manager, scratch, TRITONSERVER_MEMORY_CPU, 0)" nullptr)
 faulty(errors-deleted "TRITONSERVER_ErrorDelete(error);" "")
 faulty(batched-equals-alone "${each}"

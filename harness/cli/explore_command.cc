@@ -1,0 +1,181 @@
+#include <list>
+
+#include "backends/memory/simulated_device.h"
+#include "backends/runtimes/builtin_models.h"
+#include "backends/runtimes/model_files.h"
+#include "conformance/probes/survey.h"
+#include "fixtures/format/loader.h"
+#include "harness/cli/check_run.h"
+#include "harness/cli/shared_steps.h"
+#include "harness/explore/explorer.h"
+#include "harness/explore/quarry.h"
+#include "harness/targets/embedded_target.h"
+#include "harness/targets/remote_target.h"
+#include "harness/targets/target_peer.h"
+
+namespace oipcheck {
+namespace {
+
+// With a model that batches any tensors.
+std::vector<ModelSpec> own_models() {
+  static constexpr std::string_view kText =
+      "models: [{name: batched_echo, backend: echo, max_batch_size: 8, dynamic_batching: {}}]";
+  const FixtureFile file{"explore.yaml", "explore",
+                         [](const std::string& /*path*/, std::size_t /*limit*/) { return FileBytes{kText}; }};
+  std::vector<ModelSpec> models = builtin_models();
+  models.push_back(load_fixtures({&file, 1}).models.at(0).spec);
+  return models;
+}
+
+class Exploration {
+ public:
+  Exploration(const ExploreOptions& options, CheckRun& run, std::span<const Case> cases)
+      : options_(options), run_(run), cases_(cases) {}
+
+  Result<int> finish() {
+    OIP_ASSIGN(target_, options_.server.names_a_server()
+                            ? open_remote(run_.access())
+                            : open_embedded_target(options_, run_.access().remote.timeout));
+    OIP_TRY(open_reference());
+    settings_.expectations_only = options_.diffs;
+    return options_.paths.empty() ? generate() : send_fixtures();
+  }
+
+ private:
+  Result<std::unique_ptr<Target>> open_remote(const ServerAccess& access) const {
+    OIP_ASSIGN(Endpoints endpoints, connect(access, options_.models));
+    return make_remote_target(std::move(endpoints), {}, cases_);
+  }
+
+  Status open_reference() {
+    const Tolerance& given = options_.tolerance;
+    const bool exact = given.abs == 0 && given.rel == 0 && given.ulp == 0;
+    if (!options_.oracle && !options_.against.names_a_server()) {
+      if (options_.diffs)
+        return invalid_argument("name the reference with --against-rest, --against-grpc or --against-model");
+      return exact ? Status() : invalid_argument("a tolerance needs --oracle");
+    }
+    if (!exact)
+      run_.add_rerun_flags({"--abs", fmt::format("{}", given.abs), "--rel", fmt::format("{}", given.rel),
+                            "--ulp", std::to_string(given.ulp)});
+    reference_ = {.judges_refusals = options_.diffs,
+                  .tolerance = exact ? std::nullopt : std::optional(given)};
+    OIP_ASSIGN(other_, options_.oracle ? open_oracle() : open_other_server());
+    reference_->target = other_.get();
+    return {};
+  }
+
+  Result<std::unique_ptr<Target>> open_oracle() {
+    if (backend_for(*options_.oracle) != kOnnxBackend)
+      return invalid_argument("{} is no .onnx file", cite(*options_.oracle));
+    OIP_ASSIGN(reference_->model, oracle_in_file({*options_.oracle}, options_.runtime));
+    if (const Status status = reference_->model->file->prepare(); !status.ok())
+      return invalid_argument("{}", status.message());
+    reference_->wire = Wire::kDirect;
+    reference_->plainly = true;
+    run_.add_rerun_flags({options_.diffs ? "--against-model" : "--oracle", *options_.oracle});
+    return make_embedded_target(make_simulated_device(), run_.access().remote.timeout);
+  }
+
+  // It shares the target's certificates and limits, but not its headers.
+  Result<std::unique_ptr<Target>> open_other_server() {
+    ServerOptions other = options_.server;
+    std::tie(other.rest, other.grpc, other.headers) =
+        std::tie(options_.against.rest, options_.against.grpc, options_.against.headers);
+    OIP_ASSIGN(const ServerAccess access, server_access(other, kDefaultProbeReplyBytes));
+    run_.access().secrets.add(access.secrets);
+    const std::vector<std::string>& words = access.flags.oipcheck;
+    for (std::size_t i = 0; i + 1 < words.size(); ++i) {
+      if (words[i] == "--rest" || words[i] == "--grpc" || words[i] == "--header")
+        run_.add_rerun_flags({"--against-" + words[i].substr(2), words[i + 1]});
+    }
+    return open_remote(access);
+  }
+
+  bool both_offer(Wire wire) const { return target_->offers(wire) && (!other_ || other_->offers(wire)); }
+
+  Result<int> send_fixtures() {
+    run_.ask_for_server(*target_);
+    std::vector<Task> tasks = fixture_tasks(cases_, *target_);
+    for (Task& task : tasks) {
+      task.loads_a_library = false;
+      task.run = std::bind_front(&Exploration::compare, this, task.scenario, task.wire);
+    }
+    return run_.finish(std::move(tasks), std::bind_front(&Exploration::both_offer, this));
+  }
+
+  Status compare(const Case* fixture, Wire wire, CaseResult& result) const {
+    Case scenario = *fixture;
+    scenario.probe.reset();
+    const Status taken = take_expectations(*reference_, wire, scenario);
+    if (taken.code() != Code::kUnimplemented) OIP_TRY(taken);
+    result.reason = taken.message();
+    if (taken.ok()) OIP_TRY(run_case(scenario, wire, *target_, settings_, result));
+    OIP_ASSIGN(const bool steady,
+               result.findings.empty() ? true : repeats_itself(*reference_, wire, scenario));
+    if (steady) return {};
+    result.findings.clear();
+    result.reason = "the reference is not deterministic";
+    return {};
+  }
+
+  Result<int> generate() {
+    OIP_ASSIGN(std::vector<ModelChoice> choices, choose_models(options_, cases_));
+    if (choices.empty() && reference_) return invalid_argument("name a model with --model");
+    if (choices.empty()) choices = {{"echo", true}, {"batched_echo", true}, {"add_sub"}, {"accumulate"}};
+    const std::vector<ModelSpec> models = target_->is_third_party() ? std::vector<ModelSpec>() : own_models();
+    TargetPeer peer(*target_, models);
+    Result<Survey> found = survey(peer, choices);
+    OIP_TRY(peer.status());
+    OIP_TRY(found.status());
+    run_.set_server(found->server);
+
+    Explorer explorer(*target_, settings_, options_.habits.seed,
+                      {options_.requests, std::chrono::duration<double>(options_.seconds)},
+                      [this] { return run_.tasks_left(); });
+    std::list<Quarry> quarries;
+    std::vector<Task> tasks;
+    std::vector<std::string> notes{fmt::format("seed {}", options_.habits.seed)};
+    for (Subject& subject : found->subjects) {
+      const ModelSpec* own = find_named(models, subject.name);
+      OIP_ASSIGN(quarries.emplace_back(),
+                 make_quarry(std::move(subject), own == nullptr ? std::nullopt : std::optional(*own),
+                             *target_, reference_));
+      Quarry& quarry = quarries.back();
+      quarry.diffs = options_.diffs;
+      notes.push_back(
+          fmt::format("model {} is judged {}", cite(quarry.subject.name), how_it_is_judged(quarry)));
+      std::ranges::move(explorer.tasks_for(quarry), std::back_inserter(tasks));
+    }
+    run_.add_rerun_flags({"--requests", std::to_string(options_.requests)});
+    return run_.finish(std::move(tasks), std::bind_front(&Exploration::both_offer, this), std::move(notes));
+  }
+
+  const ExploreOptions& options_;
+  CheckRun& run_;
+  std::span<const Case> cases_;  // The fixtures, or the sample.
+  RunSettings settings_ = run_.settings();
+  std::unique_ptr<Target> target_;
+  std::unique_ptr<Target> other_;
+  std::optional<Reference> reference_;
+};
+
+}  // namespace
+
+int explore_command(const ExploreOptions& options) {
+  CheckRun run(options, options.paths.empty());
+  const std::vector<std::string> paths = options.sample ? std::vector{*options.sample} : options.paths;
+  Suite suite;
+  if (!run.start(kDefaultProbeReplyBytes, [&] {
+        return paths.empty() ? Diagnostics()
+                             : (suite = load_fixture_paths(paths, options.runtime)).diagnostics;
+      }))
+    return kExitBadInput;
+  run.access().flags.command = options.diffs ? "diff" : "explore";
+  run.add_rerun_flags(subject_flags(options));
+  if (options.habits.seed == 0) run.add_rerun_flags({"--seed", "0"});
+  const Result<int> status = Exploration(options, run, suite.cases).finish();
+  return status.ok() ? *status : run.give_up(status.status());
+}
+
+}  // namespace oipcheck

@@ -1,0 +1,51 @@
+#pragma once
+
+#include "harness/explore/generator.h"
+#include "harness/runner/runner.h"
+
+namespace oipcheck {
+
+struct Budget {
+  std::size_t requests = 0;
+  std::chrono::duration<double> time{0};
+};
+
+// Sends plans until the budget is spent, and shrinks those that fail. The tasks share the budget evenly.
+class Explorer {
+ public:
+  using TaskCount = std::function<std::size_t()>;
+
+  Explorer(Target& target, RunSettings settings, std::uint64_t seed, Budget budget, TaskCount tasks_left)
+      : target_(target),
+        settings_(settings),
+        seed_(seed),
+        left_(budget),
+        tasks_left_(std::move(tasks_left)) {}
+
+  // One for each theme and form. The quarry and this must outlive them.
+  std::vector<Task> tasks_for(const Quarry& quarry);
+
+ private:
+  struct Failure {
+    Plan plan;
+    Finding finding;
+    Case scenario;
+  };
+
+  Status explore(const Quarry& quarry, Wire wire, Theme theme, CaseResult& result);
+  // Nothing if the plan is not valid.
+  Result<std::optional<CaseResult>> try_plan(const Quarry& quarry, const Plan& plan);
+  // Whether it shows the same symptom twice in a row, which a leftover of an earlier plan would not.
+  Result<bool> adopt(const Quarry& quarry, const Plan& plan, Failure& failure);
+  Status shrink(const Quarry& quarry, const Plan& earlier, Failure& failure);
+  Status follow_up(const Quarry& quarry, const Plan& earlier, Failure failure, CaseResult& result);
+
+  Target& target_;
+  RunSettings settings_;
+  std::uint64_t seed_;
+  Budget left_;
+  TaskCount tasks_left_;
+  std::map<std::string, std::string> reported_in_;  // The ids of cases, by the signatures of symptoms.
+};
+
+}  // namespace oipcheck

@@ -1,0 +1,206 @@
+#include "harness/explore/generator.h"
+
+#include "conformance/probes/edge_values.h"
+#include "conformance/probes/inputs.h"
+#include "fixtures/format/carriage.h"
+#include "fixtures/format/generator.h"
+
+namespace oipcheck {
+namespace {
+
+using Sizes = std::initializer_list<std::int64_t>;
+using Texts = std::initializer_list<std::string_view>;
+using namespace std::string_view_literals;
+
+// Those that the form can carry, as on the wire.
+std::vector<std::string> edge_elements(DataType datatype, Wire wire) {
+  constexpr std::size_t kMaxBytes = 100;
+  static const std::vector<EdgeValues> kEdges = edge_values();
+  std::vector<std::string> elements;
+  for (const EdgeValues& edge : kEdges) {
+    for (const std::string& element :
+         edge.datatype == datatype ? std::span(edge.elements) : std::span<const std::string>()) {
+      if (element.size() <= kMaxBytes &&
+          carriage_of({"", datatype, {1}, element}, wire).level != Carriage::Level::kImpossible)
+        elements.push_back(element);
+    }
+  }
+  return elements;
+}
+
+}  // namespace
+
+std::vector<Theme> themes_for(const Quarry& quarry, Wire wire) {
+  using enum Theme;
+  if (quarry.stateful()) return quarry.own ? std::vector{kSequences, kMemory} : std::vector{kSequences};
+  std::vector themes{kValues, kShapes, kEnvelope, kTogether};
+  if (wire != Wire::kDirect && !(quarry.diffs && quarry.reference->model)) themes.push_back(kInvalid);
+  if (quarry.own && !quarry.diffs) themes.insert(themes.end(), {kMemory, kFaults});
+  return themes;
+}
+
+PlanGenerator::PlanGenerator(const Quarry& quarry, Wire wire, Theme theme, std::string_view seed)
+    : quarry_(quarry), wire_(wire), theme_(theme) {
+  std::seed_seq sequence(seed.begin(), seed.end());
+  random_.seed(sequence);
+}
+
+std::int64_t PlanGenerator::size() {
+  return varies(Theme::kShapes) ? pick(Sizes{0, 1, 4, 5, 7, 8, 17, 33, 300}) : pick(Sizes{1, 2, 3, 4});
+}
+
+std::int64_t PlanGenerator::rows() {
+  if (quarry_.stateful()) return 1;
+  return quarry_.batched() ? 1 + static_cast<std::int64_t>(
+                                     below(std::min<std::int64_t>(quarry_.subject.config->max_rows, 8)))
+                           : size();
+}
+
+std::vector<Tensor> PlanGenerator::any_tensors() {
+  std::vector<Tensor> inputs(quarry_.takes_any_name() ? 1 + below(3) : 1);
+  const std::int64_t batch = rows();
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    Tensor& input = inputs[i];
+    const std::string_view name =
+        varies(Theme::kEnvelope) && one_in(3) ? pick(Texts{"a/b:", "é", "X", "a b"}) : "x";
+    input.name =
+        quarry_.takes_any_name() ? fmt::format("{}{}", name, i) : quarry_.subject.plain->inputs.front().name;
+    do input.datatype = pick(kDataTypes);
+    while (edge_elements(input.datatype, wire_).empty());
+    input.shape.resize(varies(Theme::kShapes) ? below(5) : 1 + below(2));
+    for (std::int64_t& each : input.shape) each = size();
+    if (quarry_.batched()) input.shape.insert(input.shape.begin(), batch);
+  }
+  return inputs;
+}
+
+// Inputs that are variable on one axis agree on it, as most models need.
+std::vector<Tensor> PlanGenerator::blank_inputs() {
+  constexpr std::size_t kMaxElements = std::size_t{1} << 16;
+  const Subject& subject = quarry_.subject;
+  std::vector<Tensor> inputs = quarry_.takes_any_shape() ? any_tensors() : subject.plain->inputs;
+  if (subject.sample) return inputs;
+  Shape sizes{rows()};
+  for (Tensor& input : inputs) {
+    const TensorMetadata* declared = find_named(subject.metadata.inputs, input.name);
+    for (std::size_t axis = 0; declared != nullptr && axis < input.shape.size(); ++axis) {
+      if (axis == sizes.size()) sizes.push_back(size());
+      if (declared->shape[axis] == kAnySize) input.shape[axis] = sizes[axis];
+    }
+  }
+  const bool too_large = std::ranges::any_of(inputs, [](const Tensor& input) {
+    const Result<std::size_t> count = element_count(input.shape);
+    return !count.ok() || *count > kMaxElements;
+  });
+  return too_large ? subject.plain->inputs : inputs;
+}
+
+void PlanGenerator::fill(Tensor& tensor) {
+  if (quarry_.subject.sample && one_in(2)) return;
+  const std::size_t count = *element_count(tensor.shape);
+  // Sums of extreme values depend on their order, and so on the batch.
+  const bool tame = quarry_.reference && quarry_.reference->nearly &&
+                    (theme_ == Theme::kTogether || theme_ == Theme::kSequences);
+  if (tame || !one_in(theme_ == Theme::kValues ? 1 : 2)) {
+    tensor.bytes = ordinary_tensor("", tensor.datatype, tensor.shape, below(9)).bytes;
+  } else if (one_in(3)) {
+    tensor.bytes = generate_elements(tensor.datatype, count, random_());
+  } else {
+    const std::vector<std::string> edges = edge_elements(tensor.datatype, wire_);
+    tensor.bytes.clear();
+    for (std::size_t i = 0; i < count; ++i) tensor.bytes += pick(edges);
+  }
+}
+
+void PlanGenerator::vary_envelope(InferRequest& request) {
+  if (varies(Theme::kEnvelope))
+    request.id = pick(Texts{"7", "an id", " padded ", "請求", "a\"b\\c", "a\nb", "a\0b"sv, "%41", "null"});
+  if (varies(Theme::kEnvelope))
+    request.parameters["oipcheck"] =
+        pick(std::initializer_list<Parameter>{true, std::int64_t{-1}, std::string(), std::string("é")});
+  if (!varies(Theme::kEnvelope) || !request.outputs.empty()) return;
+  for (const TensorMetadata& output : quarry_.subject.metadata.outputs) {
+    if (one_in(2))
+      request.outputs.insert(one_in(2) ? request.outputs.begin() : request.outputs.end(), {output.name});
+  }
+  if (quarry_.takes_any_name() && !quarry_.numbers_outputs) request.outputs = {{pick(request.inputs).name}};
+}
+
+Location PlanGenerator::location() {
+  return pick(std::array{kCpu, kPinned, kGpu, kGpu, Location{MemoryType::kGpu, 1}});
+}
+
+RequestMemory PlanGenerator::placement(const InferRequest& request) {
+  RequestMemory memory{.outputs = {location()}};
+  for (const Tensor& input : request.inputs) {
+    InputParts& parts = memory.inputs.by_name[input.name];
+    for (std::size_t count = 1 + below(3); parts.size() < count;) parts.push_back({location()});
+  }
+  return memory;
+}
+
+Draft PlanGenerator::draft(std::vector<Tensor> inputs) {
+  Draft made{*quarry_.subject.plain};
+  for (const std::string_view name : {kSequenceId, kSequenceStart, kSequenceEnd}) {
+    if (quarry_.stateful()) made.request.parameters.erase(std::string(name));
+  }
+  made.request.inputs = std::move(inputs);
+  if (quarry_.takes_any_name()) made.request.outputs.clear();
+  for (Tensor& input : made.request.inputs) fill(input);
+  vary_envelope(made.request);
+  if (wire_ == Wire::kRestJson && varies(Theme::kShapes)) made.layout = JsonLayout::kNested;
+  if (theme_ == Theme::kInvalid)
+    made.flaw = static_cast<Flaw>(1 + below(static_cast<std::size_t>(Flaw::kUnknownDatatype)));
+  if (theme_ == Theme::kMemory || theme_ == Theme::kFaults) made.memory = placement(made.request);
+  return made;
+}
+
+// Its requests differ in their rows at most, so that they can share a batch.
+PlannedStep PlanGenerator::group(std::size_t count) {
+  PlannedStep step;
+  for (std::vector<Tensor> inputs = blank_inputs(); step.drafts.size() < count;) {
+    Draft& added = step.drafts.emplace_back(draft(inputs));
+    if (count > 1) added.request.id = fmt::format("r{}", step.drafts.size());
+    if (!quarry_.batched() || quarry_.subject.sample) continue;
+    for (const std::int64_t next = rows(); Tensor & input : inputs) input.shape.at(0) = next;
+  }
+  if (theme_ == Theme::kFaults) {
+    const DeviceFault fault{pick(std::array{DeviceCall::kAllocation, DeviceCall::kCopy, DeviceCall::kWait}),
+                            1 + below(3)};
+    (one_in(2) ? step.faults.device.inputs : step.faults.device.outputs).push_back(fault);
+  }
+  return step;
+}
+
+std::vector<PlannedStep> PlanGenerator::sequences() {
+  const ConfigFacts& config = *quarry_.subject.config;
+  const std::size_t count = 1 + below(std::min<std::int64_t>(config.sequence_slots, 3));
+  const std::vector<Tensor> inputs = blank_inputs();
+  std::vector<PlannedStep> steps(1 + below(5));
+  for (PlannedStep& step : steps) {
+    for (std::size_t first = below(count), id = first; id < count && (id == first || one_in(2)); ++id) {
+      const auto number = static_cast<std::int64_t>(id + 1);
+      step.drafts.emplace_back(draft(inputs)).request.parameters[std::string(kSequenceId)] =
+          config.ids_are_text.value_or(false) ? Parameter(fmt::format("s{}", number)) : number;
+    }
+  }
+  return steps;
+}
+
+Plan PlanGenerator::next() {
+  Plan plan{wire_};
+  if (quarry_.stateful()) plan.steps = sequences();
+  const bool several = theme_ >= Theme::kTogether;
+  while (plan.steps.empty() || (!quarry_.stateful() && one_in(6)))
+    plan.steps.push_back(group(several ? 2 + below(3) : 1));
+  if (theme_ != Theme::kMemory && theme_ != Theme::kFaults) return plan;
+  plan.memory = {location(),
+                 location(),
+                 location(),
+                 {static_cast<Strategy>(below(2)), static_cast<Completion>(below(2)),
+                  static_cast<HostCopies>(below(2))}};
+  if (one_in(2)) plan.pinned_pool_bytes = pick(Sizes{0, 8, 64, 4096});
+  return plan;
+}
+
+}  // namespace oipcheck

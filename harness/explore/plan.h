@@ -1,0 +1,57 @@
+#pragma once
+
+#include "conformance/probes/subject.h"
+#include "harness/explore/reference.h"
+
+namespace oipcheck {
+
+// A model that is being explored.
+struct Quarry {
+  Subject subject;
+  std::optional<ModelSpec> own;  // If it runs on the embedded mock.
+  // Of an echo's outputs, by their inputs'. With none, each output has its input's name or is numbered.
+  std::map<std::string, std::string> output_names;
+  bool numbers_outputs = false;
+  std::optional<Reference> reference;  // In place of the echo, if there is one.
+  bool diffs = false;
+
+  bool stateful() const { return subject.config && subject.config->stateful; }
+  bool batched() const { return subject.config && subject.config->batched; }
+  bool takes_any_shape() const { return subject.takes_any_tensors() && !subject.sample; }
+  bool takes_any_name() const { return takes_any_shape() && output_names.empty(); }
+};
+
+// What makes a request invalid, in its first input.
+enum class Flaw : std::uint8_t {
+  kNone,
+  kRowMissing,
+  kRowTooMany,
+  kNegativeSize,
+  kHugeSize,
+  kUnknownDatatype
+};
+
+struct Draft {
+  InferRequest request;
+  Flaw flaw = Flaw::kNone;
+  JsonLayout layout = JsonLayout::kFlat;
+  std::optional<RequestMemory> memory;
+};
+
+struct PlannedStep {
+  std::vector<Draft> drafts;
+  Faults faults;
+};
+
+// A case with no expectations, which can therefore be changed freely.
+struct Plan {
+  Wire wire = Wire::kDirect;
+  std::vector<PlannedStep> steps;
+  ModelMemory memory;
+  std::optional<std::size_t> pinned_pool_bytes;
+};
+
+// Unimplemented if the plan is not one that the model must take, or the reference has no answer.
+Result<Case> realize(const Quarry& quarry, Plan plan);
+
+}  // namespace oipcheck

@@ -1,0 +1,184 @@
+#include "harness/explore/shrinker.h"
+
+#include "backends/tensor/element.h"
+#include "conformance/probes/inputs.h"
+
+namespace oipcheck {
+namespace {
+
+using Elements = std::vector<std::string>;
+
+Elements elements_of(const Tensor& tensor) {
+  Elements elements;
+  for (ElementCursor cursor(tensor); !cursor.done();) elements.emplace_back(cursor.next());
+  return elements;
+}
+
+void set_elements(Tensor& tensor, const Elements& elements) {
+  tensor.bytes.clear();
+  for (const std::string& element : elements) {
+    if (tensor.datatype == DataType::kBytes) store(static_cast<std::uint32_t>(element.size()), tensor.bytes);
+    tensor.bytes += element;
+  }
+}
+
+void cut_out(Tensor& tensor, std::size_t axis, std::int64_t begin, std::int64_t end) {
+  Elements kept;
+  for (std::size_t position = 0; std::string & element : elements_of(tensor)) {
+    const std::int64_t place = coordinates_of(position++, tensor.shape)[axis];
+    if (place < begin || place >= end) kept.push_back(std::move(element));
+  }
+  tensor.shape[axis] -= end - begin;
+  set_elements(tensor, kept);
+}
+
+// Each is shorter, and UTF-8 if the text is.
+Elements shorter_texts(const std::string& text) {
+  Elements shorter;
+  for (const std::size_t cut :
+       {text.size(), text.size() / 2, std::size_t{1}, std::size_t{2}, std::size_t{3}, std::size_t{4}}) {
+    if (cut == 0 || cut > text.size()) continue;
+    for (const std::string& part : {text.substr(cut), text.substr(0, text.size() - cut)}) {
+      if ((is_utf8(part) || !is_utf8(text)) && std::ranges::count(shorter, part) == 0)
+        shorter.push_back(part);
+    }
+  }
+  return shorter;
+}
+
+// Zero, then one.
+Elements simpler_elements(DataType datatype, const std::string& element) {
+  if (datatype == DataType::kBytes) return shorter_texts(element);
+  Elements simpler;
+  for (const char* text : {"0", "1"}) {
+    std::string bytes;
+    if (!parse_element(datatype, text, bytes).ok() || bytes == element) break;
+    simpler.push_back(std::move(bytes));
+  }
+  return simpler;
+}
+
+class Simplifier {
+ public:
+  Simplifier(const Quarry& quarry, const Plan& plan) : quarry_(quarry), plan_(plan) {}
+
+  std::vector<Plan> all() && {
+    offer_for_the_whole();
+    for (step_ = 0; step_ < plan_.steps.size(); ++step_) {
+      for (draft_ = 0; draft_ < plan_.steps[step_].drafts.size(); ++draft_) {
+        offer_for_the_request();
+        for (input_ = 0; input_ < draft().request.inputs.size(); ++input_) offer_for_the_input();
+      }
+    }
+    return std::move(plans_);
+  }
+
+ private:
+  const Draft& draft() const { return plan_.steps[step_].drafts[draft_]; }
+  const Tensor& input() const { return draft().request.inputs[input_]; }
+
+  // Each adds a copy of the plan, and returns the part to change.
+  Plan& new_plan() { return plans_.emplace_back(plan_); }
+  Draft& new_draft() { return new_plan().steps[step_].drafts[draft_]; }
+  Tensor& new_input() { return new_draft().request.inputs[input_]; }
+
+  void offer_for_the_whole() {
+    for (std::size_t step = 0; step < plan_.steps.size(); ++step) {
+      const auto erase_at = [](auto& items, std::size_t index) {
+        items.erase(items.begin() + static_cast<std::ptrdiff_t>(index));
+      };
+      if (plan_.steps.size() > 1) erase_at(new_plan().steps, step);
+      for (std::size_t i = 0, count = plan_.steps[step].drafts.size(); count > 1 && i < count; ++i)
+        erase_at(new_plan().steps[step].drafts, i);
+      if (!plan_.steps[step].faults.empty()) new_plan().steps[step].faults = {};
+    }
+    if (plan_.pinned_pool_bytes) new_plan().pinned_pool_bytes.reset();
+    if (plan_.memory.copying != CopyOptions()) new_plan().memory.copying = {};
+    for (const auto place : {&ModelMemory::inputs, &ModelMemory::outputs, &ModelMemory::state}) {
+      if (plan_.memory.*place != kCpu) new_plan().memory.*place = kCpu;
+    }
+    for (const Wire wire : kEveryForm) {
+      if (wire != plan_.wire && (wire < plan_.wire || plan_.wire == Wire::kDirect) &&
+          quarry_.subject.works(wire))
+        new_plan().wire = wire;
+    }
+  }
+
+  void offer_for_the_request() {
+    const InferRequest& request = draft().request;
+    if (draft().memory) new_draft().memory.reset();
+    if (draft().memory && !draft().memory->inputs.by_name.empty())
+      new_draft().memory->inputs = RequestMemory().inputs;
+    if (draft().layout != JsonLayout::kFlat) new_draft().layout = JsonLayout::kFlat;
+    if (request.parameters.contains("oipcheck")) new_draft().request.parameters.erase("oipcheck");
+    if (!request.outputs.empty()) new_draft().request.outputs.clear();
+    for (const std::string& id : shorter_texts(request.id)) new_draft().request.id = id;
+  }
+
+  void offer_for_the_input() {
+    const InferRequest& request = draft().request;
+    if (quarry_.takes_any_name() && request.inputs.size() > 1 &&
+        find_named(request.outputs, input().name) == nullptr) {
+      Draft& fewer = new_draft();
+      if (fewer.memory) fewer.memory->inputs.by_name.erase(input().name);
+      fewer.request.inputs.erase(fewer.request.inputs.begin() + static_cast<std::ptrdiff_t>(input_));
+    }
+    if (const std::string name = fmt::format("x{}", input_); quarry_.takes_any_name() && !draft().memory &&
+                                                             request.outputs.empty() &&
+                                                             find_named(request.inputs, name) == nullptr)
+      new_input().name = name;
+    for (std::size_t axis = 0; axis < input().shape.size(); ++axis) offer_for_the_axis(axis);
+    for (const DataType datatype : {DataType::kInt32, DataType::kFp32}) {
+      if (!quarry_.takes_any_shape() || input().datatype == datatype) break;
+      new_input() = ordinary_tensor(input().name, datatype, input().shape);
+    }
+    offer_for_the_values();
+  }
+
+  // Inputs that agree on the axis go on doing so, unless they need not.
+  void offer_for_the_axis(std::size_t axis) {
+    const std::int64_t size = input().shape[axis];
+    const bool alone = quarry_.takes_any_shape() && !(axis == 0 && quarry_.batched());
+    if (size == 1 && alone && input().shape.size() > 1) {
+      Shape& shape = new_input().shape;
+      shape.erase(shape.begin() + static_cast<std::ptrdiff_t>(axis));
+    }
+    if (size < 2) return;
+    for (const auto& [begin, end] : {std::pair(size / 2, size), {0, size / 2}, {size - 1, size}, {0, 1}}) {
+      for (Tensor& other : new_draft().request.inputs) {
+        if (other.name == input().name || (!alone && axis < other.shape.size() && other.shape[axis] == size))
+          cut_out(other, axis, begin, end);
+      }
+    }
+  }
+
+  void offer_for_the_values() {
+    constexpr std::size_t kMaxElements = 16;
+    const Elements elements = elements_of(input());
+    const std::string zero(element_size(input().datatype), '\0');
+    if (std::ranges::count(elements, zero) + 1 < std::ssize(elements))
+      set_elements(new_input(), Elements(elements.size(), zero));
+    for (std::size_t i = 0; elements.size() <= kMaxElements && i < elements.size(); ++i) {
+      for (const std::string& simpler : simpler_elements(input().datatype, elements[i])) {
+        Elements changed = elements;
+        changed[i] = simpler;
+        set_elements(new_input(), changed);
+      }
+    }
+  }
+
+  const Quarry& quarry_;
+  const Plan& plan_;
+  std::size_t step_ = 0;
+  std::size_t draft_ = 0;
+  std::size_t input_ = 0;
+  std::vector<Plan> plans_;
+};
+
+}  // namespace
+
+std::vector<Plan> simpler_plans(const Quarry& quarry, const Plan& plan) {
+  return Simplifier(quarry, plan).all();
+}
+
+}  // namespace oipcheck

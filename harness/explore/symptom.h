@@ -1,0 +1,17 @@
+#pragma once
+
+#include "conformance/checks/finding.h"
+#include "fixtures/format/wire.h"
+
+namespace oipcheck {
+
+// Or else about the form of the reply.
+bool is_about_the_answer(const Finding& finding);
+
+// What must stay the same while a failure is shrunk.
+std::string kind_of_symptom(const Finding& finding);
+
+// Finer than that: findings with the same one are taken to have the same cause.
+std::string signature_of_symptom(const Finding& finding, Wire wire);
+
+}  // namespace oipcheck

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <mutex>
+
+#include "fixtures/format/case.h"
+#include "mocks/service/habit.h"
+
+namespace oipcheck {
+
+// The replies that saved failures have seen. Thread-safe.
+class Replay {
+ public:
+  explicit Replay(std::span<const Case> cases);
+
+  bool empty() const { return entries_.empty(); }
+
+  // Those of the next recorded call on that route with the same inputs, or else of its last. Null if it has
+  // none.
+  const std::vector<SeenReply>* answer(const RestCall& call);
+  const std::vector<SeenReply>* answer(Action action, std::string_view message);
+
+ private:
+  struct Key {
+    Transport transport;
+    std::string route;
+    std::vector<Tensor> inputs;
+  };
+  struct Entry {
+    Key key;
+    std::vector<SeenReply> replies;
+    std::size_t turn = 0;  // When it was last served.
+  };
+
+  static Key key_of(const RestCall& call);
+  static Key key_of(Action action, std::string_view message);
+  static Key key_of(const Exchange& exchange, Wire wire, bool streamed);
+  const std::vector<SeenReply>* find(const Key& key);
+
+  std::mutex mutex_;
+  std::vector<Entry> entries_;
+  std::size_t turns_ = 0;
+};
+
+Delivery delivery_of(const SeenReply& seen);
+
+}  // namespace oipcheck

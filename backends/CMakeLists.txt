@@ -4,10 +4,9 @@ oipcheck_library(tensor
   PRIVATE utf8cpp)
 
 oipcheck_library(system
-  SOURCES channel.cc child_process.cc whole_file.cc
-  PUBLIC oipcheck_tensor)
-set_source_files_properties(system/child_process.cc PROPERTIES
-  COMPILE_DEFINITIONS OIPCHECK_COMPANIONS="${oipcheck_companions}")
+  SOURCES channel.cc child_process.cc companions.cc whole_file.cc
+  PUBLIC oipcheck_tensor
+  PRIVATE ${CMAKE_DL_LIBS})
 
 add_subdirectory(proto)
 
@@ -57,8 +56,9 @@ oipcheck_embed(oipcheck_runtimes backends/runtimes/default_tokenizer.h default_t
 if(oipcheck_has_onnx)
   target_sources(oipcheck_runtimes PRIVATE runtimes/onnx_session.cc)
   target_include_directories(oipcheck_runtimes SYSTEM PRIVATE ${OIPCHECK_ONNX_HEADERS})
-  set_source_files_properties(runtimes/onnx_session.cc PROPERTIES
-    COMPILE_DEFINITIONS "ORT_API_MANUAL_INIT;OIPCHECK_ONNX_LIBRARY=\"${OIPCHECK_ONNX_LIBRARY}\"")
+  set_source_files_properties(runtimes/onnx_session.cc PROPERTIES COMPILE_DEFINITIONS ORT_API_MANUAL_INIT)
+  file(MAKE_DIRECTORY ${oipcheck_companions})
+  file(CREATE_LINK ${OIPCHECK_ONNX_LIBRARY} ${oipcheck_companions}/libonnxruntime.so SYMBOLIC)
 else()
   target_sources(oipcheck_runtimes PRIVATE runtimes/no_onnx_session.cc)
 endif()
@@ -93,7 +93,7 @@ add_library(device_suites OBJECT batch/batch_copier_test.cc batch/input_collecto
 oipcheck_configure_test(device_suites oipcheck_models)
 
 oipcheck_unit_tests(backends_test
-  SOURCES batch/past_4_gib_test.cc codecs/codecs_test.cc memory/host_copier_test.cc
+  SOURCES batch/past_4_gib_test.cc codecs/codecs_test.cc codecs/round_trip_test.cc memory/host_copier_test.cc
           memory/simulated_device_test.cc runtimes/runtimes_test.cc tensor/tensor_test.cc
   LIBRARIES device_suites oipcheck_runtimes)
 
@@ -106,7 +106,7 @@ if(oipcheck_has_cuda)
 endif()
 
 if(NOT OIPCHECK_SANITIZE)
-  add_executable(huge_tensor_test batch/huge_tensor_test.cc)
+  add_executable(huge_tensor_test EXCLUDE_FROM_ALL batch/huge_tensor_test.cc)
   oipcheck_configure_test(huge_tensor_test oipcheck_batch)
 
   add_executable(codecs_bench EXCLUDE_FROM_ALL codecs/codecs_bench.cc)

@@ -29,13 +29,15 @@ oipcheck_library(reports
   PRIVATE pugixml::pugixml)
 
 oipcheck_library(cli
-  SOURCES check_run.cc conform_command.cc conform_library.cc explore_command.cc lint_command.cc list_command.cc
-          main.cc mock_command.cc probed_server.cc run_command.cc server_access.cc shared_steps.cc
+  SOURCES check_run.cc conform_command.cc conform_library.cc explore_command.cc flags.cc lint_command.cc list_command.cc
+          main.cc mock_command.cc probed_server.cc run_command.cc server_access.cc shared_steps.cc version_text.cc
   PRIVATE oipcheck_backends oipcheck_explore oipcheck_reports oipcheck_habits oipcheck_host CLI11::CLI11)
-set_source_files_properties(cli/main.cc PROPERTIES COMPILE_DEFINITIONS OIPCHECK_VERSION="${PROJECT_VERSION}")
+set_source_files_properties(cli/version_text.cc PROPERTIES COMPILE_DEFINITIONS
+  "OIPCHECK_VERSION=\"${PROJECT_VERSION}\";OIPCHECK_HAS_CUDA=$<IF:$<BOOL:${oipcheck_has_cuda}>,true,false>")
 
 # main() is in the library, so that the broken variants can link the same program.
 add_executable(oipcheck $<TARGET_OBJECTS:oipcheck_cli>)
+add_executable(oipcheck::oipcheck ALIAS oipcheck)
 oipcheck_configure(oipcheck)
 target_link_libraries(oipcheck PRIVATE oipcheck_cli)
 
@@ -46,6 +48,7 @@ oipcheck_python_tests(docs/docs_test.py harness/cli/cli_test.py harness/cli/conf
   harness/backends/backends_test.py harness/explore/explore_test.py harness/reports/saved_failures_test.py)
 
 if(OIPCHECK_BUILD_TESTS AND NOT OIPCHECK_SANITIZE)
+  oipcheck_python_tests(harness/cli/limits_test.py)
   add_executable(runner_bench runner/runner_bench.cc)
   oipcheck_configure(runner_bench)
   target_link_libraries(runner_bench PRIVATE oipcheck_runner benchmark::benchmark PkgConfig::httplib)

@@ -38,13 +38,16 @@ oipcheck_library(host
   PUBLIC oipcheck_service
   PRIVATE oipcheck_grpc oipcheck_rest)
 
-# The one target for other projects. It shows them a single header.
-add_library(oipcheck_mock STATIC host/mock_server.cc)
+# The one library for other projects. It shows them a single header, and none of our dependencies.
+add_library(oipcheck_mock SHARED host/mock_server.cc)
 add_library(oipcheck::mock ALIAS oipcheck_mock)
 oipcheck_configure(oipcheck_mock)
 target_link_libraries(oipcheck_mock PRIVATE oipcheck_habits oipcheck_host)
+target_link_options(oipcheck_mock PRIVATE LINKER:--exclude-libs,ALL)
 target_include_directories(oipcheck_mock PRIVATE ${PROJECT_SOURCE_DIR}/include)
-set_target_properties(oipcheck_mock PROPERTIES INTERFACE_INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/include)
+set_target_properties(oipcheck_mock PROPERTIES
+  EXPORT_NAME mock SOVERSION 0 VISIBILITY_INLINES_HIDDEN ON INTERFACE_COMPILE_FEATURES cxx_std_17
+  INTERFACE_INCLUDE_DIRECTORIES $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 
 oipcheck_unit_tests(mocks_test SOURCES engine/engine_test.cc LIBRARIES oipcheck_engine oipcheck_runtimes)
 oipcheck_unit_tests(mock_server_test SOURCES host/mock_server_test.cc LIBRARIES oipcheck::mock CURL::libcurl)

@@ -65,6 +65,8 @@ struct ModelRequest {
   std::function<Result<Buffer>(const BufferRequest&)> allocate;
   // Takes any number of responses, from any thread. No copy may still be writing to one.
   std::function<void(Result<ModelResponse>, bool final)> respond;
+  // A model that has copied the inputs may free their buffers early.
+  std::function<void()> release_inputs = [] {};
 
   bool wants(std::string_view output) const {
     return requested_outputs.empty() ||

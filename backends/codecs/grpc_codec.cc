@@ -1,6 +1,9 @@
 #include "backends/codecs/grpc_codec.h"
 
+#include <google/protobuf/io/coded_stream.h>
+
 #include <limits>
+#include <list>
 
 #include "backends/codecs/content_types.h"
 #include "backends/codecs/grpc_contents.h"
@@ -54,18 +57,23 @@ void write_signature(const Source& tensor, Message& message) {
 // In shared memory, an input has no raw entry and an output has an empty one.
 enum class Role : std::uint8_t { kInput, kOutput };
 
+// Raw contents stay out of the message, which would hold a copy of them.
+struct RawEntries {
+  std::vector<std::string_view> views;
+  std::list<Tensor> joined;
+};
+
 Status write_tensors(const std::vector<Tensor>& tensors, Role role, GrpcForm form, TensorList& list,
-                     RawList& raw) {
+                     RawEntries& raw) {
   for (const Tensor& tensor : tensors) {
     inference::InferTensor& message = *list.Add();
     write_signature(tensor, message);
     write_parameters(parameters_to_send(tensor), *message.mutable_parameters());
     const bool elsewhere = in_shared_memory(tensor) && tensor.bytes.empty();
     if (elsewhere && (role == Role::kInput || form == GrpcForm::kTyped)) continue;
-    const Tensor whole = tensor.packed ? joined(tensor) : Tensor();
-    const Tensor& data = tensor.packed ? whole : tensor;
+    const Tensor& data = tensor.packed ? raw.joined.emplace_back(joined(tensor)) : tensor;
     if (form == GrpcForm::kRaw) {
-      *raw.Add() = data.bytes;
+      raw.views.emplace_back(data.bytes);
     } else {
       OIP_TRY(write_typed_contents(data, *message.mutable_contents()).within(cite(tensor.name)));
     }
@@ -145,23 +153,38 @@ std::vector<TensorMetadata> read_signatures(
   return tensors;
 }
 
-Result<std::string> serialize(const google::protobuf::MessageLite& message) {
-  if (message.ByteSizeLong() <= kMaxMessageBytes) return message.SerializeAsString();
-  return invalid_argument("the message is larger than the limit of {} MiB", kMaxMessageBytes >> 20);
+// The raw field is the message's last.
+Result<std::string> serialize(const google::protobuf::MessageLite& message, int raw_field,
+                              const RawEntries& raw) {
+  using google::protobuf::io::CodedOutputStream;
+  std::size_t size = message.ByteSizeLong();
+  for (const std::string_view entry : raw.views)
+    size += 1 + CodedOutputStream::VarintSize64(entry.size()) + entry.size();
+  if (size > kMaxMessageBytes)
+    return invalid_argument("the message is larger than the limit of {} MiB", kMaxMessageBytes >> 20);
+  std::string bytes(size, '\0');
+  std::uint8_t* next = message.SerializeWithCachedSizesToArray(reinterpret_cast<std::uint8_t*>(bytes.data()));
+  constexpr int kLengthDelimited = 2;
+  for (const std::string_view entry : raw.views) {
+    next = CodedOutputStream::WriteTagToArray(raw_field << 3 | kLengthDelimited, next);
+    next = CodedOutputStream::WriteVarint64ToArray(entry.size(), next);
+    next = CodedOutputStream::WriteRawToArray(entry.data(), static_cast<int>(entry.size()), next);
+  }
+  return bytes;
 }
 
 }  // namespace
 
 Result<std::string> encode_grpc_request(const InferRequest& request, GrpcForm form) {
   auto message = write_envelope<inference::ModelInferRequest>(request);
-  OIP_TRY(write_tensors(request.inputs, Role::kInput, form, *message.mutable_inputs(),
-                        *message.mutable_raw_input_contents()));
+  RawEntries raw;
+  OIP_TRY(write_tensors(request.inputs, Role::kInput, form, *message.mutable_inputs(), raw));
   for (const RequestedOutput& output : request.outputs) {
     auto& wanted = *message.add_outputs();
     wanted.set_name(output.name);
     write_parameters(output.parameters, *wanted.mutable_parameters());
   }
-  return serialize(message);
+  return serialize(message, inference::ModelInferRequest::kRawInputContentsFieldNumber, raw);
 }
 
 Result<GrpcRequest> decode_grpc_request(std::string_view message) {
@@ -189,9 +212,9 @@ InferRequest decode_grpc_envelope(std::string_view message) {
 Result<std::string> encode_grpc_response(const InferResponse& response, GrpcForm form) {
   if (!std::ranges::all_of(response.outputs, has_typed_field, &Tensor::datatype)) form = GrpcForm::kRaw;
   auto message = write_envelope<inference::ModelInferResponse>(response);
-  OIP_TRY(write_tensors(response.outputs, Role::kOutput, form, *message.mutable_outputs(),
-                        *message.mutable_raw_output_contents()));
-  return serialize(message);
+  RawEntries raw;
+  OIP_TRY(write_tensors(response.outputs, Role::kOutput, form, *message.mutable_outputs(), raw));
+  return serialize(message, inference::ModelInferResponse::kRawOutputContentsFieldNumber, raw);
 }
 
 Result<InferResponse> decode_grpc_response(std::string_view message,

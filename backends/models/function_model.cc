@@ -53,6 +53,7 @@ class FunctionModel final : public Model {
       const CollectedInputs collected =
           collect_inputs(batch, collect_options_, resources_.input_device, context_on(*input_stream_));
       if (std::ranges::all_of(collected.statuses, &Status::ok)) {
+        for (const ModelRequest& request : batch) request.release_inputs();
         for (const PlacedTensor& tensor : collected.tensors) {
           OIP_ASSIGN(inputs.emplace_back(), fetch(resources_.device, tensor.view()));
         }

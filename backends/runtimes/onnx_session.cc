@@ -7,6 +7,7 @@
 
 #include "backends/runtimes/file_kinds.h"
 #include "backends/runtimes/onnx_providers.h"
+#include "backends/system/companions.h"
 #include "backends/tensor/text.h"
 
 namespace oipcheck {
@@ -29,7 +30,8 @@ auto guarded(Function function) -> decltype(function()) {
 Result<void*> open_library(std::string named) {
   if (const char* variable = std::getenv(kLibraryVariable); named.empty() && variable != nullptr)
     named = variable;
-  const std::vector<std::string> usual{OIPCHECK_ONNX_LIBRARY, "libonnxruntime.so.1", "libonnxruntime.so"};
+  const std::vector<std::string> usual{companion_path("libonnxruntime.so"), "libonnxruntime.so.1",
+                                       "libonnxruntime.so"};
   for (const std::string& path : named.empty() ? usual : std::vector{named}) {
     if (void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)) return library;
   }
@@ -40,15 +42,20 @@ Result<void*> open_library(std::string named) {
       kLibraryVariable);
 }
 
-// Neither the library nor its environment is ever let go, since sessions may end as late as the process.
-Result<Ort::Env*> load_runtime(const std::string& named) {
+Result<const OrtApiBase*> open_api(const std::string& named) {
   OIP_ASSIGN(void* const library, open_library(named));
   const auto get_base = reinterpret_cast<decltype(&OrtGetApiBase)>(dlsym(library, "OrtGetApiBase"));
   if (get_base == nullptr) return invalid_argument("cannot load ONNX Runtime: {}", printable(dlerror()));
-  const OrtApi* api = get_base()->GetApi(kApiVersion);
+  return get_base();
+}
+
+// Neither the library nor its environment is ever let go, since sessions may end as late as the process.
+Result<Ort::Env*> load_runtime(const std::string& named) {
+  OIP_ASSIGN(const OrtApiBase* base, open_api(named));
+  const OrtApi* api = base->GetApi(kApiVersion);
   if (api == nullptr)
-    return invalid_argument("ONNX Runtime {} is too old; 1.{} or later is needed",
-                            get_base()->GetVersionString(), kApiVersion);
+    return invalid_argument("ONNX Runtime {} is too old; 1.{} or later is needed", base->GetVersionString(),
+                            kApiVersion);
   Ort::InitApi(api);
   // Errors come back as statuses, so they need no log.
   return guarded([]() -> Result<Ort::Env*> { return new Ort::Env(ORT_LOGGING_LEVEL_FATAL, "oipcheck"); });
@@ -156,6 +163,11 @@ class LoadedSession final : public OnnxSession {
 };
 
 }  // namespace
+
+Result<std::string> onnx_runtime_version() {
+  OIP_ASSIGN(const OrtApiBase* base, open_api(""));
+  return std::string(base->GetVersionString());
+}
 
 Status check_onnx_runtime(const RuntimeOptions& options) { return provider_for(options).status(); }
 

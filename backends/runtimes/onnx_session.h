@@ -24,6 +24,8 @@ class OnnxSession {
   virtual Result<std::vector<Tensor>> run(std::span<Tensor> inputs, std::span<const std::string> outputs) = 0;
 };
 
+Result<std::string> onnx_runtime_version();
+
 // Loads the library, once for the process, and looks for the provider. Unimplemented if no library was named
 // and none is found.
 Status check_onnx_runtime(const RuntimeOptions& options);

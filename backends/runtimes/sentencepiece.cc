@@ -1,5 +1,6 @@
 #include "backends/runtimes/sentencepiece.h"
 
+#include "backends/system/companions.h"
 #include "backends/tensor/text.h"
 
 namespace oipcheck {

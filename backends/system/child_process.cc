@@ -8,7 +8,6 @@
 #include <array>
 #include <csignal>
 #include <cstring>
-#include <filesystem>
 
 namespace oipcheck {
 
@@ -43,15 +42,6 @@ const std::string& ChildProcess::stop() {
   const char* const name = sigabbrev_np(WTERMSIG(status));
   return ending_ = name == nullptr ? fmt::format("died of signal {}", WTERMSIG(status))
                                    : fmt::format("died of SIG{} ({})", name, sigdescr_np(WTERMSIG(status)));
-}
-
-std::string companion_path(std::string_view name) {
-  std::error_code error;
-  const std::filesystem::path installed =
-      std::filesystem::read_symlink("/proc/self/exe", error).parent_path().parent_path() /
-      "libexec/oipcheck" / name;
-  return std::filesystem::exists(installed, error) ? installed
-                                                   : std::filesystem::path(OIPCHECK_COMPANIONS) / name;
 }
 
 }  // namespace oipcheck

@@ -33,7 +33,4 @@ class ChildProcess {
   std::string ending_;
 };
 
-// A program or library that is installed with oipcheck, or else lies in its build.
-std::string companion_path(std::string_view name);
-
 }  // namespace oipcheck

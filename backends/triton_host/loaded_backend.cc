@@ -5,7 +5,7 @@
 #include <filesystem>
 
 #include "backends/codecs/json_writer.h"
-#include "backends/system/child_process.h"
+#include "backends/system/companions.h"
 #include "backends/triton_host/api_table.h"
 #include "backends/triton_host/shim.h"
 

@@ -91,6 +91,15 @@ regress(reuses_a_state mocks/engine/sequence_batcher.cc
   "static auto& kept = *new auto(std::make_shared<SequenceState>()); sequence.state = kept;")
 oipcheck_python_tests(fixtures/regressions/regressions_test.py)
 
+function(caught_by_exploring name cases report)
+  add_test(NAME explore/${name}
+    COMMAND broken_${name} explore --seed 1 --requests 100 --filter "explore/${cases}/direct")
+  set_tests_properties(explore/${name} PROPERTIES LABELS broken PASS_REGULAR_EXPRESSION "${report}")
+endfunction()
+
+caught_by_exploring(answers_only_the_first add_sub/together "FAIL infer.isolated")
+caught_by_exploring(never_waits batched_echo/memory "FAIL .*saved: ")
+
 if(oipcheck_has_cuda)
   break_source(ignores_a_cuda_result backends/memory/cuda_stream.cc
     "OIP_TRY(check(cudaStreamWaitEvent(" "static_cast<void>(check(cudaStreamWaitEvent(")

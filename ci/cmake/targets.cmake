@@ -1,16 +1,18 @@
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-# What the program starts or loads at run time.
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+# What the program starts or loads at run time. The build has the layout of an installation.
 set(oipcheck_companions ${PROJECT_BINARY_DIR}/libexec/oipcheck)
 
 # Flags are set target by target, so that none reaches a project that includes this one.
 function(oipcheck_configure target)
   target_compile_features(${target} PUBLIC cxx_std_20)
-  target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ${OIPCHECK_UNITY} UNITY_BUILD_BATCH_SIZE 13)
   # GCC 12 raises -Wrestrict falsely inside std::string (GCC bug 105329).
   target_compile_options(${target} PRIVATE
-    -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers
+    -fno-semantic-interposition -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers
     $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict> $<$<BOOL:${OIPCHECK_WERROR}>:-Werror>)
   if(OIPCHECK_SANITIZE)
     target_compile_options(${target} PRIVATE -fsanitize=${OIPCHECK_SANITIZE} -fno-sanitize-recover=all)

@@ -26,6 +26,7 @@ struct Finding {
   Severity severity = Severity::kFailure;
   std::optional<Evidence> evidence;
   std::vector<ElementDifference> differences;  // Those that the message lists below its first line.
+  std::string saved;                           // The fixture that repeats it.
 };
 
 using Findings = std::vector<Finding>;

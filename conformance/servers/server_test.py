@@ -2,11 +2,12 @@
 
 import http.client
 import json
+import tempfile
 from pathlib import Path
 
 import grpc
 
-from ci.processes import conform_with_report
+from ci.processes import conform_with_report, oipcheck, run_with_report
 from conformance.servers.real_servers import conform_flags, started
 
 SIGNALLING_NAN = bytes.fromhex("0100807f")
@@ -32,6 +33,9 @@ class ServerChecks:
     def setUpClass(cls):
         cls.server = cls.enterClassContext(started(cls.name, flags=cls.flags))
         cls.folder = Path(__file__).with_name(cls.name)
+
+    def scratch(self):
+        return Path(self.enterContext(tempfile.TemporaryDirectory()))
 
     def post(self, body, headers=None, model=None):
         connection = http.client.HTTPConnection(self.server.rest, timeout=60)
@@ -77,3 +81,12 @@ class ServerChecks:
         self.assertEqual(result.returncode, 0, result.stdout + result.stderr)
         echoed = {case["wire"] for case in report["cases"] if "echo.exact" in case["id"] and case["status"] == "passed"}
         self.assertEqual(echoed, self.forms)
+
+    def test_what_explore_saves_fails_here_and_passes_on_the_mock(self):
+        saved = self.scratch()
+        flags = ("--model", self.model, "--echo", "--seed", "1", "--requests", "300", "--strict")
+        filters = ("--filter", "*/values/*", "--filter", "*/envelope/*")
+        self.assertEqual(oipcheck("explore", *self.server.flags, *flags, *filters, "--save-failures", saved).returncode, 1)
+        summary = run_with_report(saved, *self.server.flags)[1]["summary"]
+        self.assertEqual(summary["failed"], len(list(saved.glob("*.yaml"))), summary)
+        self.assertEqual(oipcheck("run", saved).returncode, 0)

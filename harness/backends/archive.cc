@@ -12,8 +12,8 @@ namespace {
 
 OIP_MEMBERS(WorkerJob, a, b, c)
 OIP_MEMBERS(HostEvent, a, b, c, d)
-OIP_MEMBERS(CaseResult, a, b, c, d, e, f, g, h, i, j, k, l, m, n, o)
-OIP_MEMBERS(Finding, a, b, c, d, e, f)
+OIP_MEMBERS(CaseResult, a, b, c, d, e, f, g, h, i, j, k, l, m, n)
+OIP_MEMBERS(Finding, a, b, c, d, e, f, g)
 OIP_MEMBERS(ElementDifference, a, b, c)
 OIP_MEMBERS(Evidence, a, b, c, d)
 OIP_MEMBERS(Sent, a, b, c, d)

@@ -137,5 +137,6 @@ int explore_command(const ExploreOptions& options);
 int list_command(const ListOptions& options);
 int lint_command(const std::vector<std::string>& paths);
 int mock_command(const MockOptions& options);
+std::string version_text();
 
 }  // namespace oipcheck

@@ -147,6 +147,9 @@ class Exploration {
           fmt::format("model {} is judged {}", cite(quarry.subject.name), how_it_is_judged(quarry)));
       std::ranges::move(explorer.tasks_for(quarry), std::back_inserter(tasks));
     }
+    // These are the likeliest to bring a server down.
+    std::ranges::stable_partition(
+        tasks, [](const Task& task) { return !task.blank.id.ends_with("/invalid/" + task.blank.wire); });
     run_.add_rerun_flags({"--requests", std::to_string(options_.requests)});
     return run_.finish(std::move(tasks), std::bind_front(&Exploration::both_offer, this), std::move(notes));
   }

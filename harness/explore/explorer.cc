@@ -42,8 +42,13 @@ Result<std::optional<CaseResult>> Explorer::try_plan(const Quarry& quarry, const
   RunSettings settings = settings_;
   settings.keep_failures = true;
   OIP_TRY(run_case(*scenario, plan.wire, target_, settings, result));
-  std::erase_if(result.findings,
-                [](const Finding& finding) { return finding.message.starts_with("a fault never struck"); });
+  last_sent_[&quarry] = plan;
+  // A planned fault need not strike, and then the request need not fail.
+  std::erase_if(result.findings, [](const Finding& finding) {
+    return finding.message.starts_with("a fault never struck") ||
+           finding.message.starts_with(
+               "not alternative 2 of 2: expected the server's own error, got success");
+  });
   return result.reason.empty() || !result.findings.empty() ? std::optional(std::move(result)) : std::nullopt;
 }
 
@@ -91,17 +96,25 @@ Status Explorer::follow_up(const Quarry& quarry, const Plan& earlier, Failure fa
                        signature_of_symptom(failure.finding, failure.plan.wire));
   };
   const std::string first = signature();
-  const Status status = reported_in_.contains(first) ? Status() : shrink(quarry, earlier, failure);
-  if (const auto known = reported_in_.find(signature()); known != reported_in_.end()) {
-    result.reason = "it finds only what " + known->second + " has found";
-    reported_in_.emplace(first, known->second);
+  const Status status = excuses_.contains(first) ? Status() : shrink(quarry, earlier, failure);
+  if (!status.ok() && failure.finding.severity == Severity::kWarning) {
+    failure.finding.severity = Severity::kFailure;
+    failure.finding.message += "\nthe server was lost after this request";
+  }
+  if (const auto known = excuses_.find(signature()); known != excuses_.end()) {
+    result.reason = known->second;
+    excuses_.emplace(first, known->second);
     return status;
   }
-  if (quarry.reference && status.ok() && is_about_the_answer(failure.finding)) {
+  if (quarry.reference && status.ok() && is_a_difference(failure.finding)) {
     const Result<bool> steady = repeats_itself(*quarry.reference, failure.plan.wire, failure.scenario);
-    if (steady.ok() && !*steady) return {};
+    if (steady.ok() && !*steady) {
+      result.reason = excuses_[first] = excuses_[signature()] =
+          "answers differ, but the reference does not repeat its own";
+      return {};
+    }
   }
-  reported_in_[first] = reported_in_[signature()] = result.id;
+  excuses_[first] = excuses_[signature()] = fmt::format("it finds only what {} has found", result.id);
   if (!quarry.own && settings_.keep_failures) add_stand_in(quarry.subject, failure.scenario);
   if (name_of(failure.plan.wire) != result.wire)
     failure.finding.message +=
@@ -119,11 +132,11 @@ Status Explorer::explore(const Quarry& quarry, Wire wire, Theme theme, CaseResul
   if (!result.reason.empty()) return {};
   PlanGenerator generator(quarry, wire, theme, fmt::format("{} {}", seed_, result.id));
   std::size_t judged = 0;
-  Plan earlier;
   Budget spent;
   while (spent.requests < share.requests && spent.time < share.time) {
     const auto start = Stopwatch::now();
-    Plan plan = generator.next();
+    const Plan earlier = last_sent_[&quarry];
+    const Plan plan = generator.next();
     OIP_ASSIGN(const std::optional<CaseResult> outcome, try_plan(quarry, plan));
     spent = {spent.requests + count_requests(plan), spent.time + (Stopwatch::now() - start)};
     if (!outcome) continue;
@@ -131,7 +144,6 @@ Status Explorer::explore(const Quarry& quarry, Wire wire, Theme theme, CaseResul
     result.checked_rules |= outcome->checked_rules;
     for (const Finding& finding : outcome->findings)
       OIP_TRY(follow_up(quarry, earlier, {plan, finding, outcome->failures.front()}, result));
-    earlier = std::move(plan);
   }
   left_ = {left_.requests - std::min(spent.requests, left_.requests), left_.time - spent.time};
   if (judged == 0) result.reason = spent.requests == 0 ? "the budget is spent" : "no request could be judged";

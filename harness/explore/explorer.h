@@ -45,7 +45,8 @@ class Explorer {
   std::uint64_t seed_;
   Budget left_;
   TaskCount tasks_left_;
-  std::map<std::string, std::string> reported_in_;  // The ids of cases, by the signatures of symptoms.
+  std::map<const Quarry*, Plan> last_sent_;
+  std::map<std::string, std::string> excuses_;  // For not reporting a symptom again, by its signature.
 };
 
 }  // namespace oipcheck

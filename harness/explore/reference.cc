@@ -20,7 +20,7 @@ Result<ExpectedReply> expectation_in(const Reference& reference, const Reply& re
   if (reply.asked.inference)
     return unimplemented("the reference's reply cannot be read: {}",
                          printable(reply.response.status().message()));
-  return ExpectedReply();
+  return unimplemented("only replies to inference are compared");
 }
 
 Parameter sequence_of(const Exchange* exchange) {

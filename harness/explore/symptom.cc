@@ -13,10 +13,14 @@ bool mentions(const Finding& finding, std::string_view text) {
   return finding.message.find(text) != std::string::npos;
 }
 
-}  // namespace
-
 bool is_about_the_answer(const Finding& finding) {
   return finding.rule == nullptr || std::ranges::count(kRulesOfTheAnswer, RuleId(*finding.rule)) > 0;
+}
+
+}  // namespace
+
+bool is_a_difference(const Finding& finding) {
+  return is_about_the_answer(finding) && (mentions(finding, " differ") || mentions(finding, "  got "));
 }
 
 std::string kind_of_symptom(const Finding& finding) {

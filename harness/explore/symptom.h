@@ -5,8 +5,8 @@
 
 namespace oipcheck {
 
-// Or else about the form of the reply.
-bool is_about_the_answer(const Finding& finding);
+// Whether an output has other elements, or another shape.
+bool is_a_difference(const Finding& finding);
 
 // What must stay the same while a failure is shrunk.
 std::string kind_of_symptom(const Finding& finding);

@@ -1,6 +1,7 @@
 #include "harness/reports/failure_text.h"
 
 #include "backends/tensor/text.h"
+#include "harness/reports/saved_failures.h"
 
 namespace oipcheck {
 namespace {
@@ -12,9 +13,9 @@ std::string indented(std::string_view text, std::string_view margin) {
   return fmt::format("{}{}\n", margin, replace_all(text, '\n', fmt::format("\n{}", margin)));
 }
 
-std::string saved_lines(const CaseResult& result) {
+std::string saved_lines(const std::vector<std::string>& paths) {
   std::string text;
-  for (const std::string& path : result.saved) text += fmt::format("  saved: {}\n", path);
+  for (const std::string& path : paths) text += fmt::format("  saved: {}\n", path);
   return text;
 }
 
@@ -51,7 +52,7 @@ std::string failure_details(const CaseResult& result, const RerunFlags& flags) {
     text += exchange_text(finding, flags, "    ");
   }
   if (shown < result.findings.size()) text += fmt::format("  and {} more\n", result.findings.size() - shown);
-  text += saved_lines(result);
+  text += saved_lines(saved_files(result.findings));
   if (!result.wire.empty()) text += fmt::format("  rerun: {}\n", rerun_command(result, flags));
   return text;
 }
@@ -77,9 +78,10 @@ std::string breach_details(const Breach& breach, const RerunFlags& flags) {
     text += fmt::format("  {}\n    {}\n", other.result->id, first_line(other.finding->message));
   if (shown < symptoms.size())
     text += fmt::format("  and {} more; --json and --html list all\n", symptoms.size() - shown);
-  std::set<const CaseResult*> listed;
+  Findings listed;
   for (const Sighting& seen : std::span(symptoms).first(shown))
-    text += listed.insert(seen.result).second ? saved_lines(*seen.result) : "";
+    listed.push_back({.saved = seen.finding->saved});
+  text += saved_lines(saved_files(listed));
   return text + fmt::format("  remedy: {}\n  source: {}\n  rerun: {}\n", breach.rule->remedy,
                             breach.rule->source, rerun_command(*result, flags));
 }

@@ -1,6 +1,7 @@
 #include "backends/codecs/json_writer.h"
 #include "backends/tensor/text.h"
 #include "harness/reports/file_reports.h"
+#include "harness/reports/saved_failures.h"
 
 namespace oipcheck {
 namespace {
@@ -43,7 +44,7 @@ void write_case(const CaseResult& result, const RerunFlags& flags, JsonWriter& j
     json.key("file").string(printable(result.file)).key("line").integer(result.at.line);
   json.key("seconds").token(fmt::format("{:.6f}", result.seconds));
   if (!result.reason.empty()) json.key("reason").string(result.reason);
-  if (!result.saved.empty()) json.key("saved").strings(result.saved);
+  if (const auto saved = saved_files(result.findings); !saved.empty()) json.key("saved").strings(saved);
   if (!result.not_checked.empty()) json.key("not_checked").strings(result.not_checked);
   if (!result.findings.empty() && !result.wire.empty())
     json.key("rerun").string(rerun_command(result, flags));

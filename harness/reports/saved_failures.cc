@@ -1,7 +1,5 @@
 #include "harness/reports/saved_failures.h"
 
-#include <sstream>
-
 #include "backends/system/whole_file.h"
 #include "fixtures/format/writer.h"
 
@@ -21,15 +19,10 @@ std::string stem_of(const std::string& id) {
   return stem;
 }
 
+// Its further lines may show a reply's bytes as hex, in which no credential would be recognised.
 std::string comment_on(const Finding& finding) {
-  constexpr std::size_t kMaxLines = 3;
-  std::istringstream lines(
-      finding.rule == nullptr ? finding.message : fmt::format("{}: {}", finding.rule->id, finding.message));
-  std::string comment;
-  std::string line;
-  for (std::size_t i = 0; i < kMaxLines && std::getline(lines, line); ++i)
-    comment += fmt::format("# {}\n", excerpt(line, 300));
-  return comment;
+  const std::string rule = finding.rule == nullptr ? "" : fmt::format("{}: ", finding.rule->id);
+  return fmt::format("# {}{}\n", rule, excerpt(first_line(finding.message), 300));
 }
 
 }  // namespace
@@ -44,17 +37,29 @@ Status save_failures(const Saving& saving, const Secrets& secrets, CaseResult& r
     if (finding == own.end()) continue;
     Case& scenario = result.failures[i];
     scenario.strict = scenario.strict || saving.strict;
-    secrets.mask(scenario);
+    Secrets all = secrets;
+    all.take_from(scenario);
+    std::string comment = comment_on(*finding);
+    all.mask(comment);
     ServerMetadata server = saving.server;
-    for (std::string* text : {&server.name, &server.version}) secrets.mask(*text);
+    for (std::string* text : {&server.name, &server.version}) all.mask(*text);
     const WrittenFixture fixture = write_fixture(scenario, result.id.substr(0, result.id.rfind('/')), server);
     for (const auto& [name, contents] : fixture.files)
       OIP_TRY(replace_file(saving.folder + "/" + name, contents));
-    OIP_ASSIGN(const std::string path, add_file(saving.folder + "/" + stem_of(result.id), ".yaml",
-                                                comment_on(*finding) + fixture.text));
-    result.saved.push_back(printable(path));
+    OIP_ASSIGN(const std::string path,
+               add_file(saving.folder + "/" + stem_of(result.id), ".yaml", comment + fixture.text));
+    for (Finding& each : own) each.saved = printable(path);
   }
   return {};
+}
+
+std::vector<std::string> saved_files(const Findings& findings) {
+  std::vector<std::string> paths;
+  for (const Finding& finding : findings) {
+    if (!finding.saved.empty() && std::ranges::count(paths, finding.saved) == 0)
+      paths.push_back(finding.saved);
+  }
+  return paths;
 }
 
 }  // namespace oipcheck

@@ -2,6 +2,8 @@
 
 #include "backends/codecs/base64.h"
 #include "backends/codecs/json_writer.h"
+#include "backends/models/stub.h"
+#include "backends/tensor/element.h"
 
 namespace oipcheck {
 namespace {
@@ -32,7 +34,10 @@ void Secrets::add_header(std::string_view name, std::string_view value) {
   for (std::size_t at = 0; credential && (at = value.find_first_of(" =", at)) != std::string_view::npos;) {
     ++at;
     const std::string_view part = value.substr(at, value.find(';', at) - at);
-    if (part.find_first_not_of('=') != std::string_view::npos) add(part);
+    // Beside its secret, a cookie has such parts as "v=1".
+    if (part.find_first_not_of('=') != std::string_view::npos &&
+        (part.size() >= kTellingBytes || value.find(';') == std::string_view::npos))
+      add(part);
   }
 }
 
@@ -73,23 +78,62 @@ void Secrets::mask(CaseResult& result) const {
   }
 }
 
-void Secrets::mask(Case& scenario) const {
-  Secrets all = *this;
+void Secrets::blot(std::span<char> bytes) const {
+  for (std::size_t at = 0; at < bytes.size() && !secrets_.empty(); ++at)
+    std::ranges::fill(bytes.subspan(at, secret_bytes_at_start({&bytes[at], bytes.size() - at})), '*');
+}
+
+void Secrets::blot(Tensor& tensor) const {
+  for (ElementCursor cursor(tensor); tensor.datatype == DataType::kBytes && !cursor.done();) {
+    const std::string_view element = cursor.next();
+    blot(std::span(tensor.bytes).subspan(element.data() - tensor.bytes.data(), element.size()));
+  }
+}
+
+void Secrets::blot(ExpectedReply& expected) const {
+  for (ExpectedReply& alternative : expected.any_of) blot(alternative);
+  for (ExpectedTensor& output : expected.outputs ? *expected.outputs : std::span<ExpectedTensor>())
+    blot(output.tensor);
+}
+
+void Secrets::blot(Exchange& exchange) const {
+  if (auto* request = std::get_if<InferRequest>(&exchange.request)) {
+    for (Tensor& input : request->inputs) blot(input);
+  }
+  blot(exchange.expect);
+  for (ExpectedReply& response : exchange.responses ? *exchange.responses : std::span<ExpectedReply>())
+    blot(response);
+  for (SeenReply& seen : exchange.seen) {
+    mask(seen.text);
+    blot(seen.body);
+    for (auto& [name, value] : seen.headers) blot(value);
+  }
+}
+
+void Secrets::blot(ModelSpec& model) const {
+  if (!model.stubs) return;
+  std::vector<Stub> stubs = *model.stubs;
+  for (Stub& stub : stubs) {
+    for (Result<InferResponse>& response : stub.responses) {
+      for (Tensor& output : response.ok() ? response->outputs : std::span<Tensor>()) blot(output);
+    }
+  }
+  model.stubs = std::make_shared<const std::vector<Stub>>(std::move(stubs));
+}
+
+void Secrets::take_from(Case& scenario) {
   for (Step& step : scenario.steps) {
     for (Exchange& exchange : step.exchanges) {
       auto* raw = std::get_if<RawRest>(&exchange.request);
       for (auto& [name, value] : raw == nullptr ? std::span<Headers::value_type>() : raw->headers) {
-        if (names_a_credential(name)) all.add_header(name, std::exchange(value, kMask));
-      }
-      for (SeenReply& seen : exchange.seen) {
-        all.mask(seen.text);
-        for (std::size_t at = 0; at < seen.body.size() && !all.secrets_.empty(); ++at) {
-          const std::size_t hidden = all.secret_bytes_at_start(std::string_view(seen.body).substr(at));
-          seen.body.replace(at, hidden, hidden, '*');
-        }
+        if (names_a_credential(name)) add_header(name, std::exchange(value, kMask));
       }
     }
   }
+  for (Step& step : scenario.steps) {
+    for (Exchange& exchange : step.exchanges) blot(exchange);
+  }
+  for (ModelSpec& model : scenario.models) blot(model);
 }
 
 }  // namespace oipcheck

@@ -22,11 +22,17 @@ class Secrets {
   // Also masks a secret whose end has been cut off.
   void mask(std::string& text) const;
   void mask(CaseResult& result) const;
-  // Also those in its raw steps' own headers. A reply keeps its length, and so its framing.
-  void mask(Case& scenario) const;
+  // Adds those in its raw steps' own headers, and removes all from it.
+  void take_from(Case& scenario);
 
  private:
   void add(std::string_view secret);
+  // These keep the length, and so the framing.
+  void blot(std::span<char> bytes) const;
+  void blot(Tensor& tensor) const;
+  void blot(ExpectedReply& expected) const;
+  void blot(Exchange& exchange) const;
+  void blot(ModelSpec& model) const;
   std::size_t secret_bytes_at_start(std::string_view text) const;
 
   std::vector<std::string> secrets_;

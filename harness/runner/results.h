@@ -28,7 +28,6 @@ struct CaseResult {
   std::vector<std::vector<Tensor>> outputs;      // Of each reply in turn, if they were asked for.
   std::vector<PerPath<DeviceLog>> device_calls;  // For each step that ran on the embedded mock.
   std::vector<Case> failures;                    // If they are to be saved: what was sent, and what was seen.
-  std::vector<std::string> saved;                // The files that they are in.
 
   bool has(Severity severity) const { return std::ranges::count(findings, severity, &Finding::severity) > 0; }
 

@@ -82,7 +82,9 @@ void add_stand_in(const Subject& subject, Case& scenario) {
     scenario.models = {*candidate};
     if (scenario.probe || passes(scenario, *mock)) return;
   }
-  scenario.models = {*model_like(subject, "stub", false)};
+  const std::optional<ModelSpec> stubbed = model_like(subject, "stub", false);
+  if (!stubbed) return;
+  scenario.models = {*stubbed};
   scenario.models.front().stubs =
       std::make_shared<const std::vector<Stub>>(stubs_for(subject.name, scenario));
 }

@@ -64,9 +64,13 @@ grpc::ByteBuffer buffer_of(const std::string& bytes) {
 }
 
 std::optional<std::string> bytes_of(const grpc::ByteBuffer& buffer) {
-  grpc::Slice slice;
-  return buffer.DumpToSingleSlice(&slice).ok() ? std::optional(std::string(slice.begin(), slice.end()))
-                                               : std::nullopt;
+  std::vector<grpc::Slice> slices;
+  if (!buffer.Dump(&slices).ok()) return std::nullopt;
+  std::string bytes;
+  bytes.reserve(buffer.Length());
+  for (const grpc::Slice& slice : slices)
+    bytes.append(reinterpret_cast<const char*>(slice.begin()), slice.size());
+  return bytes;
 }
 
 // Its tag, and whether it succeeded.

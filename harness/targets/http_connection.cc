@@ -33,6 +33,12 @@ std::size_t on_header(char* data, std::size_t /*one*/, std::size_t size, Receive
 std::size_t on_body(char* data, std::size_t /*one*/, std::size_t size, Received* received) {
   received->too_large = size > received->max_body_bytes - received->reply.body.size();
   if (received->too_large) return 0;
+  // Growing by doubling would hold a large body twice.
+  if (const auto length = received->reply.body.empty()
+                              ? find_header(received->reply.headers, "Content-Length")
+                              : std::nullopt)
+    received->reply.body.reserve(
+        std::min(parse_number<std::size_t>(*length).value_or(0), received->max_body_bytes));
   received->reply.body.append(data, size);
   return size;
 }

@@ -44,6 +44,7 @@ class RunningJob {
     request.respond = [this](Result<ModelResponse> response, bool final) {
       respond(std::move(response), final);
     };
+    request.release_inputs = [this] { input_buffers_.clear(); };
     return request;
   }
 
@@ -60,7 +61,9 @@ class RunningJob {
       return;
     }
     if (streamed_) response = internal_error("the model sent several responses to one request");
-    job_.done(response.ok() ? complete(*std::move(response)) : response.status());
+    // A statement of its own, so that the model's buffers are freed before the reply is encoded.
+    Result<InferResponse> completed = response.ok() ? complete(*std::move(response)) : response.status();
+    job_.done(std::move(completed));
     answered_ = true;
     on_answer_.notify_all();
   }

@@ -15,17 +15,17 @@ namespace {
 
 std::optional<FieldPositions> read_config(const ModelFolder& folder, const ModelOverride& sent,
                                           const std::string& path, inference::ModelConfig& config,
-                                          Diagnostics& errors) {
+                                          ReadModel& model) {
   Status status;
   if (sent.config_json) {
     status = from_json(*sent.config_json, config, UnknownFields::kRefuse);
   } else if (folder.has_config) {
     const Result<std::string> text = folder.read_file(kConfigFile);
-    if (text.ok()) return parse_config_text(*text, path, config, errors);
+    if (text.ok()) return parse_config_text(*text, path, config, model.errors, model.warnings);
     status = text.status();
   }
   if (status.ok()) return FieldPositions();
-  errors.insert({path, {}, status.message()});
+  model.errors.insert({path, {}, status.message()});
   return std::nullopt;
 }
 
@@ -96,7 +96,7 @@ ReadModel RepositoryReader::read_folder(const ModelFolder& folder, const ModelOv
                            : folder.has_config ? (std::filesystem::path(folder.path) / kConfigFile).string()
                                                : folder.path;
   inference::ModelConfig config;
-  auto positions = read_config(folder, sent, path, config, model.errors);
+  auto positions = read_config(folder, sent, path, config, model);
   if (!positions) return model;
   complete_runtime(config, folder);
   model.runtime = config.backend().empty() ? config.platform() : config.backend();

@@ -27,14 +27,16 @@ Replay::Key Replay::key_of(const RestCall& call) {
   const Result<RestParts> parts = split_rest_body(call.body, find_header(call.headers, kJsonLengthHeader));
   Result<RestRequest> decoded = parts.ok() ? decode_rest_request(*parts) : parts.status();
   return {Transport::kRest, route ? route_named(route->action, route->model) : std::string(call.target),
-          decoded.ok() ? std::move(decoded->request.inputs) : std::vector<Tensor>()};
+          decoded.ok() ? std::move(decoded->request.inputs) : std::vector<Tensor>(),
+          decoded.ok() ? decoded->request.id : call.body};
 }
 
 Replay::Key Replay::key_of(Action action, std::string_view message) {
   const Result<ModelReference> model = decode_grpc_model_reference(message);
   Result<GrpcRequest> decoded = decode_grpc_request(message);
   return {Transport::kGrpc, route_named(action, model.ok() ? model->name : ""),
-          decoded.ok() ? std::move(decoded->request.inputs) : std::vector<Tensor>()};
+          decoded.ok() ? std::move(decoded->request.inputs) : std::vector<Tensor>(),
+          decoded.ok() ? decoded->request.id : std::string(message)};
 }
 
 Replay::Key Replay::key_of(const Exchange& exchange, Wire wire, bool streamed) {
@@ -46,7 +48,8 @@ Replay::Key Replay::key_of(const Exchange& exchange, Wire wire, bool streamed) {
   }
   const auto& request = std::get<InferRequest>(exchange.request);
   return {wire == Wire::kDirect ? Transport::kGrpc : transport_of(wire),
-          route_named(streamed ? Action::kStreamInfer : Action::kInfer, request.model), request.inputs};
+          route_named(streamed ? Action::kStreamInfer : Action::kInfer, request.model), request.inputs,
+          request.id};
 }
 
 const std::vector<SeenReply>* Replay::answer(const RestCall& call) {
@@ -64,7 +67,9 @@ const std::vector<SeenReply>* Replay::find(const Key& key) {
   for (Entry& entry : entries_) {
     if (entry.key.transport != key.transport || entry.key.route != key.route) continue;
     last = &entry;
-    if (entry.key.inputs == key.inputs && (same == nullptr || entry.turn < same->turn)) same = &entry;
+    if (entry.key.inputs == key.inputs && entry.key.id == key.id &&
+        (same == nullptr || entry.turn < same->turn))
+      same = &entry;
   }
   if (same == nullptr) return last == nullptr ? nullptr : &last->replies;
   same->turn = ++turns_;

@@ -14,8 +14,8 @@ class Replay {
 
   bool empty() const { return entries_.empty(); }
 
-  // Those of the next recorded call on that route with the same inputs, or else of its last. Null if it has
-  // none.
+  // Those of the next recorded call on that route with the same id and inputs, or else of its last. Null if
+  // it has none.
   const std::vector<SeenReply>* answer(const RestCall& call);
   const std::vector<SeenReply>* answer(Action action, std::string_view message);
 
@@ -24,6 +24,7 @@ class Replay {
     Transport transport;
     std::string route;
     std::vector<Tensor> inputs;
+    std::string id;  // Or all of a request that cannot be read.
   };
   struct Entry {
     Key key;

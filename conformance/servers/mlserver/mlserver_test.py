@@ -6,6 +6,7 @@ import unittest
 
 from mlserver.grpc import dataplane_pb2
 
+from ci.processes import mock, oipcheck
 from conformance.servers.server_test import ServerChecks, tensor, typed
 
 
@@ -63,3 +64,19 @@ class MLServer(ServerChecks, unittest.TestCase):
     def test_a_state_has_its_python_name_on_grpc(self):
         reply = self.messages.RepositoryIndexResponse.FromString(self.call_bytes(b"", "RepositoryIndex"))
         self.assertEqual(reply.models[0].state, "State.READY")
+
+    def test_strings_are_not_counted(self):
+        (output,) = self.reply_to(tensor(["a"], "BYTES", [2]))["outputs"]
+        self.assertEqual((output["shape"], output["data"]), ([2], ["a"]))
+        self.assertEqual(oipcheck("run", self.folder / "found", *self.server.flags).returncode, 1)
+        self.assertEqual(oipcheck("run", self.folder / "found").returncode, 0)
+
+    def test_replay_gives_another_client_the_faulty_reply(self):
+        saved = self.scratch()
+        flags = ("--model", "echo", "--echo", "--filter", "*/shape-vector*/rest-json", "--save-failures", saved)
+        oipcheck("conform", *self.server.flags, *flags)
+        (fixture,) = saved.glob("*.yaml")
+        self.assertEqual(oipcheck("run", fixture, *self.server.flags).returncode, 1)
+        self.assertEqual(oipcheck("run", fixture).returncode, 0)
+        with mock("--replay", fixture) as self.server:
+            self.assertEqual(self.reply_to(tensor([1] * 5, shape=[5]))["outputs"][0]["shape"], [5, 1])

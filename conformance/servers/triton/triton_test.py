@@ -1,6 +1,7 @@
 import collections
 import json
 import mmap
+import signal
 import struct
 import unittest
 from multiprocessing.shared_memory import SharedMemory
@@ -8,7 +9,8 @@ from multiprocessing.shared_memory import SharedMemory
 import grpc
 from tritonclient.grpc import service_pb2
 
-from ci.processes import run_with_report
+from ci.processes import oipcheck, run_with_report
+from conformance.servers.real_servers import started
 from conformance.servers.server_test import ServerChecks, tensor, typed
 
 INPUT = tensor([1.5], name="INPUT_FP32")
@@ -85,3 +87,17 @@ class Triton(ServerChecks, unittest.TestCase):
         shared = {**INPUT, "parameters": {"shared_memory_region": "r", "shared_memory_byte_size": 4}}
         del shared["data"]
         self.assertEqual(self.reply_to(shared)["outputs"][0]["data"], [2])
+
+    def test_a_huge_shape_brings_it_down(self):
+        found = self.folder / "found/huge-shape.yaml"
+        self.assertEqual(oipcheck("run", found).returncode, 0)
+        alone = {"flags": ["--load-model=echo_fp32", "--disable-auto-complete-config"], "models": ["echo_fp32"]}
+        with started(self.name, **alone) as self.server:
+            self.assertRaises(ConnectionError, self.post_json, {**INPUT, "shape": [1, 2**61]})
+            self.assertEqual(self.server.process.wait(60), -signal.SIGABRT)
+        with started(self.name, **alone) as server:
+            flags = ("--rest", f"http://{server.rest}", "--model", "echo_fp32", "--echo", "--seed", "1")
+            result = oipcheck("explore", *flags, "--filter", "*/invalid/rest-json", "--save-failures", self.scratch())
+            self.assertIn("the server was lost after this request", result.stdout)
+        with started(self.name, **alone) as server:
+            self.assertIn("FAIL", oipcheck("run", found, *server.flags).stdout)

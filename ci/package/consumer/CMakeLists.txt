@@ -1,0 +1,18 @@
+# A project of someone else's. It takes oipcheck from the git repository at URL, or else from an installation.
+cmake_minimum_required(VERSION 3.25)
+project(consumer CXX)
+enable_testing()
+
+if(DEFINED URL)
+  include(FetchContent)
+  FetchContent_Declare(oipcheck GIT_REPOSITORY ${URL} GIT_TAG ${COMMIT})
+  FetchContent_MakeAvailable(oipcheck)
+else()
+  find_package(oipcheck 0.1 REQUIRED)
+endif()
+
+oipcheck_add_fixtures(cases LABELS mine ARGS --wire direct,rest-json)
+
+add_executable(client client.cc)
+target_link_libraries(client PRIVATE oipcheck::mock)
+add_test(NAME client COMMAND client $<TARGET_FILE:oipcheck::oipcheck>)

@@ -1,0 +1,44 @@
+# The folders are fixed, since the program and the library find libexec/oipcheck from where they lie.
+include(CMakePackageConfigHelpers)
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME oipcheck)
+
+set_target_properties(oipcheck oipcheck_mock PROPERTIES INSTALL_RPATH $ORIGIN/../lib/oipcheck)
+set_target_properties(oipcheck-tokenizer PROPERTIES INSTALL_RPATH $ORIGIN/../../lib/oipcheck)
+foreach(target oipcheck oipcheck_mock oipcheck-tokenizer)
+  # A RUNPATH, unlike an RPATH, does not reach the libraries that those libraries need.
+  target_link_options(${target} PRIVATE LINKER:--disable-new-dtags)
+endforeach()
+
+install(TARGETS oipcheck oipcheck_mock EXPORT oipcheck-targets RUNTIME_DEPENDENCY_SET oipcheck_needs
+  RUNTIME DESTINATION bin LIBRARY DESTINATION lib INCLUDES DESTINATION include)
+install(TARGETS oipcheck-tokenizer oipcheck_shim RUNTIME_DEPENDENCY_SET oipcheck_needs DESTINATION libexec/oipcheck)
+if(oipcheck_has_onnx AND NOT OIPCHECK_ONNX_LIBRARY MATCHES "^/usr/lib")
+  file(REAL_PATH ${OIPCHECK_ONNX_LIBRARY} onnx_library)
+  install(FILES ${onnx_library} DESTINATION libexec/oipcheck RENAME libonnxruntime.so)
+endif()
+# The C and C++ runtimes stay the machine's, since a user's backend may need newer ones.
+install(RUNTIME_DEPENDENCY_SET oipcheck_needs DESTINATION lib/oipcheck COMPONENT bundled EXCLUDE_FROM_ALL
+  PRE_EXCLUDE_REGEXES "^(ld-linux.*|lib(c|m|dl|rt|pthread|resolv|gcc_s|stdc[+][+]))[.]so")
+
+install(DIRECTORY include/ DESTINATION include)
+install(FILES fixtures/fixture.schema.json DESTINATION share/oipcheck)
+install(FILES LICENSE README.md DESTINATION share/doc/oipcheck)
+install(DIRECTORY docs DESTINATION share/doc/oipcheck FILES_MATCHING PATTERN *.md PATTERN __pycache__ EXCLUDE)
+install(EXPORT oipcheck-targets NAMESPACE oipcheck:: DESTINATION lib/cmake/oipcheck)
+write_basic_package_version_file(oipcheck-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES ci/package/add_fixtures.cmake ci/package/oipcheck-config.cmake
+  ${PROJECT_BINARY_DIR}/oipcheck-config-version.cmake DESTINATION lib/cmake/oipcheck)
+
+if(PROJECT_IS_TOP_LEVEL)
+  set(CPACK_GENERATOR DEB TGZ)
+  set(CPACK_PACKAGE_CONTACT "The oipcheck project" CACHE STRING "The maintainer that a .deb names")
+  set(CPACK_PROJECT_CONFIG_FILE ${CMAKE_CURRENT_LIST_DIR}/cpack_options.cmake)
+  set(CPACK_COMPONENTS_ALL oipcheck)
+  set(CPACK_COMPONENTS_GROUPING ALL_COMPONENTS_IN_ONE)
+  set(CPACK_ARCHIVE_COMPONENT_INSTALL ON)
+  set(CPACK_COMPONENT_INCLUDE_TOPLEVEL_DIRECTORY ON)
+  set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+  set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+  set(CPACK_STRIP_FILES ON)
+  include(CPack)
+endif()

@@ -1,0 +1,317 @@
+#include "harness/cli/flags.h"
+
+#include <random>
+
+#include "fixtures/format/wire.h"
+
+namespace oipcheck {
+namespace {
+
+// Each use of the flag takes one value, so a path can follow it.
+CLI::Option* add_repeatable(CLI::App& command, const std::string& flag, std::vector<std::string>& values,
+                            const std::string& type, const std::string& help) {
+  return command.add_option(flag, values, help + "; repeatable")->type_name(type)->allow_extra_args(false);
+}
+
+CLI::Option* add_paths(CLI::App& command, std::vector<std::string>& paths) {
+  return command.add_option("PATH", paths, "Fixture files or folders; by default, the built-in fixtures")
+      ->type_name("");
+}
+
+void add_selection(CLI::App& command, SelectionOptions& options) {
+  add_repeatable(command, "--filter", options.filters, "GLOB", "Only cases whose id matches (* and ?)");
+  add_repeatable(command, "--wire", options.wires, "FORM", "Only this wire form")
+      ->delimiter(',')
+      ->check(CLI::IsMember(std::vector<std::string>(kWireNames.begin(), kWireNames.end())));
+  command.add_option("--shard", options.shard, "Only the Ith of N shares of the cases")
+      ->type_name("I/N")
+      ->delimiter('/');
+  command.parse_complete_callback([&options] {
+    if (options.shard.first < 1 || options.shard.first > options.shard.second ||
+        options.shard.second > INT_MAX)
+      throw CLI::ValidationError("--shard", "expected I/N, with I from 1 to N");
+  });
+}
+
+CLI::Option* add_choice(CLI::App& command, const char* flag, std::string& value,
+                        const std::vector<std::string>& choices, const char* help) {
+  return command.add_option(flag, value, help)
+      ->type_name("")
+      ->check(CLI::IsMember(choices))
+      ->capture_default_str();
+}
+
+CLI::Option* add_device(CLI::App& command, std::string& device) {
+  return add_choice(command, "--device", device, {"sim", "cuda", "auto"}, "What the mock's GPU memory is");
+}
+
+void add_runtime(CLI::App& command, RuntimeOptions& options) {
+  command.add_option("--onnx-library", options.onnx_library, "This libonnxruntime.so, such as a GPU build")
+      ->type_name("FILE");
+  add_choice(command, "--provider", options.provider, {kProviders.begin(), kProviders.end()},
+             "Where ONNX models run; by default, cpu");
+  command.add_option("--device-id", options.device_id, "The GPU for that provider")
+      ->type_name("N")
+      ->check(CLI::Range(0, INT_MAX).description(""));
+  command.add_option("--engine-cache", options.engine_cache, "Keep TensorRT's engines here")
+      ->type_name("DIR");
+}
+
+void add_libraries(CLI::App& command, RuntimeOptions& options) {
+  add_repeatable(command, "--library", options.libraries, "FILE",
+                 "Load this backend where a model names a library of its file name");
+  command.add_flag("--allow-libraries", options.allow_libraries,
+                   "Load any backend that a model names, which runs its code");
+}
+
+CLI::Option* add_pem(CLI::App& command, const char* flag, std::string& path, const char* help) {
+  return command.add_option(flag, path, help)
+      ->type_name("FILE")
+      ->check(CLI::Validator(CLI::ExistingFile).description(""));
+}
+
+void add_limit(CLI::App& command, const char* flag, std::size_t& value, std::size_t least, const char* help) {
+  command.add_option(flag, value, help)
+      ->type_name("N")
+      ->check(CLI::Range(least, kMaxMessageBytes).description(""))
+      ->capture_default_str();
+}
+
+// Written out because CLI::Range lets NaN through.
+std::string check_timeout(const std::string& text) {
+  double seconds = 0;
+  const bool legal = CLI::detail::lexical_cast(text, seconds) && seconds >= 0.001 && seconds <= 86400;
+  return legal ? "" : "expected seconds from 0.001 to 86400, got " + text;
+}
+
+CLI::Option* for_the_embedded_mock(CLI::Option* option) {
+  return option->excludes("--rest")->excludes("--grpc");
+}
+
+std::vector<CLI::Option*> add_habits(CLI::App& command, HabitOptions& options) {
+  return {
+      add_repeatable(command, "--fault", options.faults, "NAME",
+                     "Make the mock misbehave: NAME[=VALUE][@WHEN] (see list --faults)"),
+      add_repeatable(command, "--quirk", options.quirks, "NAME",
+                     "Make the mock odd but legal (see list --quirks)"),
+      command.add_option("--seed", options.seed, "For all that goes by chance")
+          ->type_name("N")
+          ->check(CLI::Validator(CLI::NonNegativeNumber).description("")),
+      add_choice(command, "--profile", options.profile, {"clean", "triton"}, "Whose habits the mock has")};
+}
+
+void add_server(CLI::App& command, ServerOptions& options) {
+  command.add_option("--rest", options.rest, "Another server's REST address")->type_name("URL");
+  command.add_option("--grpc", options.grpc, "Another server's gRPC address")->type_name("HOST:PORT");
+  command.add_option("--timeout", options.timeout_seconds, "Limit on each request")
+      ->type_name("SECONDS")
+      ->check(check_timeout)
+      ->capture_default_str();
+  command.add_option("--wait-ready", options.wait_seconds, "First wait for readiness, at most this long")
+      ->type_name("[SECONDS]")
+      ->expected(0, 1)
+      ->default_str("60")
+      ->check(check_timeout);
+  add_repeatable(command, "--header", options.headers, "'NAME: VALUE'", "Send this with every request");
+  CLI::Option* cacert = add_pem(command, "--cacert", options.cacert, "Trust only these certificates");
+  CLI::Option* cert = add_pem(command, "--cert", options.cert, "The client's certificate");
+  add_pem(command, "--key", options.key, "Its private key")->needs(cert);
+  command.add_flag("--insecure", options.insecure, "Do not verify the server's certificate")
+      ->excludes(cacert);
+  command.add_option("--max-reply-bytes", options.max_reply_bytes, "Give up on larger replies")
+      ->type_name("N")
+      ->check(CLI::Range(std::size_t{1}, kMaxMessageBytes).description(""));
+}
+
+void add_checking(CLI::App& command, CheckOptions& options) {
+  add_server(command, options.server);
+  add_selection(command, options);
+  command.add_flag("--strict", options.strict, "Fail on warnings too");
+  command.add_option("--known-failures", options.known_failures, "Cases that are expected to fail")
+      ->type_name("FILE");
+  command.add_option("--json", options.json, "Write a JSON report")->type_name("FILE");
+  command.add_option("--junit", options.junit, "Write a JUnit report")->type_name("FILE");
+  command.add_option("--html", options.html, "Write an HTML report")->type_name("FILE");
+  command.add_option("--skip-exit-code", options.skip_exit_code, "Exit status when every case is skipped")
+      ->type_name("N")
+      ->check(CLI::Range(0, 255).description(""))
+      ->capture_default_str();
+  command.add_option("--save-failures", options.save_failures, "Write each failure as a fixture")
+      ->type_name("DIR");
+  command.add_flag("-v,--verbose", options.verbose, "Print a line for every case");
+}
+
+void add_probing(CLI::App& command, CheckOptions& options) {
+  command.add_flag("--allow-reload", options.allow_reload,
+                   "Let a probe unload the first model, and load it again");
+  command.add_flag("--allow-shared-memory", options.allow_shared_memory,
+                   "Let a probe register shared memory with the server");
+  command.add_flag("--in-process", options.in_process,
+                   "Load backend libraries in this process, for a debugger");
+}
+
+void add_subjects(CLI::App& command, ConformOptions& options) {
+  command.add_option("--model", options.models, "The models to send requests to")->type_name("NAME");
+  command.add_flag("--echo", options.echo, "The models return their inputs");
+  command.add_option("--sample", options.sample, "A fixture with a valid request")->type_name("FIXTURE");
+}
+
+void add_exploring(CLI::App& command, ExploreOptions& options, const char* model_flag) {
+  add_subjects(command, options);
+  add_limit(command, "--requests", options.requests, 1, "Stop after so many");
+  command.add_option("--seconds", options.seconds, "Or after so long")
+      ->type_name("SECONDS")
+      ->check(check_timeout)
+      ->capture_default_str();
+  command.add_option(model_flag, options.oracle, "Take the expected outputs from this ONNX model")
+      ->type_name("FILE");
+  const auto not_negative = CLI::Validator(CLI::NonNegativeNumber).description("");
+  command.add_option("--abs", options.tolerance.abs, "Floats may differ from those by so much")
+      ->type_name("X")
+      ->check(not_negative);
+  command.add_option("--rel", options.tolerance.rel, "And by this share of them")
+      ->type_name("X")
+      ->check(not_negative);
+  command.add_option("--ulp", options.tolerance.ulp, "Or by so many representable values")
+      ->type_name("N")
+      ->check(not_negative);
+  add_checking(command, options);
+  add_runtime(command, options.runtime);
+  for (CLI::Option* habit : add_habits(command, options.habits)) {
+    if (!habit->check_name("--seed")) for_the_embedded_mock(habit);
+  }
+  options.habits.seed = std::random_device()();
+}
+
+}  // namespace
+
+CLI::App* add_run(CLI::App& app, RunOptions& options) {
+  CLI::App& run = *app.add_subcommand("run", "Run fixtures against the embedded mock or another server");
+  run.footer("Example: oipcheck run bug.yaml --rest http://127.0.0.1:8000 --model-map echo=my_model");
+  add_paths(run, options.paths);
+  add_checking(run, options);
+  add_repeatable(run, "--model-map", options.model_map, "OURS=THEIRS",
+                 "That server's name for a fixture's model");
+  for_the_embedded_mock(add_device(run, options.device));
+  for_the_embedded_mock(
+      run.add_flag("--show-copies", options.show_copies, "Print the copies that each case made"));
+  run.add_option("--save-outputs", options.save_outputs, "Write each reply's outputs as a .npz file")
+      ->type_name("DIR");
+  add_runtime(run, options.runtime);
+  add_libraries(run, options.runtime);
+  add_probing(run, options);
+  std::ranges::for_each(add_habits(run, options.habits), for_the_embedded_mock);
+  return &run;
+}
+
+CLI::App* add_conform(CLI::App& app, ConformOptions& options) {
+  CLI::App& conform = *app.add_subcommand("conform", "Check a server against the protocol's rules");
+  conform.footer(
+      "Example: oipcheck conform --rest http://127.0.0.1:8000 --grpc 127.0.0.1:8001 --model my_model");
+  add_subjects(conform, options);
+  add_probing(conform, options);
+  add_checking(conform, options);
+  CLI::Option* library =
+      conform.add_option("--library", options.library, "Check this Triton backend, in place of a server")
+          ->type_name("FILE");
+  conform.add_option("--config", options.config, "Its model's config.pbtxt")
+      ->type_name("FILE")
+      ->needs(library);
+  add_device(conform, options.device)->needs(library);
+  for_the_embedded_mock(library)->excludes("--model")->excludes("--echo");
+  for (CLI::Option* habit : add_habits(conform, options.habits))
+    for_the_embedded_mock(habit)->excludes(library);
+  return &conform;
+}
+
+CLI::App* add_explore(CLI::App& app, ExploreOptions& options) {
+  CLI::App& explore =
+      *app.add_subcommand("explore", "Generate requests, and shrink those that fail to fixtures");
+  explore.footer("Example: oipcheck explore --rest http://127.0.0.1:8000 --model my_echo --echo --seed 1");
+  options.save_failures = "oipcheck-failures";
+  add_exploring(explore, options, "--oracle");
+  return &explore;
+}
+
+CLI::App* add_diff(CLI::App& app, ExploreOptions& options) {
+  CLI::App& diff =
+      *app.add_subcommand("diff", "Report where a server differs from another, or from an ONNX model");
+  diff.footer(
+      "Example: oipcheck diff --rest http://new:8000 --against-rest http://old:8000 --model my_model --rel "
+      "1e-5");
+  options.diffs = true;
+  add_exploring(diff, options, "--against-model");
+  add_paths(diff, options.paths)
+      ->description("Fixtures to send; by default, requests are generated")
+      ->excludes("--model");
+  diff.add_option("--against-rest", options.against.rest, "The reference's REST address")
+      ->type_name("URL")
+      ->excludes("--against-model");
+  diff.add_option("--against-grpc", options.against.grpc, "The reference's gRPC address")
+      ->type_name("HOST:PORT")
+      ->excludes("--against-model");
+  add_repeatable(diff, "--against-header", options.against.headers, "'NAME: VALUE'",
+                 "Send this to the reference");
+  return &diff;
+}
+
+CLI::App* add_list(CLI::App& app, ListOptions& options) {
+  CLI::App& list = *app.add_subcommand("list", "Print one case id, rule, fault or quirk per line");
+  list.footer("Example: oipcheck list --filter 'memory/*' --wire direct");
+  CLI::Option* paths = add_paths(list, options.paths);
+  add_selection(list, options);
+  for (CLI::Option* flag :
+       {list.add_flag("--rules", options.rules, "The protocol's rules instead"),
+        list.add_flag("--backend-rules", options.backend_rules, "The rules for a Triton backend instead"),
+        list.add_flag("--faults", options.faults, "The mock's faults instead"),
+        list.add_flag("--field-faults", options.field_faults, "Those reported of other servers instead"),
+        list.add_flag("--quirks", options.quirks, "The mock's quirks instead")})
+    flag->excludes(paths)->excludes("--filter")->excludes("--wire");
+  list.add_flag("-v,--verbose", options.verbose, "Describe each of those, after a tab");
+  return &list;
+}
+
+CLI::App* add_mock(CLI::App& app, MockOptions& options) {
+  CLI::App& mock = *app.add_subcommand("mock", "Serve models over REST and gRPC until SIGINT or SIGTERM");
+  mock.footer("Example: oipcheck mock --models model_repository --profile triton --fault status=503@1-2");
+  add_repeatable(mock, "--models", options.models, "PATH",
+                 "Serve this Triton repository, model file, or YAML of models and stubs");
+  add_repeatable(mock, "--replay", options.replayed, "FILE",
+                 "Serve the replies that this saved failure has seen");
+  mock.add_option("--host", options.host, "Address to listen on")
+      ->type_name("HOST")
+      ->capture_default_str()
+      ->check([](const std::string& host) { return host.empty() ? "must not be empty" : ""; });
+  for (const auto& [flag, port] :
+       {std::pair("--rest-port", &options.rest_port), std::pair("--grpc-port", &options.grpc_port)}) {
+    mock.add_option(flag, *port, "0 takes any free port")
+        ->type_name("PORT")
+        ->check(CLI::Range(0, 65535).description(""))
+        ->capture_default_str();
+  }
+  add_choice(mock, "--model-control", options.model_control, {"open", "explicit", "none"},
+             "Load all at the start, load none, or load all and refuse load calls");
+  mock.add_flag("--shared-memory", options.shared_memory, "Let clients register shared memory");
+  CLI::Option* certificate = add_pem(mock, "--tls-cert", options.tls_cert, "Serve TLS with this certificate");
+  add_pem(mock, "--tls-key", options.tls_key, "Its private key")->needs(certificate);
+  add_pem(mock, "--tls-client-ca", options.tls_client_ca, "Require a client certificate from this authority")
+      ->needs(certificate);
+  add_limit(mock, "--max-request-bytes", options.max_request_bytes, 1, "Refuse larger requests");
+  add_limit(mock, "--max-connections", options.max_connections, 1, "Refuse more REST connections");
+  add_limit(mock, "--max-queue", options.limits.waiting_requests, 1,
+            "Refuse more waiting requests for a model");
+  add_limit(mock, "--max-sequences", options.limits.live_sequences, 1,
+            "Refuse more live sequences for a model");
+  add_limit(mock, "--journal-bytes", options.journal_bytes, 0, "Keep so much of the latest requests");
+  add_device(mock, options.device);
+  add_habits(mock, options.habits);
+  add_runtime(mock, options.runtime);
+  add_libraries(mock, options.runtime);
+  add_choice(mock, "--compute-units", options.runtime.compute_units,
+             {kComputeUnits.begin(), kComputeUnits.end()}, "For Core ML models");
+  mock.add_flag("--made-up-outputs", options.runtime.made_up_outputs,
+                "Run no model file of a Triton repository");
+  return &mock;
+}
+
+}  // namespace oipcheck

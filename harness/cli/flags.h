@@ -1,0 +1,17 @@
+#pragma once
+
+#include <CLI/CLI.hpp>
+
+#include "harness/cli/commands.h"
+
+namespace oipcheck {
+
+// Each adds a command, whose flags fill in the options.
+CLI::App* add_run(CLI::App& app, RunOptions& options);
+CLI::App* add_conform(CLI::App& app, ConformOptions& options);
+CLI::App* add_explore(CLI::App& app, ExploreOptions& options);
+CLI::App* add_diff(CLI::App& app, ExploreOptions& options);
+CLI::App* add_list(CLI::App& app, ListOptions& options);
+CLI::App* add_mock(CLI::App& app, MockOptions& options);
+
+}  // namespace oipcheck

@@ -1,0 +1,33 @@
+#include <filesystem>
+
+#include "backends/memory/cuda_device.h"
+#include "backends/runtimes/onnx_session.h"
+#include "backends/system/companions.h"
+#include "backends/tensor/text.h"
+#include "harness/cli/commands.h"
+
+namespace oipcheck {
+namespace {
+
+std::string presence(const Result<std::string>& part) {
+  return part.ok() ? "yes, " + *part : fmt::format("no ({})", part.status().message());
+}
+
+Result<std::string> find_companion(std::string_view name) {
+  const std::string path = companion_path(name);
+  if (std::error_code error; !std::filesystem::exists(path, error))
+    return not_found("{} is missing", printable(path));
+  return printable(path);
+}
+
+}  // namespace
+
+std::string version_text() {
+  return fmt::format(
+      "oipcheck {}\nCUDA device: {}\nGPU: {}\nONNX Runtime: {}\ntokenizers: {}\nbackend host: {}",
+      OIPCHECK_VERSION, OIPCHECK_HAS_CUDA ? "yes" : "no", presence(first_gpu_name()),
+      presence(onnx_runtime_version()), presence(find_companion("oipcheck-tokenizer")),
+      presence(find_companion("libtritonserver.so")));
+}
+
+}  // namespace oipcheck

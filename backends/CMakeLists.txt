@@ -31,6 +31,8 @@ if(oipcheck_has_cuda)
   target_link_libraries(oipcheck_kernel PUBLIC CUDA::cudart_static)
   target_sources(oipcheck_memory PRIVATE memory/cuda_device.cc memory/cuda_segment.cc memory/cuda_stream.cc)
   target_link_libraries(oipcheck_memory PRIVATE oipcheck_kernel)
+  # The fake runtime lacks what this calls, so its tests must be able to link without it.
+  set_source_files_properties(memory/cuda_segment.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 else()
   target_sources(oipcheck_memory PRIVATE memory/no_cuda_device.cc)
 endif()

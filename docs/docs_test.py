@@ -47,6 +47,11 @@ class DocsTest(unittest.TestCase):
                 self.assertEqual(result.stdout, shown, command)
             self.assertEqual(result.returncode, 0, command)
 
+    def check_workflow(self, workflow, folder):
+        (command,) = re.findall(r"run: oipcheck (.*)", workflow.replace("${{ matrix.shard }}", "2"))
+        (folder / "cases").symlink_to(ROOT / "fixtures/state")
+        self.assertEqual(oipcheck(*command.split(), cwd=folder).returncode, 0)
+
     def test_examples_print_what_the_pages_show(self):
         for page in PAGES:
             with self.subTest(page.name), mock() as server, tempfile.TemporaryDirectory() as parent:
@@ -57,6 +62,8 @@ class DocsTest(unittest.TestCase):
                     if language == "console":
                         self.check_transcript(text, folder, server)
                         unused = [name for name in unused if name not in text]
+                    elif text.startswith("# .github/"):
+                        self.check_workflow(text, folder)
                     elif language == "sh":
                         for line in text.splitlines():
                             self.assertTrue(os.access(ROOT / line.split()[0], os.X_OK), line)

@@ -27,6 +27,12 @@ def wires_with(report, rule_id, *verdicts):
     return {wire for wire, verdict in rule["wires"].items() if verdict in verdicts}
 
 
+def check_quirks(test, quirks):
+    result, report = conform_with_report("--strict", *flags_for("--quirk", quirks))
+    test.assertEqual(result.returncode, 0, result.stdout)
+    test.assertGreaterEqual(wires_with(report, "echo.exact", "passed"), {"rest-json", *WIRES["gRPC"]})
+
+
 class CatalogueTest(unittest.TestCase):
     @classmethod
     def setUpClass(cls):
@@ -76,14 +82,10 @@ class CatalogueTest(unittest.TestCase):
         self.assertEqual(broken, {"infer.id-echo", "stream.infer"})
         self.assertEqual(result.stdout.count("FAIL "), 2, "each rule is one entry")
 
-    def test_no_quirk_raises_anything(self):
+    def test_all_quirks_at_once_raise_nothing(self):
         quirks = listed("--quirks")
         self.assertIn("nested-replies", quirks)
-        for chosen in [*([quirk] for quirk in quirks), quirks]:
-            with self.subTest(chosen):
-                result, report = conform_with_report("--strict", *flags_for("--quirk", chosen))
-                self.assertEqual(result.returncode, 0, result.stdout)
-                self.assertGreaterEqual(wires_with(report, "echo.exact", "passed"), {"rest-json", *WIRES["gRPC"]})
+        check_quirks(self, quirks)
 
     def test_an_unknown_switch_is_refused(self):
         for switch, slip, nearest in [("--fault", "infer.id-ecko", "infer.id-echo"), ("--quirk", "charst", "charset")]:

@@ -105,6 +105,43 @@ class CliTest(unittest.TestCase):
         for paths in (["mixed.yaml"], ["."], ["../suite/./mixed.yaml"], [self.folder, "mixed.yaml"]):
             self.assertEqual(self.call("list", *paths).stdout, expected)
 
+    def test_shards_lose_and_repeat_no_case(self):
+        every = self.call("list", ".").stdout.split()
+        for count in (1, 2, 4):
+            ran = []
+            for index in range(1, count + 1):
+                shard = ("--shard", f"{index}/{count}")
+                result, report = run_with_report(".", *shard, "--skip-exit-code", "0", cwd=self.folder)
+                ids = [case["id"] for case in report["cases"]]
+                self.assertEqual(result.returncode, any("/wrong/" in each for each in ids))
+                self.assertEqual(self.call("list", ".", *shard).stdout.split(), ids)
+                self.assertIn(len(ids) / len(WIRES) - 3 // count, (0, 1))
+                ran += ids
+            self.assertCountEqual(ran, every)
+
+    def test_a_file_as_people_save_it(self):
+        def verdicts(path):
+            return [case["status"] for case in run_with_report(path, cwd=self.folder)[1]["cases"]]
+
+        text = "\ufeff---\r\n" + MIXED.replace("\n", "\r\n").replace("INT8", "TYPE_INT8").replace("BF16", "bfloat16")
+        (self.folder / "mes données").mkdir()
+        self.write("mes données/例 1.yml", text)
+        self.assertEqual(verdicts("mes données"), verdicts("mixed.yaml"))
+
+    def test_help_has_an_example_for_each_command(self):
+        commands = re.findall(r"^  (\w+)  ", self.call("--help").stdout, re.MULTILINE)
+        self.assertEqual(len(commands), 7)
+        for command in commands:
+            options, example = self.call(command, "--help").stdout.split(f"Example: oipcheck {command} ")
+            for flag in re.findall(r"--[a-z-]+", example):
+                self.assertRegex(options, rf"{flag}\s")
+
+    def test_version_says_which_parts_are_present(self):
+        self.assertRegex(self.call("--version").stdout, r"^oipcheck \d+\.\d+\.\d+\n(.*\n)*backend host: yes")
+        alone = shutil.copy(OIPCHECK, self.folder)
+        shown = subprocess.run([alone, "--version"], capture_output=True, text=True, check=True).stdout
+        self.assertRegex(shown, r"backend host: no \(.*libtritonserver.so is missing\)")
+
     def test_json_and_junit_reports(self):
         self.call("run", ".", "--json", "new/report.json", "--junit", "report.xml")
         report = json.loads((self.folder / "new/report.json").read_text())

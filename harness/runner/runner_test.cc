@@ -92,7 +92,8 @@ TEST(BuiltInFixtures, EveryExpectedTensorIsReallyCompared) {
       families.insert(scenario.id.substr(0, scenario.id.find('/')));
     }
   }
-  EXPECT_THAT(families, ElementsAre("batching", "dtypes", "extensions", "memory", "models", "state"));
+  EXPECT_THAT(families,
+              ElementsAre("batching", "dtypes", "extensions", "memory", "models", "regressions", "state"));
 }
 
 class OneGpu final : public DeviceWrapper {

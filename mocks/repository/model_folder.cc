@@ -5,6 +5,7 @@
 #include "backends/models/model_config.h"
 #include "backends/tensor/messages.h"
 #include "backends/tensor/text.h"
+#include "fixtures/format/yaml_tree.h"
 
 namespace oipcheck {
 namespace {
@@ -71,7 +72,8 @@ std::multimap<std::string, std::string> find_model_folders(std::span<const std::
 
 Result<ModelFolder> open_model_folder(const std::string& name, const std::string& path) {
   ModelFolder folder{name, path, {}, has_config(path), [path](const std::string& file) {
-                       return read_disk_file(fs::path(path) / file, kMaxMessageBytes);
+                       return read_disk_file(fs::path(path) / file,
+                                             file == kConfigFile ? kMaxYamlBytes : kMaxMessageBytes);
                      }};
   try {
     for (const fs::directory_entry& entry : fs::directory_iterator(path)) {

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <span>
-
+#include <list>
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -24,6 +24,13 @@ struct RestBody {
   std::string_view content_type() const {
     return json_length ? "application/octet-stream" : "application/json";
   }
+};
+
+// A body whose binary data still lies in the tensors, which must outlive it.
+struct RestPieces {
+  RestBody head;
+  std::vector<std::string_view> binary;
+  std::list<Tensor> joined;  // What stands for a packed tensor.
 };
 
 // Which outputs a client wants as binary data.
@@ -47,6 +54,7 @@ struct RestStyle {
 // The member "parameters", unless there are none.
 void write_parameters(const Parameters& parameters, JsonWriter& json);
 
+Result<RestPieces> encode_rest_request_in_pieces(const InferRequest& request, RestStyle style);
 Result<RestBody> encode_rest_request(const InferRequest& request, RestStyle style);
 Result<RestBody> encode_rest_response(const InferResponse& response, const BinaryOutputs& binary_outputs);
 

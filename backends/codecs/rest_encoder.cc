@@ -1,5 +1,3 @@
-#include <list>
-
 #include "backends/codecs/content_types.h"
 #include "backends/codecs/rest_codec.h"
 #include "backends/tensor/element.h"
@@ -36,10 +34,10 @@ class BodyWriter {
     Parameters parameters = parameters_to_send(tensor);
     // Bytes beside a region are a mistake, which a test may make on purpose.
     const bool has_data = !in_shared_memory(tensor) || !tensor.bytes.empty();
-    const Tensor& data = tensor.packed ? joined_.emplace_back(joined(tensor)) : tensor;
+    const Tensor& data = tensor.packed ? pieces_.joined.emplace_back(joined(tensor)) : tensor;
     if (has_data && style.binary) {
       parameters["binary_data_size"] = static_cast<std::int64_t>(data.bytes.size());
-      binary_.emplace_back(data.bytes);
+      pieces_.binary.emplace_back(data.bytes);
     }
     write_parameters(parameters, json_);
     if (has_data && !style.binary)
@@ -48,18 +46,24 @@ class BodyWriter {
     return {};
   }
 
-  RestBody finish() {
-    RestBody body{.bytes = json_.end_object().take()};
-    if (!binary_.empty()) body.json_length = body.bytes.size();
-    for (const std::string_view bytes : binary_) body.bytes += bytes;
-    return body;
+  RestPieces finish() {
+    pieces_.head.bytes = json_.end_object().take();
+    if (!pieces_.binary.empty()) pieces_.head.json_length = pieces_.head.bytes.size();
+    return std::move(pieces_);
   }
 
  private:
   JsonWriter json_;
-  std::list<Tensor> joined_;
-  std::vector<std::string_view> binary_;
+  RestPieces pieces_;
 };
+
+RestBody in_one_piece(RestPieces pieces) {
+  std::size_t size = pieces.head.bytes.size();
+  for (const std::string_view bytes : pieces.binary) size += bytes.size();
+  pieces.head.bytes.reserve(size);
+  for (const std::string_view bytes : pieces.binary) pieces.head.bytes += bytes;
+  return std::move(pieces.head);
+}
 
 }  // namespace
 
@@ -75,7 +79,7 @@ bool BinaryOutputs::includes(std::string_view name) const {
   return choice == by_name.end() ? by_default : choice->second;
 }
 
-Result<RestBody> encode_rest_request(const InferRequest& request, RestStyle style) {
+Result<RestPieces> encode_rest_request_in_pieces(const InferRequest& request, RestStyle style) {
   BodyWriter body;
   JsonWriter& json = body.json();
   if (!request.id.empty()) json.key("id").string(request.id);
@@ -100,6 +104,11 @@ Result<RestBody> encode_rest_request(const InferRequest& request, RestStyle styl
   return body.finish();
 }
 
+Result<RestBody> encode_rest_request(const InferRequest& request, RestStyle style) {
+  OIP_ASSIGN(RestPieces pieces, encode_rest_request_in_pieces(request, style));
+  return in_one_piece(std::move(pieces));
+}
+
 Result<RestBody> encode_rest_response(const InferResponse& response, const BinaryOutputs& binary_outputs) {
   BodyWriter body;
   JsonWriter& json = body.json();
@@ -112,7 +121,7 @@ Result<RestBody> encode_rest_response(const InferResponse& response, const Binar
     OIP_TRY(body.add_tensor(output, {.binary = binary_outputs.includes(output.name)}));
   }
   json.end_array();
-  return body.finish();
+  return in_one_piece(body.finish());
 }
 
 }  // namespace oipcheck

@@ -16,12 +16,14 @@ constexpr std::size_t kMaxDecodedBytes = std::size_t{1} << 20;
 constexpr auto kShownHeaders =
     std::to_array<std::string_view>({"Content-Type", "Content-Encoding", "Location", kJsonLengthHeader});
 
-std::string shortened(std::string_view text) {
+std::string shortened(std::string_view text, std::size_t omitted_bytes = 0) {
   const std::string shown = excerpt(text, kMaxBytesShown);
-  return text.size() > kMaxBytesShown ? fmt::format("{} ({} bytes)", shown, text.size()) : shown;
+  return text.size() > kMaxBytesShown ? fmt::format("{} ({} bytes)", shown, text.size() + omitted_bytes)
+                                      : shown;
 }
 
-std::vector<std::string> http_lines(std::string first, const Headers& headers, std::string_view body) {
+std::vector<std::string> http_lines(std::string first, const Headers& headers, std::string_view body,
+                                    std::size_t omitted_bytes = 0) {
   std::vector<std::string> lines{std::move(first)};
   for (const std::string_view name : kShownHeaders) {
     if (const auto value = find_header(headers, name))
@@ -32,19 +34,21 @@ std::vector<std::string> http_lines(std::string first, const Headers& headers, s
   const RestParts parts = split.ok()           ? *split
                           : json_length == "0" ? RestParts{.binary = body}
                                                : RestParts{body};
-  if (!parts.json.empty()) lines.push_back(shortened(parts.json));
+  if (!parts.json.empty()) lines.push_back(shortened(parts.json, parts.binary.empty() ? omitted_bytes : 0));
   if (!parts.binary.empty()) {
-    lines.push_back(fmt::format("{} of binary data: {}{}", count_of(parts.binary.size(), "byte"),
+    lines.push_back(fmt::format("{} of binary data: {}{}",
+                                count_of(parts.binary.size() + omitted_bytes, "byte"),
                                 to_hex(parts.binary.substr(0, kMaxBinaryBytesShown)),
                                 parts.binary.size() > kMaxBinaryBytesShown ? " ..." : ""));
   }
   return lines;
 }
 
-std::string grpc_line(const std::string& type, const std::string& message) {
-  return fmt::format("{} {{ {} }}", printable(type),
-                     message.size() > kMaxDecodedBytes ? count_of(message.size(), "byte")
-                                                       : shortened(grpc_message_text(type, message)));
+std::string grpc_line(const std::string& type, const std::string& message, std::size_t omitted_bytes = 0) {
+  const std::size_t size = message.size() + omitted_bytes;
+  return fmt::format(
+      "{} {{ {} }}", printable(type),
+      size > kMaxDecodedBytes ? count_of(size, "byte") : shortened(grpc_message_text(type, message)));
 }
 
 }  // namespace
@@ -53,15 +57,15 @@ std::optional<Evidence> evidence_of(const Reply& reply) {
   const Sent& sent = reply.sent;
   if (reply.asked.transport == Transport::kNone) return std::nullopt;
   if (!reply.on_rest()) {
-    return Evidence{{grpc_line(sent.method + "Request", sent.body)},
+    return Evidence{{grpc_line(sent.method + "Request", sent.body, sent.omitted_bytes)},
                     {reply.succeeded() ? grpc_line(sent.method + "Response", reply.body) : describe(reply)}};
   }
   const bool too_long = sent.body.size() > kMaxCommandBodyBytes;
-  return Evidence{http_lines(printable(sent.method + " " + sent.url), sent.headers, sent.body),
-                  reply.answered()
-                      ? http_lines(status_text(reply.status, Transport::kRest), reply.headers, reply.body)
-                      : std::vector{describe(reply)},
-                  Sent{sent.method, sent.url, sent.headers, too_long ? "" : sent.body}, too_long};
+  return Evidence{
+      http_lines(printable(sent.method + " " + sent.url), sent.headers, sent.body, sent.omitted_bytes),
+      reply.answered() ? http_lines(status_text(reply.status, Transport::kRest), reply.headers, reply.body)
+                       : std::vector{describe(reply)},
+      Sent{sent.method, sent.url, sent.headers, too_long ? "" : sent.body}, too_long};
 }
 
 SeenReply seen_of(const Reply& reply) {

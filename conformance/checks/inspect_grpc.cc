@@ -1,3 +1,5 @@
+#include <google/protobuf/io/coded_stream.h>
+
 #include "backends/codecs/grpc_codec.h"
 #include "backends/codecs/grpc_contents.h"
 #include "backends/codecs/grpc_parse.h"
@@ -39,8 +41,11 @@ void inspect_typed(Inspection& inspection, const inference::InferTensorContents&
                        "{} is {}, but the reply has no raw contents", subject, name_of(output.datatype));
   } else if (inspection.require("tensor.count", found == count, "{} has the shape {} but {}", subject,
                                 format_shape(output.shape), count_of(found, "element"))) {
-    inspection.require("grpc.typed-field",
-                       read_typed_contents(contents, output.datatype, output.shape).status(), subject);
+    // Numbers that have been read once need no second copy.
+    const bool proven = inspection.reply.response.ok() && output.datatype != DataType::kBytes;
+    inspection.require(
+        "grpc.typed-field",
+        proven ? Status() : read_typed_contents(contents, output.datatype, output.shape).status(), subject);
   }
 }
 
@@ -55,21 +60,46 @@ void inspect_raw(Inspection& inspection, std::string_view bytes, const Tensor& o
     inspection.require("grpc.raw-encoding", check_layout(output.datatype, output.shape, bytes), subject);
 }
 
+// Parsing would copy the raw contents, so this takes off those that end the message, as they usually do.
+std::vector<std::string_view> take_raw_contents(std::string_view& message) {
+  constexpr std::uint32_t kLengthDelimited = 2;
+  google::protobuf::io::CodedInputStream input(
+      reinterpret_cast<const std::uint8_t*>(std::to_address(message.begin())),
+      static_cast<int>(message.size()));
+  std::vector<std::string_view> raw;
+  std::size_t kept = 0;
+  while (std::cmp_less(input.CurrentPosition(), message.size())) {
+    const std::uint32_t tag = input.ReadTag();
+    int size = 0;
+    if (tag % 8 != kLengthDelimited || !input.ReadVarintSizeAsInt(&size) || !input.Skip(size)) return {};
+    if (tag / 8 == inference::ModelInferResponse::kRawOutputContentsFieldNumber) {
+      raw.push_back(message.substr(input.CurrentPosition() - size, size));
+    } else {
+      raw.clear();
+      kept = input.CurrentPosition();
+    }
+  }
+  message = message.substr(0, kept);
+  return raw;
+}
+
 void inspect_infer(Inspection& inspection) {
-  const auto response = parse_grpc<inference::ModelInferResponse>(inspection.reply.body);
+  std::string_view body = inspection.reply.body;
+  std::vector<std::string_view> raw = take_raw_contents(body);
+  const auto response = parse_grpc<inference::ModelInferResponse>(body);
   if (!inspection.require("infer.envelope", response.status(), "the reply") ||
       !inspection.require("error.status",
                           !response->outputs().empty() || !response->parameters().contains("error"),
                           "OK came with no outputs and a parameter 'error'"))
     return;
-  const auto& raw = response->raw_output_contents();
+  raw.insert(raw.begin(), response->raw_output_contents().begin(), response->raw_output_contents().end());
   const bool typed = std::ranges::any_of(
       response->outputs(), [](const auto& output) { return typed_element_count(output.contents()) > 0; });
   if (const auto& asked = inspection.reply.asked.inference; asked && asked->raw_contents)
     inspection.require("grpc.raw-reply", !raw.empty() || !typed, "a raw request got typed contents");
   if (!raw.empty() &&
       (!inspection.require("grpc.no-mixing", !typed, "the reply has both raw and typed contents") ||
-       !inspection.require("grpc.raw-layout", raw.size() == response->outputs_size(),
+       !inspection.require("grpc.raw-layout", std::ssize(raw) == response->outputs_size(),
                            "the reply has {} but {} in raw_output_contents",
                            count_of(response->outputs_size(), "output"), raw.size())))
     return;

@@ -5,6 +5,15 @@
 
 namespace oipcheck {
 
+void Sent::keep_body(std::span<const std::string_view> pieces) {
+  constexpr std::size_t kMaxKeptBytes = std::size_t{1} << 20;
+  for (const std::string_view piece : pieces) {
+    const std::string_view kept = piece.substr(0, kMaxKeptBytes - body.size());
+    body += kept;
+    omitted_bytes += piece.size() - kept.size();
+  }
+}
+
 std::string status_text(int status, Transport transport) {
   return transport == Transport::kRest ? fmt::format("HTTP {}", status) : "gRPC " + grpc_status_name(status);
 }

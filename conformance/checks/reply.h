@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
 
 #include "conformance/checks/asked.h"
@@ -25,6 +26,9 @@ struct Sent {
   std::string url;     // Empty on gRPC.
   Headers headers;
   std::string body;
+  std::size_t omitted_bytes = 0;  // From the end of a long body.
+
+  void keep_body(std::span<const std::string_view> pieces);
 };
 
 // What came of a request.

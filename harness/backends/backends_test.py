@@ -46,6 +46,14 @@ class Backends(MockCase):
                 self.assertIn(MESSAGES.get(name, ""), found[f"backend.{rule}"])
                 self.assertEqual(result.returncode, 1)
 
+    def test_a_saved_failure_fails_until_the_backend_is_fixed(self):
+        for fault in "no-crash", "buffer-bounds", "batched-equals-alone":
+            with self.subTest(fault):
+                library = shutil.copy(FAULTY[fault], self.folder / LIBRARY.name)
+                conform(library, "--filter", "*.batched-equals-alone/*", "--save-failures", self.folder / fault)
+                ends = [oipcheck("run", self.folder / fault, "--library", each) for each in (library, LIBRARY)]
+                self.assertEqual([end.returncode for end in ends], [1, 0], ends)
+
     def test_the_run_goes_on_after_a_crash(self):
         crashing = shutil.copy(FAULTY["no-crash"], self.folder / LIBRARY.name)
         flags = ["--library", crashing, "--library", TRITON_BACKENDS / "libtriton_tour.so", "--wire", "direct"]

@@ -86,6 +86,14 @@ class CliTest(unittest.TestCase):
             "1 passed, 1 failed, 1 skipped\n",
         )
 
+    def test_a_large_request_is_shown_with_its_whole_size(self):
+        x = "{name: x, datatype: INT8, shape: [3000000], generate: {seed: 1}}"
+        self.write("big.yaml", f"cases: [{{name: a, infer: {{model: echo, inputs: [{x}]}}, expect: {{error: true}}}}]")
+        _, report = run_with_report("big.yaml", "--wire", "rest-binary,grpc-raw", cwd=self.folder)
+        rest, grpc = (case["findings"][0]["request"][-1] for case in report["cases"])
+        self.assertIn("3000000 bytes of binary data", rest)
+        self.assertRegex(grpc, r"30000\d\d bytes")
+
     def test_the_rerun_line_survives_a_shell(self):
         for name in ["it's $(a) `b` é.yml", "-dash.yaml", "tab\t'\\.yaml"]:
             shutil.copy(self.folder / "mixed.yaml", self.folder / name)

@@ -6,7 +6,7 @@ import struct
 import subprocess
 import zipfile
 
-from ci.processes import DEADLINE_SECONDS, OIPCHECK
+from ci.processes import DEADLINE_SECONDS, OIPCHECK, oipcheck
 from mocks.base_test import MockCase
 
 MIB = 1 << 20
@@ -92,6 +92,15 @@ class Limits(MockCase):
 
     def test_a_file_with_no_end(self):
         self.assert_refuses(self.write("a.yaml", case_with("file: /dev/zero")), "/dev/zero")
+
+    def test_a_form_that_cannot_hold_a_tensor_is_skipped(self):
+        # A negative INT8 takes ten bytes as a varint, and five in JSON.
+        count = 108_000_000
+        self.write("a.npy", npy_header((count,)) + b"\x80" * count)
+        result = oipcheck("run", self.write("a.yaml", case_with("file: a.npy", shape=[count])))
+        self.assertIn("rest-json cannot carry over 256 MiB of JSON", result.stdout)
+        self.assertIn("grpc-typed cannot carry over 1024 MiB in one message", result.stdout)
+        self.assertTrue(result.stdout.endswith("3 passed, 0 failed, 2 skipped\n"), result.stdout)
 
     def test_config_text(self):
         self.assert_refuses(self.write("m/config.pbtxt", "input {" * MIB), "unknown field")

@@ -107,9 +107,10 @@ bool stops(const Opening& opening, CaseResult& result) {
 
 Status run_steps(const Case& scenario, Wire wire, Target& target, RunSettings settings, CaseResult& result) {
   const Carriage carriage = carriage_of(scenario, wire);
-  OIP_ASSIGN(const Opening opening, carriage.level == Carriage::Level::kImpossible
-                                        ? Opening(Skip{cannot_carry(wire, carriage)})
-                                        : target.open(scenario, wire));
+  const bool beyond =
+      carriage.level == Carriage::Level::kImpossible || (carriage.too_large && !target.is_third_party());
+  OIP_ASSIGN(const Opening opening,
+             beyond ? Opening(Skip{cannot_carry(wire, carriage)}) : target.open(scenario, wire));
   if (settings.keep_failures && std::holds_alternative<Unfit>(opening))
     result.failures = {with_steps(scenario, wire, scenario.steps)};
   if (stops(opening, result)) return {};

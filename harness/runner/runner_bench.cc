@@ -53,7 +53,7 @@ void bare_http_round_trip(benchmark::State& state) {
   HttpConnection connection;
   const std::string body(400, 'x');
   while (state.KeepRunning()) {
-    if (connection.exchange({"POST", url, {}, body}, {.timeout = kTimeout}).body != body)
+    if (connection.exchange({"POST", url, {}, {body}}, {.timeout = kTimeout}).body != body)
       state.SkipWithError("wrong echo");
   }
   server.stop();

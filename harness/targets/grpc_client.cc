@@ -2,6 +2,7 @@
 
 #include <mutex>
 
+#include "backends/codecs/grpc_buffer.h"
 #include "backends/codecs/grpc_codec.h"
 #include "backends/codecs/grpc_status.h"
 #include "backends/tensor/text.h"
@@ -58,18 +59,15 @@ Reply failure(const grpc::Status& status, grpc::Channel& channel, const SendOpti
   return {*local, fmt::format("{}: {}", what, status.error_message())};
 }
 
-grpc::ByteBuffer buffer_of(const std::string& bytes) {
-  const grpc::Slice slice(bytes);
-  return {&slice, 1};
-}
-
-std::optional<std::string> bytes_of(const grpc::ByteBuffer& buffer) {
+std::optional<std::string> take_bytes(grpc::ByteBuffer& buffer) {
   std::vector<grpc::Slice> slices;
   if (!buffer.Dump(&slices).ok()) return std::nullopt;
   std::string bytes;
   bytes.reserve(buffer.Length());
   for (const grpc::Slice& slice : slices)
     bytes.append(reinterpret_cast<const char*>(slice.begin()), slice.size());
+  slices.clear();
+  release_grpc_buffer(buffer);
   return bytes;
 }
 
@@ -89,11 +87,13 @@ class GrpcClient final : public Client {
   Reply exchange(const Request& request, const SendOptions& options) override {
     const auto* raw = std::get_if<RawGrpc>(&request);
     const GrpcForm form = options.wire == Wire::kGrpcRaw ? GrpcForm::kRaw : GrpcForm::kTyped;
-    Sent sent{.method = raw != nullptr ? raw->method : "ModelInfer",
-              .body = raw != nullptr
-                          ? raw->body
-                          : encoded_or_throw(encode_grpc_request(std::get<InferRequest>(request), form))};
-    Reply reply = call(sent.method, sent.body, options);
+    std::string message = raw != nullptr
+                              ? raw->body
+                              : encoded_or_throw(encode_grpc_request(std::get<InferRequest>(request), form));
+    Sent sent{.method = raw != nullptr ? raw->method : "ModelInfer"};
+    sent.keep_body(std::array<std::string_view, 1>{message});
+    Reply reply = sent.omitted_bytes == 0 ? call(sent.method, std::move(message), options)
+                                          : call_with_much(sent.method, std::move(message), options);
     reply.sent = std::move(sent);
     return reply;
   }
@@ -114,7 +114,7 @@ class GrpcClient final : public Client {
     return reply;
   }
 
-  Reply call(const std::string& method, const std::string& message, const SendOptions& options) {
+  Reply call(const std::string& method, std::string message, const SendOptions& options) {
     grpc::ClientContext context;
     prepare(context, options);
     const std::string path = std::string(kGrpcServicePath) + method;
@@ -122,25 +122,42 @@ class GrpcClient final : public Client {
     grpc::ByteBuffer response;
     grpc::Status status;
     const std::shared_ptr<grpc::Channel> channel = current_channel();
-    const auto pending =
-        grpc::GenericStub(channel).PrepareUnaryCall(&context, path, buffer_of(message), &queue);
+    const auto pending = grpc::GenericStub(channel).PrepareUnaryCall(
+        &context, path, grpc_buffer_of(std::move(message)), &queue);
     pending->StartCall();
     pending->Finish(&response, &status, this);
     next_event(queue);
     if (!status.ok()) return failed(status, *channel, options);
-    std::optional<std::string> bytes = bytes_of(response);
+    std::optional<std::string> bytes = take_bytes(response);
     if (!bytes) return {Outcome::kGarbled, "the call ended with OK but without a message"};
     return {.body = *std::move(bytes)};
   }
 
-  // It reads while it writes, or a server that answers as it goes could block both sides.
+  // The same on the wire, but a unary call would hold the message until the reply has come.
+  Reply call_with_much(const std::string& method, std::string message, const SendOptions& options) {
+    std::vector<std::string> replies;
+    Reply reply = converse(method, {&message, 1}, options, replies);
+    if (!reply.succeeded()) return reply;
+    if (replies.size() != 1)
+      return {Outcome::kGarbled, "the call ended with OK and " + count_of(replies.size(), "message")};
+    return {.body = std::move(replies.front())};
+  }
+
   Reply exchange_stream(std::span<const std::string> requests, const SendOptions& options,
                         std::vector<std::string>& messages) override {
+    std::vector<std::string> copies(requests.begin(), requests.end());
+    return converse(grpc_method_of(Action::kStreamInfer), copies, options, messages);
+  }
+
+  // Uses up the requests. It reads while it writes, or a server that answers as it goes could block both
+  // sides.
+  Reply converse(std::string_view method, std::span<std::string> requests, const SendOptions& options,
+                 std::vector<std::string>& messages) {
     // What it costs to keep a message, however short.
     constexpr std::size_t kMessageOverheadBytes = 2048;
     grpc::ClientContext context;
     prepare(context, options);
-    const std::string path = std::string(kGrpcServicePath).append(grpc_method_of(Action::kStreamInfer));
+    const std::string path = std::string(kGrpcServicePath).append(method);
     grpc::CompletionQueue queue;
     const std::shared_ptr<grpc::Channel> channel = current_channel();
     const auto stream = grpc::GenericStub(channel).PrepareCall(&context, path, &queue);
@@ -155,11 +172,12 @@ class GrpcClient final : public Client {
       if (!succeeded || (tag == written && sent > requests.size()) || size > options_.max_reply_bytes) {
         --pending;
       } else if (tag == written) {
-        sent < requests.size() ? stream->Write(buffer_of(requests[sent]), written)
+        sent < requests.size() ? stream->Write(grpc_buffer_of(std::move(requests[sent])), written)
                                : stream->WritesDone(written);
         ++sent;
       } else {
-        size += kMessageOverheadBytes + messages.emplace_back(bytes_of(incoming).value_or("")).size();
+        size += (messages.empty() ? 0 : kMessageOverheadBytes);
+        size += messages.emplace_back(take_bytes(incoming).value_or("")).size();
         if (size > options_.max_reply_bytes) context.TryCancel();
         stream->Read(&incoming, &incoming);
       }

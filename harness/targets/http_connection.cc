@@ -43,6 +43,29 @@ std::size_t on_body(char* data, std::size_t /*one*/, std::size_t size, Received*
   return size;
 }
 
+struct Upload {
+  std::span<const std::string_view> pieces;
+  std::size_t offset = 0;
+};
+
+std::size_t on_upload(char* data, std::size_t /*one*/, std::size_t room, Upload* upload) {
+  std::size_t passed = upload->offset;
+  std::size_t filled = 0;
+  for (const std::string_view piece : upload->pieces) {
+    const std::size_t start = std::min(passed, piece.size());
+    passed -= start;
+    filled += piece.copy(data + filled, room - filled, start);
+  }
+  upload->offset += filled;
+  return filled;
+}
+
+// libcurl starts over if a kept connection turns out to be closed.
+int on_seek(Upload* upload, curl_off_t offset, int /*from_the_start*/) {
+  upload->offset = static_cast<std::size_t>(offset);
+  return CURL_SEEKFUNC_OK;
+}
+
 class HeaderList {
  public:
   HeaderList(Headers headers, const Headers& defaults) {
@@ -156,9 +179,19 @@ Reply HttpConnection::exchange(const HttpRequest& request, const SendOptions& op
   set(CURLOPT_WRITEDATA, &received);
   // Asks for no compression, yet undoes any that comes.
   if (request.decompress) set(CURLOPT_ACCEPT_ENCODING, "identity");
-  if (!request.body.empty() || request.method == "POST") {
-    set(CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request.body.size()));
-    set(CURLOPT_POSTFIELDS, request.body.empty() ? "" : std::to_address(request.body.begin()));
+  Upload upload{request.body};
+  std::size_t size = 0;
+  for (const std::string_view piece : request.body) size += piece.size();
+  if (size > 0 || request.method == "POST") {
+    set(CURLOPT_POST, 1L);
+    set(CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(size));
+    set(CURLOPT_READFUNCTION, on_upload);
+    set(CURLOPT_READDATA, &upload);
+    set(CURLOPT_SEEKFUNCTION, on_seek);
+    set(CURLOPT_SEEKDATA, &upload);
+    // In this way a small body shares a packet with the headers.
+    if (request.body.size() == 1)
+      set(CURLOPT_POSTFIELDS, size == 0 ? "" : std::to_address(request.body[0].begin()));
   }
   if (request.method == "HEAD") set(CURLOPT_NOBODY, 1L);
   set(CURLOPT_CUSTOMREQUEST, std::string(request.method).c_str());

@@ -12,7 +12,7 @@ struct HttpRequest {
   std::string_view method;
   std::string url;
   const Headers& headers;
-  std::string_view body;
+  std::vector<std::string_view> body;  // In pieces.
   bool decompress = false;
 };
 

@@ -1,6 +1,7 @@
 #include "harness/targets/remote_target.h"
 
 #include <future>
+#include <list>
 
 #include "backends/codecs/grpc_codec.h"
 #include "backends/codecs/rest_codec.h"
@@ -50,14 +51,18 @@ class RemoteSession final : public Session {
   StepRecord run(const Step& step) override {
     if (step.streamed) return run_stream(step);
     const auto launch = step.exchanges.size() == 1 ? std::launch::deferred : std::launch::async;
+    std::list<Request> renamed;
     std::vector<std::future<SharedReply>> pending;
     pending.reserve(step.exchanges.size());
     for (const Exchange& exchange : step.exchanges) {
       const auto send = [this, &exchange](const Request& request) {
         return endpoint_.send(request, {wire_, exchange.json_layout});
       };
-      pending.push_back(std::async(launch, send_exchange, send, wire_, std::cref(exchange),
-                                   renaming_.apply(exchange.request)));
+      const Request& request = renaming_.changes(exchange.request)
+                                   ? renamed.emplace_back(renaming_.apply(exchange.request))
+                                   : exchange.request;
+      pending.push_back(
+          std::async(launch, send_exchange, send, wire_, std::cref(exchange), std::cref(request)));
     }
     StepRecord record;
     for (std::future<SharedReply>& answer : pending) {

@@ -61,6 +61,11 @@ std::string Renaming::model(const Request& request) const {
   return theirs;
 }
 
+bool Renaming::changes(const Request& request) const {
+  const auto* infer = std::get_if<InferRequest>(&request);
+  return infer == nullptr || models_.contains(infer->model) || infer->parameters.contains(kSequenceId);
+}
+
 Request Renaming::apply(Request request) {
   const std::string theirs = model(request);
   if (auto* infer = std::get_if<InferRequest>(&request)) {

@@ -18,6 +18,7 @@ class Renaming {
   explicit Renaming(const ModelMap& models) : models_(models) {}
 
   std::string model(const Request& request) const;
+  bool changes(const Request& request) const;
   Request apply(Request request);
   // Gives a sequence id that the reply repeats its value in the fixture.
   Reply undo(Reply reply) const;

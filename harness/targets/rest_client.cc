@@ -36,38 +36,42 @@ class RestClient final : public Client {
 
  private:
   Reply exchange(const Request& request, const SendOptions& options) override {
+    if (const auto* raw = std::get_if<RawRest>(&request)) {
+      // A fixture's raw step pins the bytes as they come, unless it asks for compression.
+      const bool decompress = options.follow_redirects || find_header(raw->headers, "Accept-Encoding");
+      return send_and_follow(
+          {raw->method, base_.url + raw->path_with_model(), raw->headers, {raw->body}, decompress}, options);
+    }
+    const auto& infer = std::get<InferRequest>(request);
+    RestPieces body = encoded_or_throw(
+        encode_rest_request_in_pieces(infer, {options.wire == Wire::kRestBinary, options.json_layout}));
+    Headers headers{{"Content-Type", std::string(body.head.content_type())}};
+    if (body.head.json_length)
+      headers.emplace_back(kJsonLengthHeader, std::to_string(*body.head.json_length));
+    body.binary.insert(body.binary.begin(), body.head.bytes);
+    return send_and_follow({"POST", base_.url + path_of({Action::kInfer, infer.model, infer.version}),
+                            headers, body.binary, true},
+                           options);
+  }
+
+  Reply send_and_follow(HttpRequest request, const SendOptions& options) {
     constexpr int kMaxRedirects = 3;
-    const auto* raw = std::get_if<RawRest>(&request);
-    Sent sent = raw != nullptr ? prepare(*raw) : prepare(std::get<InferRequest>(request), options);
-    // A fixture's raw step pins the bytes as they come, unless it asks for compression.
-    const bool decompress =
-        raw == nullptr || options.follow_redirects || find_header(raw->headers, "Accept-Encoding");
+    Sent sent{std::string(request.method), request.url, request.headers};
+    sent.keep_body(request.body);
+    if (sent.omitted_bytes == 0) request.body = {sent.body};
     const auto deadline = std::chrono::steady_clock::now() + options.timeout;
-    Reply reply = send_once({sent.method, sent.url, sent.headers, sent.body, decompress}, options);
+    Reply reply = send_once(request, options);
     for (int hop = 0; options.follow_redirects && hop < kMaxRedirects; ++hop) {
       const std::optional<std::string> next = redirect_of(reply, sent);
       SendOptions rest = options;
       rest.timeout =
           std::chrono::ceil<std::chrono::milliseconds>(deadline - std::chrono::steady_clock::now());
       if (!next || rest.timeout.count() <= 0) break;
-      sent.url = *next;
-      reply = send_once({sent.method, sent.url, sent.headers, sent.body, decompress}, rest);
+      request.url = sent.url = *next;
+      reply = send_once(request, rest);
     }
     reply.sent = std::move(sent);
     return interpret(std::move(reply));
-  }
-
-  Sent prepare(const RawRest& request) const {
-    return {request.method, base_.url + request.path_with_model(), request.headers, request.body};
-  }
-
-  Sent prepare(const InferRequest& request, const SendOptions& options) const {
-    RestBody body = encoded_or_throw(
-        encode_rest_request(request, {options.wire == Wire::kRestBinary, options.json_layout}));
-    Headers headers{{"Content-Type", std::string(body.content_type())}};
-    if (body.json_length) headers.emplace_back(kJsonLengthHeader, std::to_string(*body.json_length));
-    return {"POST", base_.url + path_of({Action::kInfer, request.model, request.version}), std::move(headers),
-            std::move(body.bytes)};
   }
 
   Reply send_once(const HttpRequest& request, const SendOptions& options) {

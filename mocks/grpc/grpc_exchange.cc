@@ -1,5 +1,6 @@
 #include "mocks/grpc/grpc_exchange.h"
 
+#include "backends/codecs/grpc_buffer.h"
 #include "backends/tensor/text.h"
 
 namespace oipcheck {
@@ -15,14 +16,6 @@ void* tag_for(Continuation then) { return new Continuation(std::move(then)); }
 
 std::size_t weight_of(const std::optional<GrpcAnswer>& answer) {
   return kOutgoingOverheadBytes + (answer ? answer->bytes.size() : 0);
-}
-
-void release_string(void* text) { delete static_cast<std::string*>(text); }
-
-grpc::ByteBuffer buffer_of(std::string bytes) {
-  auto* const kept = new std::string(std::move(bytes));
-  const grpc::Slice slice(kept->data(), kept->size(), release_string, kept);
-  return {&slice, 1};
 }
 
 }  // namespace
@@ -58,7 +51,7 @@ void GrpcExchange::read(std::function<void(std::optional<std::string_view>)> tak
     grpc::Slice message;
     succeeded = succeeded && (self->incoming_.TrySingleSlice(&message).ok() ||
                               self->incoming_.DumpToSingleSlice(&message).ok());
-    self->incoming_.Clear();
+    release_grpc_buffer(self->incoming_);
     take(succeeded
              ? std::optional(std::string_view(reinterpret_cast<const char*>(message.begin()), message.size()))
              : std::nullopt);
@@ -129,7 +122,7 @@ void GrpcExchange::write(Outgoing outgoing) {
   }
   // One byte short never parses, where half of a message might.
   if (mishap == Delivery::Mishap::kCutOff && !answer.bytes.empty()) answer.bytes.pop_back();
-  const grpc::ByteBuffer message = buffer_of(std::move(answer.bytes));
+  const grpc::ByteBuffer message = grpc_buffer_of(std::move(answer.bytes));
   ended_ ? stream_.WriteAndFinish(message, {}, grpc::Status::OK, after_writing())
          : stream_.Write(message, after_writing());
 }

@@ -16,5 +16,5 @@ known_failures:
     contains: 29 of 105 elements differ
     reason: *inexact
   - pattern: extensions/shared_memory/*[region-offset]/*
-    contains: 2 of 2 elements differ
+    contains: was written, which belongs to no output
     reason: Triton adds a region's offset twice

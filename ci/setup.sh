@@ -105,7 +105,8 @@ build() {
 # build_and_test PRESET [CTEST_ARGS...]
 build_and_test() {
   build "$1"
-  (cd "$root" && ctest --parallel "$(nproc)" --preset "$@")
+  # One more than there are cores, since the tests of timeouts wait.
+  (cd "$root" && ctest --parallel $(($(nproc) + 1)) --preset "$@")
 }
 
 # use_venv REQUIREMENTS_FILE: sets $venv to a cached virtual environment with exactly those packages.

@@ -93,8 +93,11 @@ Tensor joined(const Tensor& packed) {
 
 Status read_elements_into(Tensor& tensor, const std::function<Result<std::string>(const Shape&)>& read) {
   Result<std::string> plain = read(tensor.shape);
-  if (plain.ok()) tensor.bytes = *std::move(plain);
-  if (plain.ok() || tensor.datatype != DataType::kBytes || !is_numpy(tensor)) return plain.status();
+  if (plain.ok()) {
+    tensor.bytes = *std::move(plain);
+    return {};
+  }
+  if (tensor.datatype != DataType::kBytes || !is_numpy(tensor)) return plain.status();
   const Result<std::string> whole = read({1});
   const Result<std::size_t> count = element_count(tensor.shape);
   if (!whole.ok() || !count.ok()) return plain.status();

@@ -2,13 +2,11 @@
 
 #include <google/protobuf/io/coded_stream.h>
 
-#include <limits>
 #include <list>
 
 #include "backends/codecs/content_types.h"
 #include "backends/codecs/grpc_contents.h"
 #include "backends/codecs/grpc_parse.h"
-#include "backends/codecs/proto_json.h"
 #include "backends/tensor/extensions.h"
 #include "backends/tensor/text.h"
 
@@ -45,13 +43,6 @@ Parameters read_parameters(const ParameterMap& map) {
     if (field.has_string_param()) parameters[name] = field.string_param();
   }
   return parameters;
-}
-
-template <typename Message, typename Source>
-void write_signature(const Source& tensor, Message& message) {
-  message.set_name(tensor.name);
-  message.set_datatype(std::string(name_of(tensor.datatype)));
-  message.mutable_shape()->Add(tensor.shape.begin(), tensor.shape.end());
 }
 
 // In shared memory, an input has no raw entry and an output has an empty one.
@@ -141,18 +132,6 @@ Target read_envelope(const Message& message) {
           .parameters = read_parameters(message.parameters())};
 }
 
-std::vector<TensorMetadata> read_signatures(
-    const google::protobuf::RepeatedPtrField<inference::ModelMetadataResponse::TensorMetadata>& list) {
-  std::vector<TensorMetadata> tensors;
-  for (const auto& message : list) {
-    const auto datatype = parse_datatype(message.datatype());
-    if (!datatype) return {};
-    TensorMetadata& tensor = tensors.emplace_back(TensorMetadata{message.name(), *datatype});
-    for (const std::int64_t size : message.shape()) tensor.shape.push_back(std::max(size, kAnySize));
-  }
-  return tensors;
-}
-
 // The raw field is the message's last.
 Result<std::string> serialize(const google::protobuf::MessageLite& message, int raw_field,
                               const RawEntries& raw) {
@@ -234,70 +213,6 @@ Result<InferResponse> decode_grpc_response(std::string_view message,
 std::string decode_grpc_reply_id(std::string_view message) {
   const auto parsed = parse_grpc<inference::ModelInferResponse>(message);
   return parsed.ok() ? parsed->id() : "";
-}
-
-std::string encode_grpc_model_reference(const ModelReference& model) {
-  inference::ModelReadyRequest message;
-  message.set_name(model.name);
-  message.set_version(model.version);
-  return message.SerializeAsString();
-}
-
-Result<ModelReference> decode_grpc_model_reference(std::string_view message) {
-  OIP_ASSIGN(const auto parsed, parse_grpc<inference::ModelReadyRequest>(message));
-  return ModelReference{parsed.name(), parsed.version()};
-}
-
-std::string encode_grpc_flag(bool value) {
-  inference::ModelReadyResponse message;
-  message.set_ready(value);
-  return message.SerializeAsString();
-}
-
-Result<bool> decode_grpc_flag(std::string_view message) {
-  OIP_ASSIGN(const auto parsed, parse_grpc<inference::ModelReadyResponse>(message));
-  return parsed.ready();
-}
-
-std::string encode_grpc_metadata(const ServerMetadata& metadata) {
-  inference::ServerMetadataResponse message;
-  message.set_name(metadata.name);
-  message.set_version(metadata.version);
-  for (const std::string& extension : metadata.extensions) message.add_extensions(extension);
-  return message.SerializeAsString();
-}
-
-std::string encode_grpc_metadata(const ModelMetadata& metadata) {
-  inference::ModelMetadataResponse message;
-  message.set_name(metadata.name);
-  for (const std::string& version : metadata.versions) message.add_versions(version);
-  message.set_platform(metadata.platform);
-  for (const TensorMetadata& input : metadata.inputs) write_signature(input, *message.add_inputs());
-  for (const TensorMetadata& output : metadata.outputs) write_signature(output, *message.add_outputs());
-  return message.SerializeAsString();
-}
-
-ServerMetadata decode_grpc_server_metadata(std::string_view message) {
-  const auto parsed = parse_grpc<inference::ServerMetadataResponse>(message);
-  if (!parsed.ok()) return {};
-  return {parsed->name(), parsed->version(), {parsed->extensions().begin(), parsed->extensions().end()}};
-}
-
-ModelMetadata decode_grpc_model_metadata(std::string_view message) {
-  const auto parsed = parse_grpc<inference::ModelMetadataResponse>(message);
-  if (!parsed.ok()) return {};
-  return {parsed->name(),
-          {parsed->versions().begin(), parsed->versions().end()},
-          parsed->platform(),
-          read_signatures(parsed->inputs()),
-          read_signatures(parsed->outputs())};
-}
-
-std::string grpc_message_text(const std::string& type, const std::string& message) {
-  const google::protobuf::LogSilencer silencer;
-  const std::unique_ptr<google::protobuf::Message> parsed = new_message(type);
-  if (!parsed) return to_hex(message);
-  return parsed->ParseFromString(message) ? parsed->ShortDebugString() : to_hex(message);
 }
 
 }  // namespace oipcheck

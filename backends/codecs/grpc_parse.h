@@ -21,4 +21,11 @@ Result<Message> parse_grpc(std::string_view bytes) {
       Message::descriptor()->name());
 }
 
+template <typename Message, typename Source>
+void write_signature(const Source& tensor, Message& message) {
+  message.set_name(tensor.name);
+  message.set_datatype(std::string(name_of(tensor.datatype)));
+  message.mutable_shape()->Add(tensor.shape.begin(), tensor.shape.end());
+}
+
 }  // namespace oipcheck

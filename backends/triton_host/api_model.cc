@@ -5,9 +5,9 @@ namespace {
 
 Status allocate_for(BackendObject& backend, void** buffer, Location location, std::size_t size) {
   OIP_TRY(host().injected_fault());
-  std::optional<Buffer> share;
-  if (location == kPinned && size > 0 && !(share = backend.resources.pool.acquire(size)))
-    return unavailable("the pinned pool has no room for {}", count_of(size, "byte"));
+  const bool pooled = location == kPinned && size > 0;
+  std::optional<Buffer> share = pooled ? backend.resources.pool.acquire(size) : std::nullopt;
+  if (pooled && !share) return unavailable("the pinned pool has no room for {}", count_of(size, "byte"));
   Device& device = backend.resources.device;
   OIP_ASSIGN(GuardedBuffer block,
              GuardedBuffer::make(device, std::bind_front(&Device::allocate, &device, location), size,

@@ -60,7 +60,7 @@ Status send_response(ResponseObject& response, std::uint32_t flags, TRITONSERVER
   const Status error = handle == nullptr
                            ? Status()
                            : static_cast<ErrorObject&>(ApiArgument<TRITONSERVER_Error*>{handle}).status();
-  const Status failure = host().injected_fault();
+  Status failure = host().injected_fault();
   Result<ModelResponse> taken = take_outputs(response, error.ok() ? failure : error);
   const std::shared_ptr<HostedCall> call = response.call;
   host().handles.remove(response);

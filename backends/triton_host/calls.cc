@@ -136,9 +136,10 @@ void close_call(HostedCall& call, std::unique_lock<std::mutex>& lock,
         "backend.answered",
         fmt::format("{} never got {}", call.label, call.responses == 0 ? "a response" : "the final flag"));
   Result<std::vector<PlacedTensor>> states = take_states(call);
-  if (call.last.ok() && states.ok()) call.last->states = *std::move(states);
+  const Status status = states.status();
+  if (call.last.ok() && status.ok()) call.last->states = *std::move(states);
   call.open = false;
-  call.request.respond(states.ok() ? std::exchange(call.last, ModelResponse()) : states.status(), true);
+  call.request.respond(status.ok() ? std::exchange(call.last, ModelResponse()) : status, true);
 }
 
 }  // namespace oipcheck

@@ -103,8 +103,8 @@ Result<ModelResponse> take_outputs(ResponseObject& response, const Status& outco
   Status status = outcome;
   for (ProducedObject* output : response.outputs) {
     Result<PlacedTensor> tensor = outcome.ok() ? take_checked(*output, kCpu) : take_back(*output).status();
-    if (tensor.ok()) taken.outputs.push_back(*std::move(tensor));
     if (status.ok()) status = tensor.status();
+    if (tensor.ok()) taken.outputs.push_back(*std::move(tensor));
   }
   if (!status.ok()) return status;
   const HostedCall& call = *response.call;

@@ -76,7 +76,7 @@ function(oipcheck_python_tests)
   foreach(file IN LISTS ARGN)
     add_test(NAME ${file} COMMAND Python3::Interpreter -B -m unittest ${file}
       WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-    set_tests_properties(${file} PROPERTIES LABELS program ENVIRONMENT OIPCHECK=$<TARGET_FILE:oipcheck>)
+    set_tests_properties(${file} PROPERTIES LABELS program COST 5 ENVIRONMENT OIPCHECK=$<TARGET_FILE:oipcheck>)
   endforeach()
 endfunction()
 

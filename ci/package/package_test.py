@@ -34,7 +34,9 @@ class Package(MockCase):
         self.call("cmake", "-GNinja", "-Stheir [project]", "-Bout", "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON", *flags)
         self.call("cmake", "--build", "out")
         results = re.findall(r"Test +#\d+: (.+?) \.+\W+(\w+)", self.call("ctest", "--test-dir", "out"))
-        self.assertEqual(dict(results), {"cases/is skipped.yaml": "Skipped", "cases/passes.yml": "Passed", "client": "Passed"})
+        self.assertEqual(
+            dict(results), {"cases/is skipped.yaml": "Skipped", "cases/passes.yml": "Passed", "client": "Passed"}
+        )
         self.assertIn("Total Tests: 2", self.call("ctest", "--test-dir", "out", "-N", "-L", "oipcheck", "-L", "mine"))
         commands = json.loads((self.folder / "out/compile_commands.json").read_text())
         (command,) = (each["command"] for each in commands if each["file"].endswith("]/client.cc"))
@@ -63,7 +65,9 @@ class Package(MockCase):
 
     def test_fetch_content_with_no_optional_part_then_install(self):
         commit = self.call("git", "-C", ROOT, "rev-parse", "HEAD").strip()
-        self.check_consumer(f"-DURL={ROOT.as_uri()}", f"-DCOMMIT={commit}", "-DOIPCHECK_CUDA=OFF", "-DOIPCHECK_ONNX=OFF")
+        self.check_consumer(
+            f"-DURL={ROOT.as_uri()}", f"-DCOMMIT={commit}", "-DOIPCHECK_CUDA=OFF", "-DOIPCHECK_ONNX=OFF"
+        )
         self.call("cmake", "--install", "out", "--prefix", "nothing")
         self.assertFalse((self.folder / "nothing").exists())
         self.call("cmake", "out", "-DOIPCHECK_INSTALL=ON")

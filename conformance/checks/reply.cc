@@ -2,6 +2,7 @@
 
 #include "backends/codecs/grpc_codec.h"
 #include "backends/codecs/grpc_status.h"
+#include "backends/codecs/rest_metadata.h"
 
 namespace oipcheck {
 
@@ -33,6 +34,14 @@ std::string describe(const Reply& reply) {
 std::string may_refuse(Wire wire, std::string_view what, const Reply& refusal) {
   return fmt::format("the server refuses {} as {}, which it may ({})", what, name_of(wire),
                      status_text(refusal.status, transport_of(wire)));
+}
+
+ServerMetadata server_metadata_in(const Reply& reply) {
+  return reply.on_rest() ? decode_rest_server_metadata(reply.body) : decode_grpc_server_metadata(reply.body);
+}
+
+ModelMetadata model_metadata_in(const Reply& reply) {
+  return reply.on_rest() ? decode_rest_model_metadata(reply.body) : decode_grpc_model_metadata(reply.body);
 }
 
 bool says_yes(const Reply& reply) {

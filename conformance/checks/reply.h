@@ -69,6 +69,10 @@ std::string describe(const Reply& reply);
 // The reason for a skip: "the server refuses FP16 as rest-json, which it may (HTTP 400)"
 std::string may_refuse(Wire wire, std::string_view what, const Reply& refusal);
 
+// Whatever can be made out, on either transport.
+ServerMetadata server_metadata_in(const Reply& reply);
+ModelMetadata model_metadata_in(const Reply& reply);
+
 // Whether a health call was answered with yes.
 bool says_yes(const Reply& reply);
 

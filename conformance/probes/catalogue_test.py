@@ -1,6 +1,7 @@
 """That `oipcheck conform` finds every fault of the mock, and nothing else."""
 
 import unittest
+from concurrent.futures import ThreadPoolExecutor
 
 from ci.processes import conform_with_report, mock, oipcheck
 from conformance.checks import rules_page
@@ -65,10 +66,16 @@ class CatalogueTest(unittest.TestCase):
         self.assertEqual({fault.split(":")[0] for fault in rule_faults()}, set(self.rules))
 
     def test_every_fault_trips_its_rule(self):
-        for fault in set(rule_faults()) - {NEEDS_A_GPU}:
+        def conform(fault):
+            return conform_with_report("--fault", fault, "--filter", f"conform/{fault.split(':')[0]}/*")
+
+        faults = [fault for fault in rule_faults() if fault != NEEDS_A_GPU]
+        # Some faults only make a probe wait.
+        with ThreadPoolExecutor(4) as pool:
+            runs = list(pool.map(conform, faults))
+        for fault, (result, report) in zip(faults, runs, strict=True):
             rule = self.rules[fault.split(":")[0]]
             with self.subTest(fault):
-                result, report = conform_with_report("--fault", fault, "--filter", f"conform/{rule.id}/*")
                 verdict = "warned" if rule.level == "SHOULD" else "failed"
                 self.assert_on_each_transport(rule, wires_with(report, rule.id, verdict))
                 if verdict == "failed":

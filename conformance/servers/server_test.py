@@ -86,7 +86,9 @@ class ServerChecks:
         saved = self.scratch()
         flags = ("--model", self.model, "--echo", "--seed", "1", "--requests", "300", "--strict")
         filters = ("--filter", "*/values/*", "--filter", "*/envelope/*")
-        self.assertEqual(oipcheck("explore", *self.server.flags, *flags, *filters, "--save-failures", saved).returncode, 1)
+        self.assertEqual(
+            oipcheck("explore", *self.server.flags, *flags, *filters, "--save-failures", saved).returncode, 1
+        )
         summary = run_with_report(saved, *self.server.flags)[1]["summary"]
         self.assertEqual(summary["failed"], len(list(saved.glob("*.yaml"))), summary)
         self.assertEqual(oipcheck("run", saved).returncode, 0)

@@ -52,7 +52,7 @@ struct Archive {
   template <typename T>
   void pass(T& value) {
     if constexpr (!std::is_trivially_copyable_v<T>) {
-      std::apply([this](auto&... members) { (pass(members), ...); }, members_of(value));
+      std::apply([this](auto&... members) { (this->pass(members), ...); }, members_of(value));
     } else if constexpr (kReads) {
       value = load<T>(take(sizeof value));
     } else {
@@ -87,7 +87,7 @@ struct Archive {
   void pass(std::variant<T...>& value) {
     if (const std::size_t index = passed(value.index()); kReads)
       value = std::array{std::variant<T...>(std::in_place_type<T>)...}.at(index);
-    std::visit([this](auto& held) { pass(held); }, value);
+    std::visit([this](auto& held) { this->pass(held); }, value);
   }
 
   void pass(std::set<std::string>& items) { pass_as<std::string>(items); }

@@ -1,6 +1,5 @@
 """Input past a limit is refused quickly, and in little memory. docs/limits.md states the limits."""
 
-import json
 import resource
 import struct
 import subprocess
@@ -22,6 +21,10 @@ def cap():
 def case_with(source, datatype="INT8", shape="[1]", more=""):
     tensor = f"{{name: x, datatype: {datatype}, shape: {shape}, {source}}}"
     return f"cases: [{{name: a, {more} infer: {{model: echo, inputs: [{tensor}]}}}}]"
+
+
+def matrix_of(variables):
+    return f"matrix: { {chr(ord('a') + i): list(range(10)) for i in range(variables)} },"
 
 
 def ladder(first, rung):
@@ -52,7 +55,6 @@ class Limits(MockCase):
         return path
 
     def test_yaml(self):
-        ten = list(range(10))
         for text, cause in [
             (",", "invalid YAML"),
             ("{a: 1},", "invalid YAML"),
@@ -63,15 +65,18 @@ class Limits(MockCase):
             (ladder("{x: 1}", "{<<: [#]}"), "more than 4000000 values"),
             (ladder("x" * MIB, "[#]"), "more than 4000000 values"),
             ("cases: [" + "1," * 4_000_001 + "]", "more than 4000000 values"),
-            (case_with("data: [$a]", more=f"matrix: {json.dumps(dict.fromkeys('abcdefghijklmnopqrstuvwxyz', ten))},"), "limit of 100000 cases"),
-            (case_with(f"data: {[1] * 10_000}", more=f"matrix: {json.dumps(dict.fromkeys('abcd', ten))},"), "20000000 values"),
+            (case_with("data: [$a]", more=matrix_of(26)), "limit of 100000 cases"),
+            (case_with(f"data: {[1] * 10_000}", more=matrix_of(4)), "20000000 values"),
             (case_with("generate: {seed: 1}", shape=[1024 * MIB + 1]), "limit of 1 GiB"),
             (case_with("generate: {seed: 1}", shape=[1 << 40] * 2), "too large"),
             (case_with("data: [1]", shape=[1] * 65), "64"),
             (case_with("data: [a, b, c], content_type: np, width: 1073741824", "BYTES", [3]), "limit of 2 GiB"),
             (case_with(f"data: {['a'] * 200_000}", shape=[200_000]), "INT8"),
-            ("cases: [{name: a, together: [&r {infer: {model: echo, inputs: []}}" + ", *r" * 256 + "]}]", "limit is 256"),
-        ]:  # fmt: skip
+            (
+                "cases: [{name: a, together: [&r {infer: {model: echo, inputs: []}}" + ", *r" * 256 + "]}]",
+                "limit is 256",
+            ),
+        ]:
             with self.subTest(text[:60]):
                 self.assert_refuses(self.write("a.yaml", text), cause)
 

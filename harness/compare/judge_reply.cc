@@ -1,8 +1,6 @@
 #include "harness/compare/judge_reply.h"
 
-#include "backends/codecs/grpc_codec.h"
 #include "backends/codecs/rest_codec.h"
-#include "backends/codecs/rest_metadata.h"
 #include "backends/tensor/text.h"
 #include "conformance/checks/compare_tensors.h"
 
@@ -114,8 +112,7 @@ class ReplyJudge {
     for (const auto& [name, value] : expected_.headers)
       check_text("header " + name, value, find_header(reply_.headers, name));
     if (expected_.metadata) {
-      const ModelMetadata got = reply_.on_rest() ? decode_rest_model_metadata(reply_.body)
-                                                 : decode_grpc_model_metadata(reply_.body);
+      const ModelMetadata got = model_metadata_in(reply_);
       for (const auto& [role, list] :
            {std::pair("inputs", &ModelMetadata::inputs), {"outputs", &ModelMetadata::outputs}})
         check_text(role, describe_tensors((*expected_.metadata).*list), describe_tensors(got.*list));

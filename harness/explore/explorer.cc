@@ -96,7 +96,7 @@ Status Explorer::follow_up(const Quarry& quarry, const Plan& earlier, Failure fa
                        signature_of_symptom(failure.finding, failure.plan.wire));
   };
   const std::string first = signature();
-  const Status status = excuses_.contains(first) ? Status() : shrink(quarry, earlier, failure);
+  Status status = excuses_.contains(first) ? Status() : shrink(quarry, earlier, failure);
   if (!status.ok() && failure.finding.severity == Severity::kWarning) {
     failure.finding.severity = Severity::kFailure;
     failure.finding.message += "\nthe server was lost after this request";

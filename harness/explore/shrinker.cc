@@ -138,7 +138,7 @@ class Simplifier {
   // Inputs that agree on the axis go on doing so, unless they need not.
   void offer_for_the_axis(std::size_t axis) {
     const std::int64_t size = input().shape[axis];
-    const bool alone = quarry_.takes_any_shape() && !(axis == 0 && quarry_.batched());
+    const bool alone = quarry_.takes_any_shape() && (axis > 0 || !quarry_.batched());
     if (size == 1 && alone && input().shape.size() > 1) {
       Shape& shape = new_input().shape;
       shape.erase(shape.begin() + static_cast<std::ptrdiff_t>(axis));

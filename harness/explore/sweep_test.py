@@ -1,7 +1,7 @@
 """`explore` at its default budget, over faults and seeds. It takes minutes, so only ci/full runs it."""
 
 from ci.processes import oipcheck
-from harness.explore.explore_test import ECHO, ExploreCase
+from harness.explore.explore_test import ExploreCase
 
 # Each shows only on some inputs.
 FAULTS = (

@@ -3,9 +3,7 @@
 #include <future>
 #include <list>
 
-#include "backends/codecs/grpc_codec.h"
 #include "backends/codecs/rest_codec.h"
-#include "backends/codecs/rest_metadata.h"
 #include "backends/tensor/extensions.h"
 #include "backends/tensor/text.h"
 #include "fixtures/format/carriage.h"
@@ -152,9 +150,7 @@ class RemoteTarget final : public Target {
   Result<bool> advertises(std::string_view extension, RemoteEndpoint& endpoint) {
     if (!extensions_) {
       OIP_ASSIGN(const Reply reply, endpoint.ask({Action::kServerMetadata}));
-      extensions_ = (reply.on_rest() ? decode_rest_server_metadata(reply.body)
-                                     : decode_grpc_server_metadata(reply.body))
-                        .extensions;
+      extensions_ = server_metadata_in(reply).extensions;
     }
     return std::ranges::count(*extensions_, extension) > 0;
   }

@@ -28,9 +28,9 @@ Engine::Engine(EngineOptions options)
   for (ModelSpec& model : options.models) {
     const std::string name = model.name;
     auto worker = make_worker(std::move(model));
-    if (worker.ok()) models_[name].push_back(*std::move(worker));
     if (start_status_.ok())
       start_status_ = worker.status().within(fmt::format("model {} does not load", cite(name)));
+    if (worker.ok()) models_[name].push_back(*std::move(worker));
   }
 }
 

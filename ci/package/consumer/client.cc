@@ -1,11 +1,18 @@
 #include <oipcheck/mock_server.h>
-
-#include <cstdlib>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 // The tokenizer models need the library to find its helper.
 int main(int argc, char** argv) {
   const oipcheck::MockServer server;
-  const std::string command =
-      "'" + std::string(argv[argc - 1]) + "' run --filter 'models/tokenizer/*' --rest " + server.rest_url();
-  return std::system(command.c_str()) == 0 && server.request_count("preprocessing") > 0 ? 0 : 1;
+  std::vector<std::string> words{argv[argc - 1],       "run",    "--filter",
+                                 "models/tokenizer/*", "--rest", server.rest_url()};
+  std::vector<char*> arguments(words.size() + 1);
+  for (std::size_t i = 0; i < words.size(); ++i) arguments[i] = words[i].data();
+  pid_t child = 0;
+  int status = 1;
+  if (posix_spawn(&child, arguments[0], nullptr, nullptr, arguments.data(), environ) == 0)
+    waitpid(child, &status, 0);
+  return status == 0 && server.request_count("preprocessing") > 0 ? 0 : 1;
 }

@@ -89,7 +89,9 @@ class Triton(ServerChecks, unittest.TestCase):
         self.assertEqual(self.reply_to(shared)["outputs"][0]["data"], [2])
 
     def test_a_batch_size_wraps_around(self):
-        self.assertEqual(self.reply_to({**INPUT, "shape": [2**62 + 1, 4], "data": [0] * 4})["outputs"][0]["shape"], [1, 4])
+        self.assertEqual(
+            self.reply_to({**INPUT, "shape": [2**62 + 1, 4], "data": [0] * 4})["outputs"][0]["shape"], [1, 4]
+        )
         found = self.folder / "found/wrapped-batch-size.yaml"
         self.assertEqual([oipcheck("run", found, *flags).returncode for flags in ([], self.server.flags)], [0, 1])
 
@@ -100,7 +102,9 @@ class Triton(ServerChecks, unittest.TestCase):
         with started(self.name, **alone) as self.server:
             self.assertRaises(ConnectionError, self.post_json, {**INPUT, "shape": [1, 2**61]})
             self.assertEqual(self.server.process.wait(60), -signal.SIGABRT)
-        with started(self.name, flags=["--load-model=echo", "--disable-auto-complete-config"], models=["echo"]) as server:
+        with started(
+            self.name, flags=["--load-model=echo", "--disable-auto-complete-config"], models=["echo"]
+        ) as server:
             flags = ("--rest", f"http://{server.rest}", "--model", "echo", "--echo", "--seed", "1")
             result = oipcheck("explore", *flags, "--filter", "*/invalid/rest-json", "--save-failures", self.scratch())
             self.assertIn("the server was lost after this request", result.stdout)

@@ -9,6 +9,7 @@ oipcheck::ShimHooks oipcheck_shim_hooks;
 
 #define OIP_EXPORT(name)                                                                                 \
   static void* refuse_##name() { return oipcheck_shim_hooks.refuse(#name); }                             \
+  static void* resolve_##name() __asm__("resolve_" #name);                                               \
   static void* resolve_##name() {                                                                        \
     void* const found = oipcheck_shim_hooks.find == nullptr ? nullptr : oipcheck_shim_hooks.find(#name); \
     return found != nullptr ? found : reinterpret_cast<void*>(&refuse_##name);                           \

@@ -15,4 +15,4 @@ oipcheck_add_fixtures(cases LABELS mine ARGS --wire direct,rest-json)
 
 add_executable(client client.cc)
 target_link_libraries(client PRIVATE oipcheck::mock)
-add_test(NAME client COMMAND client $<TARGET_FILE:oipcheck::oipcheck>)
+add_test(NAME client COMMAND client $<TARGET_FILE:oipcheck::oipcheck> run ${PROJECT_SOURCE_DIR}/cases --rest)

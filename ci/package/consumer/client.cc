@@ -3,11 +3,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-// The tokenizer models need the library to find its helper.
+// Runs its arguments with the mock's URL after them. The tokenizer models need the library to find its
+// helper.
 int main(int argc, char** argv) {
   const oipcheck::MockServer server;
-  std::vector<std::string> words{argv[argc - 1],       "run",    "--filter",
-                                 "models/tokenizer/*", "--rest", server.rest_url()};
+  std::vector<std::string> words(argv + 1, argv + argc);
+  words.push_back(server.rest_url());
   std::vector<char*> arguments(words.size() + 1);
   for (std::size_t i = 0; i < words.size(); ++i) arguments[i] = words[i].data();
   pid_t child = 0;

@@ -12,7 +12,7 @@ add_subdirectory(proto)
 
 oipcheck_library(codecs
   SOURCES base64.cc calls.cc content_types.cc grpc_codec.cc grpc_contents.cc grpc_metadata.cc grpc_status.cc
-          grpc_stream.cc iso_time.cc json_reader.cc json_tensor.cc json_tree.cc json_writer.cc npy.cc npz.cc proto_json.cc
+          grpc_stream.cc iso_time.cc json_long_arrays.cc json_reader.cc json_tensor.cc json_tree.cc json_writer.cc npy.cc npz.cc proto_json.cc
           rest_decoder.cc rest_encoder.cc rest_extensions.cc rest_metadata.cc
   PUBLIC oipcheck_tensor
   PRIVATE oipcheck_proto OpenSSL::Crypto PkgConfig::libzip PkgConfig::rapidjson utf8cpp)

@@ -58,6 +58,7 @@ class JsonDocument {
   JsonDocument& operator=(JsonDocument&&) = default;
 
   const JsonValue& root() const { return values_.front(); }
+  std::size_t offset_of(const JsonValue& number) const { return number.text().data() - buffer_.data(); }
 
  private:
   JsonDocument() = default;

@@ -19,13 +19,16 @@ std::string with_commas(DataType datatype, std::string_view elements, bool null_
   constexpr std::size_t kUsualLettersPerByte = 6;
   std::string text;
   text.reserve(elements.size() * kUsualLettersPerByte);
-  for (ElementCursor cursor(datatype, elements); !cursor.done();) {
-    if (!text.empty()) text += ',';
-    append_element_text(datatype, cursor.next(), text);
-    if (null_for_nan && text.back() == 'N')
-      text.replace(text.size() - std::string_view("NaN").size(), text.npos, "null");
+  append_elements_text(datatype, elements, text);
+  if (!null_for_nan) return text;
+  constexpr std::string_view kNanToken = "NaN";
+  std::string with_nulls;
+  std::size_t copied = 0;
+  for (std::size_t at = text.find(kNanToken); at != text.npos; at = text.find(kNanToken, copied)) {
+    with_nulls.append(text, copied, at - copied).append("null");
+    copied = at + kNanToken.size();
   }
-  return text;
+  return with_nulls.append(text, copied);
 }
 
 void write_numbers(const Tensor& tensor, std::string_view elements, JsonWriter& json) {

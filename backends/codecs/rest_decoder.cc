@@ -1,4 +1,5 @@
 #include "backends/codecs/content_types.h"
+#include "backends/codecs/json_long_arrays.h"
 #include "backends/codecs/rest_codec.h"
 #include "backends/tensor/extensions.h"
 #include "backends/tensor/text.h"
@@ -86,8 +87,14 @@ Status read_from_elsewhere(bool has_data, std::optional<std::int64_t> binary_siz
   return take_binary(tensor, *binary_size, binary);
 }
 
-Status read_tensor(const JsonValue& object, Side side, std::span<const std::string> shared,
-                   std::string_view& binary, Tensor& tensor) {
+// Where a message's elements are, other than in its document.
+struct Elsewhere {
+  std::string_view binary;
+  std::span<const std::string> shared;  // The tensors in shared memory.
+  AbridgedJson* abridged = nullptr;
+};
+
+Status read_tensor(const JsonValue& object, Side side, Elsewhere& elsewhere, Tensor& tensor) {
   OIP_ASSIGN(const JsonValue* name, member(object, "name", Kind::kString));
   tensor.name = name->text();
   OIP_ASSIGN(const JsonValue* datatype_name, member(object, "datatype", Kind::kString));
@@ -100,31 +107,34 @@ Status read_tensor(const JsonValue& object, Side side, std::span<const std::stri
   OIP_ASSIGN(tensor.parameters, read_parameters(object, side));
 
   OIP_ASSIGN(const auto binary_size, take<std::int64_t>(tensor.parameters, "binary_data_size"));
-  if (std::ranges::count(shared, tensor.name) > 0) mark_as_shared(tensor);
+  if (std::ranges::count(elsewhere.shared, tensor.name) > 0) mark_as_shared(tensor);
   const JsonValue* data = object.find("data");
   if (data == nullptr || binary_size || in_shared_memory(tensor))
-    return read_from_elsewhere(data != nullptr, binary_size, binary, tensor).because(Cause::kWrongTensor);
+    return read_from_elsewhere(data != nullptr, binary_size, elsewhere.binary, tensor)
+        .because(Cause::kWrongTensor);
+  const auto numbers = elsewhere.abridged == nullptr ? std::nullopt : elsewhere.abridged->take(*data);
   return read_elements_into(tensor, [&](const Shape& sizes) {
+    if (numbers) return read_plain_numbers(*numbers, tensor.datatype, sizes);
     return read_json_data(*data, tensor.datatype, sizes,
                           side == Side::kReply ? Quoted::kRead : Quoted::kRefuse);
   });
 }
 
-Result<std::vector<Tensor>> read_tensors(const JsonValue& root, Side side, std::string_view binary,
-                                         std::span<const std::string> shared = {}) {
+Result<std::vector<Tensor>> read_tensors(const JsonValue& root, Side side, Elsewhere elsewhere) {
   const std::string role = side == Side::kRequest ? "input" : "output";
   OIP_ASSIGN(const JsonValue* list, member(root, role + "s", Kind::kArray));
   std::vector<Tensor> tensors;
   for (const JsonValue* object : list->children()) {
     Tensor tensor;
-    if (const Status status = read_tensor(*object, side, shared, binary, tensor); !status.ok()) {
+    if (const Status status = read_tensor(*object, side, elsewhere, tensor); !status.ok()) {
       return status.within(fmt::format(
           "{} {}", role, tensor.name.empty() ? std::to_string(tensors.size()) : cite(tensor.name)));
     }
     tensors.push_back(std::move(tensor));
   }
-  if (!binary.empty())
-    return invalid_argument("no {} claims the last {} of binary data", role, count_of(binary.size(), "byte"))
+  if (!elsewhere.binary.empty())
+    return invalid_argument("no {} claims the last {} of binary data", role,
+                            count_of(elsewhere.binary.size(), "byte"))
         .because(Cause::kWrongTensor);
   return tensors;
 }
@@ -136,6 +146,44 @@ Status read_requested_output(const JsonValue& object, RestRequest& decoded) {
   if (binary) decoded.binary_outputs.by_name.emplace(name->text(), *binary);
   decoded.request.outputs.push_back({std::string(name->text()), std::move(parameters)});
   return {};
+}
+
+Result<RestRequest> read_rest_request(const JsonValue& root, Elsewhere elsewhere) {
+  RestRequest decoded;
+  InferRequest& request = decoded.request;
+  OIP_ASSIGN(request.id, optional_string(root, "id"));
+  OIP_ASSIGN(request.parameters, read_parameters(root, Side::kRequest));
+  OIP_ASSIGN(const auto all_binary, take<bool>(request.parameters, "binary_data_output"));
+  decoded.binary_outputs.by_default = all_binary.value_or(false);
+  OIP_ASSIGN(request.inputs, read_tensors(root, Side::kRequest, elsewhere));
+  OIP_ASSIGN(const JsonValue* outputs, optional_member(root, "outputs", Kind::kArray));
+  if (outputs != nullptr) {
+    for (const JsonValue* output : outputs->children())
+      OIP_TRY(read_requested_output(*output, decoded).within("'outputs'"));
+  }
+  return decoded;
+}
+
+Result<InferResponse> read_rest_response(const JsonValue& root, Elsewhere elsewhere) {
+  InferResponse response;
+  OIP_ASSIGN(const JsonValue* model, member(root, "model_name", Kind::kString));
+  response.model = model->text();
+  OIP_ASSIGN(response.version, optional_string(root, "model_version"));
+  OIP_ASSIGN(response.id, optional_string(root, "id"));
+  OIP_ASSIGN(response.parameters, read_parameters(root, Side::kReply));
+  OIP_ASSIGN(response.outputs, read_tensors(root, Side::kReply, elsewhere));
+  return response;
+}
+
+template <typename Message>
+Result<Message> decode_with(Result<Message> (*read)(const JsonValue&, Elsewhere), RestParts parts,
+                            std::span<const std::string> shared) {
+  if (auto abridged = AbridgedJson::parse(parts.json)) {
+    Result<Message> message = read(abridged->root(), {parts.binary, shared, &*abridged});
+    if (message.ok() && abridged->all_taken()) return message;
+  }
+  OIP_ASSIGN(const JsonDocument document, JsonDocument::parse(parts.json));
+  return read(document.root(), {parts.binary, shared});
 }
 
 }  // namespace
@@ -150,23 +198,7 @@ Result<RestParts> split_rest_body(std::string_view body, std::optional<std::stri
   return RestParts{body.substr(0, *length), body.substr(*length)};
 }
 
-Result<RestRequest> decode_rest_request(RestParts parts) {
-  OIP_ASSIGN(const JsonDocument document, JsonDocument::parse(parts.json));
-  const JsonValue& root = document.root();
-  RestRequest decoded;
-  InferRequest& request = decoded.request;
-  OIP_ASSIGN(request.id, optional_string(root, "id"));
-  OIP_ASSIGN(request.parameters, read_parameters(root, Side::kRequest));
-  OIP_ASSIGN(const auto all_binary, take<bool>(request.parameters, "binary_data_output"));
-  decoded.binary_outputs.by_default = all_binary.value_or(false);
-  OIP_ASSIGN(request.inputs, read_tensors(root, Side::kRequest, parts.binary));
-  OIP_ASSIGN(const JsonValue* outputs, optional_member(root, "outputs", Kind::kArray));
-  if (outputs != nullptr) {
-    for (const JsonValue* output : outputs->children())
-      OIP_TRY(read_requested_output(*output, decoded).within("'outputs'"));
-  }
-  return decoded;
-}
+Result<RestRequest> decode_rest_request(RestParts parts) { return decode_with(read_rest_request, parts, {}); }
 
 Result<RestRequest> decode_raw_rest_request(std::string body, const ModelMetadata& model) {
   if (model.inputs.size() != 1)
@@ -192,16 +224,7 @@ Result<RestRequest> decode_raw_rest_request(std::string body, const ModelMetadat
 }
 
 Result<InferResponse> decode_rest_response(RestParts parts, std::span<const std::string> shared_outputs) {
-  OIP_ASSIGN(const JsonDocument document, JsonDocument::parse(parts.json));
-  const JsonValue& root = document.root();
-  InferResponse response;
-  OIP_ASSIGN(const JsonValue* model, member(root, "model_name", Kind::kString));
-  response.model = model->text();
-  OIP_ASSIGN(response.version, optional_string(root, "model_version"));
-  OIP_ASSIGN(response.id, optional_string(root, "id"));
-  OIP_ASSIGN(response.parameters, read_parameters(root, Side::kReply));
-  OIP_ASSIGN(response.outputs, read_tensors(root, Side::kReply, parts.binary, shared_outputs));
-  return response;
+  return decode_with(read_rest_response, parts, shared_outputs);
 }
 
 }  // namespace oipcheck

@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <cmath>
 #include <random>
 
@@ -62,6 +64,76 @@ TEST(RoundTrip, EveryCodecGivesBackTheTensor) {
     if (datatype == DataType::kBf16) continue;
     EXPECT_EQ(*decode_npz(*encode_npz(tensors), "x"), tensors[0]);
   }
+}
+
+// What `piece` comes to in an array that is long enough for the short cut. A line break rules that out.
+std::string read_in_long_array(std::string_view datatype, std::string_view piece, std::size_t before,
+                               std::size_t after, char gap) {
+  const auto ones = [](std::size_t count, std::string_view form) {
+    return fmt::format("{}", fmt::join(std::vector(count, form), ""));
+  };
+  const auto decoded = decode_rest_request(
+      {fmt::format(R"({{"inputs":[{{"name":"x","datatype":"{}","shape":[{}],"data":{}[{}{}{}]}}]}})",
+                   datatype, before + 1 + after, gap, ones(before, "1,"), piece, ones(after, ", 1"))});
+  return decoded.ok() ? decoded->request.inputs[0].bytes : decoded.status().message();
+}
+
+TEST(LongJsonArrays, AreReadAsShortOnesAre) {
+  for (const char* datatype : {"INT8", "UINT8", "INT64", "UINT64", "FP32", "FP64", "FP16", "BOOL", "BYTES"}) {
+    for (const char* piece : {"0",
+                              "-0",
+                              "-1",
+                              "127",
+                              "128",
+                              "-129",
+                              "256",
+                              "01",
+                              "-",
+                              "",
+                              "1,1",
+                              "1 ",
+                              " 1",
+                              "1 1",
+                              "+1",
+                              "1.",
+                              ".5",
+                              "1.5",
+                              "1.e1",
+                              "1e2",
+                              "1e",
+                              "1E+2",
+                              "1e39",
+                              "1e-46",
+                              "7.038531e-26",
+                              "0x1",
+                              "inf",
+                              "NaN",
+                              "null",
+                              "true",
+                              "\"1\"",
+                              "\"]\"",
+                              "[1]",
+                              "1]",
+                              "999999999999999999",
+                              "9223372036854775808",
+                              "18446744073709551617"}) {
+      for (const auto& [before, after] : {std::pair(0, 1024), {1024, 0}}) {
+        EXPECT_EQ(read_in_long_array(datatype, piece, before, after, ' '),
+                  read_in_long_array(datatype, piece, before, after, '\n'))
+            << datatype << " " << piece;
+      }
+    }
+  }
+}
+
+TEST(LongJsonArrays, KeepTheirOrderOnTwoThreads) {
+  EXPECT_EQ(read_in_long_array("INT8", "-2", 70'000, 5, ' '), std::string(70'000, 1) + "\xfe\1\1\1\1\1");
+  EXPECT_THAT(read_in_long_array("INT8", "1,", 70'000, 0, ' '), testing::HasSubstr("invalid JSON"));
+}
+
+TEST(LongJsonArrays, AreCheckedWhereNoTensorReadsThem) {
+  const std::string body = R"({"inputs":[],"other":{"data":[1)" + std::string(3000, ',') + "]}}";
+  EXPECT_FALSE(decode_rest_request({body}).ok());
 }
 
 }  // namespace

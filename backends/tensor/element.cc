@@ -48,25 +48,43 @@ Status parse_integer(DataType datatype, std::string_view text, std::string& byte
                           +std::numeric_limits<T>::min(), +std::numeric_limits<T>::max());
 }
 
+constexpr std::size_t kMaxNumberBytes = 32;
+
 template <typename T>
-void append_number(T value, std::string& text) {
-  std::array<char, 32> buffer{};
-  text.append(buffer.data(), fmt::format_to(buffer.data(), FMT_COMPILE("{}"), value) - buffer.data());
+char* write_number(T value, char* start) {
+  if constexpr (std::is_integral_v<T>) {
+    return fmt::format_to(start, FMT_COMPILE("{}"), value);
+  } else {
+    if (!std::isfinite(value))
+      return std::ranges::copy(std::string_view(std::isnan(value) ? "NaN"
+                                                : value < 0       ? "-Infinity"
+                                                                  : "Infinity"),
+                               start)
+          .out;
+    char* const end = fmt::format_to(start, FMT_COMPILE("{}"), value);
+    // Readers take a bare "-0" or a long run of digits for an integer, and lose the sign or overflow.
+    const bool bare = std::none_of(start, end, [](char letter) { return letter == '.' || letter == 'e'; });
+    return bare ? std::ranges::copy(std::string_view(".0"), end).out : end;
+  }
 }
 
 template <typename T>
-void append_float(T value, std::string& text) {
-  if (std::isnan(value)) {
-    text += "NaN";
-  } else if (std::isinf(value)) {
-    text += value < 0 ? "-Infinity" : "Infinity";
-  } else {
-    const std::size_t start = text.size();
-    append_number(value, text);
-    // Readers take a bare "-0" or a long run of digits for an integer, and lose the sign or overflow.
-    if (std::none_of(text.begin() + start, text.end(),
-                     [](char letter) { return letter == '.' || letter == 'e'; }))
-      text += ".0";
+void append_number(T value, std::string& text) {
+  std::array<char, kMaxNumberBytes> buffer{};
+  text.append(buffer.data(), write_number(value, buffer.data()) - buffer.data());
+}
+
+// A block at a time, since a string's own checks cost more than a short number.
+template <typename Stored, typename Written = Stored>
+void append_numbers(std::string_view elements, std::string& text) {
+  std::array<char, 4096> block{};
+  for (std::size_t at = 0; at < elements.size();) {
+    char* next = block.data();
+    for (; at < elements.size() && next < &block[block.size() - kMaxNumberBytes]; at += sizeof(Stored)) {
+      next = write_number<Written>(load<Stored>({&elements[at], sizeof(Stored)}), next);
+      *next++ = ',';
+    }
+    text.append(block.data(), next - block.data());
   }
 }
 
@@ -87,12 +105,24 @@ Status parse_element(DataType datatype, std::string_view text, std::string& byte
 
 void append_element_text(DataType datatype, std::string_view element, std::string& text) {
   if (is_float(datatype)) {
-    append_float(load_float(datatype, element), text);
+    append_number(load_float(datatype, element), text);
   } else if (is_integer(datatype)) {
     visit_integer(datatype, [&]<typename T>(T) { append_number(load<T>(element), text); });
   } else {
     text += element[0] != 0 ? "true" : "false";
   }
+}
+
+void append_elements_text(DataType datatype, std::string_view elements, std::string& text) {
+  if (datatype == DataType::kFp32) {
+    append_numbers<float, double>(elements, text);
+  } else if (is_integer(datatype)) {
+    visit_integer(datatype, [&]<typename T>(T) { append_numbers<T>(elements, text); });
+  } else {
+    for (ElementCursor cursor(datatype, elements); !cursor.done(); text += ',')
+      append_element_text(datatype, cursor.next(), text);
+  }
+  if (!elements.empty()) text.pop_back();
 }
 
 std::string describe_element(DataType datatype, std::string_view element) {
@@ -101,7 +131,7 @@ std::string describe_element(DataType datatype, std::string_view element) {
   }
   std::string text;
   if (datatype == DataType::kFp32) {
-    append_float(load<float>(element), text);
+    append_number(load<float>(element), text);
   } else {
     append_element_text(datatype, element, text);
   }

@@ -17,6 +17,9 @@ Status parse_element(DataType datatype, std::string_view text, std::string& byte
 // double, which a reader gets right whether it parses to a double or to the datatype.
 void append_element_text(DataType datatype, std::string_view element, std::string& text);
 
+// The same for several, with commas between them.
+void append_elements_text(DataType datatype, std::string_view elements, std::string& text);
+
 // For people: "22 (16 00 00 00)".
 std::string describe_element(DataType datatype, std::string_view element);
 

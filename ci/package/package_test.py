@@ -35,7 +35,14 @@ class Package(MockCase):
         self.call("cmake", "--build", "out")
         results = re.findall(r"Test +#\d+: (.+?) \.+\W+(\w+)", self.call("ctest", "--test-dir", "out"))
         self.assertEqual(
-            dict(results), {"cases/is skipped.yaml": "Skipped", "cases/passes.yml": "Passed", "client": "Passed"}
+            dict(results),
+            {
+                "cases/is_skipped.yaml": "Skipped",
+                "cases/passes.yml": "Passed",
+                "client": "Passed",
+                "known/WRONG.YAML": "Passed",
+                "known/right.yaml": "Passed",
+            },
         )
         self.assertIn("Total Tests: 2", self.call("ctest", "--test-dir", "out", "-N", "-L", "oipcheck", "-L", "mine"))
         commands = json.loads((self.folder / "out/compile_commands.json").read_text())

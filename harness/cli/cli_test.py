@@ -94,6 +94,13 @@ class CliTest(unittest.TestCase):
         self.assertIn("3000000 bytes of binary data", rest)
         self.assertRegex(grpc, r"30000\d\d bytes")
 
+    def test_a_lost_request_is_not_hidden_by_sending_it_again(self):
+        step = {"infer": {"model": "echo", "inputs": [{"name": "x", "datatype": "INT8", "shape": [1], "data": [1]}]}}
+        self.write("long.yaml", f"cases: [{{name: a, wires: [rest-json], steps: {[step] * 30}}}]")
+        # Several, since one that follows a pause is excused.
+        result = self.call("run", "long.yaml", "--fault", "reset@5", "--fault", "reset@15", "--fault", "reset@25")
+        self.assertRegex(result.stdout, r"(?s)FAIL suite/long/a/.*dropped")
+
     def test_the_rerun_line_survives_a_shell(self):
         for name in ["it's $(a) `b` é.yml", "-dash.yaml", "tab\t'\\.yaml"]:
             shutil.copy(self.folder / "mixed.yaml", self.folder / name)

@@ -55,6 +55,7 @@ class Limits(MockCase):
         return path
 
     def test_yaml(self):
+        long_ids = matrix_of(4).replace("{", f"{{e: [{{x: 1, name: {'a' * 50_000}}}], ")
         for text, cause in [
             (",", "invalid YAML"),
             ("{a: 1},", "invalid YAML"),
@@ -68,6 +69,8 @@ class Limits(MockCase):
             (case_with("data: [$a]", more=matrix_of(26)), "limit of 100000 cases"),
             (case_with(f"data: {[1] * 10_000}", more=matrix_of(4)), "20000000 values"),
             (case_with("generate: {seed: 1}", shape=[1024 * MIB + 1]), "limit of 1 GiB"),
+            (case_with("generate: {seed: $a}", shape=[1000 * MIB], more=matrix_of(1)), "limit of 2 GiB"),
+            (case_with("data: [$a, $b, $c, $d, $e.x]", shape=[5], more=long_ids), "20000000 values"),
             (case_with("generate: {seed: 1}", shape=[1 << 40] * 2), "too large"),
             (case_with("data: [1]", shape=[1] * 65), "64"),
             (case_with("data: [a, b, c], content_type: np, width: 1073741824", "BYTES", [3]), "limit of 2 GiB"),

@@ -1,5 +1,6 @@
 #include "harness/explore/explorer.h"
 
+#include "fixtures/format/carriage.h"
 #include "harness/explore/shrinker.h"
 #include "harness/explore/symptom.h"
 #include "harness/runner/stand_in.h"
@@ -61,6 +62,10 @@ Result<bool> Explorer::adopt(const Quarry& quarry, const Plan& plan, Failure& fa
     if (same == result->findings.end() || same->severity < failure.finding.severity) return false;
     found = {plan, *same, result->failures.front()};
   }
+  // Another server could refuse an empty tensor, say, and so skip the saved case.
+  if (carriage_of(found->scenario, Wire::kRestBinary).level >
+      carriage_of(failure.scenario, Wire::kRestBinary).level)
+    return false;
   failure = *std::move(found);
   return true;
 }

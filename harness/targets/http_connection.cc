@@ -66,6 +66,11 @@ int on_seek(Upload* upload, curl_off_t offset, int /*from_the_start*/) {
   return CURL_SEEKFUNC_OK;
 }
 
+int on_attempt(int* attempts_left, char* /*their_ip*/, char* /*our_ip*/, int /*their_port*/,
+               int /*our_port*/) {
+  return (*attempts_left)-- > 0 ? CURL_PREREQFUNC_OK : CURL_PREREQFUNC_ABORT;
+}
+
 class HeaderList {
  public:
   HeaderList(Headers headers, const Headers& defaults) {
@@ -113,6 +118,8 @@ Reply failure(CURLcode code, std::string_view detail, bool began, const SendOpti
     case CURLE_SSL_CONNECT_ERROR:
     case CURLE_PEER_FAILED_VERIFICATION:
       return {Outcome::kUnreachable, fmt::format("cannot connect: {}", detail)};
+    case CURLE_ABORTED_BY_CALLBACK:
+      return {Outcome::kDropped, "the connection was dropped with no reply"};
     case CURLE_GOT_NOTHING:
     case CURLE_PARTIAL_FILE:
     case CURLE_RECV_ERROR:
@@ -156,6 +163,13 @@ void HttpConnection::set_credentials() {
   }
 }
 
+// libcurl sends a request again if a kept connection ends with no reply. That is right for a server that
+// closes after each reply, after an error or when idle. Otherwise it would hide a lost request.
+bool HttpConnection::may_have_been_closed() const {
+  return successes_in_a_row_ < 2 ||
+         std::chrono::steady_clock::now() - last_used_ > std::chrono::milliseconds(500);
+}
+
 Reply HttpConnection::exchange(const HttpRequest& request, const SendOptions& options) {
   Received received{options_.max_reply_bytes};
   std::array<char, CURL_ERROR_SIZE> detail{};
@@ -172,6 +186,9 @@ Reply HttpConnection::exchange(const HttpRequest& request, const SendOptions& op
   set(CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});
   set(CURLOPT_TIMEOUT_MS, static_cast<long>(options.timeout.count()));
   set(CURLOPT_ERRORBUFFER, detail.data());
+  int attempts_left = may_have_been_closed() ? 2 : 1;
+  set(CURLOPT_PREREQFUNCTION, on_attempt);
+  set(CURLOPT_PREREQDATA, &attempts_left);
   set(CURLOPT_HTTPHEADER, headers.get());
   set(CURLOPT_HEADERFUNCTION, on_header);
   set(CURLOPT_HEADERDATA, &received);
@@ -199,6 +216,10 @@ Reply HttpConnection::exchange(const HttpRequest& request, const SendOptions& op
   const CURLcode code = curl_easy_perform(handle);
   long status = 0;
   check(curl_easy_getinfo(handle, CURLINFO_RESPONSE_CODE, &status));
+  long new_sockets = 0;
+  check(curl_easy_getinfo(handle, CURLINFO_NUM_CONNECTS, &new_sockets));
+  successes_in_a_row_ = code != CURLE_OK || status != 200 ? 0 : new_sockets > 0 ? 1 : successes_in_a_row_ + 1;
+  last_used_ = std::chrono::steady_clock::now();
   curl_easy_reset(handle);  // Forgets the pointers above, and keeps the connection.
   Reply reply = std::move(received.reply);
   if (received.header_bytes > kMaxHeaderBytes) {

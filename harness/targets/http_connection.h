@@ -27,10 +27,13 @@ class HttpConnection {
 
  private:
   void set_credentials();
+  bool may_have_been_closed() const;
 
   ConnectionOptions options_;
   std::optional<Login> login_;
   std::unique_ptr<void, void (*)(void*)> handle_;
+  int successes_in_a_row_ = 0;  // On the present socket.
+  std::chrono::steady_clock::time_point last_used_;
 };
 
 }  // namespace oipcheck

@@ -1,5 +1,5 @@
 # A project of someone else's. It takes oipcheck from the git repository at URL, or else from an installation.
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 3.16)
 project(consumer CXX)
 enable_testing()
 
@@ -12,6 +12,7 @@ else()
 endif()
 
 oipcheck_add_fixtures(cases LABELS mine ARGS --wire direct,rest-json)
+oipcheck_add_fixtures(known EXCLUDE failures ARGS --known-failures ${PROJECT_SOURCE_DIR}/known/failures.yaml)
 
 add_executable(client client.cc)
 target_link_libraries(client PRIVATE oipcheck::mock)

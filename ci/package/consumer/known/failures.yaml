@@ -1,0 +1,1 @@
+known_failures: [{pattern: known/WRONG/*, reason: the expectation is wrong}]

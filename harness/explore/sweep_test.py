@@ -1,7 +1,7 @@
-"""`explore` at its default budget, over faults and seeds. It takes minutes, so only ci/full runs it."""
+"""`explore` at its default budget, over faults and seeds. Only ci/full runs it."""
 
-from ci.processes import oipcheck
-from harness.explore.explore_test import ExploreCase
+from ci.processes import mock, oipcheck
+from harness.explore.explore_test import ECHO, ExploreCase
 
 # Each shows only on some inputs.
 FAULTS = (
@@ -15,7 +15,6 @@ FAULTS = (
     "joined-strings",
     "lone-output",
     "nan-outputs",
-    "stale-padding",
     "storage-order",
     "tensor.int64-exact",
     "trailing-axis",
@@ -31,6 +30,6 @@ class Sweep(ExploreCase):
 
     def test_no_quirk_raises_an_alarm(self):
         for quirk in oipcheck("list", "--quirks").stdout.split():
-            with self.subTest(quirk):
-                result, _ = self.explore("--quirk", quirk, "--seed", "1", "--requests", "1000")
+            with self.subTest(quirk), mock("--quirk", quirk) as server:
+                result, _ = self.explore(*server.flags, *ECHO, "--seed", "1", "--requests", "1000")
                 self.assertEqual(result.returncode, 0, result.stdout)

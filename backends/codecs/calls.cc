@@ -99,7 +99,7 @@ std::string path_of(const Route& route) {
   if (call.named_path.empty() || (route.model.empty() && !call.unnamed_path.empty()))
     return fmt::format("/v2{}", call.unnamed_path == "/" ? "" : call.unnamed_path);
   const std::string version = route.version.empty() ? "" : "/versions/" + escape_path_segment(route.version);
-  return "/v2" + replace_all(call.named_path, '*', escape_path_segment(route.model) + version);
+  return "/v2" + replace_all(call.named_path, "*", escape_path_segment(route.model) + version);
 }
 
 std::string unescape(std::string_view text) {

@@ -20,15 +20,8 @@ std::string with_commas(DataType datatype, std::string_view elements, bool null_
   std::string text;
   text.reserve(elements.size() * kUsualLettersPerByte);
   append_elements_text(datatype, elements, text);
-  if (!null_for_nan) return text;
-  constexpr std::string_view kNanToken = "NaN";
-  std::string with_nulls;
-  std::size_t copied = 0;
-  for (std::size_t at = text.find(kNanToken); at != text.npos; at = text.find(kNanToken, copied)) {
-    with_nulls.append(text, copied, at - copied).append("null");
-    copied = at + kNanToken.size();
-  }
-  return with_nulls.append(text, copied);
+  if (null_for_nan) text = replace_all(text, "NaN", "null");
+  return text;
 }
 
 void write_numbers(const Tensor& tensor, std::string_view elements, JsonWriter& json) {

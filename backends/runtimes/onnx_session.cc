@@ -23,7 +23,7 @@ auto guarded(Function function) -> decltype(function()) {
     return function();
   } catch (const Ort::Exception& error) {
     return Status(error.GetOrtErrorCode() == ORT_INVALID_ARGUMENT ? Code::kInvalidArgument : Code::kInternal,
-                  "ONNX Runtime: " + printable(replace_all(trim(error.what()), '\n', " ")));
+                  "ONNX Runtime: " + printable(replace_all(trim(error.what()), "\n", " ")));
   }
 }
 

@@ -83,10 +83,13 @@ std::string_view trim(std::string_view text) {
   return text.substr(0, text.find_last_not_of(kSpace) + 1);
 }
 
-std::string replace_all(std::string_view text, char letter, std::string_view with) {
+std::string replace_all(std::string_view text, std::string_view part, std::string_view with) {
   std::string replaced;
-  for (const char& next : text) replaced += next == letter ? with : std::string_view(&next, 1);
-  return replaced;
+  for (std::size_t at = text.find(part); at != text.npos; at = text.find(part)) {
+    replaced.append(text.substr(0, at)).append(with);
+    text.remove_prefix(at + part.size());
+  }
+  return replaced.append(text);
 }
 
 std::string to_lower(std::string_view text) {

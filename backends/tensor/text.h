@@ -32,7 +32,7 @@ std::string to_hex(std::string_view bytes);
 // Pairs of hex digits; white space between pairs is ignored.
 Result<std::string> from_hex(std::string_view text);
 
-std::string replace_all(std::string_view text, char letter, std::string_view with);
+std::string replace_all(std::string_view text, std::string_view part, std::string_view with);
 
 std::string_view trim(std::string_view text);
 

@@ -10,7 +10,7 @@ constexpr std::size_t kMaxFindingsShown = 20;
 constexpr std::size_t kMaxSymptomsShown = 6;
 
 std::string indented(std::string_view text, std::string_view margin) {
-  return fmt::format("{}{}\n", margin, replace_all(text, '\n', fmt::format("\n{}", margin)));
+  return fmt::format("{}{}\n", margin, replace_all(text, "\n", fmt::format("\n{}", margin)));
 }
 
 std::string saved_lines(const std::vector<std::string>& paths) {

@@ -2,6 +2,7 @@
 
 #include "backends/system/whole_file.h"
 #include "fixtures/format/writer.h"
+#include "harness/reports/failure_text.h"
 
 namespace oipcheck {
 namespace {

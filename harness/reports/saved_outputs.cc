@@ -8,7 +8,7 @@ namespace oipcheck {
 namespace {
 
 // No part of an id, whatever its matrix values, can leave the folder.
-std::string file_name_of(const std::string& id) { return replace_all(id, '/', "."); }
+std::string file_name_of(const std::string& id) { return replace_all(id, "/", "."); }
 
 }  // namespace
 

@@ -14,9 +14,9 @@ std::string shell_word(std::string_view word) {
            std::string_view("-_./:=,+@").find(static_cast<char>(letter)) != std::string_view::npos;
   });
   if (plain) return std::string(word);
-  if (printable(word) == word) return "'" + replace_all(word, '\'', R"('\'')") + "'";
+  if (printable(word) == word) return "'" + replace_all(word, "'", R"('\'')") + "'";
   // Within $'...' a shell reads printable()'s escapes back.
-  return "$'" + printable(replace_all(replace_all(word, '\\', R"(\\)"), '\'', R"(\')")) + "'";
+  return "$'" + printable(replace_all(replace_all(word, "\\", R"(\\)"), "'", R"(\')")) + "'";
 }
 
 std::string shell_line(std::vector<std::string> words) {

@@ -84,7 +84,7 @@ RestAnswer route_own_call(Service& service, const RestCall& call) {
     return rest_error(400, "the only query is model=NAME, on the routes that read requests");
   if (reads) {
     const std::string model =
-        query.empty() ? "" : unescape(replace_all(query.substr(kModelQuery.size()), '+', " "));
+        query.empty() ? "" : unescape(replace_all(query.substr(kModelQuery.size()), "+", " "));
     return {.body = report(service.journal, model, route == "GET requests")};
   }
   if (route == "DELETE requests") {

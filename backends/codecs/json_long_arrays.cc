@@ -77,7 +77,7 @@ std::optional<AbridgedJson> AbridgedJson::parse(std::string_view text) {
     if (open == text.npos || text[open] != '[') continue;
     at = text.find(']', open);
     if (at == text.npos) return std::nullopt;
-    if (at - open < kLongArrayBytes || !(text[open + 1] == '-' || is_decimal_digit(text[open + 1]))) continue;
+    if (at - open < kLongArrayBytes || (text[open + 1] != '-' && !is_decimal_digit(text[open + 1]))) continue;
     rest += text.substr(copied, open - copied);
     arrays[rest.size()] = text.substr(open + 1, at - open - 1);
     rest += "0 ";

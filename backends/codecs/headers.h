@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -18,6 +20,16 @@ inline std::optional<std::string_view> find_header(const Headers& headers, std::
     if (key.size() == name.size() && to_lower(key) == to_lower(name)) return value;
   }
   return std::nullopt;
+}
+
+// What stands in for a credential in a report or in the mock's journal.
+inline constexpr const char* kMask = "***";
+
+// Whether the name of a header suggests that its value is a secret.
+inline bool names_a_credential(std::string_view name) {
+  constexpr std::array kWords{"auth", "token", "key", "secret", "cookie", "pass", "credential", "jwt"};
+  const std::string lower = to_lower(name);
+  return std::ranges::any_of(kWords, [&](const char* word) { return lower.find(word) != std::string::npos; });
 }
 
 }  // namespace oipcheck

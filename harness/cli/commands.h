@@ -125,6 +125,7 @@ struct MockOptions {
   std::size_t max_connections = kDefaultMaxConnections;
   EngineLimits limits;
   std::size_t journal_bytes = kDefaultJournalBytes;
+  bool journal_credentials = false;
   std::string device = kDefaultDevice;
   HabitOptions habits;
   RuntimeOptions runtime;

@@ -303,6 +303,8 @@ CLI::App* add_mock(CLI::App& app, MockOptions& options) {
   add_limit(mock, "--max-sequences", options.limits.live_sequences, 1,
             "Refuse more live sequences for a model");
   add_limit(mock, "--journal-bytes", options.journal_bytes, 0, "Keep so much of the latest requests");
+  mock.add_flag("--journal-credentials", options.journal_credentials,
+                "Keep credentials in the journal, which otherwise masks them");
   add_device(mock, options.device);
   add_habits(mock, options.habits);
   add_runtime(mock, options.runtime);

@@ -11,12 +11,6 @@ namespace {
 // Anything shorter may be an ordinary word, and is taken for a secret only if its header's name says so.
 constexpr std::size_t kTellingBytes = 8;
 
-bool names_a_credential(std::string_view header) {
-  constexpr std::array kWords{"auth", "token", "key", "secret", "cookie", "pass"};
-  return std::ranges::any_of(
-      kWords, [name = to_lower(header)](const char* word) { return name.find(word) != std::string::npos; });
-}
-
 }  // namespace
 
 void Secrets::add(std::string_view secret) {

@@ -8,8 +8,6 @@
 
 namespace oipcheck {
 
-inline constexpr const char* kMask = "***";
-
 // The credentials that a run sends. Servers repeat them in errors, and reports get shared.
 class Secrets {
  public:

@@ -165,3 +165,11 @@ need_cuda_toolkit() {
   ln -sfn lib "$CUDAToolkit_ROOT/lib64"
   ln -sfn libcudart.so.13 "$CUDAToolkit_ROOT/lib/libcudart.so"
 }
+
+# Sets $compute_sanitizer to that program: the toolkit's own, or NVIDIA's package from PyPI.
+need_compute_sanitizer() {
+  compute_sanitizer=$(PATH=$PATH:/usr/local/cuda/bin type -P compute-sanitizer) && return
+  use_venv "$root/ci/requirements/sanitizer.txt"
+  compute_sanitizer=$(find "$venv" -type f -name compute-sanitizer -size +100k -print -quit)
+  [[ -x $compute_sanitizer ]]
+}

@@ -7,8 +7,8 @@ oipcheck_library(checks
 oipcheck_library(probes
   SOURCES agreement.cc classification_probes.cc compare_echo.cc consistency_probes.cc drafts.cc echo_probes.cc
           edge_values.cc extension_call.cc extension_steps.cc form_probes.cc form_survey.cc inputs.cc invalid_probes.cc
-          isolation_probes.cc lent_region.cc model_info_probes.cc order_probes.cc probes.cc repository_probes.cc
-          request_probes.cc sequence_probes.cc service_probes.cc shared_memory_probes.cc stream_probes.cc survey.cc
+          isolation_probes.cc leftovers.cc lent_region.cc model_info_probes.cc order_probes.cc probes.cc repository_probes.cc
+          request_probes.cc sequence_probes.cc service_probes.cc serving.cc shared_memory_probes.cc stream_probes.cc survey.cc
           survey_text.cc
           trial.cc trial_log.cc
   PUBLIC oipcheck_checks

@@ -1,7 +1,7 @@
 oipcheck_library(targets
   SOURCES client.cc connection_options.cc direct_client.cc embedded_target.cc fault_injector.cc grpc_channel.cc
-          grpc_client.cc http_connection.cc needs.cc remote_endpoint.cc remote_target.cc renaming.cc
-          rest_client.cc url.cc
+          grpc_client.cc http_connection.cc interruption.cc needs.cc remote_endpoint.cc remote_session.cc
+          remote_target.cc renaming.cc rest_client.cc retries.cc url.cc
   PUBLIC oipcheck_probes oipcheck_service
   PRIVATE oipcheck_grpc oipcheck_rest CURL::libcurl gRPC::grpc++)
 
@@ -10,12 +10,12 @@ oipcheck_library(compare
   PUBLIC oipcheck_checks)
 
 oipcheck_library(runner
-  SOURCES excuses.cc oracles.cc probe_tasks.cc run_case.cc runner.cc stand_in.cc
+  SOURCES coverage.cc excuses.cc oracles.cc probe_tasks.cc run_case.cc runner.cc stand_in.cc
   PUBLIC oipcheck_compare oipcheck_targets
   PRIVATE oipcheck_proto)
 
 oipcheck_library(explore
-  SOURCES explorer.cc generator.cc plan.cc quarry.cc reference.cc shrinker.cc symptom.cc
+  SOURCES diff_case.cc explorer.cc generator.cc plan.cc quarry.cc reference.cc shrinker.cc symptom.cc
   PUBLIC oipcheck_runner)
 
 oipcheck_library(backends
@@ -23,8 +23,8 @@ oipcheck_library(backends
   PUBLIC oipcheck_runner)
 
 oipcheck_library(reports
-  SOURCES by_rule.cc copies_text.cc failure_text.cc html_report.cc json_report.cc junit_report.cc saved_failures.cc
-          saved_outputs.cc secrets.cc shell_lines.cc terminal_report.cc
+  SOURCES by_rule.cc copies_text.cc failure_text.cc html_report.cc json_report.cc junit_report.cc masking.cc
+          report_files.cc saved_failures.cc saved_outputs.cc secrets.cc shell_lines.cc spellings.cc terminal_report.cc
   PUBLIC oipcheck_runner
   PRIVATE pugixml::pugixml)
 
@@ -44,7 +44,9 @@ target_link_libraries(oipcheck PRIVATE oipcheck_cli)
 oipcheck_unit_tests(harness_test SOURCES compare/compare_test.cc runner/runner_test.cc LIBRARIES oipcheck_runner)
 oipcheck_python_tests(docs/docs_test.py harness/cli/cli_test.py harness/cli/conform_test.py
   harness/reports/reports_test.py harness/targets/deployment_test.py harness/targets/hostile_replies_test.py
-  harness/targets/remote_test.py
+  harness/targets/remote_test.py harness/cli/verdict_test.py harness/cli/safety_test.py
+  harness/explore/reference_test.py harness/reports/credentials_test.py harness/targets/false_alarms_test.py
+  ci/released/released_test.py
   harness/backends/backends_test.py harness/explore/explore_test.py harness/reports/saved_failures_test.py)
 
 if(OIPCHECK_BUILD_TESTS AND NOT OIPCHECK_SANITIZE)

@@ -111,7 +111,7 @@ class MockTest(MockCase):
     def test_it_passes_as_another_server(self):
         self.start("--models", "fixtures/batching/split.yaml", "--models", "fixtures/state/tensors.yaml")
         result, report = run_with_report(
-            "fixtures/batching/split.yaml", "fixtures/state/tensors.yaml", *self.server.flags
+            "fixtures/batching/split.yaml", "fixtures/state/tensors.yaml", *self.server.flags, "--skip-missing-models"
         )
         self.assertEqual(result.returncode, 0, result.stdout)
         cases = {case["id"]: case for case in report["cases"]}

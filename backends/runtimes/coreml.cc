@@ -44,6 +44,8 @@ Result<ModelFile::Facts> read_model(const FileReader& read, const std::string& p
   OIP_ASSIGN(const FileBytes file, read(path, kMaxModelFileBytes));
   OIP_ASSIGN(ModelFile::Facts facts, read_coreml_signature(file.bytes));
   facts.modified = file.modified;
+  // Of a package, this is the one file that counts, and so the one that a saved failure takes along.
+  facts.path = path;
   return facts;
 }
 
@@ -64,7 +66,7 @@ Result<std::shared_ptr<const ModelFile>> open_coreml(const ModelSource& source,
   const bool package = source.on_disk ? std::filesystem::is_directory(source.path, error)
                                       : source.path.ends_with(".mlpackage");
   OIP_ASSIGN(ModelFile::Facts facts, package ? read_package(source) : read_model(source.read, source.path));
-  facts.path = source.path;
+
   facts.read = source.read;
   facts.note = fmt::format(
       "{}, for the compute units {}; Core ML does not run here, so its outputs are made up{}",

@@ -1,5 +1,6 @@
 #include "backends/runtimes/onnx_model.h"
 
+#include <filesystem>
 #include <mutex>
 #include <set>
 
@@ -26,8 +27,39 @@ std::optional<TensorSpec> spec_of(const Onnx::Value& value) {
   return tensor;
 }
 
-Result<ModelFile::Facts> read_facts(const FileBytes& file) {
-  OIP_ASSIGN(const Onnx model, parse_onnx(file.bytes));
+// A tensor anywhere in a model may name the file that holds its data.
+void find_weight_files(const google::protobuf::Message& message, std::set<std::string>& names) {
+  if (const auto* entry = dynamic_cast<const Onnx::ExternalData*>(&message)) {
+    if (entry->key() == "location") names.insert(entry->value());
+    return;
+  }
+  const google::protobuf::Reflection& reflection = *message.GetReflection();
+  std::vector<const google::protobuf::FieldDescriptor*> fields;
+  reflection.ListFields(message, &fields);
+  for (const google::protobuf::FieldDescriptor* field : fields) {
+    if (field->message_type() == nullptr) continue;
+    if (!field->is_repeated()) {
+      find_weight_files(reflection.GetMessage(message, field), names);
+      continue;
+    }
+    for (int i = 0; i < reflection.FieldSize(message, field); ++i)
+      find_weight_files(reflection.GetRepeatedMessage(message, field, i), names);
+  }
+}
+
+// ONNX Runtime would read any file that a model names, and hand it out as a tensor.
+Status check_weight_files(const ModelSource& source, const std::set<std::string>& names) {
+  for (const std::string& name : names) {
+    // With this name, it would read the memory of the process.
+    if (name.find("_ORT_MEM_ADDR_") != std::string::npos)
+      return invalid_argument("{} is no file of weights", cite(name));
+    OIP_TRY(source.check_access(std::filesystem::path(source.path).parent_path() / name)
+                .within("its weights in " + cite(name)));
+  }
+  return {};
+}
+
+Result<ModelFile::Facts> read_facts(const Onnx& model, const FileBytes& file) {
   // Older files list their weights as inputs too.
   std::set<std::string_view> weights;
   for (const auto& weight : model.graph().initializer()) weights.insert(weight.name());
@@ -105,19 +137,29 @@ class OnnxFile final : public ModelFile {
 Result<std::shared_ptr<const ModelFile>> open_onnx(const ModelSource& source, const RuntimeOptions& options) {
   // A thousand cases with one oracle share one session.
   static std::mutex mutex;
-  static std::map<std::string, std::weak_ptr<const ModelFile>> open_files;
-
+  struct OpenFile {
+    std::weak_ptr<const ModelFile> file;
+    std::set<std::string> weight_files;
+  };
+  static std::map<std::string, OpenFile> open_files;
   OIP_ASSIGN(const FileBytes contents, source.read(source.path, kMaxModelFileBytes));
   const std::scoped_lock lock(mutex);
-  std::weak_ptr<const ModelFile>& known =
+  OpenFile& known =
       open_files[fmt::format("{} {} {} {} {}\n{}", source.on_disk, contents.bytes.size(), options.provider,
                              options.device_id, options.engine_cache, source.path)];
-  if (auto file = known.lock(); file && file->facts().modified == contents.modified) return file;
-  OIP_ASSIGN(ModelFile::Facts facts, read_facts(contents));
+  if (auto file = known.file.lock(); file && file->facts().modified == contents.modified) {
+    OIP_TRY(check_weight_files(source, known.weight_files));
+    return file;
+  }
+  OIP_ASSIGN(const Onnx model, parse_onnx(contents.bytes));
+  std::set<std::string> weight_files;
+  find_weight_files(model, weight_files);
+  OIP_TRY(check_weight_files(source, weight_files));
+  OIP_ASSIGN(ModelFile::Facts facts, read_facts(model, contents));
   facts.path = source.path;
   facts.read = source.read;
   const std::shared_ptr<const ModelFile> file = std::make_shared<OnnxFile>(std::move(facts), source, options);
-  known = file;
+  known = {file, std::move(weight_files)};
   return file;
 }
 

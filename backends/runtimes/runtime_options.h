@@ -25,6 +25,8 @@ struct RuntimeOptions {
   // The backend libraries that may be loaded. Each stands in for any that has its file name.
   std::vector<std::string> libraries;
   bool allow_libraries = false;
+  // The folders that a fixture may read from, beside its own.
+  std::vector<std::string> allowed_folders;
 };
 
 // Where a model file is.
@@ -32,6 +34,7 @@ struct ModelSource {
   std::string path;
   FileReader read = map_file;
   bool on_disk = true;
+  FileGuard check_access = allow_any_file;  // For the files that a runtime opens by itself.
 };
 
 }  // namespace oipcheck

@@ -26,7 +26,8 @@ Result<FileBytes> map_file(const std::string& path, std::size_t max_bytes) {
   const auto size = static_cast<std::size_t>(facts.st_size);
   if (size > max_bytes)
     return invalid_argument("the file has {} bytes; the limit is {} MiB", size, max_bytes >> 20);
-  if (size == 0) return FileBytes();
+  // Nothing can be mapped, yet the C libraries that read these bytes need a pointer that is not null.
+  if (size == 0) return FileBytes{""};
   void* const start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE | MAP_POPULATE, file.get(), 0);
   if (start == MAP_FAILED) return unavailable("{}", last_system_error());
   return FileBytes{{static_cast<const char*>(start), size},

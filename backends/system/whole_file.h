@@ -21,6 +21,11 @@ struct FileBytes {
 
 using FileReader = std::function<Result<FileBytes>(const std::string& path, std::size_t max_bytes)>;
 
+// Fails if the file at a path may not be used.
+using FileGuard = std::function<Status(const std::string& path)>;
+
+inline Status allow_any_file(const std::string& /*path*/) { return {}; }
+
 // Do not keep the result for long: the process dies if it reads a part that has been cut off meanwhile.
 Result<FileBytes> map_file(const std::string& path, std::size_t max_bytes);
 

@@ -157,8 +157,11 @@ ApiTable request_functions() {
               [](RequestObject& request, auto... rest) { return give_parameter(request, rest...); }),
       OIP_API(TRITONBACKEND_RequestRelease,
               [](RequestObject& request, std::uint32_t flags) {
-                if (flags != TRITONSERVER_REQUEST_RELEASE_ALL)
+                if (flags != TRITONSERVER_REQUEST_RELEASE_ALL) {
+                  host().emit({HostEvent::Kind::kUnsupported,
+                               fmt::format("TRITONBACKEND_RequestRelease with the flags {}", flags)});
                   return unimplemented("the release flags {} are unsupported in oipcheck", flags);
+                }
                 release_request(request);
                 return Status();
               }),

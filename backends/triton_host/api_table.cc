@@ -17,6 +17,7 @@ void* refuse_api_function(const char* name) {
   const std::scoped_lock lock(host().mutex);
   host().current_call = name;
   host().emit({HostEvent::Kind::kCall, name});
+  host().emit({HostEvent::Kind::kUnsupported, name});
   return host().new_error(unimplemented("{} is unsupported in oipcheck", name));
 }
 

@@ -19,6 +19,7 @@ struct HostEvent {
     kSuspect,  // The bytes at `offsets` of an output may not have been written, or may equal the poison by
                // chance.
     kLog,
+    kUnsupported,  // The backend calls `name` in a way that the host does not have.
   };
   Kind kind = Kind::kCall;
   std::string name;

@@ -7,7 +7,13 @@ set_target_properties(oipcheck-tokenizer PROPERTIES INSTALL_RPATH $ORIGIN/../../
 foreach(target oipcheck oipcheck_mock oipcheck-tokenizer)
   # A RUNPATH, unlike an RPATH, does not reach the libraries that those libraries need.
   target_link_options(${target} PRIVATE LINKER:--disable-new-dtags)
+  # To make room for the installed RPATH, CMake would pad the build's with empty entries, which name the current folder.
+  set_target_properties(${target} PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH_USE_LINK_PATH ON)
 endforeach()
+
+# All that an installation needs, and nothing else.
+add_custom_target(oipcheck_installable)
+add_dependencies(oipcheck_installable oipcheck oipcheck_mock oipcheck-tokenizer oipcheck_shim)
 
 install(TARGETS oipcheck oipcheck_mock EXPORT oipcheck-targets RUNTIME_DEPENDENCY_SET oipcheck_needs
   RUNTIME DESTINATION bin LIBRARY DESTINATION lib INCLUDES DESTINATION include)
@@ -22,7 +28,7 @@ install(RUNTIME_DEPENDENCY_SET oipcheck_needs DESTINATION lib/oipcheck COMPONENT
 
 install(DIRECTORY include/ DESTINATION include)
 install(FILES fixtures/fixture.schema.json DESTINATION share/oipcheck)
-install(FILES LICENSE README.md DESTINATION share/doc/oipcheck)
+install(FILES CHANGELOG.md LICENSE README.md DESTINATION share/doc/oipcheck)
 install(DIRECTORY docs DESTINATION share/doc/oipcheck FILES_MATCHING PATTERN *.md PATTERN __pycache__ EXCLUDE)
 install(EXPORT oipcheck-targets NAMESPACE oipcheck:: DESTINATION lib/cmake/oipcheck)
 write_basic_package_version_file(oipcheck-config-version.cmake COMPATIBILITY AnyNewerVersion)

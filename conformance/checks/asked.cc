@@ -79,4 +79,24 @@ Request request_for(const Route& route, Transport transport) {
                  .body = encode_grpc_model_reference({route.model, route.version})};
 }
 
+std::optional<InferRequest> inference_in(const Request& request) {
+  if (const auto* infer = std::get_if<InferRequest>(&request)) return *infer;
+  if (const auto* grpc = std::get_if<RawGrpc>(&request)) {
+    if (find_grpc_action(grpc->method) != Action::kInfer) return std::nullopt;
+    Result<GrpcRequest> decoded = decode_grpc_request(grpc->body);
+    if (!decoded.ok()) return std::nullopt;
+    return std::move(decoded->request);
+  }
+  const auto& rest = std::get<RawRest>(request);
+  const std::optional<Route> route = find_route(rest.path_with_model());
+  if (!route || route->action != Action::kInfer) return std::nullopt;
+  const Result<RestParts> parts = split_rest_body(rest.body, find_header(rest.headers, kJsonLengthHeader));
+  if (!parts.ok()) return std::nullopt;
+  Result<RestRequest> decoded = decode_rest_request(*parts);
+  if (!decoded.ok()) return std::nullopt;
+  decoded->request.model = route->model;
+  decoded->request.version = route->version;
+  return std::move(decoded->request);
+}
+
 }  // namespace oipcheck

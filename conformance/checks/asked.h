@@ -32,4 +32,7 @@ Asked what_is_asked(const Request& request, Wire wire);
 // A health or metadata call.
 Request request_for(const Route& route, Transport transport);
 
+// The inference that a request asks for, with its model and version, if a raw one can be read as such.
+std::optional<InferRequest> inference_in(const Request& request);
+
 }  // namespace oipcheck

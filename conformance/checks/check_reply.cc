@@ -59,8 +59,13 @@ void inspect_against(Inspection& inspection, const ModelMetadata& metadata, cons
 }  // namespace
 
 Judgement check_reply(const Reply& reply, const ModelMetadata* metadata) {
-  if (!reply.answered() || !reply.asked.route) return {};
+  // What turns a request away is often a gateway, which owes the protocol nothing.
+  if (!reply.answered() || !reply.asked.route || reply.turned_away()) return {};
   Inspection inspection{reply};
+  if (reply.succeeded() && is_health(inspection.route().action)) {
+    if (const auto error = lone_error_in(reply))
+      inspection.require("error.status", false, "HTTP 200 came with an error: {}", cite(*error));
+  }
   if (reply.asked.transport == Transport::kRest) inspect_rest(inspection);
   if (reply.asked.transport == Transport::kGrpc) inspect_grpc(inspection);
   if (!reply.succeeded() || inspection.route().action != Action::kInfer ||

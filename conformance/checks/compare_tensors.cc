@@ -60,13 +60,22 @@ std::optional<Finding> compare_tensor(const ExpectedTensor& expected, const Tens
   if (wanted.datatype == actual.datatype && wanted.shape == actual.shape && wanted.bytes == actual.bytes)
     return std::nullopt;
   const std::string name = excerpt(wanted.name, kMaxNameBytes);
+  if (expected.any_contents) {
+    if (wanted.datatype == actual.datatype) return std::nullopt;
+    return finding_of(
+        Symptom::kDeclaration, expected.at,
+        fmt::format("{}  expected {}  got {}", name, name_of(wanted.datatype), name_of(actual.datatype)),
+        name_of(wanted.datatype));
+  }
   const std::string signature = fmt::format("{} {}", name_of(wanted.datatype), format_shape(wanted.shape));
   if (wanted.datatype != actual.datatype || wanted.shape != actual.shape) {
-    return Finding{expected.at, fmt::format("{}  expected {}  got {} {}", name, signature,
-                                            name_of(actual.datatype), format_shape(actual.shape))};
+    return finding_of(Symptom::kDeclaration, expected.at,
+                      fmt::format("{}  expected {}  got {} {}", name, signature, name_of(actual.datatype),
+                                  format_shape(actual.shape)),
+                      name_of(wanted.datatype));
   }
 
-  Finding finding{expected.at};
+  Finding finding = finding_of(Symptom::kElements, expected.at, "", name_of(wanted.datatype));
   std::string lines;
   std::size_t count = 0;
   std::size_t differing = 0;
@@ -97,7 +106,8 @@ Findings compare_tensors(std::span<const ExpectedTensor> expected, std::span<con
     listed.insert(wanted.tensor.name);
     const Tensor* got = find_named(actual, wanted.tensor.name);
     if (got == nullptr) {
-      findings.push_back({wanted.at, fmt::format("{} {} is missing", role, cite(wanted.tensor.name))});
+      findings.push_back(finding_of(Symptom::kMissingTensor, wanted.at,
+                                    fmt::format("{} {} is missing", role, cite(wanted.tensor.name))));
     } else if (auto difference = compare_tensor(wanted, *got)) {
       findings.push_back(*std::move(difference));
     } else {
@@ -125,7 +135,8 @@ Findings compare_tensors(std::span<const ExpectedTensor> expected, std::span<con
 
 ExpectedReply expecting_nearly(std::span<const Tensor> outputs) {
   ExpectedReply expected = expecting(outputs);
-  for (auto& [at, tensor, tolerance] : *expected.outputs) {
+  for (ExpectedTensor& output : *expected.outputs) {
+    const Tensor& tensor = output.tensor;
     if (!is_float(tensor.datatype)) continue;
     double largest = 0;
     for (ElementCursor cursor(tensor); !cursor.done();) {
@@ -133,7 +144,7 @@ ExpectedReply expecting_nearly(std::span<const Tensor> outputs) {
         largest = std::max(largest, std::fabs(value));
     }
     const double share = element_size(tensor.datatype) == 2 ? 1e-2 : 1e-3;
-    tolerance = {largest * share / 10, share};
+    output.tolerance = {largest * share / 10, share};
   }
   return expected;
 }

@@ -18,6 +18,22 @@ struct ElementDifference {
 
 enum class Severity : std::uint8_t { kKnown, kWarning, kFailure };
 
+// What kind of thing went wrong, where no rule says it.
+enum class Symptom : std::uint8_t {
+  kOther,
+  kElements,     // A tensor has other values.
+  kDeclaration,  // A tensor has another datatype or shape.
+  kMissingTensor,
+  kRefusal,    // Of a request that was to succeed.
+  kSuccess,    // Of a request that was to be refused.
+  kNoRefusal,  // A refusal would have met the expectation too. Another finding says what is wrong with the
+               // success.
+  kTimeout,
+  kDropped,
+  kDevice,     // The simulated device was misused.
+  kIdleFault,  // An injected fault never struck.
+};
+
 // One way in which a result is not as expected. Outside text in it has been through printable().
 struct Finding {
   Position at;          // Of the expectation, in the case's file.
@@ -27,9 +43,15 @@ struct Finding {
   std::optional<Evidence> evidence;
   std::vector<ElementDifference> differences;  // Those that the message lists below its first line.
   std::string saved;                           // The fixture that repeats it.
+  Symptom symptom = Symptom::kOther;
+  std::string detail;  // What tells two causes of one symptom apart: a datatype, or the server's words.
 };
 
 using Findings = std::vector<Finding>;
+
+inline Finding finding_of(Symptom symptom, Position at, std::string message, std::string_view detail = "") {
+  return {.at = at, .message = std::move(message), .symptom = symptom, .detail = std::string(detail)};
+}
 
 inline void append(Findings& findings, const Findings& more) {
   findings.insert(findings.end(), more.begin(), more.end());

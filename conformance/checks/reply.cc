@@ -2,6 +2,7 @@
 
 #include "backends/codecs/grpc_codec.h"
 #include "backends/codecs/grpc_status.h"
+#include "backends/codecs/json_reader.h"
 #include "backends/codecs/rest_metadata.h"
 
 namespace oipcheck {
@@ -34,6 +35,27 @@ std::string describe(const Reply& reply) {
 std::string may_refuse(Wire wire, std::string_view what, const Reply& refusal) {
   return fmt::format("the server refuses {} as {}, which it may ({})", what, name_of(wire),
                      status_text(refusal.status, transport_of(wire)));
+}
+
+std::string turns_away(const Reply& reply) {
+  return fmt::format("the server turns the request away ({})",
+                     status_text(reply.status, reply.asked.transport));
+}
+
+std::optional<std::string> lone_error_in(const Reply& reply) {
+  // This spares a large reply a second parse.
+  constexpr std::size_t kLeadBytes = 64;
+  if (!reply.on_rest() || reply.body.substr(0, kLeadBytes).find(R"("error")") == std::string::npos)
+    return std::nullopt;
+  const Result<JsonDocument> document = JsonDocument::parse(reply.body);
+  if (!document.ok() || !document->root().is(JsonValue::Kind::kObject) ||
+      document->root().children().size() != 2)
+    return std::nullopt;
+  const JsonValue* error = document->root().find("error");
+  if (error == nullptr) return std::nullopt;
+  if (error->is(JsonValue::Kind::kObject)) return reply.body;
+  if (error->is(JsonValue::Kind::kString) && !error->text().empty()) return std::string(error->text());
+  return std::nullopt;
 }
 
 ServerMetadata server_metadata_in(const Reply& reply) {

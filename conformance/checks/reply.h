@@ -18,6 +18,7 @@ enum class Outcome : std::uint8_t {
   kTimeout,
   kDropped,
   kUnreachable,
+  kInterrupted,  // By a signal to oipcheck itself.
 };
 
 // A request as it went out, less the user's own headers.
@@ -42,7 +43,8 @@ struct Reply {
   Result<InferResponse> response = internal_error("no response");
   Asked asked;
   Sent sent;
-  bool streamed = false;  // One message of a stream, which has no status of its own.
+  bool streamed = false;       // One message of a stream, which has no status of its own.
+  bool busy_for_good = false;  // The server stayed busy for as long as a patient sender tried.
 
   bool succeeded() const { return outcome == Outcome::kSuccess; }
   bool refused() const { return outcome == Outcome::kRefusal; }
@@ -50,7 +52,14 @@ struct Reply {
   bool on_rest() const { return asked.transport == Transport::kRest; }
   bool has_status(int http, int grpc) const { return answered() && status == (on_rest() ? http : grpc); }
   bool denies_access() const { return has_status(401, 16) || has_status(403, 7) || has_status(407, 16); }
-  bool turned_away() const { return denies_access() || has_status(429, 8); }
+  // The server cannot take the request now. In reply to a health call, 503 only means "no".
+  bool busy() const {
+    const bool health = asked.route && is_health(asked.route->action);
+    return has_status(429, 8) || (has_status(503, 14) && !health);
+  }
+  bool too_large_to_take() const { return on_rest() && has_status(413, 0); }
+  // The server has not looked into the request, so the reply says nothing of how it treats it.
+  bool turned_away() const { return denies_access() || busy() || too_large_to_take(); }
 };
 
 // What came of a ModelStreamInfer call.
@@ -68,6 +77,12 @@ std::string describe(const Reply& reply);
 
 // The reason for a skip: "the server refuses FP16 as rest-json, which it may (HTTP 400)"
 std::string may_refuse(Wire wire, std::string_view what, const Reply& refusal);
+
+// The reason for a skip: "the server turns the request away (HTTP 429)"
+std::string turns_away(const Reply& reply);
+
+// The text of a REST reply that is a JSON object with nothing but an error.
+std::optional<std::string> lone_error_in(const Reply& reply);
 
 // Whatever can be made out, on either transport.
 ServerMetadata server_metadata_in(const Reply& reply);

@@ -26,8 +26,7 @@ std::optional<Finding> compare_output(const Tensor* expected, const Tensor* actu
     return Finding{.message = fmt::format("output {} came only one way",
                                           cite((expected == nullptr ? actual : expected)->name))};
   if (expected->bytes == actual->bytes) return compare_tensor({.tensor = *expected}, *actual);
-  // A tolerance of nothing takes the two zeros for one value.
-  const auto tolerance = is_float(expected->datatype) ? std::optional(Tolerance()) : std::nullopt;
+  const std::optional<Tolerance> tolerance = tolerance_of_replicas(expected->datatype);
   if (!compare_tensor({{}, with_one_nan(*expected), tolerance}, with_one_nan(*actual))) return std::nullopt;
   return compare_tensor({.tensor = *expected}, *actual);
 }
@@ -51,7 +50,7 @@ void expect_agreement(Trial& trial, RuleId rule, Attempt reference, Attempt othe
     std::erase_if(names, [&](const std::string& name) { return find_named(wanted, name) == nullptr; });
   std::set<std::string> differing = names;
   std::erase_if(differing, [&](const std::string& name) { return !compare_named(first[0], first[1], name); });
-  if (names.empty()) trial.skip("the model has no outputs");
+  if (names.empty()) trial.does_not_apply("the model has no outputs");
   const bool some_agree = differing.size() < names.size();
 
   for (unsigned repeat = 0; repeat < kRepeats && !differing.empty(); ++repeat) {

@@ -45,7 +45,8 @@ Classified classify(Trial& trial) {
   InferRequest request = trial.plain();
   Reply plain = trial.accept({.request = request, .if_refused = "infer.ok"});
   const auto scores = std::ranges::find_if(plain.response->outputs, can_be_classified);
-  if (scores == plain.response->outputs.end()) trial.skip("the model has no output of finite numbers");
+  if (scores == plain.response->outputs.end())
+    trial.does_not_apply("the model has no output of finite numbers");
   const bool unbatched = trial.subject().config && !trial.subject().config->batched;
   const auto classes =
       static_cast<std::int64_t>(*element_count(scores->shape)) / (unbatched ? 1 : scores->shape[0]);

@@ -40,13 +40,13 @@ constexpr std::array kByTrust{Wire::kGrpcRaw, Wire::kGrpcTyped, Wire::kRestJson,
 Trial::Script forms_agree(Values values) {
   return [values](Trial& trial) {
     InferRequest request = trial.plain();
-    if (trial.subject().echo) trial.skip("an echo's forms are each compared with its inputs");
+    if (trial.subject().echo) trial.does_not_apply("an echo's forms are each compared with its inputs");
     const Wire reference =
         *std::ranges::find_if(kByTrust, [&](Wire wire) { return trial.subject().works(wire); });
-    if (reference == trial.wire()) trial.skip("the other forms are compared with this one");
+    if (reference == trial.wire()) trial.does_not_apply("the other forms are compared with this one");
     if (values != nullptr) {
       for (Tensor& input : request.inputs) fill(input, values);
-      if (request == trial.plain()) trial.skip("the model takes no input of this datatype");
+      if (request == trial.plain()) trial.does_not_apply("the model takes no input of this datatype");
     }
     const std::string optional_part = values != nullptr ? "other values" : "";
     expect_agreement(

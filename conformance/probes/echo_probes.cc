@@ -50,7 +50,7 @@ Trial::Script edge_probe(const EdgeValues& edge) {
     };
     if (!has_datatype() && trial.subject().takes_any_tensors())
       replace_first_input(trial, ordinary, edge.datatype, {2, 3});
-    if (!has_datatype()) trial.skip("the model takes no input of this datatype");
+    if (!has_datatype()) trial.does_not_apply("the model takes no input of this datatype");
     ordinary.if_refused = rule_for_refusal(ordinary.request.inputs, trial.wire());
 
     Attempt attempt{.request = ordinary.request, .if_changed = trial.rule()};
@@ -60,7 +60,7 @@ Trial::Script edge_probe(const EdgeValues& edge) {
       // If ordinary values fare no better, the datatype is at fault.
       if (reply.refused() || edge.beyond_doubles) trial.accept(ordinary);
       if (edge.datatype == DataType::kBytes) allow_a_size_limit(attempt);
-      if (reply.has_status(413, 8)) attempt.optional_part = "a large request";
+
       trial.judge(attempt, std::move(reply));
     }
   };
@@ -84,7 +84,7 @@ Trial::Script shape_probe(const ShapeCase& shape) {
                                         {first.empty() ? 1 : first[0], shape.others.value_or(0)});
       if (!shape.others || !reshaped.ok() ||
           std::ranges::equal(*reshaped, inputs, {}, &Tensor::shape, &Tensor::shape))
-        trial.skip("the metadata allows no such shape");
+        trial.does_not_apply("the metadata allows no such shape");
       if (trial.subject().sample) attempt.optional_part = "other tensors than the sample's";
       inputs = *reshaped;
     }
@@ -95,7 +95,8 @@ Trial::Script shape_probe(const ShapeCase& shape) {
 
 Attempt with_any_inputs(Trial& trial) {
   Attempt attempt = plain_echo(trial);
-  if (!trial.subject().takes_any_tensors() || trial.subject().sample) trial.skip(kNeedsAnyTensors);
+  require_any_tensors(trial);
+  if (trial.subject().sample) trial.does_not_apply("the sample vouches for no other tensors");
   attempt.request.inputs.clear();
   attempt.request.outputs.clear();
   return attempt;
@@ -138,6 +139,12 @@ void empty_among_others(Trial& trial) {
 }
 
 }  // namespace
+
+void require_any_tensors(Trial& trial) {
+  if (!trial.subject().metadata.inputs.empty())
+    trial.does_not_apply("needs an echo model that declares no inputs");
+  if (!trial.subject().echo) trial.skip(kNeedsEcho);
+}
 
 void add_echo_probes(Probes& probes) {
   const auto add = [&](std::string name, Trial::Script script) {

@@ -1,6 +1,7 @@
 // What the probes of several extensions do alike.
 #include <thread>
 
+#include "conformance/probes/agreement.h"
 #include "conformance/probes/probes.h"
 
 namespace oipcheck {
@@ -15,6 +16,7 @@ Probe if_advertised(std::string_view extension, Probe probe) {
 }
 
 void require_extension(Trial& trial, const Reply& reply, std::string_view extension) {
+  if (reply.busy()) trial.skip_if_turned_away(reply);
   if (!reply.succeeded() && !trial.subject().advertises(extension))
     trial.skip(fmt::format("the server has no {}", extension));
   trial.require(trial.rule(), reply.succeeded(), reply,
@@ -24,7 +26,9 @@ void require_extension(Trial& trial, const Reply& reply, std::string_view extens
 bool repeats(Trial& trial, const InferRequest& request, const Reply& answer) {
   for (unsigned time = 0; time < kRepeats; ++time) {
     const Reply again = trial.accept({.request = request, .if_refused = "infer.ok"});
-    if (!std::ranges::is_permutation(again.response->outputs, answer.response->outputs)) return false;
+    for (const Tensor& output : answer.response->outputs) {
+      if (compare_named(answer, again, output.name)) return false;
+    }
   }
   return true;
 }

@@ -25,6 +25,7 @@ RuleId rule_for_failed_form(const Subject& subject, Wire wire) {
 void plain_form(Trial& trial) {
   const Subject& subject = trial.subject();
   Reply reply = trial.resend_plain();
+  trial.fail_if_busy_for_good(reply);
   if (reply.refused() && !subject.plain_is_valid() && !subject.only_nested_json_works) {
     // Valid or not, the request is no reason for this status.
     if (reply.code == Code::kInternal)
@@ -61,14 +62,14 @@ void expect_nested(Trial& trial, const InferRequest& request) {
 void nested_plain(Trial& trial) {
   const InferRequest request = trial.plain();
   if (std::ranges::none_of(request.inputs, [](const Tensor& input) { return input.shape.size() > 1; }))
-    trial.skip("no input has more than one dimension");
+    trial.does_not_apply("no input has more than one dimension");
   expect_nested(trial, request);
 }
 
 Trial::Script nested_tensor(DataType datatype, const Shape& shape) {
   return [=](Trial& trial) {
     InferRequest request = trial.plain();
-    if (!trial.subject().takes_any_tensors()) trial.skip(kNeedsAnyTensors);
+    require_any_tensors(trial);
     request.inputs.front() = ordinary_tensor(request.inputs.front().name, datatype, shape);
     if (!trial.send(request).succeeded()) trial.skip("the same tensor fails as flat data");
     expect_nested(trial, request);
@@ -81,7 +82,7 @@ InferRequest with_outputs_as_binary(Trial& trial, bool binary) {
   request.outputs.clear();
   for (const Tensor& output : reply.response->outputs)
     request.outputs.push_back({output.name, {{"binary_data", binary}}});
-  if (request.outputs.empty()) trial.skip("the model has no outputs");
+  if (request.outputs.empty()) trial.does_not_apply("the model has no outputs");
   return request;
 }
 
@@ -125,11 +126,12 @@ void mixed_inputs(Trial& trial) {
   require_json(trial);
   if (trial.subject().takes_any_tensors() && !trial.subject().sample)
     request.inputs.push_back(ordinary_tensor("input1", DataType::kFp32, {2, 2}, 1));
-  if (request.inputs.size() < 2) trial.skip("the model has only one input");
+  if (request.inputs.size() < 2) trial.does_not_apply("the model has only one input");
   const Tensor& first = request.inputs.front();
-  if (!first.parameters.empty()) trial.skip("the first input has parameters");
+  if (!first.parameters.empty()) trial.does_not_apply("the first input has parameters");
   JsonWriter data;
-  if (!write_json_data(first, JsonLayout::kFlat, data).ok()) trial.skip("JSON cannot carry the first input");
+  if (!write_json_data(first, JsonLayout::kFlat, data).ok())
+    trial.does_not_apply("JSON cannot carry the first input");
   std::size_t json_length = 0;
   RawRest draft = rest_draft(request, trial.wire(), [&](std::string& json) {
     replace_first(json, fmt::format(R"("parameters":{{"binary_data_size":{}}})", first.bytes.size()),
@@ -147,7 +149,7 @@ void raw_request(Trial& trial) {
   const InferRequest plain = trial.plain();
   const auto& declared = trial.subject().metadata.inputs;
   if (declared.size() != 1 || declared[0].datatype == DataType::kBytes || !plain.parameters.empty())
-    trial.skip("a raw request needs a model that declares one input of a fixed-size datatype");
+    trial.does_not_apply("a raw request needs a model that declares one input of a fixed-size datatype");
   InferRequest request{.model = plain.model, .version = plain.version, .inputs = plain.inputs};
   Tensor& input = request.inputs.front();
   if (!input.bytes.empty() && matches(declared[0].shape, input.shape) && !input.shape.empty() &&
@@ -181,6 +183,10 @@ Trial::Script raw_datatype(DataType datatype) {
 }
 
 }  // namespace
+
+void require_not_busy_for_good(Trial& trial) {
+  trial.fail_if_busy_for_good(trial.send_unchecked(trial.plain(), {.patience = Patience::kLong}));
+}
 
 RuleId rule_for_refusal(std::span<const Tensor> inputs, Wire wire) {
   if (wire == Wire::kRestJson) return "echo.exact";

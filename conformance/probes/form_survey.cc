@@ -17,6 +17,7 @@ std::vector<InferRequest> fallbacks_for(InferRequest request, const Subject& sub
   if (outputs.empty() && subject.takes_any_tensors()) outputs.push_back({request.inputs.front().name});
   request.model = subject.name;
   request.id.clear();
+  if (!subject.version.empty()) request.version = subject.version;
   std::vector<InferRequest> fallbacks{request};
   if (request.version.empty() && (!subject.metadata.versions.empty() || !subject.version_needed.empty())) {
     request.version = likely_version(subject);
@@ -73,7 +74,8 @@ class FormSurvey {
     if (carriage.level == Carriage::Level::kImpossible) return {.excuse = cannot_carry(wire, carriage)};
     // A form that has cost one timeout costs no second.
     if (silent_.contains(wire)) return silent_.at(wire);
-    FormState form{peer_.send(request, wire, JsonLayout::kFlat)};
+    FormState form{peer_.send(request, wire, {.patience = Patience::kLong})};
+    if (form.reply.busy()) return form;
     if (form.reply.refused() && carriage.level == Carriage::Level::kOptional)
       form.excuse = may_refuse(wire, carriage.what, form.reply);
     if (wire == Wire::kRestBinary && !form.works() && !binary_advertised_)
@@ -87,7 +89,9 @@ class FormSurvey {
   // What another form or the metadata shows of the outputs may be more than JSON can hold.
   void excuse_json_outputs(Forms& forms) const {
     FormState& json = forms.at(Wire::kRestJson);
-    if (!json.excuse.empty() || !json.reply.answered() || (json.works() && json.reply.response.ok())) return;
+    if (!json.excuse.empty() || !json.reply.answered() || json.reply.busy() ||
+        (json.works() && json.reply.response.ok()))
+      return;
     std::vector<Tensor> outputs;
     outputs.reserve(subject_.metadata.outputs.size());
     for (const TensorMetadata& output : subject_.metadata.outputs)
@@ -115,16 +119,17 @@ std::string likely_version(const Subject& subject) {
 
 void survey_forms(Peer& peer, Subject& subject, bool binary_advertised) {
   if (subject.is_decoupled()) {
-    subject.why_no_plain = "the model is decoupled, and answers only on a stream";
+    subject.why_no_plain = {"the model is decoupled, and answers only on a gRPC stream",
+                            Skip::Cause::kDecoupled};
   } else if (const auto candidates = candidate_requests(subject); candidates.ok()) {
     FormSurvey(peer, subject, binary_advertised).find_plain_request(*candidates);
   } else {
-    subject.why_no_plain = candidates.status().message();
+    subject.why_no_plain = {candidates.status().message(), Skip::Cause::kNeedsSample};
   }
   if (const auto json = subject.forms.find(Wire::kRestJson);
-      json != subject.forms.end() && json->second.reply.refused())
+      json != subject.forms.end() && json->second.reply.refused() && !json->second.reply.turned_away())
     subject.only_nested_json_works =
-        peer.send(*subject.plain, Wire::kRestJson, JsonLayout::kNested).succeeded();
+        peer.send(*subject.plain, Wire::kRestJson, {JsonLayout::kNested}).succeeded();
 }
 
 }  // namespace oipcheck

@@ -41,18 +41,18 @@ Request absent_model_metadata(Trial& trial) {
 
 Request absent_model_infer(Trial& trial) {
   InferRequest request = trial.plain();
-  request.model += "-oipcheck-absent";
+  request.model += kAbsentSuffix;
   return request;
 }
 
 // Digits, since some servers route nothing else.
 std::string absent_version(Trial& trial) {
   const auto& versions = trial.subject().metadata.versions;
-  if (versions.empty()) trial.skip("the metadata lists no versions");
+  if (versions.empty()) trial.does_not_apply("the metadata lists no versions");
   const Route listed{Action::kModelMetadata, trial.subject().name, versions.back()};
   if (!trial.send_unchecked(request_for(listed, trial.transport())).succeeded())
     trial.skip("a listed version fails as well");
-  std::string version = "987654";
+  std::string version = kAbsentVersion;
   while (std::ranges::count(versions, version) > 0) version += '1';
   return version;
 }
@@ -78,7 +78,7 @@ Request no_inputs(Trial& trial) {
   request.inputs.clear();
   if (trial.transport() == Transport::kRest)
     return rest_draft(request, trial.wire(), [](std::string& json) { json = "{}"; });
-  if (trial.subject().metadata.inputs.empty()) trial.skip("the model declares no inputs");
+  if (trial.subject().metadata.inputs.empty()) trial.does_not_apply("the model declares no inputs");
   return request;
 }
 
@@ -87,7 +87,7 @@ Mistake wrong_count(std::int64_t change) {
     InferRequest request = trial.plain();
     const Tensor first = request.inputs.front();
     const std::int64_t count = static_cast<std::int64_t>(*element_count(first.shape)) + change;
-    if (count < 0) trial.skip("the first input is empty");
+    if (count < 0) trial.does_not_apply("the first input is empty");
     request.inputs.front() = ordinary_tensor(first.name, first.datatype, {count});
     request.inputs.front().parameters = first.parameters;
     return misdeclared(request, trial.wire(), std::string(name_of(first.datatype)), first.shape);
@@ -97,7 +97,7 @@ Mistake wrong_count(std::int64_t change) {
 Request negative_size(Trial& trial) {
   const InferRequest request = trial.plain();
   Shape shape = request.inputs.front().shape;
-  if (shape.empty()) trial.skip("the first input is a scalar");
+  if (shape.empty()) trial.does_not_apply("the first input is a scalar");
   shape.back() = -1;
   return misdeclared(request, trial.wire(), std::string(name_of(request.inputs.front().datatype)), shape);
 }
@@ -113,7 +113,7 @@ Request unknown_output(Trial& trial) {
 }
 
 Request binary_cut_short(Trial& trial) {
-  if (trial.plain().inputs.back().bytes.empty()) trial.skip("the last input is empty");
+  if (trial.plain().inputs.back().bytes.empty()) trial.does_not_apply("the last input is empty");
   RawRest draft = rest_draft(trial.plain(), trial.wire());
   draft.body.pop_back();
   return draft;

@@ -98,7 +98,7 @@ class Isolation {
         Clock::now() - start < 2 * time_in_turn_)
       trial_.skip("the model needs a longer --timeout for eight requests at once");
     for (std::size_t i = 0; i < kCallers; ++i) {
-      if (!replies[i].has_status(503, 14) && !replies[i].turned_away())
+      if (!replies[i].turned_away())
         replies[i] =
             trial_.judge({.request = requests_[i], .if_changed = trial_.rule()}, std::move(replies[i]));
     }

@@ -27,7 +27,8 @@ Trial::Script configuration(bool versioned) {
   return [versioned](Trial& trial) {
     const Subject& subject = trial.subject();
     Route route = trial.route(Action::kModelConfig);
-    if (versioned && subject.metadata.versions.empty()) trial.skip("the metadata lists no versions");
+    if (versioned && subject.metadata.versions.empty())
+      trial.does_not_apply("the metadata lists no versions");
     if (versioned) route.version = subject.metadata.versions.back();
     const auto [reply, message] = ask<inference::ModelConfigResponse>(trial, route, kConfigExtension);
     const inference::ModelConfig& config = message.config();
@@ -94,7 +95,7 @@ Counts counts_of(Trial& trial) {
 void statistics_counts(Trial& trial) {
   const InferRequest request = trial.plain();
   const std::optional<ConfigFacts>& config = trial.subject().config;
-  if (config && config->cached) trial.skip("a cache hit adds to no count");
+  if (config && config->cached) trial.does_not_apply("a cache hit adds to no count");
   const Shape& shape = request.inputs.front().shape;
   const std::uint64_t rows = config && config->batched && !shape.empty() ? shape[0] : 1;
   const Counts before = counts_of(trial);

@@ -33,7 +33,7 @@ void outputs_reversed(Trial& trial) {
 
 void each_output_alone(Trial& trial) {
   const InferRequest all = naming_all_outputs(trial);
-  if (all.outputs.size() < 2) trial.skip("the model has only one output");
+  if (all.outputs.size() < 2) trial.does_not_apply("the model has only one output");
   for (const std::size_t index : {std::size_t{0}, all.outputs.size() / 2, all.outputs.size() - 1}) {
     InferRequest request = all;
     request.outputs = {all.outputs[index]};
@@ -45,7 +45,7 @@ void each_output_alone(Trial& trial) {
 void inputs_reversed(Trial& trial) {
   const InferRequest plain = trial.plain();
   if (plain.inputs.size() < 2 || trial.subject().metadata.inputs.size() < 2)
-    trial.skip("the model declares fewer than two inputs");
+    trial.does_not_apply("the model declares fewer than two inputs");
   Attempt reversed{
       .request = plain, .optional_part = "inputs in another order", .leeway = {.any_order = true}};
   std::ranges::reverse(reversed.request.inputs);

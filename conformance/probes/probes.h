@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "conformance/probes/serving.h"
 #include "conformance/probes/trial.h"
 
 namespace oipcheck {
@@ -47,9 +48,13 @@ void add_invalid_probes(Probes& probes);
 // The rule that a form breaks by refusing ordinary tensors like these.
 RuleId rule_for_refusal(std::span<const Tensor> inputs, Wire wire);
 
-inline constexpr const char* kAbsentModel = "oipcheck-no-such-model";
-inline constexpr const char* kNeedsEcho = "needs an echo model; see --echo";
-inline constexpr const char* kNeedsAnyTensors = "needs an echo model that declares no inputs";
+inline const Skip kNeedsEcho{"needs an echo model; see --echo", Skip::Cause::kNeedsEcho};
+
+// Ends the probe unless the model is an echo that takes any tensors.
+void require_any_tensors(Trial& trial);
+
+// Sends the plain request patiently, and fails if the server stays busy.
+void require_not_busy_for_good(Trial& trial);
 
 // For an extension that can be told from its absence only by the server's word.
 Probe if_advertised(std::string_view extension, Probe probe);

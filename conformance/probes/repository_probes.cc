@@ -11,6 +11,16 @@ namespace {
 using namespace std::chrono_literals;
 using ControlParameters = std::map<std::string, inference::ModelRepositoryParameter>;
 
+// A server may have its own names for the states, so one that is not Triton's is put to the server.
+bool is_ready(Trial& trial, const std::string& name, const std::string& version, const std::string& state) {
+  if (state.empty() || state == "READY") return true;
+  if (state == "UNAVAILABLE" || state == "LOADING" || state == "UNLOADING") return false;
+  const auto ask = [&](const Route& route) {
+    return trial.send_unchecked(request_for(route, trial.transport()));
+  };
+  return !why_not_served(ask, {name, version}) || !why_not_served(ask, {name});
+}
+
 Trial::Script index(bool only_ready) {
   return [only_ready](Trial& trial) {
     inference::RepositoryIndexRequest request;
@@ -24,7 +34,8 @@ Trial::Script index(bool only_ready) {
     for (const auto& entry : message->models()) {
       listed = listed || entry.name() == trial.subject().name;
       trial.require(trial.rule(), !entry.name().empty(), reply, "an entry has no name");
-      trial.require(trial.rule(), !only_ready || entry.state().empty() || entry.state() == "READY", reply,
+      trial.require(trial.rule(),
+                    !only_ready || is_ready(trial, entry.name(), entry.version(), entry.state()), reply,
                     fmt::format("only ready models were asked for, but {} is {}", cite(entry.name()),
                                 cite(entry.state())));
     }

@@ -51,7 +51,7 @@ Trial::Script rows(std::int64_t count) {
     const auto inputs = inputs_from(trial.subject().metadata.inputs, {count, 3});
     if (trial.subject().sample || !inputs.ok() || inputs->empty() ||
         inputs->front().shape == request.inputs.front().shape)
-      trial.skip("the metadata allows no such shape");
+      trial.does_not_apply("the metadata allows no such shape");
     request.inputs = *inputs;
     trial.accept({.request = request, .optional_part = "another batch size", .if_refused = "infer.ok"});
   };
@@ -68,7 +68,7 @@ Trial::Script unknown_parameters(Owner owner) {
                              {"oipcheck_high", std::numeric_limits<std::int64_t>::max()}};
     InferRequest request = owner == Owner::kOutput ? naming_all_outputs(trial) : trial.plain();
     if (owner == Owner::kOutput) {
-      if (request.outputs.empty()) trial.skip("the model has no outputs");
+      if (request.outputs.empty()) trial.does_not_apply("the model has no outputs");
       trial.accept({.request = request, .if_refused = "infer.outputs-requested"});
     }
     Parameters& parameters = owner == Owner::kRequest ? request.parameters

@@ -24,7 +24,7 @@ Trial::Script three_steps(bool text) {
     const InferRequest plain = trial.plain();
     const auto& config = trial.subject().config;
     if (config && config->ids_are_text.value_or(text) != text)
-      trial.skip("the model takes the other kind of id");
+      trial.does_not_apply("the model takes the other kind of id");
     const Parameter id = fresh_sequence_id(text);
     for (const int step : {0, 1, 2}) accept_as_it_is(trial, in_sequence(plain, id, step == 0, step == 2));
   };
@@ -32,14 +32,16 @@ Trial::Script three_steps(bool text) {
 
 void no_sequence(Trial& trial) {
   const InferRequest plain = trial.plain();
-  if (plain.parameters.contains(kSequenceId)) trial.skip("the model needs a sequence");
-  for (const Parameter& id : {Parameter(std::int64_t{0}), Parameter(std::string())})
-    accept_as_it_is(trial, in_sequence(plain, id, false, false));
+  if (plain.parameters.contains(kSequenceId)) trial.does_not_apply("the model needs a sequence");
+  accept_as_it_is(trial, in_sequence(plain, std::int64_t{0}, false, false));
+  // A server may have integer ids only.
+  if (trial.subject().advertises(kStringSequenceExtension))
+    accept_as_it_is(trial, in_sequence(plain, std::string(), false, false));
 }
 
 void flag_without_id(Trial& trial) {
   if (!trial.subject().config || !trial.subject().config->stateful)
-    trial.skip("the model is not known to keep state");
+    trial.does_not_apply("the model is not known to keep state");
   // With both, a server that takes it is left with no open sequence.
   trial.expect_refusal(in_sequence(trial.plain(), std::nullopt, true, true), "a sequence with no id",
                        trial.rule());

@@ -25,7 +25,7 @@ void model_ready(Trial& trial) {
   Route route = trial.route(Action::kModelReady);
   const Reply reply = trial.ask(route);
   const auto& versions = trial.subject().metadata.versions;
-  if (!versions.empty()) route.version = versions.back();
+  if (!versions.empty() && route.version.empty()) route.version = versions.back();
   // On REST, the path with a version will do.
   const Reply versioned = reply.on_rest() && reply.refused() ? trial.ask(route) : reply;
   require_yes(trial, says_yes(versioned) ? versioned : reply);
@@ -36,7 +36,7 @@ Trial::Script not_ready(std::string (*name)(const Subject&)) {
     Route route = trial.route(Action::kModelReady);
     route.model = name(trial.subject());
     const Reply reply = trial.ask(route);
-    trial.require(trial.rule(), reply.answered(), reply, describe(reply));
+    trial.require(trial.rule(), reply.answered() && !reply.busy(), reply, describe(reply));
     trial.require(trial.rule(), !says_yes(reply), reply,
                   fmt::format("model {} does not exist, but is said to be ready", cite(route.model)));
   };
@@ -69,11 +69,14 @@ void default_version_metadata(Trial& trial) {
 void default_version_infer(Trial& trial) {
   InferRequest request = trial.plain();
   request.version.clear();
-  trial.require_success(trial.send_unchecked(request), trial.rule());
+  const Reply reply = trial.send_unchecked(request);
+  if (reply.refused() && !trial.subject().version.empty() && trial.subject().metadata.versions.size() > 1)
+    trial.skip("another version may take other inputs");
+  trial.require_success(reply, trial.rule());
 }
 
 const std::vector<std::string>& listed_versions(Trial& trial) {
-  if (trial.subject().metadata.versions.empty()) trial.skip("the metadata lists no versions");
+  if (trial.subject().metadata.versions.empty()) trial.does_not_apply("the metadata lists no versions");
   return trial.subject().metadata.versions;
 }
 
@@ -116,7 +119,7 @@ void core_methods(Trial& trial) {
 
 void add_service_probes(Probes& probes) {
   const auto absent = [](const Subject& /*subject*/) { return std::string(kAbsentModel); };
-  const auto longer = [](const Subject& subject) { return subject.name + "-oipcheck-absent"; };
+  const auto longer = [](const Subject& subject) { return subject.name + kAbsentSuffix; };
   probes.insert(
       probes.end(),
       {

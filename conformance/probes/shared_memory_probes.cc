@@ -1,6 +1,7 @@
 // Shared memory. Each probe registers a region of its own, and unregisters only that.
 #include "backends/tensor/extensions.h"
 #include "conformance/checks/compare_tensors.h"
+#include "conformance/probes/agreement.h"
 #include "conformance/probes/extension_call.h"
 #include "conformance/probes/lent_region.h"
 #include "conformance/probes/probes.h"
@@ -27,6 +28,7 @@ T or_skip(Trial& trial, Result<T> result) {
 
 void require_registered(Trial& trial, const Reply& registration) {
   if (!registration.answered()) trial.fail(trial.rule(), {.message = describe(registration)}, registration);
+  trial.skip_if_turned_away(registration);
   if (!registration.succeeded()) trial.skip(takes_no_region(registration));
 }
 
@@ -97,7 +99,7 @@ Trial::Script every_tensor(std::size_t region_offset, std::size_t first_tensor_o
     for (const Tensor& output : plain.response->outputs) {
       if (find_named(request.outputs, output.name) != nullptr)
         use.outputs.emplace_back(output.name, output.bytes.size());
-      expected.push_back({.tensor = output});
+      expected.push_back({.tensor = output, .tolerance = tolerance_of_replicas(output.datatype)});
     }
     const SharedReply shared =
         or_skip(trial, send_through_shared_memory(send, trial.transport(), request, use));
@@ -123,7 +125,7 @@ Trial::Script refused(const char* what, void (*spoil)(Tensor& input, const std::
     const Sender send = sender_of(trial);
     InferRequest request = trial.plain();
     Tensor& input = request.inputs.front();
-    if (input.bytes.empty()) trial.skip("the first input is empty");
+    if (input.bytes.empty()) trial.does_not_apply("the first input is empty");
     const std::string bytes = std::exchange(input.bytes, {});
     const auto segment = or_skip(trial, create_system_segment(bytes.size()));
     if (const Status written = segment->write(0, bytes); !written.ok()) trial.skip(written.message());

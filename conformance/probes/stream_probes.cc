@@ -1,6 +1,8 @@
 // ModelStreamInfer. MLServer has a method of that name with other messages, so it is tried only on a server's
 // word.
 #include "backends/tensor/extensions.h"
+
+#include <set>
 #include "conformance/probes/inputs.h"
 #include "conformance/probes/probes.h"
 #include "fixtures/format/carriage.h"
@@ -17,29 +19,44 @@ StreamReply stream_to_its_end(Trial& trial, std::span<const InferRequest> reques
   return reply;
 }
 
+// An error on a stream has no status, so it cannot be told from a busy server's. Only one that comes so many
+// times in a row counts.
+constexpr int kTriesOnAStream = 12;
+
 void three_requests(Trial& trial) {
   std::vector<InferRequest> requests(3, trial.plain());
   for (std::size_t i = 0; i < requests.size(); ++i) requests[i].id = fmt::format("streamed-{}", i);
-  const StreamReply reply = stream_to_its_end(trial, requests);
-  for (std::size_t i = 0; i < requests.size(); ++i) {
-    const std::vector<Reply>& messages = reply.by_request[i];
-    trial.require(
-        trial.rule(), messages.size() == 1, reply.end,
-        fmt::format("request {} got {}", cite(requests[i].id), count_of(messages.size(), "response")));
-    trial.judge({.request = requests[i], .if_changed = trial.rule()}, trial.check(messages.front()));
+  std::set<std::size_t> unproven{0, 1, 2};
+  for (int tries = 1; !unproven.empty(); ++tries) {
+    const StreamReply reply = stream_to_its_end(trial, requests);
+    for (std::size_t i = 0; i < requests.size(); ++i) {
+      const std::vector<Reply>& messages = reply.by_request[i];
+      trial.require(
+          trial.rule(), messages.size() == 1, reply.end,
+          fmt::format("request {} got {}", cite(requests[i].id), count_of(messages.size(), "response")));
+      if (messages.front().refused()) {
+        if (!unproven.contains(i)) continue;
+        // A plain call has a status, and waits for a server that is busy.
+        trial.skip_if_turned_away(trial.send_unchecked(requests[i]));
+        if (tries < kTriesOnAStream) continue;
+      }
+      trial.judge({.request = requests[i], .if_changed = trial.rule()}, trial.check(messages.front()));
+      unproven.erase(i);
+    }
   }
 }
 
 // Those that the wire form can carry.
 std::vector<InferRequest> requests_to_decoupled(Trial& trial) {
-  if (!trial.subject().is_decoupled()) trial.skip("the model is not known to be decoupled");
+  if (!trial.subject().is_decoupled()) trial.does_not_apply("the model is not known to be decoupled");
   Result<std::vector<InferRequest>> requests = candidate_requests(trial.subject());
-  if (!requests.ok()) trial.skip(requests.status().message());
+  if (!requests.ok()) trial.skip(Skip{requests.status().message(), Skip::Cause::kNeedsSample});
   if (const Carriage carriage = carriage_of(requests->front().inputs, trial.wire());
       carriage.level == Carriage::Level::kImpossible)
-    trial.skip(cannot_carry(trial.wire(), carriage));
+    trial.does_not_apply(cannot_carry(trial.wire(), carriage));
   for (InferRequest& request : *requests) {
     request.model = trial.subject().name;
+    if (!trial.subject().version.empty()) request.version = trial.subject().version;
     request.id = "decoupled";
   }
   return *std::move(requests);
@@ -54,9 +71,14 @@ void plain_call(Trial& trial) {
 std::vector<Reply> responses_of_decoupled(Trial& trial, const Parameters& parameters) {
   for (InferRequest& request : requests_to_decoupled(trial)) {
     request.parameters.insert(parameters.begin(), parameters.end());
-    StreamReply reply = stream_to_its_end(trial, {&request, 1});
+    StreamReply reply;
+    bool succeeded = false;
+    for (int tries = 0; tries < kTriesOnAStream && !succeeded; ++tries) {
+      reply = stream_to_its_end(trial, {&request, 1});
+      succeeded = std::ranges::all_of(reply.by_request.front(), &Reply::succeeded);
+    }
+    if (!succeeded) continue;
     std::vector<Reply>& messages = reply.by_request.front();
-    if (!std::ranges::all_of(messages, &Reply::succeeded)) continue;
     for (Reply& message : messages) {
       // Each response may have any of the outputs.
       message.asked.inference->whole = false;
@@ -67,7 +89,7 @@ std::vector<Reply> responses_of_decoupled(Trial& trial, const Parameters& parame
       trial.fail(trial.rule(), {.message = "no response came, not even a final one"}, reply.end);
     return std::move(messages);
   }
-  trial.skip(std::string(kNoRequestWorks));
+  trial.skip(kNoRequestWorks);
 }
 
 void final_flag(Trial& trial) {

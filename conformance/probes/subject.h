@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "conformance/checks/skip.h"
 #include "conformance/probes/peer.h"
 
 namespace oipcheck {
@@ -11,7 +12,8 @@ namespace oipcheck {
 // Tensors are matched by name, in quadratic time.
 inline constexpr std::size_t kMaxTensorsCompared = 4096;
 
-inline constexpr std::string_view kNoRequestWorks = "no request to the model succeeds";
+inline const Skip kNoRequestWorks{"no request to the model succeeds; pass --sample if it needs other inputs",
+                                  Skip::Cause::kNoVerdict};
 
 // The probes that change a server, which the user must ask for.
 struct Permissions {
@@ -36,6 +38,7 @@ struct ModelChoice {
   bool echo = false;
   std::optional<InferRequest> sample;
   Permissions may;
+  std::string version;  // For a server that demands one.
 };
 
 // How one wire form took the plain request.
@@ -45,6 +48,7 @@ struct FormState {
   bool echo_intact = true;
 
   bool works() const { return reply.succeeded(); }
+  bool was_sent() const { return reply.asked.route.has_value(); }
 };
 
 // A model under test, and what a first few requests have shown of it.
@@ -53,10 +57,11 @@ struct Subject : ModelChoice {
   ModelMetadata metadata;
   std::optional<ConfigFacts> config;
   std::map<Transport, std::string> version_needed;  // Where metadata came only with a version.
+  bool may_need_a_version = false;  // Nothing works, in a way that an unknown version would explain.
 
   // The simplest request, which every probe varies in one way.
   std::optional<InferRequest> plain;
-  std::string why_no_plain;
+  Skip why_no_plain;
   std::map<Wire, FormState> forms;
   bool only_nested_json_works = false;
 
@@ -72,7 +77,7 @@ struct Subject : ModelChoice {
   bool takes_any_tensors() const { return echo && metadata.inputs.empty(); }
 
   Route route(Action action, Transport transport) const {
-    return {action, name, version_needed.contains(transport) ? version_needed.at(transport) : ""};
+    return {action, name, version_needed.contains(transport) ? version_needed.at(transport) : version};
   }
 };
 

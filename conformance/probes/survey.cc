@@ -4,6 +4,7 @@
 #include "backends/tensor/extensions.h"
 #include "conformance/probes/extension_call.h"
 #include "conformance/probes/form_survey.h"
+#include "conformance/probes/serving.h"
 #include "oip_extensions.pb.h"
 
 namespace oipcheck {
@@ -19,17 +20,25 @@ std::vector<Wire> transports_of(const Peer& peer) {
   return wires;
 }
 
+// As a server refuses a call that lacks something.
+bool blames_the_client(const Reply& reply) {
+  return reply.refused() && (reply.code == Code::kInvalidArgument || reply.code == Code::kNotFound);
+}
+
 // gRPC first, since the versions that it lists may be needed for REST.
 void survey_metadata(Peer& peer, Subject& subject) {
   std::vector<Wire> wires = transports_of(peer);
   std::ranges::reverse(wires);
+  subject.may_need_a_version = subject.version.empty();
   for (const Wire wire : wires) {
-    Reply reply = peer.ask({Action::kModelMetadata, subject.name}, wire);
-    if (reply.refused()) {
+    Reply reply = peer.ask({Action::kModelMetadata, subject.name, subject.version}, wire, Patience::kLong);
+    if (!blames_the_client(reply)) subject.may_need_a_version = false;
+    if (reply.refused() && subject.version.empty()) {
       reply = peer.ask({Action::kModelMetadata, subject.name, likely_version(subject)}, wire);
       if (reply.succeeded()) subject.version_needed[transport_of(wire)] = likely_version(subject);
     }
     if (!reply.succeeded()) continue;
+    subject.may_need_a_version = false;
     ModelMetadata metadata = model_metadata_in(reply);
     for (std::vector<TensorMetadata>* tensors : {&metadata.inputs, &metadata.outputs}) {
       if (tensors->size() > kMaxTensorsCompared) tensors->clear();
@@ -42,8 +51,8 @@ void survey_config(Peer& peer, Subject& subject) {
   if (!subject.advertises(kConfigExtension)) return;
   const Wire wire = transports_of(peer).back();
   const Route route = subject.route(Action::kModelConfig, transport_of(wire));
-  const Reply reply = peer.send(named_request(route.action, route.model, route.version, transport_of(wire)),
-                                wire, JsonLayout::kFlat);
+  const Reply reply =
+      peer.send(named_request(route.action, route.model, route.version, transport_of(wire)), wire, {});
   if (!reply.succeeded()) return;
   const auto message = extension_reply<inference::ModelConfigResponse>(route.action, reply);
   if (!message.ok()) return;
@@ -71,15 +80,18 @@ Status check_served(Peer& peer, const Subject& subject) {
   for (const auto& [wire, form] : subject.forms) {
     if (form.reply.denies_access()) return denial(form.reply);
   }
-  std::string answer;
+  std::string absence;
   for (const Wire wire : transports_of(peer)) {
-    const Reply reply = peer.ask(subject.route(Action::kModelReady, transport_of(wire)), wire);
+    const Route route = subject.route(Action::kModelReady, transport_of(wire));
+    const Reply reply = peer.ask(route, wire);
     if (reply.denies_access()) return denial(reply);
+    if (reply.busy())
+      return unavailable("{}, and does not say whether model {} is ready", turns_away(reply),
+                         cite(subject.name));
     if (says_yes(reply) || !reply.answered()) return {};
-    if (answer.empty()) answer = reply.succeeded() ? "ready is false" : describe(reply);
+    if (absence.empty()) absence = describe_absence({route.model, route.version}, reply);
   }
-  return not_found("model {} is not ready on the server ({}); check its name, or see --wait-ready",
-                   cite(subject.name), answer);
+  return not_found("{}; check the model's name, or see --wait-ready and --model-version", absence);
 }
 
 Result<Subject> survey_model(Peer& peer, const ModelChoice& model, const Survey& server) {
@@ -88,6 +100,13 @@ Result<Subject> survey_model(Peer& peer, const ModelChoice& model, const Survey&
   survey_config(peer, subject);
   survey_forms(peer, subject, server.binary_advertised);
   OIP_TRY(check_served(peer, subject));
+  if (subject.works_somewhere() || subject.is_decoupled()) subject.may_need_a_version = false;
+  if (subject.may_need_a_version) {
+    subject.why_no_plain = {
+        "the server refuses to show the model's metadata; if it demands a version, name that with "
+        "--model-version, and otherwise pass --sample",
+        Skip::Cause::kNoVerdict};
+  }
   return subject;
 }
 

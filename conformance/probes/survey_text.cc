@@ -5,8 +5,8 @@ namespace oipcheck {
 namespace {
 
 std::string why_nothing_works(const Subject& subject) {
-  const auto tried = std::ranges::find_if(
-      subject.forms, [](const auto& form) { return form.second.reply.asked.route.has_value(); });
+  const auto tried =
+      std::ranges::find_if(subject.forms, [](const auto& form) { return form.second.was_sent(); });
   if (tried == subject.forms.end()) return subject.forms.begin()->second.excuse;
   const Reply& reply = tried->second.reply;
   if (subject.sample) return "the sample got " + describe(reply);
@@ -18,7 +18,8 @@ std::string why_nothing_works(const Subject& subject) {
 std::string describe(const Subject& subject) {
   const std::string name = fmt::format("model {}{}", cite(subject.name), subject.echo ? " (an echo)" : "");
   if (subject.is_decoupled()) return name + ": decoupled, so of inference only its stream is checked";
-  if (!subject.plain) return fmt::format("{}: no inference is checked: {}", name, subject.why_no_plain);
+  if (!subject.plain || subject.may_need_a_version)
+    return fmt::format("{}: no inference is checked: {}", name, subject.why_no_plain.reason);
   if (!subject.works_somewhere())
     return fmt::format("{}: no inference is checked: {}", name, why_nothing_works(subject));
   constexpr std::size_t kMaxInputsShown = 3;

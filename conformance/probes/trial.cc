@@ -12,38 +12,58 @@ TrialResult Trial::run(const Script& script, RuleId rule, Wire wire, const Subje
   try {
     script(trial);
     if (!trial.result_.judgement.checked.test(index_of(*rule)))
-      trial.skip("no reply had what the rule is about");
+      trial.does_not_apply("no reply had what the rule is about");
   } catch (const Ended&) {
     // What was sent before a skip may be all that the server takes, and then proves nothing.
     if (!trial.result_.judgement.broke(rule)) trial.result_.judgement.checked.reset(index_of(*rule));
   }
+  trial.leftovers_.give_back(peer, wire);
   return std::move(trial.result_);
 }
 
+Route Trial::route(Action action) {
+  if (subject_.may_need_a_version) skip(subject_.why_no_plain.reason);
+  return subject_.route(action, transport());
+}
+
 const FormState& Trial::form() {
-  if (!subject_.plain) skip(subject_.why_no_plain);
+  if (!subject_.plain || subject_.may_need_a_version) skip(subject_.why_no_plain);
   const FormState& state = subject_.forms.at(wire_);
-  if (!state.excuse.empty()) skip(subject_.works_somewhere() ? state.excuse : std::string(kNoRequestWorks));
-  return state;
+  if (state.excuse.empty()) return state;
+  if (!subject_.works_somewhere()) skip(kNoRequestWorks);
+  if (!state.was_sent()) does_not_apply(state.excuse);
+  skip(state.excuse);
 }
 
 InferRequest Trial::plain() {
-  if (form().works()) return *subject_.plain;
-  skip(subject_.works_somewhere() ? fmt::format("a plain request fails as {}", name_of(wire_))
-                                  : std::string(kNoRequestWorks));
+  const FormState& state = form();
+  if (state.works()) return *subject_.plain;
+  if (!subject_.works_somewhere()) skip(kNoRequestWorks);
+  if (state.reply.turned_away()) skip(turns_away(state.reply));
+  skip(fmt::format("a plain request fails as {}", name_of(wire_)));
 }
 
-// A request that got no answer is not sent again, since each try would cost a timeout.
-Reply Trial::resend_plain() { return form().reply.answered() ? send(*subject_.plain) : form().reply; }
+// A request that got no answer is not sent again, since each try would cost a timeout or a long wait.
+Reply Trial::resend_plain() {
+  const Reply& first = form().reply;
+  if (!first.answered() || first.busy_for_good) return first;
+  return send(*subject_.plain);
+}
 
-Reply Trial::exchange(const Request& request, Wire wire, JsonLayout layout) {
-  Reply reply = peer_.send(request, wire, layout);
-  wire == wire_ ? result_.log.add({request, layout}, reply) : result_.log.add_irregular();
+Reply Trial::exchange(const Request& request, Wire wire, Sending sending) {
+  Reply reply = peer_.send(request, wire, sending);
+  leftovers_.note(request, reply);
+  if (wire == wire_) {
+    result_.log.add({request, sending.layout}, reply);
+  } else {
+    result_.log.add_irregular();
+  }
   return reply;
 }
 
 Reply Trial::note(Reply reply) {
-  result_.timed_out = result_.timed_out || reply.outcome == Outcome::kTimeout;
+  if (reply.outcome == Outcome::kTimeout) result_.timed_out = true;
+  if (reply.succeeded() && reply.asked.inference) result_.inferred = true;
   return reply;
 }
 
@@ -52,20 +72,20 @@ Reply Trial::check(Reply reply) {
   return note(std::move(reply));
 }
 
-Reply Trial::send(const Request& request) { return check(exchange(request, wire_, JsonLayout::kFlat)); }
+Reply Trial::send(const Request& request) { return check(exchange(request, wire_, {})); }
 
 Reply Trial::send(const Attempt& attempt) {
   const Wire wire = attempt.wire.value_or(wire_);
   const Carriage carriage = carriage_of(attempt.request.inputs, wire);
-  if (carriage.level == Carriage::Level::kImpossible) skip(cannot_carry(wire, carriage));
-  Reply reply = exchange(attempt.draft.value_or(attempt.request), wire, attempt.layout);
+  if (carriage.level == Carriage::Level::kImpossible) does_not_apply(cannot_carry(wire, carriage));
+  Reply reply = exchange(attempt.draft.value_or(attempt.request), wire, {attempt.layout});
   // What another form does is for its own probes to report.
   return wire == wire_ ? check(std::move(reply)) : note(std::move(reply));
 }
 
 StreamReply Trial::stream(std::span<const InferRequest> requests) {
   result_.log.add_irregular();
-  StreamReply reply = peer_.stream(requests, wire_);
+  StreamReply reply = peer_.stream(requests, wire_, {});
   reply.end = note(std::move(reply.end));
   return reply;
 }
@@ -78,7 +98,7 @@ std::vector<Reply> Trial::send_together(std::span<const InferRequest> requests) 
   for (const InferRequest& request : requests) {
     pending.push_back(std::async(std::launch::async, [this, started, &request] {
       started.wait();
-      return peer_.send(request, wire_, JsonLayout::kFlat);
+      return peer_.send(request, wire_, {});
     }));
   }
   go.set_value();
@@ -93,9 +113,18 @@ std::vector<Reply> Trial::send_together(std::span<const InferRequest> requests) 
 }
 
 void Trial::skip_if_turned_away(const Reply& reply) {
-  if (reply.turned_away())
-    skip(fmt::format("the server turns the request away ({})",
-                     status_text(reply.status, reply.asked.transport)));
+  if (reply.turned_away()) skip(Skip{turns_away(reply), Skip::Cause::kTurnedAway});
+}
+
+void Trial::fail_if_busy_for_good(const Reply& reply) {
+  if (!reply.busy_for_good) return;
+  const RuleId rule = "infer.ok";
+  result_.log.explain(reply, {.rule = std::string(rule->id)});
+  report(rule,
+         {.message = "a plain request is turned away again and again, though oipcheck holds nothing open: " +
+                     describe(reply)},
+         reply);
+  throw Ended();
 }
 
 // The server may refuse `what`, but a crash is no refusal.
@@ -107,6 +136,7 @@ void Trial::excuse(Wire wire, std::string_view what, const Reply& refusal) {
 
 Reply Trial::judge(const Attempt& attempt, Reply reply) {
   const Wire wire = attempt.wire.value_or(wire_);
+  skip_if_turned_away(reply);
   if (reply.refused()) {
     const Carriage carriage = carriage_of(attempt.request.inputs, wire);
     if (carriage.level == Carriage::Level::kOptional && attempt.request.inputs != subject_.plain->inputs)
@@ -173,12 +203,13 @@ void Trial::require(RuleId rule, bool holds, const Reply& proof, std::string mes
 }
 
 void Trial::fail(RuleId rule, Finding finding, const Reply& proof) {
+  skip_if_turned_away(proof);
   report(rule, std::move(finding), proof);
   throw Ended();
 }
 
-void Trial::skip(std::string reason) {
-  result_.skip_reason = std::move(reason);
+void Trial::skip(Skip why) {
+  result_.skip = std::move(why);
   throw Ended();
 }
 

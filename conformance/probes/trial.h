@@ -5,6 +5,7 @@
 
 #include "conformance/checks/judgement.h"
 #include "conformance/probes/compare_echo.h"
+#include "conformance/probes/leftovers.h"
 #include "conformance/probes/subject.h"
 #include "conformance/probes/trial_log.h"
 
@@ -24,7 +25,8 @@ struct Attempt {
 
 struct TrialResult {
   Judgement judgement;
-  std::string skip_reason;  // Of no account if there are findings.
+  Skip skip;  // It has no reason if the probe ran to its end, and is of no account if there are findings.
+  bool inferred = false;  // Some inference succeeded.
   bool timed_out = false;
   TrialLog log;
 };
@@ -41,7 +43,8 @@ class Trial {
   Wire wire() const { return wire_; }
   Transport transport() const { return transport_of(wire_); }
   const Subject& subject() const { return subject_; }
-  Route route(Action action) const { return subject_.route(action, transport()); }
+  // Skips if the server may want a version that is not known.
+  Route route(Action action);
 
   // Skips unless the wire form has taken that request.
   InferRequest plain();
@@ -52,7 +55,9 @@ class Trial {
   Reply send(const Request& request);
   Reply send(const Attempt& attempt);
   Reply ask(const Route& route) { return send(request_for(route, transport())); }
-  Reply send_unchecked(const Request& request) { return note(exchange(request, wire_, JsonLayout::kFlat)); }
+  Reply send_unchecked(const Request& request, Sending sending = {}) {
+    return note(exchange(request, wire_, sending));
+  }
   StreamReply stream(std::span<const InferRequest> requests);
   // Holds a reply that came another way against the rules.
   Reply check(Reply reply);
@@ -73,7 +78,16 @@ class Trial {
     result_.judgement.add(rule, std::move(finding), proof);
   }
   [[noreturn]] void fail(RuleId rule, Finding finding, const Reply& proof);
-  [[noreturn]] void skip(std::string reason);
+  // A refusal that lasts is the server's fault, since no probe holds anything open when it starts.
+  void fail_if_busy_for_good(const Reply& reply);
+
+  [[noreturn]] void skip(Skip why);
+  [[noreturn]] void skip(std::string reason) { skip(Skip{std::move(reason)}); }
+  // The probe is for another kind of model, so nobody need read that it did not run.
+  [[noreturn]] void does_not_apply(std::string reason) {
+    skip(Skip{std::move(reason), Skip::Cause::kInapplicable});
+  }
+  void skip_if_turned_away(const Reply& reply);
 
  private:
   struct Ended : std::exception {};
@@ -81,9 +95,8 @@ class Trial {
   Trial(RuleId rule, Wire wire, const Subject& subject, Peer& peer)
       : rule_(rule), wire_(wire), subject_(subject), peer_(peer) {}
 
-  Reply exchange(const Request& request, Wire wire, JsonLayout layout);
+  Reply exchange(const Request& request, Wire wire, Sending sending);
   Reply note(Reply reply);
-  void skip_if_turned_away(const Reply& reply);
   [[noreturn]] void excuse(Wire wire, std::string_view what, const Reply& refusal);
   const FormState& form();
 
@@ -91,6 +104,7 @@ class Trial {
   Wire wire_;
   const Subject& subject_;
   Peer& peer_;
+  Leftovers leftovers_;
   TrialResult result_;
 };
 

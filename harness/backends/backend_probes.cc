@@ -162,6 +162,7 @@ Status run_script(const BackendProbe& probe, const Case& holder, std::span<const
   Session& session = *std::get<std::unique_ptr<Session>>(opening);
   Bench bench(session, *session.model(holder.models.front().name), samples, keeps_steps);
   const Status status = probe.script(bench);
+  if (bench.no_request_works()) result.skip_cause = kNoRequestWorks.cause;
   const RuleId repeatable = "backend.repeatable";
   if (!bench.unsteady().ok())
     result.findings.push_back({.message = bench.unsteady().message(), .rule = &*repeatable});

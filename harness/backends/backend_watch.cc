@@ -20,6 +20,7 @@ void BackendWatch::see(const HostEvent& event) {
   if (event.kind == Kind::kCall) last_call_ = event.name;
   if (event.kind == Kind::kLog) last_log_ = event.text;
   if (event.kind == Kind::kBreach) add(RuleId(*find_rule(event.name)), event.text);
+  if (event.kind == Kind::kUnsupported) unsupported_calls_.insert(event.name);
   if (event.kind == Kind::kSuspect) suspects_[event.name] = event;
 }
 
@@ -56,6 +57,25 @@ void BackendWatch::report(CaseResult& result) {
     if (executed_ && rule.scope == Scope::kBackend && std::ranges::count(kProbedRules, RuleId(rule)) == 0)
       result.checked_rules.set(index_of(rule));
   }
+  if (!unsupported_calls_.empty()) withhold_blame(result);
+}
+
+// Under Triton the call would have worked, so what the backend has done since may be the host's fault.
+void BackendWatch::withhold_blame(CaseResult& result) const {
+  const std::vector<std::string> calls(unsupported_calls_.begin(), unsupported_calls_.end());
+  const std::string caveat =
+      fmt::format("the backend called {}, which is unsupported in oipcheck", join(calls, ", "));
+  result.caveats.insert(caveat);
+  const auto breaks_a_must = [](const Finding& finding) {
+    return finding.rule != nullptr && finding.rule->level == Level::kMust;
+  };
+  if (std::erase_if(result.findings, breaks_a_must) > 0) {
+    result.checked_rules.reset();
+    // What is left would turn the skip into a pass with warnings.
+    std::erase_if(result.findings, [](const Finding& finding) { return finding.rule != nullptr; });
+    result.skip({caveat, Skip::Cause::kNoVerdict});
+  }
+  for (Finding& finding : result.findings) finding.message += "\n" + caveat;
 }
 
 }  // namespace oipcheck

@@ -26,9 +26,11 @@ class BackendWatch {
 
  private:
   void add(RuleId rule, std::string message);
+  void withhold_blame(CaseResult& result) const;
 
   Findings findings_;
   std::map<std::string, HostEvent> suspects_;
+  std::set<std::string> unsupported_calls_;
   std::string function_;  // The backend's latest.
   bool inside_ = false;
   bool executed_ = false;

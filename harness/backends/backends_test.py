@@ -54,6 +54,12 @@ class Backends(MockCase):
                 ends = [oipcheck("run", self.folder / fault, "--library", each) for each in (library, LIBRARY)]
                 self.assertEqual([end.returncode for end in ends], [1, 0], ends)
 
+    def test_an_unsupported_call_is_named_and_not_blamed(self):
+        library = TRITON_BACKENDS / "libtriton_rescheduling.so"
+        result, report = conform(library, "--filter", "*.lifecycle/*", "--timeout", "2")
+        self.assertEqual((result.returncode, report["cases"][0]["status"]), (2, "skipped"), result.stdout)
+        self.assertIn("TRITONBACKEND_RequestRelease with the flags 2, which is unsupported", result.stderr)
+
     def test_the_run_goes_on_after_a_crash(self):
         crashing = shutil.copy(FAULTY["no-crash"], self.folder / LIBRARY.name)
         flags = ["--library", crashing, "--library", TRITON_BACKENDS / "libtriton_tour.so", "--wire", "direct"]

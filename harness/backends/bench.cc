@@ -72,7 +72,7 @@ std::vector<Answer> Bench::run(std::vector<Exchange> exchanges, Faults faults) {
     steps_.push_back(step);
     announce_steps(steps_);
   }
-  const StepRecord record = session_.run(step);
+  const StepRecord record = session_.run(step, Patience::kNone);
   last_step_ = *record.engine;
   if (keeps_steps_) {
     Step& kept = steps_.back() = with_replies(step, record);
@@ -93,7 +93,8 @@ Status Bench::explain_refusal(const Exchange& exchange, const Status& error) {
   const std::vector<Tensor>& inputs = std::get<InferRequest>(exchange.request).inputs;
   const std::int64_t rows = spec_.batched() && !inputs.empty() ? inputs.front().shape.at(0) : 1;
   OIP_ASSIGN(const Exchange plain, request());
-  if (!run({plain}).front().ok()) return unimplemented("{}", kNoRequestWorks);
+  no_request_works_ = !run({plain}).front().ok();
+  if (no_request_works_) return unimplemented("{}", kNoRequestWorks.reason);
   if (rows == 1 || has_samples()) return unimplemented("a request with other values got {}", error.message());
   Exchange again = exchange;
   again.expect = {};

@@ -35,6 +35,7 @@ class Bench {
   const std::vector<Step>& steps() const { return steps_; }
   // How an answer of alone() did not repeat, if so.
   const Status& unsteady() const { return unsteady_; }
+  bool no_request_works() const { return no_request_works_; }
   const EngineRecord& last_step() const { return last_step_; }
 
  private:
@@ -48,6 +49,7 @@ class Bench {
   std::size_t made_ = 0;
   EngineRecord last_step_;
   Status unsteady_;
+  bool no_request_works_ = false;
 };
 
 }  // namespace oipcheck

@@ -9,6 +9,7 @@
 
 #include "backends/system/child_process.h"
 #include "harness/backends/backend_watch.h"
+#include "harness/targets/interruption.h"
 
 namespace oipcheck {
 namespace {
@@ -45,7 +46,10 @@ Status run_in_worker(const WorkerJob& job, const Hosting& hosting, const Observe
   channel.send(pack(job));
   for (Clock::time_point deadline = Clock::now() + limit();;) {
     const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
-    const bool hung = left.count() <= 0 || !channel.wait(left);
+    const bool hung = left.count() <= 0;
+    const bool silent = !hung && !channel.wait(std::min(left, kInterruptionPoll));
+    OIP_TRY(check_not_interrupted());
+    if (silent) continue;
     const std::optional<std::string> bytes = hung ? std::nullopt : channel.receive();
     if (!bytes) {
       const std::string how =

@@ -13,10 +13,15 @@
 #include "harness/backends/worker.h"
 #include "harness/cli/shared_steps.h"
 #include "harness/reports/file_reports.h"
+#include "harness/reports/masking.h"
 #include "harness/reports/saved_failures.h"
 #include "harness/reports/saved_outputs.h"
 #include "harness/reports/terminal_report.h"
+#include "harness/runner/coverage.h"
+#include "harness/targets/interruption.h"
+#include "harness/targets/needs.h"
 #include "harness/targets/target_peer.h"
+#include "mocks/repository/model_sources.h"
 
 namespace oipcheck {
 namespace {
@@ -31,14 +36,6 @@ TerminalStyle terminal_style(const CheckOptions& options) {
           .progress = terminal,
           .verbose = options.verbose,
           .copies = options.show_copies};
-}
-
-Status write_file(const std::string& path, const std::string& text) {
-  std::error_code folder_error;  // Shows below, when the file cannot be opened.
-  std::filesystem::create_directories(std::filesystem::path(path).parent_path(), folder_error);
-  std::ofstream file(path, std::ios::binary);
-  if (file << text << std::flush) return {};
-  return unavailable("cannot write {}: {}", path, last_system_error());
 }
 
 Hosting hosting_for(const CheckOptions& options, const ServerAccess& access) {
@@ -57,6 +54,7 @@ std::vector<std::string> common_flags(const CheckOptions& options) {
   const HabitOptions& habits = options.habits;
   std::vector<std::string> words;
   for (const auto& [flag, set] : {std::pair("--strict", options.strict),
+                                  {"--skip-missing-models", options.skip_missing_models},
                                   {"--allow-reload", options.allow_reload},
                                   {"--allow-shared-memory", options.allow_shared_memory},
                                   {"--allow-libraries", runtime.allow_libraries}}) {
@@ -78,31 +76,53 @@ std::vector<std::string> common_flags(const CheckOptions& options) {
   return words;
 }
 
-// The model may be right to refuse, or be broken. To exit with 0 or 1 would be a guess.
-bool lacks_a_verdict(const RunResult& run) {
-  return !run.error && run.count(Verdict::kFailed) == 0 &&
-         std::ranges::count(run.cases, kNoRequestWorks, &CaseResult::reason) > 0;
-}
-
-int exit_status_of(const RunResult& run, int skip_exit_code) {
-  if (run.error) return fail(kExitBroken, *run.error);
-  if (run.count(Verdict::kFailed) > 0) return kExitFailed;
-  if (run.count(Verdict::kSkipped) == run.cases.size())
-    return fail(skip_exit_code, "nothing ran: every case was skipped");
-  return kExitOk;
-}
-
 }  // namespace
 
-bool CheckRun::start(std::size_t default_max_reply_bytes, const std::function<Diagnostics()>& load) {
-  // Finds an unwritable path before the run, and keeps an earlier report from passing for this one's.
-  const Status written = write_reports({.error = "the run did not start, or did not finish"});
-  auto access = written.ok() ? server_access(options_.server, default_max_reply_bytes) : written;
-  if (!access.ok()) {
-    fail(kExitBadInput, access.status().message());
-    return false;
+CheckRun::CheckRun(const CheckOptions& options, bool generates) : options_(options), generates_(generates) {
+  const ServerOptions& server = options.server;
+  add_inputs({server.cacert, server.cert, server.key, options.runtime.onnx_library,
+              options.known_failures.value_or("")});
+  add_inputs(header_files(server));
+  add_inputs(options.runtime.libraries);
+  // A worker's reports and signals are its parent's business.
+  if (options.job) return;
+  if (options.json) reports_.add("--json", *options.json, json_report);
+  if (options.junit) reports_.add("--junit", *options.junit, junit_report);
+  if (options.html) reports_.add("--html", *options.html, html_report);
+  catch_interruptions();
+}
+
+void CheckRun::add_inputs(const std::vector<std::string>& paths) {
+  for (const std::string& path : paths) {
+    if (!path.empty()) inputs_.insert(real_path(path));
   }
-  access_ = *std::move(access);
+}
+
+Suite CheckRun::load_fixtures(std::span<const std::string> paths) {
+  RuntimeOptions runtime = options_.runtime;
+  // A worker reads only its own file, which may need the folders that the others came from.
+  if (options_.job && !options_.job->file.empty()) {
+    runtime = allowing(paths, runtime);
+    paths = {&options_.job->file, 1};
+  }
+  Suite suite = load_fixture_paths(paths, runtime, options_.known_failures);
+  for (const Case& scenario : suite.cases) {
+    add_secrets_of(scenario, known_secrets());
+    for (const ModelSpec* model : libraries_of(scenario, true)) add_inputs({model->file->facts().path});
+  }
+  if (!suite.access) return suite;
+  inputs_.merge(suite.access->files_used());
+  for (const std::string& folder : suite.access->folders_used()) add_rerun_flags({"--allow-files", folder});
+  return suite;
+}
+
+bool CheckRun::start(std::size_t default_max_reply_bytes, const std::function<Diagnostics()>& load) {
+  // A report is invalidated at once, since loading may be slow. Any other file waits until the inputs are
+  // known.
+  const Status named_clash = reports_.protect(inputs_);
+  const Status early = reports_.invalidate(true);
+  Result<ServerAccess> access = server_access(options_.server, default_max_reply_bytes);
+  if (access.ok()) access_ = *std::move(access);
   add_rerun_flags(common_flags(options_));
   Diagnostics diagnostics = load();
   if (options_.known_failures) {
@@ -110,7 +130,21 @@ bool CheckRun::start(std::size_t default_max_reply_bytes, const std::function<Di
     std::ranges::transform(kRules, rules.begin(), &Rule::id);
     known_ = load_known_failures({.path = *options_.known_failures, .read = map_file}, rules, diagnostics);
   }
+  const Status clash = reports_.protect(inputs_);
+  // This also finds a path that cannot be written before the run has cost any time.
+  const Status late = reports_.invalidate(false);
+  for (const Status& status : {named_clash, clash, early, late, access.status()}) {
+    if (status.ok()) continue;
+    fail(kExitBadInput, status.message());
+    return false;
+  }
   return !print_faults(diagnostics);
+}
+
+void CheckRun::set_server(ServerMetadata server) {
+  server_ = std::move(server);
+  known_secrets().mask(server_.name);
+  known_secrets().mask(server_.version);
 }
 
 void CheckRun::add_rerun_flags(const std::vector<std::string>& words) {
@@ -119,11 +153,11 @@ void CheckRun::add_rerun_flags(const std::vector<std::string>& words) {
 
 void CheckRun::ask_for_server(Target& target) {
   TargetPeer peer(target);
-  if (options_.save_failures && !options_.job) server_ = ask_server_metadata(peer);
+  if (options_.save_failures && !options_.job) set_server(ask_server_metadata(peer));
 }
 
-void CheckRun::select(std::vector<Task>& tasks, const std::function<bool(Wire)>& target_has,
-                      CaseIds& ids) const {
+Status CheckRun::select(std::vector<Task>& tasks, const std::function<bool(Wire)>& target_has,
+                        CaseIds& ids) const {
   const Selection selection = selection_of(options_);
   std::vector<std::string> matching;
   for (const Task& task : tasks) {
@@ -131,29 +165,33 @@ void CheckRun::select(std::vector<Task>& tasks, const std::function<bool(Wire)>&
     if (target_has(task.wire) && selection.includes(task.blank.id, task.wire))
       matching.push_back(task.blank.id);
   }
+  if (const auto idle = selection.idle_filter(matching))
+    return invalid_argument("nothing ran: no case matches --filter {} on the wire forms in use", cite(*idle));
   const std::set<std::string> own = selection.shard_of(matching);
   for (const Task& task : tasks) {
     if (target_has(task.wire) && !own.contains(task.blank.id)) ids.filtered_out.push_back(task.blank.id);
   }
   ids.in_other_shards = matching.size() > own.size();
   std::erase_if(tasks, [&](const Task& task) { return !own.contains(task.blank.id); });
+  return {};
 }
 
 Status CheckRun::keep_files(CaseResult& result) const {
   const Status outputs = save_outputs(options_.save_outputs.value_or(""), result);
-  const Status failures =
-      options_.save_failures
-          ? save_failures({*options_.save_failures, server_, options_.strict}, access_.secrets, result)
-          : Status();
+  const Status failures = options_.save_failures
+                              ? save_failures({*options_.save_failures, server_, options_.strict}, result)
+                              : Status();
   result.outputs.clear();
   result.failures.clear();
   return outputs.ok() ? failures : outputs;
 }
 
 int CheckRun::give_up(const Status& error) {
-  RunResult run{.error = printable(error.message())};
-  access_.secrets.mask(*run.error);
-  if (const Status written = write_reports(run); !written.ok()) fail(kExitBroken, written.message());
+  // After a signal, any other error is only its consequence.
+  RunResult run{.error = printable((interrupted() ? check_not_interrupted() : error).message())};
+  known_secrets().mask(*run.error);
+  if (const Status written = reports_.write(run, access_.flags); !written.ok())
+    fail(kExitBroken, written.message());
   const bool users_slip = error.code() == Code::kInvalidArgument || error.code() == Code::kNotFound;
   return fail(users_slip ? kExitBadInput : kExitBroken, *run.error);
 }
@@ -169,17 +207,17 @@ int CheckRun::finish(std::vector<Task> tasks, const std::function<bool(Wire)>& t
     if (task.loads_a_library) task.run = std::bind_front(run_hosted, task, std::cref(hosting));
   }
   CaseIds ids;
-  select(tasks, target_has, ids);
+  if (const Status status = select(tasks, target_has, ids); !status.ok()) return give_up(status);
   tasks_left_ = tasks.size();
   for (std::string& note : notes) {
-    access_.secrets.mask(note);
+    known_secrets().mask(note);
     std::cout << note << (&note == &notes.back() ? "\n\n" : "\n") << std::flush;
   }
   TerminalReport terminal(std::cout, terminal_style(options_), access_.flags, tasks.size());
   Status unsaved;
   RunResult run = run_tasks(tasks, [&](CaseResult& result) {
     --tasks_left_;
-    access_.secrets.mask(result);
+    mask(known_secrets(), result);
     apply_known_failures(known_, result, exhaustive());
     if (const Status status = keep_files(result); !status.ok()) {
       fail(kExitBroken, status.message());
@@ -188,31 +226,31 @@ int CheckRun::finish(std::vector<Task> tasks, const std::function<bool(Wire)>& t
     terminal.add(result);
   });
   run.notes = std::move(notes);
-  if (run.error) access_.secrets.mask(*run.error);
+  if (const auto hint = what_flags_would_add(run)) run.notes.push_back(*hint);
+  if (run.error) known_secrets().mask(*run.error);
   for (const CaseResult& stale :
        exhaustive() ? stale_known_failures(known_, ids, run) : std::vector<CaseResult>())
     terminal.add(run.cases.emplace_back(stale));
-  const bool undecided = lacks_a_verdict(run);
-  if (undecided) run.error = fmt::format("no verdict on inference: {}; see the first lines", kNoRequestWorks);
+  const std::optional<std::string> undecided = why_no_verdict(run);
+  if (undecided) run.error = undecided;
   terminal.finish(run);
-  if (const Status status = write_reports(run); !status.ok()) return fail(kExitBroken, status.message());
+
+  if (const Status status = reports_.write(run, access_.flags); !status.ok())
+    return fail(kExitBroken, status.message());
   if (!unsaved.ok()) return kExitBroken;
-  if (tasks.empty() && ids.in_other_shards) return run.count(Verdict::kFailed) > 0 ? kExitFailed : kExitOk;
-  if (tasks.empty())
-    return fail(kExitBadInput, "nothing ran: no case matches the filters and the target's wire forms");
-  return undecided ? fail(kExitBadInput, *run.error) : exit_status_of(run, options_.skip_exit_code);
+  if (undecided) return fail(kExitBadInput, *undecided);
+  return exit_status_of(run, ids, tasks.size());
 }
 
-Status CheckRun::write_reports(const RunResult& run) const {
-  Status first_error;
-  if (options_.job) return first_error;
-  for (const auto& [path, render] : {std::pair(options_.json, &json_report),
-                                     {options_.junit, &junit_report},
-                                     {options_.html, &html_report}}) {
-    const Status status = path ? write_file(*path, render(run, access_.flags)) : Status();
-    if (first_error.ok()) first_error = status;
-  }
-  return first_error;
+int CheckRun::exit_status_of(const RunResult& run, const CaseIds& ids, std::size_t task_count) const {
+  if (task_count == 0 && !ids.in_other_shards)
+    return fail(kExitBadInput, "nothing ran: no case matches the filters and the target's wire forms");
+  if (run.error) return fail(kExitBroken, *run.error);
+  if (run.count(Verdict::kFailed) > 0) return kExitFailed;
+  if (task_count > 0 && run.count(Verdict::kSkipped) + run.count(Verdict::kInapplicable) == run.cases.size())
+    return fail(options_.skip_exit_code,
+                "nothing ran: every case was skipped, or is for another kind of model");
+  return kExitOk;
 }
 
 }  // namespace oipcheck

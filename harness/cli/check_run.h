@@ -3,7 +3,9 @@
 #include <functional>
 #include <vector>
 
+#include "fixtures/format/loader.h"
 #include "harness/cli/server_access.h"
+#include "harness/reports/report_files.h"
 #include "harness/runner/excuses.h"
 #include "harness/runner/runner.h"
 
@@ -13,10 +15,16 @@ namespace oipcheck {
 // status.
 class CheckRun {
  public:
-  explicit CheckRun(const CheckOptions& options, bool generates = false)
-      : options_(options), generates_(generates) {}
+  explicit CheckRun(const CheckOptions& options, bool generates = false);
 
-  // Overwrites the reports and reads the known failures. False once it has said what is wrong, here or with
+  // Files that no report may replace, beside the fixtures and those that the common flags name.
+  void add_inputs(const std::vector<std::string>& paths);
+
+  // For `load` to call. It notes the fixtures' files and credentials, and the flags that a rerun needs to
+  // read them.
+  Suite load_fixtures(std::span<const std::string> paths);
+
+  // Invalidates the reports and reads the known failures. False once it has said what is wrong, here or with
   // the files that `load` reads.
   bool start(std::size_t default_max_reply_bytes, const std::function<Diagnostics()>& load);
 
@@ -26,7 +34,7 @@ class CheckRun {
     return {options_.strict, options_.save_outputs.has_value(), options_.save_failures.has_value()};
   }
   // For the failures that are saved. The second asks only if there may be any.
-  void set_server(ServerMetadata server) { server_ = std::move(server); }
+  void set_server(ServerMetadata server);
   void ask_for_server(Target& target);
   // The running one included.
   std::size_t tasks_left() const { return tasks_left_; }
@@ -42,13 +50,15 @@ class CheckRun {
  private:
   // Of generated requests, a known failure that does not show is not stale.
   bool exhaustive() const { return !generates_; }
-  void select(std::vector<Task>& tasks, const std::function<bool(Wire)>& target_has, CaseIds& ids) const;
+  Status select(std::vector<Task>& tasks, const std::function<bool(Wire)>& target_has, CaseIds& ids) const;
   Status keep_files(CaseResult& result) const;
-  Status write_reports(const RunResult& run) const;
+  int exit_status_of(const RunResult& run, const CaseIds& ids, std::size_t task_count) const;
 
   const CheckOptions& options_;
   bool generates_;
   ServerAccess access_;
+  ReportFiles reports_;
+  std::set<std::filesystem::path> inputs_;
   ServerMetadata server_;
   std::size_t tasks_left_ = 0;
   std::vector<KnownFailure> known_;

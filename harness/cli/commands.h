@@ -33,12 +33,18 @@ struct SelectionOptions {
 
 struct ListOptions : SelectionOptions {
   std::vector<std::string> paths;
+  RuntimeOptions runtime;
   bool rules = false;
   bool backend_rules = false;
   bool faults = false;
   bool field_faults = false;
   bool quirks = false;
   bool verbose = false;
+};
+
+struct LintOptions {
+  std::vector<std::string> paths;
+  RuntimeOptions runtime;
 };
 
 struct ServerOptions {
@@ -79,6 +85,7 @@ struct CheckOptions : SelectionOptions {
   std::string device = kDefaultDevice;
   std::optional<std::string> save_failures;
   HabitOptions habits;
+  bool skip_missing_models = false;
   bool allow_reload = false;
   bool allow_shared_memory = false;
   bool in_process = false;
@@ -93,6 +100,7 @@ struct RunOptions : CheckOptions {
 
 struct ConformOptions : CheckOptions {
   std::vector<std::string> models;
+  std::string model_version;
   bool echo = false;
   std::optional<std::string> sample;
   std::optional<std::string> library;
@@ -102,6 +110,7 @@ struct ConformOptions : CheckOptions {
 // Also for `diff`, which has a reference.
 struct ExploreOptions : ConformOptions {
   bool diffs = false;
+  bool allow_crashes = false;
   std::vector<std::string> paths;
   std::size_t requests = 2000;
   double seconds = 30;
@@ -136,7 +145,7 @@ int conform_command(const ConformOptions& options);
 int conform_library(const ConformOptions& options);
 int explore_command(const ExploreOptions& options);
 int list_command(const ListOptions& options);
-int lint_command(const std::vector<std::string>& paths);
+int lint_command(const LintOptions& options);
 int mock_command(const MockOptions& options);
 std::string version_text();
 

@@ -12,8 +12,9 @@ Result<int> probe(const ConformOptions& options, const Suite& sample, CheckRun& 
   OIP_ASSIGN(std::vector<ModelChoice> models, choose_models(options, sample.cases));
   if (models.empty())
     models = {{"echo", true}, {"fp32_identity", true}, {"add_sub"}, {"accumulate"}, {"unstack"}};
-  for (ModelChoice& model : models) model.may = permissions_of(options);
-  OIP_ASSIGN(const auto server, ProbedServer::open(options, run.access(), builtin_models(), options.models));
+  for (ModelChoice& model : models) model.may = terms_of(options).may;
+  OIP_ASSIGN(const auto server,
+             ProbedServer::open(options, run.access(), builtin_models(), models_to_await(options)));
   RemotePeer& peer = server->peer();
   if (std::ranges::none_of(kEveryForm, [&](Wire wire) { return peer.offers(wire); }))
     return invalid_argument("nothing ran: --wire names none of the target's forms");
@@ -34,7 +35,8 @@ int conform_command(const ConformOptions& options) {
   CheckRun run(options);
   Suite sample;
   const auto load = [&] {
-    return options.sample ? (sample = load_fixture_paths({&*options.sample, 1})).diagnostics : Diagnostics();
+    if (options.sample) sample = run.load_fixtures({&*options.sample, 1});
+    return sample.diagnostics;
   };
   if (!run.start(kDefaultProbeReplyBytes, load)) return kExitBadInput;
   run.add_rerun_flags(subject_flags(options));

@@ -37,10 +37,11 @@ Case model_holder(const ConformOptions& options, Diagnostics& diagnostics) {
 
 int conform_library(const ConformOptions& options) {
   CheckRun run(options);
+  run.add_inputs({*options.library, options.config});
   Case holder;
   std::vector<InferRequest> samples;
   const auto load = [&] {
-    Suite suite = options.sample ? load_fixture_paths({&*options.sample, 1}) : Suite();
+    Suite suite = options.sample ? run.load_fixtures({&*options.sample, 1}) : Suite();
     samples = valid_requests(suite.cases);
     if (options.sample && samples.empty() && suite.diagnostics.empty())
       suite.diagnostics.insert({*options.sample, {}, "no 'infer' step with inputs is to succeed"});

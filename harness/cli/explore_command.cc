@@ -7,6 +7,7 @@
 #include "fixtures/format/loader.h"
 #include "harness/cli/check_run.h"
 #include "harness/cli/shared_steps.h"
+#include "harness/explore/diff_case.h"
 #include "harness/explore/explorer.h"
 #include "harness/explore/quarry.h"
 #include "harness/targets/embedded_target.h"
@@ -29,8 +30,8 @@ std::vector<ModelSpec> own_models() {
 
 class Exploration {
  public:
-  Exploration(const ExploreOptions& options, CheckRun& run, std::span<const Case> cases)
-      : options_(options), run_(run), cases_(cases) {}
+  Exploration(const ExploreOptions& options, CheckRun& run, std::vector<Case> cases)
+      : options_(options), run_(run), cases_(std::move(cases)) {}
 
   Result<int> finish() {
     OIP_ASSIGN(target_, options_.server.names_a_server()
@@ -38,13 +39,20 @@ class Exploration {
                             : open_embedded_target(options_, run_.access().remote.timeout));
     OIP_TRY(open_reference());
     settings_.expectations_only = options_.diffs;
+    settings_.generated = options_.paths.empty();
+    // A fixture's request is the only one that can show whether a refusal lasts.
+    settings_.patience = settings_.generated ? Patience::kBrief : Patience::kLong;
+    if (reference_) reference_->patience = settings_.patience;
     return options_.paths.empty() ? generate() : send_fixtures();
   }
 
  private:
   Result<std::unique_ptr<Target>> open_remote(const ServerAccess& access) const {
-    OIP_ASSIGN(Endpoints endpoints, connect(access, options_.models));
-    return make_remote_target(std::move(endpoints), {}, cases_);
+    const auto awaited =
+        options_.paths.empty() ? models_to_await(options_) : models_to_await(options_, cases_, {});
+    OIP_ASSIGN(Endpoints endpoints, connect(access, awaited, options_.skip_missing_models));
+    return make_remote_target(std::move(endpoints), {.skips_missing_models = options_.skip_missing_models},
+                              cases_);
   }
 
   Status open_reference() {
@@ -83,7 +91,7 @@ class Exploration {
     std::tie(other.rest, other.grpc, other.headers) =
         std::tie(options_.against.rest, options_.against.grpc, options_.against.headers);
     OIP_ASSIGN(const ServerAccess access, server_access(other, kDefaultProbeReplyBytes));
-    run_.access().secrets.add(access.secrets);
+
     const std::vector<std::string>& words = access.flags.oipcheck;
     for (std::size_t i = 0; i + 1 < words.size(); ++i) {
       if (words[i] == "--rest" || words[i] == "--grpc" || words[i] == "--header")
@@ -99,24 +107,11 @@ class Exploration {
     std::vector<Task> tasks = fixture_tasks(cases_, *target_);
     for (Task& task : tasks) {
       task.loads_a_library = false;
-      task.run = std::bind_front(&Exploration::compare, this, task.scenario, task.wire);
+      task.run = [this, &fixture = *task.scenario, wire = task.wire](CaseResult& result) {
+        return diff_case(fixture, wire, *reference_, *target_, settings_, result);
+      };
     }
     return run_.finish(std::move(tasks), std::bind_front(&Exploration::both_offer, this));
-  }
-
-  Status compare(const Case* fixture, Wire wire, CaseResult& result) const {
-    Case scenario = *fixture;
-    scenario.probe.reset();
-    const Status taken = take_expectations(*reference_, wire, scenario);
-    if (taken.code() != Code::kUnimplemented) OIP_TRY(taken);
-    result.reason = taken.message();
-    if (taken.ok()) OIP_TRY(run_case(scenario, wire, *target_, settings_, result));
-    OIP_ASSIGN(const bool steady,
-               result.findings.empty() ? true : repeats_itself(*reference_, wire, scenario));
-    if (steady) return {};
-    result.findings.clear();
-    result.reason = "the reference is not deterministic";
-    return {};
   }
 
   Result<int> generate() {
@@ -129,6 +124,10 @@ class Exploration {
     OIP_TRY(peer.status());
     OIP_TRY(found.status());
     run_.set_server(found->server);
+    // From these the targets learn whether their servers take binary tensors.
+    for (const Subject& subject : found->subjects) {
+      if (subject.works_somewhere()) cases_.push_back({.steps = {{.exchanges = {{*subject.plain}}}}});
+    }
 
     Explorer explorer(*target_, settings_, options_.habits.seed,
                       {options_.requests, std::chrono::duration<double>(options_.seconds)},
@@ -143,6 +142,8 @@ class Exploration {
                              *target_, reference_));
       Quarry& quarry = quarries.back();
       quarry.diffs = options_.diffs;
+      quarry.may_crash =
+          options_.allow_crashes || (!options_.server.names_a_server() && !options_.against.names_a_server());
       notes.push_back(
           fmt::format("model {} is judged {}", cite(quarry.subject.name), how_it_is_judged(quarry)));
       std::ranges::move(explorer.tasks_for(quarry), std::back_inserter(tasks));
@@ -151,12 +152,13 @@ class Exploration {
     std::ranges::stable_partition(
         tasks, [](const Task& task) { return !task.blank.id.ends_with("/invalid/" + task.blank.wire); });
     run_.add_rerun_flags({"--requests", std::to_string(options_.requests)});
+    if (options_.allow_crashes) run_.add_rerun_flags({"--allow-crashes"});
     return run_.finish(std::move(tasks), std::bind_front(&Exploration::both_offer, this), std::move(notes));
   }
 
   const ExploreOptions& options_;
   CheckRun& run_;
-  std::span<const Case> cases_;  // The fixtures, or the sample.
+  std::vector<Case> cases_;  // The fixtures, or the sample and the plain requests.
   RunSettings settings_ = run_.settings();
   std::unique_ptr<Target> target_;
   std::unique_ptr<Target> other_;
@@ -169,15 +171,17 @@ int explore_command(const ExploreOptions& options) {
   CheckRun run(options, options.paths.empty());
   const std::vector<std::string> paths = options.sample ? std::vector{*options.sample} : options.paths;
   Suite suite;
-  if (!run.start(kDefaultProbeReplyBytes, [&] {
-        return paths.empty() ? Diagnostics()
-                             : (suite = load_fixture_paths(paths, options.runtime)).diagnostics;
-      }))
-    return kExitBadInput;
+  run.add_inputs({options.oracle.value_or("")});
+  run.add_inputs(header_files(options.against));
+  const auto load = [&] {
+    if (!paths.empty()) suite = run.load_fixtures(paths);
+    return suite.diagnostics;
+  };
+  if (!run.start(kDefaultProbeReplyBytes, load)) return kExitBadInput;
   run.access().flags.command = options.diffs ? "diff" : "explore";
   run.add_rerun_flags(subject_flags(options));
   if (options.habits.seed == 0) run.add_rerun_flags({"--seed", "0"});
-  const Result<int> status = Exploration(options, run, suite.cases).finish();
+  const Result<int> status = Exploration(options, run, std::move(suite.cases)).finish();
   return status.ok() ? *status : run.give_up(status.status());
 }
 

@@ -18,6 +18,17 @@ CLI::Option* add_paths(CLI::App& command, std::vector<std::string>& paths) {
       ->type_name("");
 }
 
+void add_allow_files(CLI::App& command, RuntimeOptions& options) {
+  add_repeatable(command, "--allow-files", options.allowed_folders, "DIR",
+                 "Let fixtures read the files below this folder")
+      ->check(CLI::Validator(CLI::ExistingDirectory).description(""));
+}
+
+void add_skip_missing_models(CLI::App& command, CheckOptions& options) {
+  command.add_flag("--skip-missing-models", options.skip_missing_models,
+                   "Skip a case whose model the server lacks, which otherwise fails");
+}
+
 void add_selection(CLI::App& command, SelectionOptions& options) {
   add_repeatable(command, "--filter", options.filters, "GLOB", "Only cases whose id matches (* and ?)");
   add_repeatable(command, "--wire", options.wires, "FORM", "Only this wire form")
@@ -112,7 +123,8 @@ void add_server(CLI::App& command, ServerOptions& options) {
       ->expected(0, 1)
       ->default_str("60")
       ->check(check_timeout);
-  add_repeatable(command, "--header", options.headers, "'NAME: VALUE'", "Send this with every request");
+  add_repeatable(command, "-H,--header", options.headers, "'NAME: VALUE'",
+                 "Send this with every request, or each line of @FILE");
   CLI::Option* cacert = add_pem(command, "--cacert", options.cacert, "Trust only these certificates");
   CLI::Option* cert = add_pem(command, "--cert", options.cert, "The client's certificate");
   add_pem(command, "--key", options.key, "Its private key")->needs(cert);
@@ -126,7 +138,9 @@ void add_server(CLI::App& command, ServerOptions& options) {
 void add_checking(CLI::App& command, CheckOptions& options) {
   add_server(command, options.server);
   add_selection(command, options);
-  command.add_flag("--strict", options.strict, "Fail on warnings too");
+  add_allow_files(command, options.runtime);
+  command.add_flag("--strict", options.strict,
+                   "Fail on warnings too, and if a fixture's optional tensor is refused");
   command.add_option("--known-failures", options.known_failures, "Cases that are expected to fail")
       ->type_name("FILE");
   command.add_option("--json", options.json, "Write a JSON report")->type_name("FILE");
@@ -143,21 +157,26 @@ void add_checking(CLI::App& command, CheckOptions& options) {
 
 void add_probing(CLI::App& command, CheckOptions& options) {
   command.add_flag("--allow-reload", options.allow_reload,
-                   "Let a probe unload the first model, and load it again");
+                   "Let a probe or a raw step load and unload models");
   command.add_flag("--allow-shared-memory", options.allow_shared_memory,
-                   "Let a probe register shared memory with the server");
+                   "Let a probe or a raw step register shared memory with the server");
   command.add_flag("--in-process", options.in_process,
                    "Load backend libraries in this process, for a debugger");
 }
 
 void add_subjects(CLI::App& command, ConformOptions& options) {
   command.add_option("--model", options.models, "The models to send requests to")->type_name("NAME");
+  command
+      .add_option("--model-version", options.model_version, "Their version, for a server that demands one")
+      ->type_name("VERSION");
   command.add_flag("--echo", options.echo, "The models return their inputs");
   command.add_option("--sample", options.sample, "A fixture with a valid request")->type_name("FIXTURE");
 }
 
 void add_exploring(CLI::App& command, ExploreOptions& options, const char* model_flag) {
   add_subjects(command, options);
+  command.add_flag("--allow-crashes", options.allow_crashes,
+                   "Also send another server the huge sizes that are known to abort some");
   add_limit(command, "--requests", options.requests, 1, "Stop after so many");
   command.add_option("--seconds", options.seconds, "Or after so long")
       ->type_name("SECONDS")
@@ -190,6 +209,7 @@ CLI::App* add_run(CLI::App& app, RunOptions& options) {
   run.footer("Example: oipcheck run bug.yaml --rest http://127.0.0.1:8000 --model-map echo=my_model");
   add_paths(run, options.paths);
   add_checking(run, options);
+  add_skip_missing_models(run, options);
   add_repeatable(run, "--model-map", options.model_map, "OURS=THEIRS",
                  "That server's name for a fixture's model");
   for_the_embedded_mock(add_device(run, options.device));
@@ -218,7 +238,7 @@ CLI::App* add_conform(CLI::App& app, ConformOptions& options) {
       ->type_name("FILE")
       ->needs(library);
   add_device(conform, options.device)->needs(library);
-  for_the_embedded_mock(library)->excludes("--model")->excludes("--echo");
+  for_the_embedded_mock(library)->excludes("--model")->excludes("--model-version")->excludes("--echo");
   for (CLI::Option* habit : add_habits(conform, options.habits))
     for_the_embedded_mock(habit)->excludes(library);
   return &conform;
@@ -241,9 +261,11 @@ CLI::App* add_diff(CLI::App& app, ExploreOptions& options) {
       "1e-5");
   options.diffs = true;
   add_exploring(diff, options, "--against-model");
+  add_skip_missing_models(diff, options);
   add_paths(diff, options.paths)
       ->description("Fixtures to send; by default, requests are generated")
-      ->excludes("--model");
+      ->excludes("--model")
+      ->excludes("--model-version");
   diff.add_option("--against-rest", options.against.rest, "The reference's REST address")
       ->type_name("URL")
       ->excludes("--against-model");
@@ -260,6 +282,7 @@ CLI::App* add_list(CLI::App& app, ListOptions& options) {
   list.footer("Example: oipcheck list --filter 'memory/*' --wire direct");
   CLI::Option* paths = add_paths(list, options.paths);
   add_selection(list, options);
+  add_allow_files(list, options.runtime);
   for (CLI::Option* flag :
        {list.add_flag("--rules", options.rules, "The protocol's rules instead"),
         list.add_flag("--backend-rules", options.backend_rules, "The rules for a Triton backend instead"),
@@ -269,6 +292,14 @@ CLI::App* add_list(CLI::App& app, ListOptions& options) {
     flag->excludes(paths)->excludes("--filter")->excludes("--wire");
   list.add_flag("-v,--verbose", options.verbose, "Describe each of those, after a tab");
   return &list;
+}
+
+CLI::App* add_lint(CLI::App& app, LintOptions& options) {
+  CLI::App& lint = *app.add_subcommand("lint", "Check fixtures, model files and Triton model repositories");
+  lint.footer("Example: oipcheck lint fixtures model_repository");
+  lint.add_option("PATH", options.paths, "Files or folders")->type_name("")->required();
+  add_allow_files(lint, options.runtime);
+  return &lint;
 }
 
 CLI::App* add_mock(CLI::App& app, MockOptions& options) {
@@ -309,6 +340,7 @@ CLI::App* add_mock(CLI::App& app, MockOptions& options) {
   add_habits(mock, options.habits);
   add_runtime(mock, options.runtime);
   add_libraries(mock, options.runtime);
+  add_allow_files(mock, options.runtime);
   add_choice(mock, "--compute-units", options.runtime.compute_units,
              {kComputeUnits.begin(), kComputeUnits.end()}, "For Core ML models");
   mock.add_flag("--made-up-outputs", options.runtime.made_up_outputs,

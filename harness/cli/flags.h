@@ -12,6 +12,7 @@ CLI::App* add_conform(CLI::App& app, ConformOptions& options);
 CLI::App* add_explore(CLI::App& app, ExploreOptions& options);
 CLI::App* add_diff(CLI::App& app, ExploreOptions& options);
 CLI::App* add_list(CLI::App& app, ListOptions& options);
+CLI::App* add_lint(CLI::App& app, LintOptions& options);
 CLI::App* add_mock(CLI::App& app, MockOptions& options);
 
 }  // namespace oipcheck

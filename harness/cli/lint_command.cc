@@ -29,15 +29,16 @@ void warn_of_yaml_in(const std::string& repository, std::span<const std::string>
 
 }  // namespace
 
-int lint_command(const std::vector<std::string>& paths) {
+int lint_command(const LintOptions& options) {
+  const std::vector<std::string>& paths = options.paths;
   const auto [repositories, model_files, fixtures] = sort_model_paths(paths);
 
-  Suite suite = fixtures.empty() ? Suite() : load_fixture_paths(fixtures);
+  Suite suite = fixtures.empty() ? Suite() : load_fixture_paths(fixtures, allowing(paths, options.runtime));
   Diagnostics& errors = suite.diagnostics;
   check_names(suite.cases, errors);
   // Reads the model files, and holds stubs against their models.
   if (!model_files.empty() || (!repositories.empty() && !suite.stubs.empty()))
-    find_model_sources(paths, {}, errors);
+    find_model_sources(paths, options.runtime, errors);
 
   Diagnostics warnings;
   RepositoryReader reader(repositories);

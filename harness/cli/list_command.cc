@@ -36,7 +36,7 @@ int list_command(const ListOptions& options) {
   if (options.rules || options.backend_rules || options.faults || options.field_faults || options.quirks)
     return kExitOk;
 
-  const Suite suite = load_fixture_paths(options.paths);
+  const Suite suite = load_fixture_paths(options.paths, options.runtime);
   if (print_faults(suite.diagnostics)) return kExitBadInput;
   const Selection selection = selection_of(options);
   std::vector<std::string> ids;
@@ -45,6 +45,8 @@ int list_command(const ListOptions& options) {
       if (selection.includes(scenario.id_on(wire), wire)) ids.push_back(scenario.id_on(wire));
     }
   }
+  if (const auto idle = selection.idle_filter(ids))
+    return fail(kExitBadInput, "no case matches --filter " + cite(*idle));
   for (const std::set<std::string> own = selection.shard_of(ids); const std::string& id : ids) {
     if (own.contains(id)) std::cout << id << '\n';
   }

@@ -1,9 +1,13 @@
+#include <fcntl.h>
+#include <unistd.h>
 #include <csignal>
 #include <iostream>
 
 #include "harness/backends/worker.h"
 #include "harness/cli/flags.h"
 #include "harness/cli/shared_steps.h"
+#include "harness/reports/masking.h"
+#include "harness/targets/interruption.h"
 
 namespace oipcheck {
 namespace {
@@ -18,18 +22,14 @@ int dispatch(int argc, char** argv) {
   ExploreOptions explore_options;
   ExploreOptions diff_options;
   ListOptions list_options;
-  std::vector<std::string> lint_paths;
+  LintOptions lint_options;
   MockOptions mock_options;
   const CLI::App* run = add_run(app, run_options);
   const CLI::App* conform = add_conform(app, conform_options);
   const CLI::App* explore = add_explore(app, explore_options);
   const CLI::App* diff = add_diff(app, diff_options);
   const CLI::App* list = add_list(app, list_options);
-  CLI::App* lint = app.add_subcommand("lint", "Check fixtures, model files and Triton model repositories");
-  lint->footer("Example: oipcheck lint fixtures model_repository")
-      ->add_option("PATH", lint_paths, "Files or folders")
-      ->type_name("")
-      ->required();
+  const CLI::App* lint = add_lint(app, lint_options);
   const CLI::App* mock = add_mock(app, mock_options);
   try {
     app.parse(argc, argv);
@@ -47,10 +47,27 @@ int dispatch(int argc, char** argv) {
   if (explore->parsed()) return explore_command(explore_options);
   if (diff->parsed()) return explore_command(diff_options);
   if (list->parsed()) return list_command(list_options);
-  if (lint->parsed()) return lint_command(lint_paths);
+  if (lint->parsed()) return lint_command(lint_options);
   if (mock->parsed()) return mock_command(mock_options);
   std::cerr << app.help();
   return kExitBadInput;
+}
+
+int run_program(int argc, char** argv) {
+  Secrets& secrets = known_secrets();
+  const MaskedStream out(std::cout, secrets, &Secrets::mask_the_certain);
+  const MaskedStream errors(std::cerr, secrets, &Secrets::mask);
+  // The next file to be opened would take the place of a closed one, and get all that is printed.
+  if (fcntl(STDOUT_FILENO, F_GETFD) < 0) return fail(kExitBroken, "standard output is closed");
+  int status = kExitBroken;
+  try {
+    secrets.add_arguments(std::vector<std::string>(argv + 1, argv + argc));
+    status = dispatch(argc, argv);
+  } catch (const std::exception& error) {
+    fail(kExitBroken, fmt::format("internal error: {}", error.what()));
+  }
+  if (std::cout.flush()) return status;
+  return fail(status == kExitOk ? kExitBroken : status, "cannot write to standard output");
 }
 
 }  // namespace
@@ -59,10 +76,7 @@ int dispatch(int argc, char** argv) {
 int main(int argc, char** argv) {
   // A peer that closes its socket mid-message must not kill the process.
   std::signal(SIGPIPE, SIG_IGN);
-  try {
-    return oipcheck::dispatch(argc, argv);
-  } catch (const std::exception& error) {
-    std::cerr << "oipcheck: internal error: " << error.what() << '\n';
-    return oipcheck::kExitBroken;
-  }
+  const int status = oipcheck::run_program(argc, argv);
+  oipcheck::pass_on_interruption();
+  return status;
 }

@@ -6,7 +6,7 @@ namespace oipcheck {
 
 Result<std::unique_ptr<ProbedServer>> ProbedServer::open(const CheckOptions& options, ServerAccess access,
                                                          std::vector<ModelSpec> models,
-                                                         std::span<const std::string> awaited) {
+                                                         std::span<const ModelVersion> awaited) {
   auto server = std::make_unique<ProbedServer>();
   if (!options.server.names_a_server()) {
     OIP_ASSIGN(ServiceOptions service, service_options(options.habits));

@@ -14,7 +14,7 @@ class ProbedServer {
   // `awaited` are the models that --wait-ready is about.
   static Result<std::unique_ptr<ProbedServer>> open(const CheckOptions& options, ServerAccess access,
                                                     std::vector<ModelSpec> models,
-                                                    std::span<const std::string> awaited);
+                                                    std::span<const ModelVersion> awaited);
 
   RemotePeer& peer() { return *peer_; }
 
@@ -23,10 +23,5 @@ class ProbedServer {
   std::optional<MockHost> mock_;
   std::optional<RemotePeer> peer_;
 };
-
-inline Permissions permissions_of(const CheckOptions& options) {
-  const bool embedded = !options.server.names_a_server();
-  return {embedded || options.allow_reload, embedded || options.allow_shared_memory};
-}
 
 }  // namespace oipcheck

@@ -12,7 +12,7 @@
 namespace oipcheck {
 namespace {
 
-// A name that no case uses is a slip that would leave cases skipped, unnoticed.
+// A name that no case uses may be a slip.
 Result<ModelMap> parse_model_map(const std::vector<std::string>& pairs, std::span<const Case> cases) {
   std::set<std::string_view> used;
   for (const Case& scenario : cases) {
@@ -35,11 +35,13 @@ Result<ModelMap> parse_model_map(const std::vector<std::string>& pairs, std::spa
 }
 
 Result<std::unique_ptr<Target>> make_target(const RunOptions& options, const ServerAccess& access,
-                                            std::span<const Case> cases) {
+                                            const std::vector<Case>& cases) {
   if (options.server.names_a_server()) {
-    OIP_ASSIGN(ModelMap model_map, parse_model_map(options.model_map, cases));
-    OIP_ASSIGN(Endpoints endpoints, connect(access, {}));
-    return make_remote_target(std::move(endpoints), std::move(model_map), cases);
+    RemoteTerms terms = terms_of(options);
+    OIP_ASSIGN(terms.model_map, parse_model_map(options.model_map, cases));
+    OIP_ASSIGN(Endpoints endpoints,
+               connect(access, models_to_await(options, cases, terms.model_map), terms.skips_missing_models));
+    return make_remote_target(std::move(endpoints), std::move(terms), cases);
   }
   if (!options.model_map.empty()) return invalid_argument("--model-map needs --rest or --grpc");
   return open_embedded_target(options, access.remote.timeout);
@@ -47,10 +49,13 @@ Result<std::unique_ptr<Target>> make_target(const RunOptions& options, const Ser
 
 Task probing_task(const RunOptions& options, CheckRun& run, Task task) {
   task.run = [&options, &run, &scenario = *task.scenario, wire = task.wire](CaseResult& result) {
+    // The run has waited for the server already.
+    ServerAccess access = run.access();
+    access.wait_seconds.reset();
     OIP_ASSIGN(const auto server,
-               ProbedServer::open(options, run.access(),
+               ProbedServer::open(options, std::move(access),
                                   scenario.models.empty() ? builtin_models() : scenario.models, {}));
-    return run_probe_case(scenario, wire, server->peer(), permissions_of(options), run.settings(), result);
+    return run_probe_case(scenario, wire, server->peer(), terms_of(options), run.settings(), result);
   };
   return task;
 }
@@ -61,7 +66,7 @@ int run_command(const RunOptions& options) {
   CheckRun run(options);
   Suite suite;
   const auto load = [&] {
-    suite = load_fixture_paths(options.job ? std::vector{options.job->file} : options.paths, options.runtime);
+    suite = run.load_fixtures(options.paths);
     check_libraries(suite.cases, !options.server.names_a_server(), suite.diagnostics);
     check_names(suite.cases, suite.diagnostics);
     return suite.diagnostics;

@@ -17,7 +17,7 @@ Status add_addresses(const ServerOptions& options, ServerAccess& access) {
   if (options.rest) {
     OIP_ASSIGN(BaseUrl base, parse_base_url(*options.rest));
     if (base.login) {
-      access.secrets.add_login(*base.login);
+      known_secrets().add_login(*base.login);
       access.flags.curl.insert(access.flags.curl.end(), {"--user", kMask});
       base.url.insert(base.url.find("//") + 2, fmt::format("{}@", kMask));
     }
@@ -34,12 +34,22 @@ Status add_credentials(const ServerOptions& options, ServerAccess& access) {
     if (!path.empty()) add_to_both(access.flags, {flag, path});
   }
   if (options.insecure) add_to_both(access.flags, {"--insecure"});
-  for (const std::string& line : options.headers) {
-    OIP_ASSIGN(const auto header, parse_header(line));
-    const auto& [name, value] = access.remote.connection.headers.emplace_back(header);
-    access.secrets.add_header(name, value);
-    add_to_both(access.flags,
-                {"--header", fmt::format("{}: {}", name, to_lower(name) == "host" ? value : kMask)});
+  for (const std::string& argument : options.headers) {
+    const bool from_a_file = argument.starts_with('@');
+    Headers headers;
+    if (from_a_file) {
+      OIP_ASSIGN(headers, read_header_file(argument.substr(1)));
+    } else {
+      OIP_ASSIGN(headers.emplace_back(), parse_header(argument));
+    }
+    if (from_a_file) add_to_both(access.flags, {"--header", argument});
+    for (const auto& [name, value] : headers) {
+      access.remote.connection.headers.emplace_back(name, value);
+      known_secrets().add_header(name, value);
+      if (!from_a_file)
+        add_to_both(access.flags,
+                    {"--header", fmt::format("{}: {}", name, to_lower(name) == "host" ? value : kMask)});
+    }
   }
   return {};
 }
@@ -69,12 +79,24 @@ Result<ServerAccess> server_access(const ServerOptions& options, std::size_t def
   return access;
 }
 
-Result<Endpoints> connect(const ServerAccess& access, std::span<const std::string> models) {
+Result<Endpoints> connect(const ServerAccess& access, std::span<const ModelVersion> models,
+                          bool may_be_missing) {
   OIP_ASSIGN(Endpoints endpoints, make_endpoints(access.remote));
   if (!access.wait_seconds) return endpoints;
   const auto deadline = std::chrono::steady_clock::now() + in_milliseconds(*access.wait_seconds);
-  for (auto& [transport, endpoint] : endpoints) OIP_TRY(endpoint.wait_until_ready(models, deadline));
+  for (auto& [transport, endpoint] : endpoints) {
+    const Status status = endpoint.wait_until_ready(models, deadline);
+    if (!may_be_missing || models.empty()) OIP_TRY(status);
+  }
   return endpoints;
+}
+
+std::vector<std::string> header_files(const ServerOptions& options) {
+  std::vector<std::string> files;
+  for (const std::string& argument : options.headers) {
+    if (argument.starts_with('@')) files.push_back(argument.substr(1));
+  }
+  return files;
 }
 
 }  // namespace oipcheck

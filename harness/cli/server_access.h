@@ -11,13 +11,19 @@ namespace oipcheck {
 struct ServerAccess {
   RemoteOptions remote;
   std::optional<double> wait_seconds;
-  Secrets secrets;
+
   RerunFlags flags;
 };
 
+// Adds the credentials to known_secrets().
 Result<ServerAccess> server_access(const ServerOptions& options, std::size_t default_max_reply_bytes);
 
-// Waits for the models, or with none for the server, if the user has asked for that.
-Result<Endpoints> connect(const ServerAccess& access, std::span<const std::string> models);
+// Waits for the models, or with none for the server, if the user has asked for that. Models that may be
+// missing are waited for just the same.
+Result<Endpoints> connect(const ServerAccess& access, std::span<const ModelVersion> models,
+                          bool may_be_missing = false);
+
+// The files that --header @FILE names.
+std::vector<std::string> header_files(const ServerOptions& options);
 
 }  // namespace oipcheck

@@ -73,7 +73,7 @@ std::vector<InferRequest> valid_requests(std::span<const Case> cases) {
 
 Result<std::vector<ModelChoice>> choose_models(const ConformOptions& options, std::span<const Case> sample) {
   if (options.models.empty()) {
-    if (options.server.names_a_server() || options.echo || options.sample)
+    if (options.server.names_a_server() || options.echo || options.sample || !options.model_version.empty())
       return invalid_argument("name a model with --model");
     return std::vector<ModelChoice>();
   }
@@ -84,8 +84,8 @@ Result<std::vector<ModelChoice>> choose_models(const ConformOptions& options, st
     if (find_named(models, name) != nullptr) continue;
     auto request = std::ranges::find(requests, name, &InferRequest::model);
     if (request == requests.end() && options.models.size() == 1) request = requests.begin();
-    models.push_back(
-        {name, options.echo, request == requests.end() ? std::nullopt : std::optional(*request)});
+    models.push_back({name, options.echo, request == requests.end() ? std::nullopt : std::optional(*request),
+                      terms_of(options).may, options.model_version});
   }
   if (options.sample &&
       std::ranges::none_of(models, [](const ModelChoice& model) { return model.sample.has_value(); }))
@@ -97,6 +97,7 @@ Result<std::vector<ModelChoice>> choose_models(const ConformOptions& options, st
 std::vector<std::string> subject_flags(const ConformOptions& options) {
   std::vector<std::string> words;
   for (const std::string& model : options.models) words.insert(words.end(), {"--model", model});
+  if (!options.model_version.empty()) words.insert(words.end(), {"--model-version", options.model_version});
   if (options.echo) words.emplace_back("--echo");
   if (options.sample) words.insert(words.end(), {"--sample", *options.sample});
   return words;
@@ -125,6 +126,36 @@ Result<std::unique_ptr<Target>> open_embedded_target(const CheckOptions& options
   OIP_ASSIGN(ServiceOptions service, service_options(options.habits));
   OIP_ASSIGN(auto device, open_device(options.device));
   return make_embedded_target(std::move(device), timeout, std::move(service));
+}
+
+RemoteTerms terms_of(const CheckOptions& options) {
+  const bool embedded = !options.server.names_a_server();
+  return {.may = {embedded || options.allow_reload, embedded || options.allow_shared_memory},
+          .skips_missing_models = options.skip_missing_models};
+}
+
+std::vector<ModelVersion> models_to_await(const ConformOptions& options) {
+  std::vector<ModelVersion> models;
+  models.reserve(options.models.size());
+  for (const std::string& name : options.models) models.push_back({name, options.model_version});
+  return models;
+}
+
+std::vector<ModelVersion> models_to_await(const CheckOptions& options, std::span<const Case> cases,
+                                          const ModelMap& model_map) {
+  if (!options.server.wait_seconds) return {};
+  const Selection selection = selection_of(options);
+  std::set<ModelVersion> models;
+  for (const Case& scenario : cases) {
+    const auto is_selected = [&](Wire wire) { return selection.includes(scenario.id_on(wire), wire); };
+    // No server has all the models of the built-in fixtures.
+    if (scenario.built_in || mock_control_needed(scenario) ||
+        std::ranges::none_of(scenario.wires, is_selected))
+      continue;
+    models.merge(models_needed(scenario, model_map));
+    if (scenario.probe) models.insert({scenario.probe->model, scenario.probe->version});
+  }
+  return {models.begin(), models.end()};
 }
 
 }  // namespace oipcheck

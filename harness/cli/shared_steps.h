@@ -7,6 +7,7 @@
 #include "conformance/probes/subject.h"
 #include "harness/cli/commands.h"
 #include "harness/runner/runner.h"
+#include "harness/targets/remote_target.h"
 #include "mocks/service/service.h"
 
 // What several commands do alike.
@@ -41,5 +42,13 @@ Result<ServiceOptions> service_options(const HabitOptions& options);
 
 // "sim", "cuda", or "auto" for CUDA where there is a GPU.
 Result<std::unique_ptr<Device>> open_device(std::string_view name);
+
+// The embedded mock allows everything.
+RemoteTerms terms_of(const CheckOptions& options);
+
+// The models that --wait-ready is about: those of --model, or those that the selected cases need.
+std::vector<ModelVersion> models_to_await(const ConformOptions& options);
+std::vector<ModelVersion> models_to_await(const CheckOptions& options, std::span<const Case> cases,
+                                          const ModelMap& model_map);
 
 }  // namespace oipcheck

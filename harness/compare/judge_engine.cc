@@ -85,7 +85,7 @@ Findings judge_engine(const Step& step, const EngineRecord& record) {
   for (std::size_t i = 0; i < expected.states.size(); ++i)
     append(findings, judge_state(expected.states[i], record.states.at(i)));
   for (const std::string& reason : record.idle_faults)
-    findings.push_back({step.at, "a fault never struck: " + reason});
+    findings.push_back(finding_of(Symptom::kIdleFault, step.at, "a fault never struck: " + reason));
   return findings;
 }
 

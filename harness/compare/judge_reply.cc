@@ -60,20 +60,26 @@ class ReplyJudge {
   }
 
  private:
-  void add(std::string message) { findings_.push_back({expected_.at, std::move(message)}); }
+  void add(std::string message, Symptom symptom = Symptom::kOther) {
+    findings_.push_back(finding_of(symptom, expected_.at, std::move(message), reply_.message));
+  }
 
   bool check_outcome() {
-    std::string wanted;
-    if (expected_.status && reply_.status != *expected_.status) {
-      wanted = status_text(*expected_.status, transport_);
-    } else if (expected_.error && !reply_.refused() && (!expected_.status || reply_.code == Code::kOk)) {
-      wanted = "the server's own error";
-    } else if (!expected_.error && (!expected_.status || expected_.reads_response()) &&
-               reply_.outcome != Outcome::kSuccess) {
-      wanted = "success";
+    const auto miss = [this](std::string_view wanted, Symptom symptom) {
+      add(fmt::format("expected {}, got {}", wanted, describe(reply_)), symptom);
+      return false;
+    };
+    if (expected_.status && reply_.status != *expected_.status)
+      return miss(status_text(*expected_.status, transport_), Symptom::kOther);
+    if (expected_.error) {
+      if (reply_.refused() || (expected_.status && reply_.code != Code::kOk)) return true;
+      return miss("the server's own error", reply_.succeeded() ? Symptom::kSuccess : Symptom::kOther);
     }
-    if (!wanted.empty()) add(fmt::format("expected {}, got {}", wanted, describe(reply_)));
-    return wanted.empty();
+    // A status of 200 may come with nothing but an error, which only a pinned body can want.
+    const bool must_succeed =
+        !expected_.status || expected_.reads_response() || (!expected_.allows_failure() && !expected_.body);
+    if (must_succeed && !reply_.succeeded()) return miss("success", Symptom::kRefusal);
+    return true;
   }
 
   void check_error(const ExpectedError& error) {
@@ -142,9 +148,10 @@ Findings judge_against(const Exchange& exchange, const ExpectedReply& expected, 
   for (std::size_t i = 0; i < expected.any_of.size(); ++i) {
     const Findings misses = judge_against(exchange, expected.any_of[i], reply);
     if (misses.empty()) return {};
-    for (const Finding& miss : misses) {
-      findings.push_back({miss.at, fmt::format("not alternative {} of {}: {}", i + 1, expected.any_of.size(),
-                                               miss.message)});
+    for (Finding miss : misses) {
+      miss.message = fmt::format("not alternative {} of {}: {}", i + 1, expected.any_of.size(), miss.message);
+      if (miss.symptom == Symptom::kSuccess) miss.symptom = Symptom::kNoRefusal;
+      findings.push_back(std::move(miss));
     }
   }
   return findings;
@@ -153,6 +160,10 @@ Findings judge_against(const Exchange& exchange, const ExpectedReply& expected, 
 }  // namespace
 
 Findings judge_reply(const Exchange& exchange, const Reply& reply) {
+  if (reply.outcome == Outcome::kTimeout)
+    return {finding_of(Symptom::kTimeout, exchange.expect.at, describe(reply))};
+  if (reply.outcome == Outcome::kDropped)
+    return {finding_of(Symptom::kDropped, exchange.expect.at, describe(reply))};
   if (!reply.answered()) return {{exchange.expect.at, describe(reply)}};
   return judge_against(exchange, exchange.expect, reply);
 }

@@ -4,6 +4,7 @@
 #include "harness/explore/shrinker.h"
 #include "harness/explore/symptom.h"
 #include "harness/runner/stand_in.h"
+#include "harness/targets/interruption.h"
 
 namespace oipcheck {
 namespace {
@@ -16,9 +17,23 @@ std::size_t count_requests(const Plan& plan) {
   return count;
 }
 
+std::string signature_of(const Quarry& quarry, const Finding& finding, Wire wire) {
+  return fmt::format("{} {} {}", quarry.subject.name, static_cast<int>(finding.severity),
+                     signature_of_symptom(finding, wire));
+}
+
+// Why the form is left alone. A refusal is no excuse in a comparison, since the reference may take the form.
+std::string excuse_of(const Quarry& quarry, Wire wire) {
+  const auto form = quarry.subject.forms.find(wire);
+  if (form == quarry.subject.forms.end()) return "";
+  const bool against_a_server = quarry.diffs && !quarry.reference->model;
+  if (against_a_server && form->second.reply.refused()) return "";
+  return form->second.excuse;
+}
+
 }  // namespace
 
-std::vector<Task> Explorer::tasks_for(const Quarry& quarry) {
+std::vector<Task> Explorer::tasks_for(Quarry& quarry) {
   std::vector<Task> tasks;
   for (const Wire wire : kWires) {
     for (const Theme theme : themes_for(quarry, wire)) {
@@ -35,32 +50,88 @@ std::vector<Task> Explorer::tasks_for(const Quarry& quarry) {
   return tasks;
 }
 
-Result<std::optional<CaseResult>> Explorer::try_plan(const Quarry& quarry, const Plan& plan) {
-  const Result<Case> scenario = realize(quarry, plan);
-  if (scenario.status().code() == Code::kUnimplemented) return std::optional<CaseResult>();
-  OIP_TRY(scenario.status());
+Result<CaseResult> Explorer::try_plan(const Quarry& quarry, const Plan& plan) {
   CaseResult result;
+  std::optional<Case> scenario = requests_of(quarry, plan);
+  if (!scenario) {
+    result.skip({"no request could be judged"});
+    return result;
+  }
+  const bool consulted = needs_the_reference(quarry, plan);
+  if (consulted) {
+    OIP_ASSIGN(Consultation answers, consult(*quarry.reference, plan.wire, *scenario));
+    if (answers.setback.has_ended()) {
+      if (answers.setback.failures.empty()) answers.setback.failures = {*scenario};
+      return std::move(answers.setback);
+    }
+    scenario = std::move(answers.scenario);
+    const bool compares_outputs = set_aside(quarry.varying, *scenario, result);
+    if (!compares_outputs && quarry.diffs && !result.caveats.empty()) {
+      result.skip({"the reference is not deterministic"});
+      return result;
+    }
+  }
+  if (!quarry.diffs) settle_expectations(quarry, plan, *scenario);
+
   RunSettings settings = settings_;
   settings.keep_failures = true;
-  OIP_TRY(run_case(*scenario, plan.wire, target_, settings, result));
+  OIP_TRY(consulted ? run_against(*quarry.reference, *scenario, plan.wire, target_, settings, result)
+                    : run_case(*scenario, plan.wire, target_, settings, result));
   last_sent_[&quarry] = plan;
   // A planned fault need not strike, and then the request need not fail.
   std::erase_if(result.findings, [](const Finding& finding) {
-    return finding.message.starts_with("a fault never struck") ||
-           finding.message.starts_with(
-               "not alternative 2 of 2: expected the server's own error, got success");
+    return finding.symptom == Symptom::kIdleFault || finding.symptom == Symptom::kNoRefusal;
   });
-  return result.reason.empty() || !result.findings.empty() ? std::optional(std::move(result)) : std::nullopt;
+  return result;
+}
+
+Result<CaseResult> Explorer::judge_plan(Quarry& quarry, const Plan& plan) {
+  OIP_ASSIGN(CaseResult result, try_plan(quarry, plan));
+  const auto is_a_new_difference = [&](const Finding& finding) {
+    return is_a_difference(finding) && !excuses_.contains(signature_of(quarry, finding, plan.wire));
+  };
+  if (!needs_the_reference(quarry, plan) || std::ranges::none_of(result.findings, is_a_new_difference))
+    return result;
+
+  // The failure has the answers that it was held against, up to the step that failed.
+  const Case& answered = result.failures.front();
+  OIP_ASSIGN(const Variation variation,
+             find_variation(*quarry.reference, plan.wire, *requests_of(quarry, plan), answered));
+  if (variation.wholly) {
+    std::erase_if(result.findings, is_a_difference);
+    result.skip({"answers differ, but the reference does not repeat its own"});
+    return result;
+  }
+  if (variation.outputs.empty()) return result;
+  quarry.varying.insert(variation.outputs.begin(), variation.outputs.end());
+  return try_plan(quarry, plan);
+}
+
+// No plan holds anything open by now, so a server that goes on turning the plain request away is at fault.
+Status Explorer::check_whether_it_lasts(const Quarry& quarry, Wire wire, CaseResult& result) {
+  if (!quarry.subject.works(wire) || busy_for_good_.contains({&quarry, transport_of(wire)})) return {};
+  const Exchange plain{.request = *quarry.subject.plain, .expect = {.rule = "infer.ok"}};
+  RunSettings settings = settings_;
+  settings.patience = Patience::kLong;
+  settings.keep_failures = true;
+  CaseResult check;
+  OIP_TRY(run_case({.steps = {{.exchanges = {plain}}}}, wire, target_, settings, check));
+  const auto refusal = std::ranges::find(check.findings, Symptom::kRefusal, &Finding::symptom);
+  if (refusal == check.findings.end()) return {};
+  busy_for_good_.emplace(&quarry, transport_of(wire));
+  refusal->message += "\nthe server took this request before, and oipcheck holds nothing open";
+  result.findings.push_back(*refusal);
+  result.failures.push_back(check.failures.front());
+  return {};
 }
 
 Result<bool> Explorer::adopt(const Quarry& quarry, const Plan& plan, Failure& failure) {
   std::optional<Failure> found;
   for (int repeat = 0; repeat < 2; ++repeat) {
-    OIP_ASSIGN(const std::optional<CaseResult> result, try_plan(quarry, plan));
-    if (!result) return false;
-    const auto same = std::ranges::find(result->findings, kind_of_symptom(failure.finding), kind_of_symptom);
-    if (same == result->findings.end() || same->severity < failure.finding.severity) return false;
-    found = {plan, *same, result->failures.front()};
+    OIP_ASSIGN(const CaseResult result, try_plan(quarry, plan));
+    const auto same = std::ranges::find(result.findings, kind_of_symptom(failure.finding), kind_of_symptom);
+    if (same == result.findings.end() || same->severity < failure.finding.severity) return false;
+    found = {plan, *same, result.failures.front()};
   }
   // Another server could refuse an empty tensor, say, and so skip the saved case.
   if (carriage_of(found->scenario, Wire::kRestBinary).level >
@@ -71,6 +142,8 @@ Result<bool> Explorer::adopt(const Quarry& quarry, const Plan& plan, Failure& fa
 }
 
 Status Explorer::shrink(const Quarry& quarry, const Plan& earlier, Failure& failure) {
+  // Each try would cost a whole timeout, and may leave the server one worker short.
+  if (failure.finding.symptom == Symptom::kTimeout) return {};
   constexpr std::size_t kMaxTries = 1000;
   const auto deadline = Stopwatch::now() + std::chrono::seconds(30);
   OIP_ASSIGN(bool repeats, adopt(quarry, failure.plan, failure));
@@ -96,28 +169,17 @@ Status Explorer::shrink(const Quarry& quarry, const Plan& earlier, Failure& fail
 
 // If the server is lost meanwhile, the failure is reported as far as it has been shrunk.
 Status Explorer::follow_up(const Quarry& quarry, const Plan& earlier, Failure failure, CaseResult& result) {
-  const auto signature = [&] {
-    return fmt::format("{} {} {}", quarry.subject.name, static_cast<int>(failure.finding.severity),
-                       signature_of_symptom(failure.finding, failure.plan.wire));
-  };
+  const auto signature = [&] { return signature_of(quarry, failure.finding, failure.plan.wire); };
   const std::string first = signature();
   Status status = excuses_.contains(first) ? Status() : shrink(quarry, earlier, failure);
-  if (!status.ok() && failure.finding.severity == Severity::kWarning) {
+  if (!status.ok() && !interrupted() && failure.finding.severity == Severity::kWarning) {
     failure.finding.severity = Severity::kFailure;
     failure.finding.message += "\nthe server was lost after this request";
   }
   if (const auto known = excuses_.find(signature()); known != excuses_.end()) {
-    result.reason = known->second;
+    result.skip({known->second});
     excuses_.emplace(first, known->second);
     return status;
-  }
-  if (quarry.reference && status.ok() && is_a_difference(failure.finding)) {
-    const Result<bool> steady = repeats_itself(*quarry.reference, failure.plan.wire, failure.scenario);
-    if (steady.ok() && !*steady) {
-      result.reason = excuses_[first] = excuses_[signature()] =
-          "answers differ, but the reference does not repeat its own";
-      return {};
-    }
   }
   excuses_[first] = excuses_[signature()] = fmt::format("it finds only what {} has found", result.id);
   if (!quarry.own && settings_.keep_failures) add_stand_in(quarry.subject, failure.scenario);
@@ -129,29 +191,44 @@ Status Explorer::follow_up(const Quarry& quarry, const Plan& earlier, Failure fa
   return status;
 }
 
-Status Explorer::explore(const Quarry& quarry, Wire wire, Theme theme, CaseResult& result) {
+Status Explorer::explore(Quarry& quarry, Wire wire, Theme theme, CaseResult& result) {
   const std::size_t sharers = std::max<std::size_t>(tasks_left_(), 1);
   const Budget share{(left_.requests + sharers - 1) / sharers, left_.time / sharers};
-  if (const auto form = quarry.subject.forms.find(wire); form != quarry.subject.forms.end())
-    result.reason = form->second.excuse;
-  if (!result.reason.empty()) return {};
+  result.skip({excuse_of(quarry, wire)});
+  if (result.has_ended()) return {};
+
   PlanGenerator generator(quarry, wire, theme, fmt::format("{} {}", seed_, result.id));
-  std::size_t judged = 0;
+  // Where refusals are the point, one is as good as an answer.
+  const bool about_refusals = theme == Theme::kInvalid || theme == Theme::kFaults;
+  std::optional<Skip> why_unproven = Skip{"the budget is spent"};
   Budget spent;
   while (spent.requests < share.requests && spent.time < share.time) {
     const auto start = Stopwatch::now();
     const Plan earlier = last_sent_[&quarry];
     const Plan plan = generator.next();
-    OIP_ASSIGN(const std::optional<CaseResult> outcome, try_plan(quarry, plan));
+    OIP_ASSIGN(const CaseResult outcome, judge_plan(quarry, plan));
     spent = {spent.requests + count_requests(plan), spent.time + (Stopwatch::now() - start)};
-    if (!outcome) continue;
-    judged += count_requests(plan);
-    result.checked_rules |= outcome->checked_rules;
-    for (const Finding& finding : outcome->findings)
-      OIP_TRY(follow_up(quarry, earlier, {plan, finding, outcome->failures.front()}, result));
+    result.checked_rules |= outcome.checked_rules;
+    result.inferred = result.inferred || outcome.inferred;
+    result.caveats.insert(outcome.caveats.begin(), outcome.caveats.end());
+    if (outcome.skip_cause == Skip::Cause::kTurnedAway) OIP_TRY(check_whether_it_lasts(quarry, wire, result));
+    for (const Finding& finding : outcome.findings)
+      OIP_TRY(follow_up(quarry, earlier, {plan, finding, outcome.failures.front()}, result));
+
+    if (!why_unproven) continue;
+    if (!outcome.reason.empty()) {
+      why_unproven = {outcome.reason, outcome.skip_cause};
+    } else if (!varies_its_theme(quarry, plan, theme)) {
+      why_unproven = {
+          fmt::format("no request varied its {}", kThemeNames.at(static_cast<std::size_t>(theme)))};
+    } else if (!outcome.inferred && !about_refusals) {
+      why_unproven = {"every request that varied something was refused"};
+    } else {
+      why_unproven.reset();
+    }
   }
   left_ = {left_.requests - std::min(spent.requests, left_.requests), left_.time - spent.time};
-  if (judged == 0) result.reason = spent.requests == 0 ? "the budget is spent" : "no request could be judged";
+  if (why_unproven && result.reason.empty()) result.skip(*why_unproven);
   return {};
 }
 

@@ -22,8 +22,8 @@ class Explorer {
         left_(budget),
         tasks_left_(std::move(tasks_left)) {}
 
-  // One for each theme and form. The quarry and this must outlive them.
-  std::vector<Task> tasks_for(const Quarry& quarry);
+  // One for each theme and form. The quarry and this must outlive them, and they note in it what varies.
+  std::vector<Task> tasks_for(Quarry& quarry);
 
  private:
   struct Failure {
@@ -32,9 +32,12 @@ class Explorer {
     Case scenario;
   };
 
-  Status explore(const Quarry& quarry, Wire wire, Theme theme, CaseResult& result);
-  // Nothing if the plan is not valid.
-  Result<std::optional<CaseResult>> try_plan(const Quarry& quarry, const Plan& plan);
+  Status explore(Quarry& quarry, Wire wire, Theme theme, CaseResult& result);
+  // A plan that is not valid, or cannot be judged, has a reason and no findings.
+  Result<CaseResult> try_plan(const Quarry& quarry, const Plan& plan);
+  // The same, after setting aside the outputs that differ only because the reference does not repeat them.
+  Result<CaseResult> judge_plan(Quarry& quarry, const Plan& plan);
+  Status check_whether_it_lasts(const Quarry& quarry, Wire wire, CaseResult& result);
   // Whether it shows the same symptom twice in a row, which a leftover of an earlier plan would not.
   Result<bool> adopt(const Quarry& quarry, const Plan& plan, Failure& failure);
   Status shrink(const Quarry& quarry, const Plan& earlier, Failure& failure);
@@ -46,6 +49,7 @@ class Explorer {
   Budget left_;
   TaskCount tasks_left_;
   std::map<const Quarry*, Plan> last_sent_;
+  std::set<std::pair<const Quarry*, Transport>> busy_for_good_;
   std::map<std::string, std::string> excuses_;  // For not reporting a symptom again, by its signature.
 };
 

@@ -39,6 +39,23 @@ std::vector<Theme> themes_for(const Quarry& quarry, Wire wire) {
   return themes;
 }
 
+bool varies_its_theme(const Quarry& quarry, const Plan& plan, Theme theme) {
+  const InferRequest& plain = *quarry.subject.plain;
+  const auto differs = [&](const Draft& draft) {
+    const InferRequest& request = draft.request;
+    const auto inputs_differ_in = [&](auto Tensor::* part) {
+      return !std::ranges::equal(request.inputs, plain.inputs, {}, part, part);
+    };
+    if (theme == Theme::kValues) return inputs_differ_in(&Tensor::bytes);
+    if (theme == Theme::kShapes) return inputs_differ_in(&Tensor::shape);
+    if (theme != Theme::kEnvelope) return true;
+    return request.id != plain.id || request.parameters != plain.parameters ||
+           request.outputs != plain.outputs || inputs_differ_in(&Tensor::name);
+  };
+  return std::ranges::any_of(
+      plan.steps, [&](const PlannedStep& step) { return std::ranges::any_of(step.drafts, differs); });
+}
+
 PlanGenerator::PlanGenerator(const Quarry& quarry, Wire wire, Theme theme, std::string_view seed)
     : quarry_(quarry), wire_(wire), theme_(theme) {
   std::seed_seq sequence(seed.begin(), seed.end());
@@ -139,6 +156,13 @@ RequestMemory PlanGenerator::placement(const InferRequest& request) {
   return memory;
 }
 
+Flaw PlanGenerator::flaw() {
+  using enum Flaw;
+  if (quarry_.may_crash)
+    return pick(std::array{kRowMissing, kRowTooMany, kNegativeSize, kHugeSize, kUnknownDatatype});
+  return pick(std::array{kRowMissing, kRowTooMany, kNegativeSize, kUnknownDatatype});
+}
+
 Draft PlanGenerator::draft(std::vector<Tensor> inputs) {
   Draft made{*quarry_.subject.plain};
   for (const std::string_view name : {kSequenceId, kSequenceStart, kSequenceEnd}) {
@@ -149,8 +173,7 @@ Draft PlanGenerator::draft(std::vector<Tensor> inputs) {
   for (Tensor& input : made.request.inputs) fill(input);
   vary_envelope(made.request);
   if (wire_ == Wire::kRestJson && varies(Theme::kShapes)) made.layout = JsonLayout::kNested;
-  if (theme_ == Theme::kInvalid)
-    made.flaw = static_cast<Flaw>(1 + below(static_cast<std::size_t>(Flaw::kUnknownDatatype)));
+  if (theme_ == Theme::kInvalid) made.flaw = flaw();
   if (theme_ == Theme::kMemory || theme_ == Theme::kFaults) made.memory = placement(made.request);
   return made;
 }

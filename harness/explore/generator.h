@@ -22,6 +22,9 @@ inline constexpr auto kThemeNames = std::to_array<std::string_view>(
 
 std::vector<Theme> themes_for(const Quarry& quarry, Wire wire);
 
+// Whether the plan differs from the plain request in what the theme is about.
+bool varies_its_theme(const Quarry& quarry, const Plan& plan, Theme theme);
+
 // The same arguments give the same plans on every machine.
 class PlanGenerator {
  public:
@@ -47,6 +50,7 @@ class PlanGenerator {
   void vary_envelope(InferRequest& request);
   Location location();
   RequestMemory placement(const InferRequest& request);
+  Flaw flaw();
   Draft draft(std::vector<Tensor> inputs);
   PlannedStep group(std::size_t count);
   std::vector<PlannedStep> sequences();

@@ -60,11 +60,12 @@ ExpectedReply expected_of_an_echo(const Quarry& quarry, const InferRequest& requ
   return expecting(outputs);
 }
 
-Result<Request> with_flaw(const Draft& draft, Wire wire) {
+// Nothing if the request has no room for the flaw.
+std::optional<Request> with_flaw(const Draft& draft, Wire wire) {
   const Tensor& first = draft.request.inputs.front();
   if (wire == Wire::kDirect || first.shape.empty() || first.bytes.empty() ||
       carriage_of(draft.request.inputs, wire).level != Carriage::Level::kExact)
-    return unimplemented("the request has no room for the flaw");
+    return std::nullopt;
   Shape shape = first.shape;
   if (draft.flaw == Flaw::kRowMissing) ++shape[0];
   if (draft.flaw == Flaw::kRowTooMany) --shape[0];
@@ -112,27 +113,36 @@ void settle_expectation(const Quarry& quarry, const Plan& plan, const Step& step
 
 }  // namespace
 
-Result<Case> realize(const Quarry& quarry, Plan plan) {
+std::optional<Case> requests_of(const Quarry& quarry, Plan plan) {
   if (quarry.stateful()) mark_sequences(plan);
   Case scenario{.wires = {plan.wire}, .pinned_pool_bytes = plan.pinned_pool_bytes};
   if (quarry.own) scenario.models.emplace_back(*quarry.own).memory = plan.memory;
-  bool flawed = false;
   for (const PlannedStep& planned : plan.steps) {
     Step& step = scenario.steps.emplace_back(Step{.faults = planned.faults});
     for (const Draft& draft : planned.drafts) {
-      if (!fits(quarry, draft.request)) return unimplemented("the request does not fit the model");
-      OIP_ASSIGN(Request request,
-                 draft.flaw == Flaw::kNone ? Result<Request>(draft.request) : with_flaw(draft, plan.wire));
-      step.exchanges.push_back({std::move(request), draft.layout, draft.memory});
-      flawed = flawed || draft.flaw != Flaw::kNone;
+      if (!fits(quarry, draft.request)) return std::nullopt;
+      Exchange& exchange = step.exchanges.emplace_back(Exchange{draft.request, draft.layout, draft.memory});
+      if (draft.flaw == Flaw::kNone) continue;
+      std::optional<Request> flawed = with_flaw(draft, plan.wire);
+      if (!flawed) return std::nullopt;
+      exchange.request = *std::move(flawed);
+      exchange.expect.error = ExpectedError();
     }
   }
-  if (quarry.reference && (quarry.diffs || !flawed))
-    OIP_TRY(take_expectations(*quarry.reference, plan.wire, scenario));
-  for (Step& step : quarry.diffs ? std::span<Step>() : scenario.steps) {
+  return scenario;
+}
+
+bool needs_the_reference(const Quarry& quarry, const Plan& plan) {
+  const auto has_a_flaw = [](const PlannedStep& step) {
+    return std::ranges::any_of(step.drafts, [](const Draft& draft) { return draft.flaw != Flaw::kNone; });
+  };
+  return quarry.reference && (quarry.diffs || std::ranges::none_of(plan.steps, has_a_flaw));
+}
+
+void settle_expectations(const Quarry& quarry, const Plan& plan, Case& scenario) {
+  for (Step& step : scenario.steps) {
     for (Exchange& exchange : step.exchanges) settle_expectation(quarry, plan, step, exchange);
   }
-  return scenario;
 }
 
 }  // namespace oipcheck

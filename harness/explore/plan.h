@@ -14,6 +14,8 @@ struct Quarry {
   bool numbers_outputs = false;
   std::optional<Reference> reference;  // In place of the echo, if there is one.
   bool diffs = false;
+  bool may_crash = false;  // It may be sent the requests that are known to abort some servers.
+  OutputNames varying;     // The outputs that the reference has been seen not to repeat.
 
   bool stateful() const { return subject.config && subject.config->stateful; }
   bool batched() const { return subject.config && subject.config->batched; }
@@ -51,7 +53,14 @@ struct Plan {
   std::optional<std::size_t> pinned_pool_bytes;
 };
 
-// Unimplemented if the plan is not one that the model must take, or the reference has no answer.
-Result<Case> realize(const Quarry& quarry, Plan plan);
+// The plan's requests, of which the flawed ones are to be refused and the others to succeed. Nothing if the
+// plan is not one that the model must take.
+std::optional<Case> requests_of(const Quarry& quarry, Plan plan);
+
+// Whether the reference is asked about the plan.
+bool needs_the_reference(const Quarry& quarry, const Plan& plan);
+
+// Gives `explore` its expectations, around any that have come from the reference.
+void settle_expectations(const Quarry& quarry, const Plan& plan, Case& scenario);
 
 }  // namespace oipcheck

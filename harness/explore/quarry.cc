@@ -33,9 +33,9 @@ Result<Quarry> make_quarry(Subject subject, std::optional<ModelSpec> own, Target
       kTrusted, [&](Wire wire) { return subject.works(wire) && subject.forms.at(wire).reply.response.ok(); });
   if (trusted == kTrusted.end())
     return invalid_argument("model {} cannot be explored: {}", cite(subject.name),
-                            subject.plain
+                            subject.plain && !subject.may_need_a_version
                                 ? "no plain request succeeds; see oipcheck conform, or pass --sample"
-                                : subject.why_no_plain);
+                                : subject.why_no_plain.reason);
   Quarry quarry{.subject = std::move(subject), .own = std::move(own), .reference = given};
   if (quarry.subject.echo) OIP_TRY(learn_output_names(quarry, *trusted));
   if (given || quarry.subject.echo) return quarry;
@@ -47,9 +47,14 @@ Result<Quarry> make_quarry(Subject subject, std::optional<ModelSpec> own, Target
                          .tolerance = Tolerance()};
   Case plain{.steps = {{.exchanges = {{*quarry.subject.plain}}}}};
   if (quarry.own) plain.models = {*quarry.own};
-  OIP_TRY(take_expectations(itself, *trusted, plain));
-  OIP_ASSIGN(const bool steady, repeats_itself(itself, *trusted, plain));
-  if (steady) quarry.reference = itself;
+  OIP_ASSIGN(Consultation answers, consult(itself, *trusted, plain));
+  Variation variation;
+  if (!answers.setback.has_ended()) {
+    OIP_ASSIGN(variation, find_variation(itself, *trusted, plain, answers.scenario));
+  }
+  if (variation.wholly || !set_aside(variation.outputs, answers.scenario, answers.setback)) return quarry;
+  quarry.reference = itself;
+  quarry.varying = std::move(variation.outputs);
   return quarry;
 }
 

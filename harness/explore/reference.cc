@@ -1,40 +1,38 @@
 #include "harness/explore/reference.h"
 
+#include <algorithm>
+
+#include "conformance/checks/check_reply.h"
 #include "conformance/checks/compare_tensors.h"
+#include "conformance/probes/probes.h"
 #include "fixtures/format/carriage.h"
+#include "harness/compare/judge_reply.h"
+#include "harness/targets/interruption.h"
+#include "harness/targets/needs.h"
 
 namespace oipcheck {
 namespace {
 
-Result<ExpectedReply> expectation_in(const Reference& reference, const Reply& reply) {
-  if (!reply.succeeded() && !reply.refused())
-    return unimplemented("the reference gave no answer: {}", describe(reply));
-  if (reply.refused() && !reference.judges_refusals) return success_or_refusal();
-  // A local model has no say in which class of error a server chooses.
-  if (reply.refused())
-    return ExpectedReply{
-        .error = ExpectedError{reply.streamed || reference.model ? std::nullopt : std::optional(reply.code)}};
-  if (reply.response.ok())
-    return reference.nearly ? expecting_nearly(reply.response->outputs)
-                            : expecting(reply.response->outputs, reference.tolerance);
-  if (reply.asked.inference)
-    return unimplemented("the reference's reply cannot be read: {}",
-                         printable(reply.response.status().message()));
-  return unimplemented("only replies to inference are compared");
-}
-
 Parameter sequence_of(const Exchange* exchange) {
   const auto* request = std::get_if<InferRequest>(&exchange->request);
-  return request == nullptr || !request->parameters.contains(kSequenceId)
-             ? Parameter()
-             : request->parameters.find(kSequenceId)->second;
+  if (request == nullptr || !request->parameters.contains(kSequenceId)) return {};
+  return request->parameters.find(kSequenceId)->second;
+}
+
+std::vector<Exchange*> exchanges_of(Case& scenario) {
+  std::vector<Exchange*> exchanges;
+  for (Step& step : scenario.steps) {
+    for (Exchange& exchange : step.exchanges) exchanges.push_back(&exchange);
+  }
+  return exchanges;
 }
 
 // Sorts the exchanges into the order of its steps.
 Case as_the_reference_runs_it(const Reference& reference, Case scenario, std::vector<Exchange*>& exchanges) {
   if (!reference.plainly) return scenario;
   std::ranges::stable_sort(exchanges, {}, sequence_of);
-  Case plain{.models = reference.model ? std::vector<ModelSpec>() : std::move(scenario.models)};
+  Case plain;
+  if (!reference.model) plain.models = std::move(scenario.models);
   for (ModelSpec& model : plain.models) model.memory = {};
   for (const Exchange* exchange : exchanges) {
     plain.steps.push_back({.exchanges = {{exchange->request}}});
@@ -44,85 +42,268 @@ Case as_the_reference_runs_it(const Reference& reference, Case scenario, std::ve
   return plain;
 }
 
-Status take_from(const Reference& reference, const StepRecord& record, std::span<Exchange* const> exchanges) {
-  if (!record.skip_reason.empty()) return unimplemented("the reference: {}", record.skip_reason);
-  if (record.stream && !record.stream->end.succeeded())
-    return unimplemented("the reference's stream ended with {}", describe(record.stream->end));
-  for (std::size_t i = 0; i < exchanges.size(); ++i) {
-    Exchange& exchange = *exchanges[i];
-    std::vector<ExpectedReply> expected;
-    for (const Reply& reply :
-         record.stream ? std::span(record.stream->by_request[i]) : std::span(&record.replies[i], 1)) {
-      OIP_ASSIGN(expected.emplace_back(), expectation_in(reference, reply));
-      expected.back().at = exchange.expect.at;
-      if (!expected.back().outputs) continue;
-      for (ExpectedTensor& output : *expected.back().outputs) output.at = exchange.expect.at;
-      if (reference.model) allow_columns(expected.back());
+bool may_be_refused(const Exchange& exchange) {
+  return exchange.expect.allows_failure() ||
+         (exchange.responses && std::ranges::any_of(*exchange.responses, &ExpectedReply::allows_failure));
+}
+
+// Puts the answers of one session of the reference in the place of a case's expectations.
+class AnswerTaker {
+ public:
+  AnswerTaker(const Reference& reference, Wire wire, Session& session, Consultation& outcome)
+      : reference_(reference), wire_(wire), session_(session), outcome_(outcome) {}
+
+  void take(const StepRecord& record, std::span<Exchange* const> exchanges) {
+    if (record.stream && !record.stream->end.succeeded())
+      return blame(*exchanges.front(), record.stream->end);
+    for (std::size_t i = 0; i < exchanges.size() && !outcome_.setback.has_ended(); ++i) {
+      Exchange& exchange = *exchanges[i];
+      if (!record.stream) {
+        exchange.expect = expectation_in(exchange, record.replies[i]);
+        continue;
+      }
+      std::vector<ExpectedReply> responses;
+      for (const Reply& reply : record.stream->by_request[i])
+        responses.push_back(expectation_in(exchange, reply));
+      exchange.responses = std::move(responses);
+      exchange.expect = {exchange.expect.at};
     }
-    exchange.responses = record.stream ? std::optional(expected) : std::nullopt;
-    exchange.expect = record.stream ? ExpectedReply{exchange.expect.at} : expected.front();
   }
-  return {};
+
+ private:
+  ExpectedReply expectation_in(const Exchange& exchange, const Reply& reply) {
+    const Position at = exchange.expect.at;
+    ExpectedReply expected;
+    if (reply.refused()) {
+      expected = expectation_in_refusal(exchange, reply);
+    } else if (reply.succeeded() && reply.response.ok()) {
+      const std::vector<Tensor>& outputs = reply.response->outputs;
+      expected = reference_.nearly ? expecting_nearly(outputs) : expecting(outputs, reference_.tolerance);
+      expected.at = at;
+      for (ExpectedTensor& output : *expected.outputs) output.at = at;
+      if (reference_.model) allow_columns(expected);
+      // The reference was lenient, which the other side need not be.
+      if (may_be_refused(exchange)) expected = {.any_of = {expected, {at, ExpectedError()}}};
+    } else {
+      blame(exchange, reply);
+    }
+    expected.at = at;
+    return expected;
+  }
+
+  ExpectedReply expectation_in_refusal(const Exchange& exchange, const Reply& reply) {
+    if (!reference_.judges_refusals) return success_or_refusal();
+    CaseResult& if_both = outcome_.if_both_refuse;
+    std::optional<std::string> absence;
+    if (!expects_a_certain_error(exchange.expect)) absence = session_.why_absent(exchange.request, reply);
+    if (absence) {
+      add_finding(outcome_.setback, exchange, reply, "the reference: " + *absence);
+    } else if (!may_be_refused(exchange)) {
+      add_finding(if_both, exchange, reply,
+                  "both sides refuse a request that is to succeed; the reference says " + describe(reply));
+      const Carriage carriage = carriage_of(exchange, wire_);
+      if (carriage.level == Carriage::Level::kOptional)
+        if_both.skip({may_refuse(wire_, carriage.what, reply)});
+    }
+    // A local model has no say in which class of error a server chooses.
+    if (reply.streamed || reference_.model) return {.error = ExpectedError()};
+    return {.error = ExpectedError{reply.code}};
+  }
+
+  // For a reply that is neither a refusal nor a response that can be read.
+  void blame(const Exchange& exchange, const Reply& reply) {
+    CaseResult& setback = outcome_.setback;
+    // What a lenient reference makes of an invalid request says nothing about the other side.
+    if (may_be_refused(exchange))
+      return setback.skip({"the reference gave no usable answer to an invalid request"});
+    Findings findings = check_reply(reply).findings;
+    std::erase_if(findings, [](const Finding& finding) { return finding.rule->level == Level::kShould; });
+    if (findings.empty())
+      findings = judge_reply({.request = InferRequest(), .expect = {exchange.expect.at}}, reply);
+    Finding finding = findings.at(0);
+    finding.at = exchange.expect.at;
+    finding.message = fmt::format("the reference, as {}: {}", name_of(wire_), finding.message);
+    finding.evidence = evidence_of(reply);
+    setback.findings.push_back(std::move(finding));
+  }
+
+  static void add_finding(CaseResult& result, const Exchange& exchange, const Reply& reply,
+                          std::string message) {
+    result.findings.push_back(
+        finding_of(Symptom::kRefusal, exchange.expect.at, std::move(message), reply.message));
+    result.findings.back().evidence = evidence_of(reply);
+  }
+
+  const Reference& reference_;
+  Wire wire_;
+  Session& session_;
+  Consultation& outcome_;
+};
+
+// Nothing is sent unless all of it can be compared.
+std::optional<std::string> why_not_comparable(const Reference& reference, Wire wire, const Case& scenario) {
+  for (const Step& step : scenario.steps) {
+    for (const Exchange& exchange : step.exchanges) {
+      if (std::holds_alternative<InferRequest>(exchange.request)) continue;
+      if (reference.plainly) return "the reference takes no raw step";
+      const std::optional<Route> route = what_is_asked(exchange.request, wire).route;
+      if (!route || route->action != Action::kInfer) return "only replies to inference are compared";
+    }
+  }
+  const Carriage carriage = carriage_of(scenario, wire);
+  if (carriage.level == Carriage::Level::kImpossible) return cannot_carry(wire, carriage);
+  return std::nullopt;
 }
 
-bool same_outputs(const ExpectedReply& left, const ExpectedReply& right) {
-  if (!left.any_of.empty()) return same_outputs(left.any_of.front(), right);
-  if (!right.any_of.empty()) return same_outputs(left, right.any_of.front());
-  if (!left.outputs || !right.outputs) return left.outputs.has_value() == right.outputs.has_value();
-  std::vector<Tensor> tensors;
-  for (const ExpectedTensor& output : *right.outputs) tensors.push_back(output.tensor);
-  return compare_tensors(*left.outputs, tensors, "output", {}).empty();
+// What is left says only whether, and how, a request may be refused.
+void drop_expected_answers(ExpectedReply& expected) {
+  expected.outputs.reset();
+  std::ranges::for_each(expected.any_of, drop_expected_answers);
 }
 
-bool same_answers(const Exchange& left, const Exchange& right) {
-  return std::ranges::equal(left.responses.value_or(std::vector{left.expect}),
-                            right.responses.value_or(std::vector{right.expect}), same_outputs);
+// The outputs of a success, or null if only a refusal is expected.
+const std::vector<ExpectedTensor>* outputs_in(const ExpectedReply& expected) {
+  if (!expected.any_of.empty()) return outputs_in(expected.any_of.front());
+  return expected.outputs ? &*expected.outputs : nullptr;
+}
+
+std::span<const ExpectedReply> replies_of(const Exchange& exchange) {
+  if (exchange.responses) return *exchange.responses;
+  return {&exchange.expect, 1};
+}
+
+void add_variation(const Exchange& first, const Exchange& again, Variation& variation) {
+  const std::span<const ExpectedReply> firsts = replies_of(first);
+  const std::span<const ExpectedReply> agains = replies_of(again);
+  if (firsts.size() != agains.size()) variation.wholly = true;
+  for (std::size_t i = 0; i < firsts.size() && !variation.wholly; ++i) {
+    const std::vector<ExpectedTensor>* before = outputs_in(firsts[i]);
+    const std::vector<ExpectedTensor>* after = outputs_in(agains[i]);
+    if (before == nullptr && after == nullptr) continue;
+    if (before == nullptr || after == nullptr || before->size() != after->size()) {
+      variation.wholly = true;
+      return;
+    }
+    for (const ExpectedTensor& output : *before) {
+      const std::string& name = output.tensor.name;
+      const auto same =
+          std::ranges::find(*after, name, [](const ExpectedTensor& any) { return any.tensor.name; });
+      if (same == after->end() || same->tensor.datatype != output.tensor.datatype) {
+        variation.wholly = true;
+      } else if (compare_tensor(output, same->tensor)) {
+        variation.outputs.emplace(first.model(), name);
+      }
+    }
+  }
+}
+
+// Returns how many outputs are still compared in full.
+std::size_t set_aside_in(const OutputNames& varying, const std::string& model, ExpectedReply& expected,
+                         CaseResult& result) {
+  std::size_t steady = 0;
+  for (ExpectedReply& alternative : expected.any_of)
+    steady += set_aside_in(varying, model, alternative, result);
+  if (!expected.outputs) return steady;
+  for (ExpectedTensor& output : *expected.outputs) {
+    if (!varying.contains({model, output.tensor.name})) {
+      ++steady;
+      continue;
+    }
+    output = {
+        .at = output.at, .tensor = {output.tensor.name, output.tensor.datatype, {0}}, .any_contents = true};
+    result.caveats.insert(fmt::format("output {} is set aside, since the reference does not repeat it",
+                                      cite(output.tensor.name)));
+  }
+  return steady;
 }
 
 }  // namespace
 
-Status take_expectations(const Reference& reference, Wire wire, Case& scenario) {
+Result<Consultation> consult(const Reference& reference, Wire wire, const Case& original) {
   wire = reference.wire.value_or(wire);
-  scenario.oracles.clear();
-  std::vector<Exchange*> exchanges;
-  for (Step& step : scenario.steps) {
-    step.expect = {};
-    for (Exchange& exchange : step.exchanges) {
-      exchanges.push_back(&exchange);
-      exchange.expect = {exchange.expect.at};
-      exchange.responses.reset();
-      if (reference.plainly && !std::holds_alternative<InferRequest>(exchange.request))
-        return unimplemented("the reference takes no raw step");
-    }
+  Consultation outcome{original};
+  CaseResult& setback = outcome.setback;
+  setback.at = original.at;
+  outcome.scenario.oracles.clear();
+  for (Step& step : outcome.scenario.steps) step.expect = {};
+  std::vector<Exchange*> exchanges = exchanges_of(outcome.scenario);
+  for (Exchange* exchange : exchanges) {
+    drop_expected_answers(exchange->expect);
+    if (exchange->responses) std::ranges::for_each(*exchange->responses, drop_expected_answers);
   }
-  if (const Carriage carriage = carriage_of(scenario, wire); carriage.level == Carriage::Level::kImpossible)
-    return unimplemented("{}", cannot_carry(wire, carriage));
-  const Case asked = as_the_reference_runs_it(reference, scenario, exchanges);
+  if (const auto why_not = why_not_comparable(reference, wire, outcome.scenario)) {
+    setback.skip({*why_not});
+    return outcome;
+  }
+
+  const Case asked = as_the_reference_runs_it(reference, outcome.scenario, exchanges);
   OIP_ASSIGN(const Opening opening, reference.target->open(asked, wire));
-  if (const auto* skip = std::get_if<Skip>(&opening)) return unimplemented("the reference: {}", skip->reason);
-  if (const auto* unfit = std::get_if<Unfit>(&opening))
-    return unavailable("the reference: {}", unfit->reason);
-  std::span<Exchange* const> rest = exchanges;
-  for (const Step& step : asked.steps) {
-    OIP_TRY(take_from(reference, std::get<std::unique_ptr<Session>>(opening)->run(step),
-                      rest.first(step.exchanges.size())));
-    rest = rest.subspan(step.exchanges.size());
+  if (stops(opening, setback)) {
+    (setback.findings.empty() ? setback.reason : setback.findings.front().message)
+        .insert(0, "the reference: ");
+    return outcome;
   }
-  return {};
+  Session& session = *std::get<std::unique_ptr<Session>>(opening);
+  AnswerTaker taker(reference, wire, session, outcome);
+  std::span<Exchange* const> rest = exchanges;
+  std::vector<Step> sent;
+  for (const Step& step : asked.steps) {
+    const StepRecord record = session.run(step, reference.patience);
+    if (const auto skip = why_not_judged(step, record, reference.patience)) {
+      setback.skip({"the reference: " + skip->reason, skip->cause});
+      break;
+    }
+    taker.take(record, rest.first(step.exchanges.size()));
+    rest = rest.subspan(step.exchanges.size());
+    sent.push_back(step);
+    if (!setback.has_ended()) continue;
+    sent.back() = with_replies(step, record);
+    setback.failures = {with_steps(asked, wire, std::move(sent))};
+    break;
+  }
+  session.close();
+  OIP_TRY(check_not_interrupted());
+  return outcome;
 }
 
-Result<bool> repeats_itself(const Reference& reference, Wire wire, const Case& scenario) {
-  constexpr int kRepeats = 8;
-  const auto same_step = [](const Step& left, const Step& right) {
-    return std::ranges::equal(left.exchanges, right.exchanges, same_answers);
-  };
-  for (int repeat = 0; repeat < kRepeats; ++repeat) {
-    Case again = scenario;
-    const Status status = take_expectations(reference, wire, again);
-    if (!status.ok() && status.code() != Code::kUnimplemented) return status;
-    if (!status.ok() || !std::ranges::equal(scenario.steps, again.steps, same_step)) return false;
+Result<Variation> find_variation(const Reference& reference, Wire wire, const Case& original,
+                                 const Case& answered) {
+  Variation variation;
+  for (unsigned repeat = 0; repeat < kRepeats && !variation.wholly; ++repeat) {
+    OIP_ASSIGN(const Consultation again, consult(reference, wire, original));
+    // A repeat that got no answer shows no variation.
+    if (again.setback.has_ended()) break;
+    for (std::size_t step = 0; step < answered.steps.size(); ++step) {
+      for (std::size_t i = 0; i < answered.steps[step].exchanges.size(); ++i)
+        add_variation(answered.steps[step].exchanges[i], again.scenario.steps[step].exchanges[i], variation);
+    }
   }
-  return true;
+  return variation;
+}
+
+bool set_aside(const OutputNames& varying, Case& answered, CaseResult& result) {
+  if (varying.empty()) return true;
+  std::size_t steady = 0;
+  for (Exchange* exchange : exchanges_of(answered)) {
+    steady += set_aside_in(varying, exchange->model(), exchange->expect, result);
+    if (!exchange->responses) continue;
+    for (ExpectedReply& response : *exchange->responses)
+      steady += set_aside_in(varying, exchange->model(), response, result);
+  }
+  return steady > 0;
+}
+
+Status run_against(const Reference& reference, const Case& answered, Wire wire, Target& target,
+                   RunSettings settings, CaseResult& result) {
+  OIP_TRY(run_case(answered, wire, target, settings, result));
+  const bool same_form_elsewhere = reference.target != &target && !reference.wire;
+  if (!same_form_elsewhere || result.reason.empty() || result.skip_cause != Skip::Cause::kServerLacks)
+    return {};
+  result.findings.push_back(
+      {result.at, fmt::format("the reference serves this as {}, but {}", name_of(wire), result.reason)});
+  result.skip({});
+  if (settings.keep_failures) result.failures = {with_steps(answered, wire, answered.steps)};
+  return {};
 }
 
 }  // namespace oipcheck

@@ -1,6 +1,10 @@
 #pragma once
 
-#include "harness/targets/target.h"
+// Expected answers that come from another server, a local model, or the explored server's own plainest form.
+
+#include <set>
+
+#include "harness/runner/run_case.h"
 
 namespace oipcheck {
 
@@ -13,13 +17,40 @@ struct Reference {
   bool judges_refusals = false;  // Or else anything may come of a request that it refuses.
   bool nearly = false;           // See expecting_nearly().
   std::optional<Tolerance> tolerance;
+  Patience patience = Patience::kBrief;
 };
 
-// Replaces the case's expectations. Unimplemented says why it cannot, and any other error that the reference
-// is lost.
-Status take_expectations(const Reference& reference, Wire wire, Case& scenario);
+// What came of asking the reference.
+struct Consultation {
+  Case scenario;       // With the reference's answers as its expectations.
+  CaseResult setback;  // If that has ended, the reference gave no usable answer, and this says why.
+  // For a refusal of a request that was to succeed. The same refusal from the other side is then no pass.
+  CaseResult if_both_refuse;
+};
 
-// Whether the reference gives the answers that the case has taken from it, again and again.
-Result<bool> repeats_itself(const Reference& reference, Wire wire, const Case& scenario);
+// The case's own expectations say only which requests may be refused. An error means that the reference is
+// lost.
+Result<Consultation> consult(const Reference& reference, Wire wire, const Case& original);
+
+using OutputNames = std::set<std::pair<std::string, std::string>>;  // Each with its model's in front.
+
+// How the reference fails to repeat its own answers.
+struct Variation {
+  OutputNames outputs;
+  bool wholly = false;  // Even whether it answers, or with which outputs, varies.
+};
+
+// Asks again and again. `answered` is what consult() has made of `original`.
+Result<Variation> find_variation(const Reference& reference, Wire wire, const Case& original,
+                                 const Case& answered);
+
+// Leaves of those outputs only the names and datatypes to compare, and says so among the result's caveats.
+// False if no other output is left.
+bool set_aside(const OutputNames& varying, Case& answered, CaseResult& result);
+
+// Runs a case that has the reference's answers. A form or an extension that only the reference has is a
+// difference.
+Status run_against(const Reference& reference, const Case& answered, Wire wire, Target& target,
+                   RunSettings settings, CaseResult& result);
 
 }  // namespace oipcheck

@@ -1,6 +1,6 @@
 #include "harness/explore/symptom.h"
 
-#include "conformance/checks/catalogue.h"
+#include <algorithm>
 
 namespace oipcheck {
 namespace {
@@ -9,41 +9,37 @@ namespace {
 constexpr auto kRulesOfTheAnswer =
     std::to_array<RuleId>({"echo.exact", "forms.agree", "infer.isolated", "tensor.int64-exact"});
 
-bool mentions(const Finding& finding, std::string_view text) {
-  return finding.message.find(text) != std::string::npos;
-}
-
 bool is_about_the_answer(const Finding& finding) {
   return finding.rule == nullptr || std::ranges::count(kRulesOfTheAnswer, RuleId(*finding.rule)) > 0;
+}
+
+// A server's own words, less the names and numbers in them.
+std::string gist_of(std::string_view error) {
+  constexpr std::size_t kMaxBytes = 70;
+  std::string gist;
+  bool quoted = false;
+  for (const char letter : error.substr(0, kMaxBytes)) {
+    if (letter == '\'') quoted = !quoted;
+    if (!quoted && std::isalpha(static_cast<unsigned char>(letter)) != 0) gist += letter;
+  }
+  return gist;
 }
 
 }  // namespace
 
 bool is_a_difference(const Finding& finding) {
-  return is_about_the_answer(finding) && (mentions(finding, " differ") || mentions(finding, "  got "));
+  return finding.symptom == Symptom::kElements || finding.symptom == Symptom::kDeclaration;
 }
 
 std::string kind_of_symptom(const Finding& finding) {
   if (!is_about_the_answer(finding)) return std::string(finding.rule->id);
-  for (const char* phrase : {"device: ", "expected success", " differ", "  got ", "is missing",
-                             "no complete reply", "was dropped"}) {
-    if (mentions(finding, phrase)) return phrase;
-  }
-  return "other";
+  return std::to_string(static_cast<int>(finding.symptom));
 }
 
 std::string signature_of_symptom(const Finding& finding, Wire wire) {
-  std::string signature = fmt::format("{} {}", name_of(wire), kind_of_symptom(finding));
-  for (const DataType datatype : kDataTypes) {
-    if (mentions(finding, fmt::format(" {} ", name_of(datatype)))) signature += name_of(datatype);
-  }
-  if (!mentions(finding, "expected success")) return signature;
-  // The server's own words, less the names and numbers in them.
-  bool quoted = false;
-  for (const char letter : finding.message.substr(finding.message.find("expected success"), 100)) {
-    quoted = quoted != (letter == '\'');
-    if (!quoted && std::isalpha(static_cast<unsigned char>(letter)) != 0) signature += letter;
-  }
+  std::string signature = fmt::format("{} {} ", name_of(wire), kind_of_symptom(finding));
+  if (is_a_difference(finding)) signature += finding.detail;
+  if (finding.symptom == Symptom::kRefusal) signature += gist_of(finding.detail);
   return signature;
 }
 

@@ -54,7 +54,7 @@ std::vector<std::map<std::string, Verdict>> verdicts_by_rule(const RunResult& ru
 }
 
 std::string_view name_of(Verdict verdict) {
-  return std::array{"passed", "failed", "skipped", "known-failure", "warned"}.at(
+  return std::array{"passed", "failed", "skipped", "known-failure", "warned", "inapplicable"}.at(
       static_cast<std::size_t>(verdict));
 }
 

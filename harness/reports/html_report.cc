@@ -62,6 +62,9 @@ void add_summary(Element body, const RunResult& run) {
   if (run.error) add(add(body, "p"), "span", "The run is incomplete: " + *run.error, "failed");
   const Element notes = add(body, "ul");
   for (const std::string& note : run.notes) add(notes, "li", note);
+  std::set<std::string> caveats;
+  for (const CaseResult& result : run.cases) caveats.insert(result.caveats.begin(), result.caveats.end());
+  for (const std::string& caveat : caveats) add(notes, "li", caveat);
 }
 
 void add_rule_table(Element body, const RunResult& run) {

@@ -46,6 +46,7 @@ void write_case(const CaseResult& result, const RerunFlags& flags, JsonWriter& j
   if (!result.reason.empty()) json.key("reason").string(result.reason);
   if (const auto saved = saved_files(result.findings); !saved.empty()) json.key("saved").strings(saved);
   if (!result.not_checked.empty()) json.key("not_checked").strings(result.not_checked);
+  if (!result.caveats.empty()) json.key("caveats").strings(result.caveats);
   if (!result.findings.empty() && !result.wire.empty())
     json.key("rerun").string(rerun_command(result, flags));
   json.key("findings").begin_array();
@@ -65,7 +66,9 @@ std::string json_report(const RunResult& run, const RerunFlags& flags) {
   if (run.error) json.key("error").string(*run.error);
   json.key("notes").strings(run.notes);
   json.key("cases").begin_array();
-  for (const CaseResult& result : run.cases) write_case(result, flags, json);
+  for (const CaseResult& result : run.cases) {
+    if (result.verdict != Verdict::kInapplicable) write_case(result, flags, json);
+  }
   write_rules(run, json.end_array().key("rules"));
   return json.end_object().take() + "\n";
 }

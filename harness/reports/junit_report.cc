@@ -32,10 +32,12 @@ void add_case(const CaseResult& result, const RerunFlags& flags, pugi::xml_node 
     set(test.append_child("skipped"), "message",
         (result.verdict == Verdict::kKnownFailure ? "known failure: " : "") + result.reason);
   }
+  std::vector<std::string> lines(result.caveats.begin(), result.caveats.end());
   if (!result.not_checked.empty()) {
     const std::vector<std::string> keys(result.not_checked.begin(), result.not_checked.end());
-    test.append_child("system-out").text() = ("not checked: " + join(keys, ", ")).c_str();
+    lines.push_back("not checked: " + join(keys, ", "));
   }
+  if (!lines.empty()) test.append_child("system-out").text() = join(lines, "\n").c_str();
 }
 
 }  // namespace
@@ -46,7 +48,7 @@ std::string junit_report(const RunResult& run, const RerunFlags& flags) {
   pugi::xml_node suite = root.append_child("testsuite");
   double seconds = 0;
   for (const CaseResult& result : run.cases) {
-    add_case(result, flags, suite);
+    if (result.verdict != Verdict::kInapplicable) add_case(result, flags, suite);
     seconds += result.seconds;
   }
   // Without this, a run that lost its server would look like one with many skips.
@@ -59,7 +61,7 @@ std::string junit_report(const RunResult& run, const RerunFlags& flags) {
   }
   for (const pugi::xml_node node : {root, suite}) {
     set(node, "name", "oipcheck");
-    set(node, "tests", std::to_string(run.cases.size() + errors));
+    set(node, "tests", std::to_string(run.cases.size() - run.count(Verdict::kInapplicable) + errors));
     set(node, "failures", std::to_string(run.count(Verdict::kFailed)));
     set(node, "errors", std::to_string(errors));
     set(node, "skipped", std::to_string(run.count(Verdict::kSkipped) + run.count(Verdict::kKnownFailure)));

@@ -20,7 +20,6 @@ std::string stem_of(const std::string& id) {
   return stem;
 }
 
-// Its further lines may show a reply's bytes as hex, in which no credential would be recognised.
 std::string comment_on(const Finding& finding) {
   const std::string rule = finding.rule == nullptr ? "" : fmt::format("{}: ", finding.rule->id);
   return fmt::format("# {}{}\n", rule, excerpt(first_line(finding.message), 300));
@@ -28,7 +27,7 @@ std::string comment_on(const Finding& finding) {
 
 }  // namespace
 
-Status save_failures(const Saving& saving, const Secrets& secrets, CaseResult& result) {
+Status save_failures(const Saving& saving, CaseResult& result) {
   const auto fails = [](const Finding& finding) { return finding.severity == Severity::kFailure; };
   for (std::size_t i = 0; i < result.failures.size(); ++i) {
     // One for each finding, or else one for all.
@@ -38,17 +37,12 @@ Status save_failures(const Saving& saving, const Secrets& secrets, CaseResult& r
     if (finding == own.end()) continue;
     Case& scenario = result.failures[i];
     scenario.strict = scenario.strict || saving.strict;
-    Secrets all = secrets;
-    all.take_from(scenario);
-    std::string comment = comment_on(*finding);
-    all.mask(comment);
-    ServerMetadata server = saving.server;
-    for (std::string* text : {&server.name, &server.version}) all.mask(*text);
-    const WrittenFixture fixture = write_fixture(scenario, result.id.substr(0, result.id.rfind('/')), server);
+    const WrittenFixture fixture =
+        write_fixture(scenario, result.id.substr(0, result.id.rfind('/')), saving.server);
     for (const auto& [name, contents] : fixture.files)
       OIP_TRY(replace_file(saving.folder + "/" + name, contents));
-    OIP_ASSIGN(const std::string path,
-               add_file(saving.folder + "/" + stem_of(result.id), ".yaml", comment + fixture.text));
+    OIP_ASSIGN(const std::string path, add_file(saving.folder + "/" + stem_of(result.id), ".yaml",
+                                                comment_on(*finding) + fixture.text));
     for (Finding& each : own) each.saved = printable(path);
   }
   return {};

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "harness/reports/secrets.h"
+#include "harness/runner/results.h"
 
 namespace oipcheck {
 
@@ -10,8 +10,8 @@ struct Saving {
   bool strict = false;
 };
 
-// Writes each of the result's failures as a fixture, and notes its path there. The findings have been masked.
-Status save_failures(const Saving& saving, const Secrets& secrets, CaseResult& result);
+// Writes each of the result's failures as a fixture, and notes its path there. The result has been masked.
+Status save_failures(const Saving& saving, CaseResult& result);
 
 // Each once.
 std::vector<std::string> saved_files(const Findings& findings);

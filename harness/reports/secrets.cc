@@ -1,31 +1,116 @@
 #include "harness/reports/secrets.h"
 
+#include <algorithm>
+
 #include "backends/codecs/base64.h"
-#include "backends/codecs/json_writer.h"
-#include "backends/models/stub.h"
+#include "backends/tensor/datatype.h"
 #include "backends/tensor/element.h"
+#include "harness/reports/spellings.h"
 
 namespace oipcheck {
 namespace {
 
 // Anything shorter may be an ordinary word, and is taken for a secret only if its header's name says so.
-constexpr std::size_t kTellingBytes = 8;
+constexpr std::size_t kTellingBytes = sizeof(std::uint64_t);
+// A reading takes many times the room of its text. Replies that spell a credential oddly are short ones.
+constexpr std::size_t kMaxRespeltBytes = std::size_t{4} << 20;
+
+bool is_a_scheme(std::string_view word) {
+  const std::string lower = to_lower(word);
+  return lower == "bearer" || lower == "basic" || lower == "token";
+}
+
+// Whether a flag's value is likely to be a credential, though oipcheck has no such flag.
+bool is_a_foreign_flag(std::string_view flag) {
+  const bool ours = flag == "--key" || flag == "--tls-key" || flag == "--journal-credentials";
+  return flag.starts_with("--") && !ours && names_a_credential(flag);
+}
+
+std::optional<Login> login_in(std::string_view word) {
+  if (word.find(':') > word.find('@') || word.find('@') == std::string_view::npos) return std::nullopt;
+  // This may be an address of gRPC, so its own scheme is left out.
+  if (const std::size_t scheme = word.find("://"); scheme != std::string_view::npos)
+    word.remove_prefix(scheme + 3);
+  const Result<BaseUrl> url = parse_base_url(std::string(word));
+  return url.ok() ? url->login : std::nullopt;
+}
+
+// As in "X-Api-Key: VALUE", but not in "auth-gateway:8000".
+bool is_a_secret_header(std::string_view word) {
+  const std::size_t colon = word.find(':');
+  if (colon == std::string_view::npos) return false;
+  const std::string_view name = word.substr(0, colon);
+  const std::string_view value = word.substr(colon + 1);
+  const bool is_a_port = parse_number<std::uint16_t>(value.substr(0, value.find('/'))).has_value();
+  return names_a_credential(name) && name.find_first_of("/.") == std::string_view::npos && !is_a_port;
+}
 
 }  // namespace
 
-void Secrets::add(std::string_view secret) {
+void Secrets::Needles::add(std::string_view secret) {
   if (secret.empty()) return;
-  const std::string shown = printable(secret);
-  const std::string json = JsonWriter().string(shown).take();
-  secrets_.insert(secrets_.end(), {shown, json.substr(1, json.size() - 2), escape_path_segment(secret)});
+  if (secret.size() < kTellingBytes && std::ranges::count(short_secrets, secret) == 0)
+    short_secrets.emplace_back(secret);
+  first_bytes.set(static_cast<unsigned char>(secret.front()));
+  for (; secret.size() >= kTellingBytes; secret.remove_prefix(1)) {
+    long_pieces.insert(load<std::uint64_t>(secret));
+    first_bytes.set(static_cast<unsigned char>(secret.front()));
+  }
+}
+
+std::size_t Secrets::Needles::match_at_start(std::string_view text) const {
+  if (!first_bytes.test(static_cast<unsigned char>(text.front()))) return 0;
+  if (text.size() >= kTellingBytes && long_pieces.contains(load<std::uint64_t>(text))) return kTellingBytes;
+  std::size_t longest = 0;
+  for (const std::string& secret : short_secrets) {
+    if (text.starts_with(secret)) longest = std::max(longest, secret.size());
+  }
+  return longest;
+}
+
+std::vector<bool> Secrets::Needles::find_in(std::string_view text) const {
+  std::vector<bool> hidden;
+  if (first_bytes.none()) return hidden;
+  const auto hide = [&](std::size_t begin, std::size_t end) {
+    hidden.resize(text.size());
+    for (std::size_t at = begin; at < end; ++at) hidden[at] = true;
+  };
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    if (const std::size_t size = match_at_start(text.substr(at)); size > 0) hide(at, at + size);
+  }
+  const std::string_view start = text.substr(0, kMaxRespeltBytes);
+  for (const Reading& reading : {read_escapes(start), read_hex_digits(start, 0), read_hex_digits(start, 1)}) {
+    for (std::size_t at = 0; at < reading.bytes.size(); ++at) {
+      const std::size_t size = match_at_start(std::string_view(reading.bytes).substr(at));
+      if (size > 0) hide(reading.places[at].begin, reading.places[at + size - 1].end);
+    }
+  }
+  return hidden;
+}
+
+void Secrets::add_possible(std::string_view secret) {
+  const std::scoped_lock lock(mutex_);
+  all_.add(secret);
+  // A backslash of its own is lost wherever escapes are read.
+  all_.add(read_escapes(secret).bytes);
+}
+
+void Secrets::add(std::string_view secret) {
+  add_possible(secret);
+  if (secret.size() < kTellingBytes) return;
+  add_possible(to_base64(std::string(secret)));
+  const std::scoped_lock lock(mutex_);
+  certain_.add(secret);
 }
 
 // The value may be "Bearer TOKEN" or "a=TOKEN; b=TOKEN", and a server may repeat only the token.
 void Secrets::add_header(std::string_view name, std::string_view value) {
-  const bool credential = names_a_credential(name);
-  if (to_lower(name) == "host" || (!credential && value.size() < kTellingBytes)) return;
+  if (!names_a_credential(name)) {
+    if (to_lower(name) != "host" && value.size() >= kTellingBytes) add_possible(value);
+    return;
+  }
   add(value);
-  for (std::size_t at = 0; credential && (at = value.find_first_of(" =", at)) != std::string_view::npos;) {
+  for (std::size_t at = 0; (at = value.find_first_of(" =", at)) != std::string_view::npos;) {
     ++at;
     const std::string_view part = value.substr(at, value.find(';', at) - at);
     // Beside its secret, a cookie has such parts as "v=1".
@@ -40,94 +125,66 @@ void Secrets::add_login(const Login& login) {
   add(to_base64(login.user + ":" + login.password));
 }
 
-std::size_t Secrets::secret_bytes_at_start(std::string_view text) const {
-  std::size_t longest = 0;
-  for (const std::string& secret : secrets_) {
-    const auto shared = static_cast<std::size_t>(std::ranges::mismatch(secret, text).in1 - secret.begin());
-    if (shared >= std::min(secret.size(), kTellingBytes)) longest = std::max(longest, shared);
+void Secrets::add_arguments(std::span<const std::string> arguments) {
+  bool value_follows = false;
+  for (std::string_view word : arguments) {
+    // Without quotes, a shell cuts "Authorization: Bearer TOKEN" into three words.
+    if (value_follows && is_a_scheme(word)) continue;
+    if (std::exchange(value_follows, false) && !word.starts_with("--")) add_header("Authorization", word);
+    if (word.starts_with("-")) {
+      const std::size_t equals = word.find('=');
+      if (is_a_foreign_flag(word.substr(0, equals))) {
+        value_follows = equals == std::string_view::npos;
+        if (!value_follows) add(word.substr(equals + 1));
+        continue;
+      }
+      if (word.starts_with("--") && equals != std::string_view::npos) word.remove_prefix(equals + 1);
+    }
+    const std::size_t colon = word.find(':');
+    const std::string_view name = word.substr(0, colon);
+    if (const std::optional<Login> login = login_in(word)) {
+      add_login(*login);
+    } else if (is_a_secret_header(word)) {
+      add_header(name, trim(word.substr(colon + 1)));
+      value_follows = colon + 1 == word.size() || is_a_scheme(word.substr(colon + 1));
+    } else if (word.find(' ') != std::string_view::npos && is_a_scheme(word.substr(0, word.find(' ')))) {
+      add_header("Authorization", word);
+    }
   }
-  return longest;
 }
 
-void Secrets::mask(std::string& text) const {
-  if (secrets_.empty()) return;
+void Secrets::mask(const Needles& needles, std::string& text) const {
+  const std::scoped_lock lock(mutex_);
+  const std::vector<bool> hidden = needles.find_in(text);
+  if (hidden.empty()) return;
   std::string masked;
-  for (std::string_view rest = text; !rest.empty();) {
-    const std::size_t hidden = secret_bytes_at_start(rest);
-    masked += hidden > 0 ? kMask : rest.substr(0, 1);
-    rest.remove_prefix(std::max(hidden, std::size_t{1}));
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    if (!hidden[at]) masked += text[at];
+    if (hidden[at] && (at == 0 || !hidden[at - 1])) masked += kMask;
   }
   text = std::move(masked);
 }
 
-void Secrets::mask(CaseResult& result) const {
-  mask(result.reason);
-  for (Finding& finding : result.findings) {
-    mask(finding.message);
-    for (ElementDifference& difference : finding.differences) mask(difference.actual);
-    if (!finding.evidence) continue;
-    for (std::string& line : finding.evidence->request) mask(line);
-    for (std::string& line : finding.evidence->reply) mask(line);
-    if (finding.evidence->http) mask(finding.evidence->http->url);
-  }
-}
+void Secrets::mask(std::string& text) const { mask(all_, text); }
+
+void Secrets::mask_the_certain(std::string& text) const { mask(certain_, text); }
 
 void Secrets::blot(std::span<char> bytes) const {
-  for (std::size_t at = 0; at < bytes.size() && !secrets_.empty(); ++at)
-    std::ranges::fill(bytes.subspan(at, secret_bytes_at_start({&bytes[at], bytes.size() - at})), '*');
-}
-
-void Secrets::blot(Tensor& tensor) const {
-  for (ElementCursor cursor(tensor); tensor.datatype == DataType::kBytes && !cursor.done();) {
-    const std::string_view element = cursor.next();
-    blot(std::span(tensor.bytes).subspan(element.data() - tensor.bytes.data(), element.size()));
+  const std::scoped_lock lock(mutex_);
+  const std::vector<bool> hidden = all_.find_in({bytes.data(), bytes.size()});
+  for (std::size_t at = 0; at < hidden.size(); ++at) {
+    if (hidden[at]) bytes[at] = '*';
   }
 }
 
-void Secrets::blot(ExpectedReply& expected) const {
-  for (ExpectedReply& alternative : expected.any_of) blot(alternative);
-  for (ExpectedTensor& output : expected.outputs ? *expected.outputs : std::span<ExpectedTensor>())
-    blot(output.tensor);
+bool Secrets::empty() const {
+  const std::scoped_lock lock(mutex_);
+  return all_.first_bytes.none();
 }
 
-void Secrets::blot(Exchange& exchange) const {
-  if (auto* request = std::get_if<InferRequest>(&exchange.request)) {
-    for (Tensor& input : request->inputs) blot(input);
-  }
-  blot(exchange.expect);
-  for (ExpectedReply& response : exchange.responses ? *exchange.responses : std::span<ExpectedReply>())
-    blot(response);
-  for (SeenReply& seen : exchange.seen) {
-    mask(seen.text);
-    blot(seen.body);
-    for (auto& [name, value] : seen.headers) blot(value);
-  }
-}
-
-void Secrets::blot(ModelSpec& model) const {
-  if (!model.stubs) return;
-  std::vector<Stub> stubs = *model.stubs;
-  for (Stub& stub : stubs) {
-    for (Result<InferResponse>& response : stub.responses) {
-      for (Tensor& output : response.ok() ? response->outputs : std::span<Tensor>()) blot(output);
-    }
-  }
-  model.stubs = std::make_shared<const std::vector<Stub>>(std::move(stubs));
-}
-
-void Secrets::take_from(Case& scenario) {
-  for (Step& step : scenario.steps) {
-    for (Exchange& exchange : step.exchanges) {
-      auto* raw = std::get_if<RawRest>(&exchange.request);
-      for (auto& [name, value] : raw == nullptr ? std::span<Headers::value_type>() : raw->headers) {
-        if (names_a_credential(name)) add_header(name, std::exchange(value, kMask));
-      }
-    }
-  }
-  for (Step& step : scenario.steps) {
-    for (Exchange& exchange : step.exchanges) blot(exchange);
-  }
-  for (ModelSpec& model : scenario.models) blot(model);
+Secrets& known_secrets() {
+  static Secrets secrets;
+  return secrets;
 }
 
 }  // namespace oipcheck

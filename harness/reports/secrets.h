@@ -1,39 +1,59 @@
 #pragma once
 
+#include <bitset>
+#include <mutex>
+#include <span>
 #include <string>
+#include <unordered_set>
 #include <vector>
 
-#include "harness/runner/results.h"
+#include "backends/codecs/headers.h"
 #include "harness/targets/url.h"
 
 namespace oipcheck {
 
-// The credentials that a run sends. Servers repeat them in errors, and reports get shared.
+// The credentials that a run sends. Servers repeat them in errors, and reports get shared. One is recognised
+// by any eight bytes of it in a row, as they are or spelt in escapes or in hex. Thread-safe.
 class Secrets {
  public:
+  void add(std::string_view secret);
   void add_header(std::string_view name, std::string_view value);
   void add_login(const Login& login);
-  void add(const Secrets& more) {
-    secrets_.insert(secrets_.end(), more.secrets_.begin(), more.secrets_.end());
-  }
+  // Finds them among a program's arguments, also where those are mistyped and will be quoted in an error.
+  void add_arguments(std::span<const std::string> arguments);
 
-  // Also masks a secret whose end has been cut off.
+  // Puts kMask in the place of each.
   void mask(std::string& text) const;
-  void mask(CaseResult& result) const;
-  // Adds those in its raw steps' own headers, and removes all from it.
-  void take_from(Case& scenario);
+  // The same for text that is oipcheck's own in part, where a short or a merely possible secret would garble
+  // it.
+  void mask_the_certain(std::string& text) const;
+  // Puts stars over each, which keeps the length and so any framing.
+  void blot(std::span<char> bytes) const;
+
+  bool empty() const;
 
  private:
-  void add(std::string_view secret);
-  // These keep the length, and so the framing.
-  void blot(std::span<char> bytes) const;
-  void blot(Tensor& tensor) const;
-  void blot(ExpectedReply& expected) const;
-  void blot(Exchange& exchange) const;
-  void blot(ModelSpec& model) const;
-  std::size_t secret_bytes_at_start(std::string_view text) const;
+  // Pieces of secrets, to be looked for at each place of a text.
+  struct Needles {
+    std::unordered_set<std::uint64_t> long_pieces;
+    std::vector<std::string> short_secrets;
+    std::bitset<256> first_bytes;
 
-  std::vector<std::string> secrets_;
+    void add(std::string_view secret);
+    // For each byte of the text, whether it spells part of a secret. Empty if none does.
+    std::vector<bool> find_in(std::string_view text) const;
+    std::size_t match_at_start(std::string_view text) const;
+  };
+
+  void add_possible(std::string_view secret);
+  void mask(const Needles& needles, std::string& text) const;
+
+  mutable std::mutex mutex_;
+  Needles all_;
+  Needles certain_;
 };
+
+// Those of this process. All that it prints or saves is masked with them.
+Secrets& known_secrets();
 
 }  // namespace oipcheck

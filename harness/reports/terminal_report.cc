@@ -5,6 +5,7 @@
 
 #include "backends/tensor/text.h"
 #include "harness/reports/copies_text.h"
+#include "harness/runner/coverage.h"
 
 namespace oipcheck {
 namespace {
@@ -12,8 +13,8 @@ namespace {
 constexpr auto kProgressInterval = std::chrono::milliseconds(50);
 
 // In the order of Verdict.
-constexpr std::array kLabels{"PASS", "FAIL", "SKIP", "KNOWN", "WARN"};
-constexpr std::array kAnsiColours{32, 31, 33, 33, 33};
+constexpr std::array kLabels{"PASS", "FAIL", "SKIP", "KNOWN", "WARN", "N/A"};
+constexpr std::array kAnsiColours{32, 31, 33, 33, 33, 39};
 
 using Tally = std::map<std::string, std::size_t>;
 
@@ -48,21 +49,24 @@ void TerminalReport::finish(const RunResult& run) {
   Tally skipped;
   Tally known;
   Tally not_checked;
+  Tally caveats;
   for (const CaseResult& result : run.cases) {
     if (result.verdict == Verdict::kSkipped) ++skipped[result.reason];
     if (result.verdict == Verdict::kKnownFailure) ++known[result.reason];
     for (const std::string& key : result.not_checked) ++not_checked[key];
+    for (const std::string& caveat : result.caveats) ++caveats[caveat];
   }
   print_tally(out_, "skipped", skipped);
   print_tally(out_, "not checked, since only the embedded mock shows it", not_checked);
+  print_tally(out_, "caveats", caveats);
   print_tally(out_, count_of(run.count(Verdict::kKnownFailure), "known failure"), known);
-  if (const std::size_t warned = run.count(Verdict::kWarned); warned > 0)
-    out_ << count_of(warned, "case") << " with warnings\n";
-  const std::size_t passed = run.count(Verdict::kPassed);
+  if (const auto hint = what_flags_would_add(run)) out_ << *hint << '\n';
+  const std::size_t warned = run.count(Verdict::kWarned);
+  if (warned > 0) out_ << count_of(warned, "case") << " with warnings\n";
+  const std::size_t passed = run.count(Verdict::kPassed) + warned;
   const std::size_t failed = run.count(Verdict::kFailed);
-  const Verdict overall = failed > 0 || run.error ? Verdict::kFailed
-                          : passed > 0            ? Verdict::kPassed
-                                                  : Verdict::kSkipped;
+  Verdict overall = passed > 0 ? Verdict::kPassed : Verdict::kSkipped;
+  if (failed > 0 || run.error) overall = Verdict::kFailed;
   out_ << painted(
               fmt::format("{} passed, {} failed, {} skipped", passed, failed, run.count(Verdict::kSkipped)),
               overall)

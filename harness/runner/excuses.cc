@@ -40,7 +40,7 @@ std::optional<std::string> why_stale(const KnownFailure& entry, const CaseIds& i
 }  // namespace
 
 void apply_known_failures(std::span<const KnownFailure> known, CaseResult& result, bool finds_stale) {
-  if (result.verdict == Verdict::kSkipped) return;
+  if (result.verdict == Verdict::kSkipped || result.verdict == Verdict::kInapplicable) return;
   Findings stale;
   for (const KnownFailure& entry : known) {
     for (Finding& finding : result.findings) {

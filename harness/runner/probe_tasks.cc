@@ -2,6 +2,7 @@
 
 #include "conformance/checks/asked.h"
 #include "harness/runner/stand_in.h"
+#include "harness/targets/interruption.h"
 
 namespace oipcheck {
 namespace {
@@ -15,7 +16,8 @@ Case failure_of(const Probe& probe, const Subject& subject, Wire wire, const Tri
                 const Findings& findings) {
   TrialLog::Retelling retelling = log.retell(findings);
   Case scenario{.wires = {wire}, .steps = std::move(retelling.steps)};
-  if (!retelling.complete) scenario.probe = {full_name_of(probe), subject.name, subject.echo, subject.sample};
+  if (!retelling.complete)
+    scenario.probe = {full_name_of(probe), subject.name, subject.echo, subject.sample, subject.version};
   if (scenario.steps.empty())
     scenario.steps = {{.exchanges = {{request_for({Action::kLive}, transport_of(wire))}}}};
   add_stand_in(subject, scenario);
@@ -32,15 +34,18 @@ class ProbeRunner {
   Status run(const Probe& probe, const Subject& subject, Wire wire, CaseResult& result) {
     int& timeouts = timeouts_[{probe.rule->id, transport_of(wire)}];
     if (timeouts == kMaxTimeouts) {
-      result.reason = "earlier probes of the rule timed out";
+      result.skip({"earlier probes of the rule timed out"});
       return {};
     }
     OIP_TRY(peer_.check_alive(wire));
     OIP_TRY(check_not_stuck());
     TrialResult trial = Trial::run(probe.script, probe.rule, wire, subject, peer_);
+    if (trial.skip.cause == Skip::Cause::kTurnedAway) check_whether_it_lasts(subject, wire, trial);
+    OIP_TRY(check_not_interrupted());
     timeouts += trial.timed_out ? 1 : 0;
     if (trial.timed_out && subject.works(wire)) suspect_ = {&subject, wire};
-    result.reason = std::move(trial.skip_reason);
+    result.skip(std::move(trial.skip));
+    result.inferred = trial.inferred;
     result.checked_rules = trial.judgement.checked;
     result.findings = std::move(trial.judgement.findings);
     Grading grading = grading_;
@@ -52,16 +57,28 @@ class ProbeRunner {
   }
 
  private:
+  // The probe has given back all that it held. If even the plain request is now turned away for good, that
+  // finding takes the place of the probe's skip, once for each model and transport.
+  void check_whether_it_lasts(const Subject& subject, Wire wire, TrialResult& trial) {
+    const std::pair key(&subject, transport_of(wire));
+    if (!subject.works(wire) || !trial.judgement.findings.empty() || busy_for_good_.contains(key)) return;
+    TrialResult check = Trial::run(require_not_busy_for_good, "infer.ok", wire, subject, peer_);
+    if (check.judgement.findings.empty()) return;
+    busy_for_good_.insert(key);
+    trial = std::move(check);
+  }
+
   // A stuck model behind a live server would otherwise cost a timeout, and a finding, for every rule.
   Status check_not_stuck() {
     if (!suspect_) return {};
     const auto [subject, wire] = *std::exchange(suspect_, std::nullopt);
-    const Reply reply = peer_.send(*subject->plain, wire, JsonLayout::kFlat);
+    const Reply reply = peer_.send(*subject->plain, wire, {});
     if (reply.outcome != Outcome::kTimeout) return {};
     return unavailable("model {} has stopped answering: {}", cite(subject->name), reply.message);
   }
 
   std::optional<std::pair<const Subject*, Wire>> suspect_;
+  std::set<std::pair<const Subject*, Transport>> busy_for_good_;
   RemotePeer& peer_;
   Grading grading_;
   bool keeps_failures_;
@@ -94,17 +111,25 @@ const Probe* find_probe(std::string_view name) {
   return found == all_probes().end() ? nullptr : &*found;
 }
 
-Status run_probe_case(const Case& scenario, Wire wire, RemotePeer& peer, Permissions may,
+Status run_probe_case(const Case& scenario, Wire wire, RemotePeer& peer, const RemoteTerms& terms,
                       RunSettings settings, CaseResult& result) {
   const ProbeCall& call = *scenario.probe;
   OIP_TRY(peer.check_alive(wire));
-  const Result<Survey> found = survey(peer, std::array{ModelChoice{call.model, call.echo, call.sample, may}});
-  if (found.status().code() == Code::kNotFound) result.reason = found.status().message();
-  if (!found.ok()) return result.reason.empty() ? found.status() : Status();
+  const Result<Survey> found =
+      survey(peer, std::array{ModelChoice{call.model, call.echo, call.sample, terms.may, call.version}});
+  OIP_TRY(check_not_interrupted());
+  if (found.status().code() == Code::kNotFound) {
+    const std::string& why = found.status().message();
+    stops(terms.skips_missing_models ? Opening(Skip{why}) : Opening(Unfit{why}), result);
+    return {};
+  }
+  OIP_TRY(found.status());
   settings.strict = settings.strict || scenario.strict;
   OIP_TRY(
       ProbeRunner(peer, *found, settings).run(*find_probe(call.name), found->subjects.front(), wire, result));
   for (Finding& finding : result.findings) finding.at = scenario.at;
+  // Here the user has asked for this very probe, so it is listed even if it does not apply.
+  if (is_inapplicable(result.skip_cause)) result.skip_cause = Skip::Cause::kOther;
   return {};
 }
 

@@ -4,6 +4,7 @@
 #include "conformance/probes/survey.h"
 #include "harness/runner/runner.h"
 #include "harness/targets/remote_peer.h"
+#include "harness/targets/remote_target.h"
 
 namespace oipcheck {
 
@@ -14,7 +15,7 @@ std::vector<Task> probe_tasks(const Survey& survey, RemotePeer& peer, RunSetting
 const Probe* find_probe(std::string_view name);
 
 // Runs a case's probe in place of its steps.
-Status run_probe_case(const Case& scenario, Wire wire, RemotePeer& peer, Permissions may,
+Status run_probe_case(const Case& scenario, Wire wire, RemotePeer& peer, const RemoteTerms& terms,
                       RunSettings settings, CaseResult& result);
 
 }  // namespace oipcheck

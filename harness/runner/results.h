@@ -7,11 +7,13 @@
 #include <vector>
 
 #include "conformance/checks/finding.h"
+#include "conformance/checks/skip.h"
 #include "fixtures/format/case.h"
 
 namespace oipcheck {
 
-enum class Verdict : std::uint8_t { kPassed, kFailed, kSkipped, kKnownFailure, kWarned };
+// No report lists a probe that is inapplicable.
+enum class Verdict : std::uint8_t { kPassed, kFailed, kSkipped, kKnownFailure, kWarned, kInapplicable };
 
 struct CaseResult {
   std::string id;
@@ -22,7 +24,10 @@ struct CaseResult {
   Verdict verdict = Verdict::kPassed;
   Findings findings;
   std::string reason;  // Of a skip or a known failure.
-  std::set<std::string> not_checked;
+  Skip::Cause skip_cause = Skip::Cause::kOther;
+  bool inferred = false;              // Some inference succeeded.
+  std::set<std::string> not_checked;  // The keys of expectations that only the embedded mock can show.
+  std::set<std::string> caveats;      // What else the verdict does not cover, a sentence each.
   RuleSet checked_rules;
   double seconds = 0;
   std::vector<std::vector<Tensor>> outputs;      // Of each reply in turn, if they were asked for.
@@ -31,13 +36,27 @@ struct CaseResult {
 
   bool has(Severity severity) const { return std::ranges::count(findings, severity, &Finding::severity) > 0; }
 
+  void skip(Skip why) {
+    reason = std::move(why.reason);
+    skip_cause = why.cause;
+  }
+
+  // Whether it already has a finding, or a reason to be skipped.
+  bool has_ended() const { return !findings.empty() || !reason.empty(); }
+
   // From the findings. With none, a reason makes it a skip.
   void settle_verdict() {
-    verdict = has(Severity::kFailure) ? Verdict::kFailed
-              : has(Severity::kKnown) ? Verdict::kKnownFailure
-              : !findings.empty()     ? Verdict::kWarned
-              : reason.empty()        ? Verdict::kPassed
-                                      : Verdict::kSkipped;
+    if (has(Severity::kFailure)) {
+      verdict = Verdict::kFailed;
+    } else if (has(Severity::kKnown)) {
+      verdict = Verdict::kKnownFailure;
+    } else if (!findings.empty()) {
+      verdict = Verdict::kWarned;
+    } else if (reason.empty()) {
+      verdict = Verdict::kPassed;
+    } else {
+      verdict = is_inapplicable(skip_cause) ? Verdict::kInapplicable : Verdict::kSkipped;
+    }
     if (verdict == Verdict::kFailed || verdict == Verdict::kWarned) reason.clear();
   }
 };

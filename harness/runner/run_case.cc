@@ -6,6 +6,8 @@
 #include "harness/compare/judge_engine.h"
 #include "harness/compare/judge_reply.h"
 #include "harness/runner/oracles.h"
+#include "harness/targets/interruption.h"
+#include "harness/targets/needs.h"
 
 namespace oipcheck {
 namespace {
@@ -23,39 +25,93 @@ bool counts_elements(const Finding& finding) {
   return finding.rule != nullptr && std::ranges::count(kIds, finding.rule->id) > 0;
 }
 
-// Whether the expectation is met, as far as can be told.
-bool judge_exchange(const Exchange& exchange, const Reply& reply, Wire wire, const Target& target,
-                    RunSettings settings, CaseResult& result) {
-  const Grading grading{settings.strict, target.advertises_binary()};
-  Judgement protocol = settings.expectations_only ? Judgement() : check_reply(reply);
-  if (reply.response.ok() && expects_packed(exchange.expect))
-    std::erase_if(protocol.findings, counts_elements);
-  grade(protocol.findings, wire, grading);
-  for (Finding& finding : protocol.findings) finding.at = exchange.expect.at;
-  result.checked_rules |= protocol.checked;
+// Holds the replies of one case, on one form, against its expectations and the protocol's rules.
+class CaseJudge {
+ public:
+  CaseJudge(Wire wire, const Target& target, Session& session, RunSettings settings, CaseResult& result)
+      : wire_(wire), target_(target), session_(session), settings_(settings), result_(result) {}
 
-  Findings findings = judge_reply(exchange, reply);
-  const bool explained = reply.succeeded() && !reply.response.ok() && !exchange.expect.error &&
-                         std::ranges::count(protocol.findings, Severity::kFailure, &Finding::severity) > 0;
-  if (explained && std::holds_alternative<InferRequest>(exchange.request)) findings.clear();
-  const bool may_excuse =
-      !findings.empty() && target.is_third_party() && reply.refused() && !settings.expectations_only;
-  if (const Carriage carriage = may_excuse ? carriage_of(exchange, wire) : Carriage();
-      carriage.level == Carriage::Level::kOptional) {
-    result.reason = may_refuse(wire, carriage.what, reply);
-    findings.clear();
+  // Whether the expectation is met, as far as can be told.
+  bool judge(const Exchange& exchange, const Reply& reply) {
+    if (reply.succeeded() && reply.asked.inference) result_.inferred = true;
+    if (settings_.keep_outputs)
+      result_.outputs.push_back(reply.response.ok() ? reply.response->outputs : std::vector<Tensor>());
+    Findings breaches = broken_rules(exchange, reply);
+    Findings findings = judge_reply(exchange, reply);
+    const bool explained = reply.succeeded() && !reply.response.ok() && !exchange.expect.error &&
+                           std::ranges::count(breaches, Severity::kFailure, &Finding::severity) > 0;
+    if (explained && std::holds_alternative<InferRequest>(exchange.request)) findings.clear();
+
+    if (const std::optional<std::string> absence = why_absent(exchange, reply, !findings.empty())) {
+      // The absence is the cause of all else, whatever rule the step is about.
+      Finding finding =
+          finding_of(Symptom::kRefusal, exchange.expect.at, describe_absence(exchange, reply, *absence));
+      finding.evidence = evidence_of(reply);
+      result_.findings.push_back(std::move(finding));
+      return false;
+    }
+    if (!findings.empty() && excuses_refusal(exchange, reply)) findings.clear();
+
+    const Rule* const rule = find_rule(exchange.expect.rule);
+    if (rule != nullptr) result_.checked_rules.set(index_of(*rule));
+    for (Finding& finding : findings) {
+      finding.evidence = evidence_of(reply);
+      finding.rule = rule;
+    }
+    grade(findings, wire_, grading());
+    append(result_.findings, findings);
+    append(result_.findings, breaches);
+    return findings.empty();
   }
-  const Rule* const rule = find_rule(exchange.expect.rule);
-  if (rule != nullptr) result.checked_rules.set(index_of(*rule));
-  for (Finding& finding : findings) {
-    finding.evidence = evidence_of(reply);
-    finding.rule = rule;
+
+ private:
+  Grading grading() const { return {settings_.strict, target_.advertises_binary()}; }
+
+  Findings broken_rules(const Exchange& exchange, const Reply& reply) {
+    if (settings_.expectations_only) return {};
+    Judgement protocol = check_reply(reply);
+    if (reply.response.ok() && expects_packed(exchange.expect))
+      std::erase_if(protocol.findings, counts_elements);
+    grade(protocol.findings, wire_, grading());
+    for (Finding& finding : protocol.findings) finding.at = exchange.expect.at;
+    result_.checked_rules |= protocol.checked;
+    return std::move(protocol.findings);
   }
-  grade(findings, wire, grading);
-  append(result.findings, findings);
-  append(result.findings, protocol.findings);
-  return findings.empty();
-}
+
+  // A model that is not there refuses everything. That meets only an expectation which names the very error.
+  std::optional<std::string> why_absent(const Exchange& exchange, const Reply& reply, bool unmet) {
+    if (!reply.refused() || settings_.generated) return std::nullopt;
+    if (expects_a_certain_error(exchange.expect) && (!unmet || reply.code != Code::kNotFound))
+      return std::nullopt;
+    return session_.why_absent(exchange.request, reply);
+  }
+
+  static std::string describe_absence(const Exchange& exchange, const Reply& reply,
+                                      const std::string& absence) {
+    if (!exchange.expect.allows_failure())
+      return fmt::format("expected success, got {}\n{}", describe(reply), absence);
+    return fmt::format(
+        "{}\nso {} says nothing of the request; to expect an absent model, write 'error: not_found'", absence,
+        describe(reply));
+  }
+
+  // Skips the case if another server has refused what the protocol leaves optional.
+  bool excuses_refusal(const Exchange& exchange, const Reply& reply) {
+    if (!target_.is_third_party() || !reply.refused() || reply.busy() || settings_.expectations_only)
+      return false;
+    if (settings_.strict && !settings_.generated) return false;
+    const Carriage carriage = carriage_of(exchange, wire_);
+    if (carriage.level != Carriage::Level::kOptional) return false;
+    result_.skip({may_refuse(wire_, carriage.what, reply)});
+    return true;
+  }
+
+  Wire wire_;
+  const Target& target_;
+  Session& session_;
+  RunSettings settings_;
+  CaseResult& result_;
+};
 
 // Calls `judge` with each message and what is expected of it, where their counts agree.
 void judge_stream(const Step& step, const StreamReply& stream,
@@ -97,14 +153,6 @@ void judge_engine_if_seen(const Step& step, const StepRecord& record, CaseResult
   }
 }
 
-// Whether the case ends here.
-bool stops(const Opening& opening, CaseResult& result) {
-  if (const auto* skip = std::get_if<Skip>(&opening)) result.reason = skip->reason;
-  if (const auto* unfit = std::get_if<Unfit>(&opening))
-    result.findings.push_back({result.at, printable(unfit->reason)});
-  return !std::holds_alternative<std::unique_ptr<Session>>(opening);
-}
-
 Status run_steps(const Case& scenario, Wire wire, Target& target, RunSettings settings, CaseResult& result) {
   const Carriage carriage = carriage_of(scenario, wire);
   const bool beyond =
@@ -117,25 +165,30 @@ Status run_steps(const Case& scenario, Wire wire, Target& target, RunSettings se
   Session& session = *std::get<std::unique_ptr<Session>>(opening);
   // A broken rule does not end the case: it may be a known failure, which must not hide the later steps.
   const auto is_the_fixtures = [](const Finding& finding) { return finding.rule == nullptr; };
+  CaseJudge judge(wire, target, session, settings, result);
   std::vector<Step> sent;
   for (const Step& step : scenario.steps) {
-    const StepRecord record = session.run(step);
-    result.reason = record.skip_reason;
-    if (!result.reason.empty()) break;
+    const StepRecord record = session.run(step, settings.patience);
+    if (interrupted()) break;
+    if (const std::optional<Skip> skip = why_not_judged(step, record, settings.patience)) {
+      result.skip(*skip);
+      break;
+    }
     if (settings.keep_failures) sent.push_back(with_replies(step, record));
     bool met = true;
-    const auto judge = [&](const Exchange& exchange, const Reply& reply) {
-      if (settings.keep_outputs)
-        result.outputs.push_back(reply.response.ok() ? reply.response->outputs : std::vector<Tensor>());
-      met = judge_exchange(exchange, reply, wire, target, settings, result) && met;
+    const auto judge_one = [&](const Exchange& exchange, const Reply& reply) {
+      met = judge.judge(exchange, reply) && met;
     };
-    if (record.stream) judge_stream(step, *record.stream, judge, result.findings);
-    for (std::size_t i = 0; i < record.replies.size(); ++i) judge(step.exchanges.at(i), record.replies[i]);
+    if (record.stream) judge_stream(step, *record.stream, judge_one, result.findings);
+    for (std::size_t i = 0; i < record.replies.size(); ++i)
+      judge_one(step.exchanges.at(i), record.replies[i]);
     judge_engine_if_seen(step, record, result);
     if (!met || std::ranges::any_of(result.findings, is_the_fixtures) || !result.reason.empty()) break;
   }
-  for (const std::string& fault : session.close())
-    result.findings.push_back({scenario.at, "device: " + fault});
+  const std::vector<std::string> device_faults = session.close();
+  OIP_TRY(check_not_interrupted());
+  for (const std::string& fault : device_faults)
+    result.findings.push_back(finding_of(Symptom::kDevice, scenario.at, "device: " + fault));
   if (settings.keep_failures && !result.findings.empty())
     result.failures = {with_steps(scenario, wire, std::move(sent))};
   return {};
@@ -153,6 +206,29 @@ Status run_case(const Case& scenario, Wire wire, Target& target, RunSettings set
   if (answered.ok()) return run_steps(*answered, wire, target, settings, result);
   stops(Unfit{answered.status().message()}, result);
   return {};
+}
+
+bool stops(const Opening& opening, CaseResult& result) {
+  if (const auto* skip = std::get_if<Skip>(&opening)) result.skip(*skip);
+  if (const auto* unfit = std::get_if<Unfit>(&opening))
+    result.findings.push_back({result.at, printable(unfit->reason)});
+  return !std::holds_alternative<std::unique_ptr<Session>>(opening);
+}
+
+std::optional<Skip> why_not_judged(const Step& step, const StepRecord& record, Patience patience) {
+  if (!record.skip_reason.empty()) return Skip{record.skip_reason};
+  // The embedded mock has nobody else to serve, so its refusals are answers.
+  if (patience == Patience::kIfTold || record.engine) return std::nullopt;
+  const auto passes_over = [](const Reply& reply) {
+    return (reply.busy() && !reply.busy_for_good) || reply.too_large_to_take();
+  };
+  if (record.stream && passes_over(record.stream->end))
+    return Skip{turns_away(record.stream->end), Skip::Cause::kTurnedAway};
+  for (std::size_t i = 0; i < record.replies.size(); ++i) {
+    if (passes_over(record.replies[i]) && !expects_to_be_turned_away(step.exchanges[i].expect))
+      return Skip{turns_away(record.replies[i]), Skip::Cause::kTurnedAway};
+  }
+  return std::nullopt;
 }
 
 Step with_replies(Step step, const StepRecord& record) {

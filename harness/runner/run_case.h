@@ -10,10 +10,21 @@ struct RunSettings {
   bool keep_outputs = false;
   bool keep_failures = false;
   bool expectations_only = false;  // The protocol's rules neither add a finding nor excuse one.
+  bool generated =
+      false;  // Nobody has asked for these very requests, so even `strict` demands nothing optional.
+  // With more than this, a request that another server goes on turning away is a skip, unless that lasts.
+  Patience patience = Patience::kIfTold;
 };
 
 // Fills in the findings, or the reason for a skip. An error means that the target is lost.
 Status run_case(const Case& scenario, Wire wire, Target& target, RunSettings settings, CaseResult& result);
+
+// Gives a result the reason or the finding with which an opening stops its case. False if it does not.
+bool stops(const Opening& opening, CaseResult& result);
+
+// Why the step's replies say nothing about its requests, if the server has lacked something or turned one
+// away.
+std::optional<Skip> why_not_judged(const Step& step, const StepRecord& record, Patience patience);
 
 // With what each of its requests has seen.
 Step with_replies(Step step, const StepRecord& record);

@@ -4,6 +4,7 @@
 
 #include "backends/tensor/text.h"
 #include "fixtures/format/known_failures.h"
+#include "harness/targets/interruption.h"
 #include "harness/targets/needs.h"
 
 namespace oipcheck {
@@ -20,6 +21,14 @@ bool Selection::includes(const std::string& id, Wire wire) const {
   const auto matches_id = [&](const std::string& filter) { return glob_matches(filter, id); };
   return (wires.empty() || std::ranges::count(wires, wire) > 0) &&
          (filters.empty() || std::ranges::any_of(filters, matches_id));
+}
+
+std::optional<std::string> Selection::idle_filter(std::span<const std::string> ids) const {
+  for (const std::string& filter : filters) {
+    if (std::ranges::none_of(ids, [&](const std::string& id) { return glob_matches(filter, id); }))
+      return filter;
+  }
+  return std::nullopt;
 }
 
 std::set<std::string> Selection::shard_of(std::span<const std::string> ids) const {
@@ -57,10 +66,13 @@ RunResult run_tasks(std::span<const Task> tasks, const std::function<void(CaseRe
   for (const Task& task : tasks) {
     CaseResult& result = run.cases.emplace_back(task.blank);
     const auto start = std::chrono::steady_clock::now();
-    if (const Status status = run.error ? Status() : run_guarded(task, result); !status.ok())
-      run.error = status.message();
+    if (!run.error) {
+      Status status = check_not_interrupted();
+      if (status.ok()) status = run_guarded(task, result);
+      if (!status.ok()) run.error = status.message();
+    }
     result.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-    if (run.error) result.reason = "the run ended early";
+    if (run.error) result.skip({"the run ended early"});
     result.settle_verdict();
     if (on_result) on_result(result);
   }

@@ -21,6 +21,8 @@ struct Selection {
 
   // Whatever the shard.
   bool includes(const std::string& id, Wire wire) const;
+  // A filter that matches none of the ids, if there is one. It is most likely misspelt.
+  std::optional<std::string> idle_filter(std::span<const std::string> ids) const;
   // The shards take the cases in turn, by the order of their ids. A case's forms stay together.
   std::set<std::string> shard_of(std::span<const std::string> ids) const;
 };

@@ -34,9 +34,16 @@ Reply message_in(std::string_view bytes) {
 }  // namespace
 
 Reply Client::send(const Request& request, const SendOptions& options) {
-  Reply reply = exchange(request, options);
+  Reply reply = is_called_off(options) ? called_off() : exchange(request, options);
   reply.asked = what_is_asked(request, options.wire);
   if (reply.denies_access()) reply.outcome = Outcome::kOtherStatus;
+  // On the protocol's own routes, such a reply breaks a rule.
+  if (reply.succeeded() && !reply.asked.route) {
+    if (auto error = lone_error_in(reply)) {
+      reply.outcome = Outcome::kOtherStatus;
+      reply.message = *std::move(error);
+    }
+  }
   if (reply.succeeded() && (reply.on_rest() || reply.sent.method == "ModelInfer"))
     reply.response = decode(reply);
   return reply;

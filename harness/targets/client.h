@@ -6,6 +6,7 @@
 
 #include "conformance/checks/reply.h"
 #include "harness/targets/connection_options.h"
+#include "harness/targets/interruption.h"
 
 namespace oipcheck {
 
@@ -15,7 +16,10 @@ struct SendOptions {
   Wire wire = Wire::kDirect;
   JsonLayout json_layout = JsonLayout::kFlat;
   std::chrono::milliseconds timeout{0};  // For the whole exchange.
-  bool follow_redirects = false;         // Never to another scheme, host or port.
+  bool follows_redirects = true;         // Never to another scheme, host or port.
+  // A fixture's raw step pins the bytes of its reply as they come, unless it asks for compression.
+  bool pins_raw_bytes = false;
+  bool survives_interruption = false;
   // Closes the connection afterwards if others are busy, for servers that attend to one at a time.
   bool make_way = false;
 };
@@ -59,6 +63,12 @@ inline Reply timed_out(const SendOptions& options, bool began = false) {
                                          std::chrono::duration<double>(options.timeout).count(),
                                          began ? ", though one began" : "")};
 }
+
+inline bool is_called_off(const SendOptions& options) {
+  return interrupted() && !options.survives_interruption;
+}
+
+inline Reply called_off() { return {Outcome::kInterrupted, check_not_interrupted().message()}; }
 
 inline Reply too_large(std::size_t limit) {
   return {Outcome::kTooLarge, fmt::format("the reply is larger than {} bytes; see --max-reply-bytes", limit)};

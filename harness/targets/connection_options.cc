@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <cctype>
+#include <fstream>
+#include <sstream>
 
+#include "backends/system/descriptor.h"
 #include "fixtures/format/files.h"
 
 namespace oipcheck {
@@ -33,6 +36,32 @@ Result<std::pair<std::string, std::string>> parse_header(std::string_view line) 
       return invalid_argument("--header cannot set {}, which depends on each request", name);
   }
   return std::pair(std::string(name), std::string(value));
+}
+
+Result<Headers> read_header_file(const std::string& path) {
+  constexpr std::size_t kMaxFileBytes = std::size_t{1} << 20;
+  std::string text(kMaxFileBytes + 1, '\0');
+  std::ifstream file(path, std::ios::binary);
+  file.read(text.data(), std::ssize(text));
+  if (file.bad() || !file.is_open()) return invalid_argument("{}: {}", printable(path), last_system_error());
+  if (!file.eof()) return invalid_argument("{}: a file of headers has at most 1 MiB", printable(path));
+  text.resize(file.gcount());
+  if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
+
+  Headers headers;
+  std::istringstream lines(text);
+  int number = 0;
+  for (std::string line; std::getline(lines, line);) {
+    ++number;
+    if (line.ends_with('\r')) line.pop_back();
+    if (trim(line).empty() || trim(line).starts_with('#')) continue;
+    const auto header = parse_header(trim(line));
+    OIP_TRY(header.status().within(fmt::format("{}:{}", printable(path), number)));
+    headers.push_back(*header);
+  }
+  // A secret that was never filled in must not pass for a server that needs none.
+  if (headers.empty()) return invalid_argument("{}: the file has no header", printable(path));
+  return headers;
 }
 
 }  // namespace oipcheck

@@ -26,4 +26,7 @@ Result<std::string> read_pem(const std::string& path);
 // From "Name: value". The error does not quote the value, which may be a secret.
 Result<std::pair<std::string, std::string>> parse_header(std::string_view line);
 
+// One header on each line that is not blank or a comment. The file may be a pipe.
+Result<Headers> read_header_file(const std::string& path);
+
 }  // namespace oipcheck

@@ -63,6 +63,13 @@ class TlsTest(DeploymentCase):
             with self.subTest(address[0]):
                 self.assert_ends(conform(*address, "--cacert", self.client[0]), 3, "unreachable")
 
+    def test_a_host_header_routes_but_does_not_choose_the_certificate(self):
+        for identity, status in [(self.server, 0), (self.client, 3)]:
+            for address in self.addresses(identity):
+                with self.subTest((address[0], status)):
+                    result = conform(*address, "--cacert", identity[0], "--header", "Host: client.invalid")
+                    self.assertEqual(result.returncode, status, result.stdout + result.stderr)
+
     def test_a_client_certificate(self):
         trusts = (["--cacert", self.server[0]], ["--insecure"])
         for address, trust in itertools.product(self.addresses(self.server, clients=self.client[0]), trusts):

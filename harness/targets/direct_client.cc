@@ -18,7 +18,11 @@ class DirectClient final : public Client {
       return reply.ok() ? Reply{.body = *reply} : refusal(reply.status());
     }
     auto answer = Call(service_, Action::kInfer).infer(std::get<InferRequest>(request), {});
-    if (answer.wait_for(options.timeout) != std::future_status::ready) return timed_out(options);
+    const auto deadline = std::chrono::steady_clock::now() + options.timeout;
+    while (answer.wait_for(std::min(options.timeout, kInterruptionPoll)) != std::future_status::ready) {
+      if (is_called_off(options)) return called_off();
+      if (std::chrono::steady_clock::now() >= deadline) return timed_out(options);
+    }
     Result<InferResponse> response = answer.get();
     return response.ok() ? Reply{.response = std::move(response)} : refusal(response.status());
   }

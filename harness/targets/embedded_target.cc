@@ -6,6 +6,7 @@
 #include <set>
 
 #include "backends/tensor/text.h"
+#include "conformance/probes/serving.h"
 #include "harness/targets/client.h"
 #include "harness/targets/fault_injector.h"
 #include "harness/targets/needs.h"
@@ -29,7 +30,7 @@ class EmbeddedSession final : public Session {
 
   ~EmbeddedSession() override { slot_.replace(nullptr); }
 
-  StepRecord run(const Step& step) override {
+  StepRecord run(const Step& step, Patience /*patience*/) override {
     faults_.restart(step.faults);
     clock_.advance(step.advance.value_or(Duration(0)));
     const Instant start = clock_.now();
@@ -56,6 +57,14 @@ class EmbeddedSession final : public Session {
     const std::scoped_lock lock(mutex_);
     record.batches.swap(batches_);
     return {std::move(replies), std::move(record), std::move(stream)};
+  }
+
+  std::optional<std::string> why_absent(const Request& request, const Reply& /*refusal*/) override {
+    const std::optional<ModelVersion> wanted = model_needed_by(request);
+    if (!wanted) return std::nullopt;
+    const Status status = engine_->model_metadata(wanted->model, wanted->version).status();
+    if (status.code() != Code::kNotFound) return std::nullopt;
+    return "the mock does not serve the model: " + printable(status.message());
   }
 
   const Status& start_status() const { return engine_->start_status(); }
@@ -94,7 +103,8 @@ class EmbeddedSession final : public Session {
 
   Reply send(const Exchange& exchange) {
     place_next(exchange.memory.value_or(RequestMemory()));
-    const SendOptions options{options_.wire, exchange.json_layout, options_.timeout};
+    SendOptions options = options_for(exchange, options_.wire);
+    options.timeout = options_.timeout;
     return send_exchange([&](const Request& request) { return client_.send(request, options); }, options.wire,
                          exchange, exchange.request)
         .reply;

@@ -30,16 +30,22 @@ Result<Credentials> tls_credentials(const ConnectionOptions& options) {
   return options.insecure ? unverified_credentials(pem) : grpc::SslCredentials(pem);
 }
 
-grpc::ChannelArguments arguments_for(const ConnectionOptions& options) {
+grpc::ChannelArguments arguments_for(const std::string& address, const ConnectionOptions& options) {
   grpc::ChannelArguments arguments;
-  arguments.SetMaxReceiveMessageSize(static_cast<int>(options.max_reply_bytes));
+  // The client applies the limit itself, since the library's refusal would look just like the server's.
+  arguments.SetMaxReceiveMessageSize(-1);
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   // Servers put tracebacks in the status, and the default of 8 KiB would turn that into a local error.
   arguments.SetInt(GRPC_ARG_MAX_METADATA_SIZE, 1 << 20);
-  if (const auto host = find_header(options.headers, "Host"))
+  if (const auto host = find_header(options.headers, "Host")) {
     arguments.SetString(GRPC_ARG_DEFAULT_AUTHORITY, std::string(*host));
+    // As on REST, the header only routes the call, and the certificate must be that of the address.
+    std::string name = address.substr(0, address.rfind(':'));
+    std::erase_if(name, [](char letter) { return letter == '[' || letter == ']'; });
+    arguments.SetSslTargetNameOverride(name);
+  }
   return arguments;
 }
 
@@ -59,8 +65,9 @@ Result<ChannelMaker> grpc_channel_maker(std::string address, const ConnectionOpt
   }
   OIP_ASSIGN(const Credentials credentials,
              tls ? tls_credentials(options) : grpc::InsecureChannelCredentials());
-  return ChannelMaker(
-      [=] { return grpc::CreateCustomChannel("dns:///" + address, credentials, arguments_for(options)); });
+  return ChannelMaker([=] {
+    return grpc::CreateCustomChannel("dns:///" + address, credentials, arguments_for(address, options));
+  });
 }
 
 }  // namespace oipcheck

@@ -12,52 +12,74 @@
 namespace oipcheck {
 namespace {
 
-// How long the channel is given to notice a dead connection after a call has failed on it.
-constexpr auto kSettleTime = std::chrono::milliseconds(50);
+using Stopwatch = std::chrono::steady_clock;
 
-// The library reports its own failures as statuses, just like the server's. Only their wording differs.
-std::optional<Outcome> local_failure(const std::string& message) {
-  static const std::vector<std::pair<std::string, Outcome>> kPhrases{
-      {"failed to connect to all addresses", Outcome::kUnreachable},
-      {"DNS resolution failed", Outcome::kUnreachable},
-      {"Socket closed", Outcome::kDropped},
-      {"Connection reset by peer", Outcome::kDropped},
-      {"Broken pipe", Outcome::kDropped},
-      {"RST_STREAM", Outcome::kDropped},
-      {"GOAWAY", Outcome::kDropped},
-      {"Stream removed", Outcome::kDropped},
-      {"No status received", Outcome::kGarbled},
-      {"Received http2 header with status", Outcome::kGarbled},
-      {"received initial metadata size exceeds limit", Outcome::kGarbled},
-      {"received trailing metadata size exceeds limit", Outcome::kGarbled},
-      {"lame channel", Outcome::kUnreachable},
-  };
-  for (const auto& [phrase, outcome] : kPhrases) {
-    if (message.find(phrase) != std::string::npos) return outcome;
+// The library reports its own failures as statuses, just like the server's, and a server may pass on the
+// words of its own library. So only the channel's state tells them apart, which may change a moment after the
+// call ends.
+bool lost_its_connection(const grpc::Status& status, grpc::Channel& channel) {
+  std::chrono::milliseconds settling_time(0);
+  switch (status.error_code()) {
+    case grpc::UNAVAILABLE:
+      settling_time = std::chrono::milliseconds(50);
+      break;
+    case grpc::CANCELLED:
+    case grpc::INTERNAL:
+    case grpc::UNKNOWN:
+      settling_time = std::chrono::milliseconds(2);
+      break;
+    default:
+      return false;
   }
-  return std::nullopt;
+  return channel.WaitForStateChange(GRPC_CHANNEL_READY, std::chrono::system_clock::now() + settling_time);
 }
 
-bool connection_lost(grpc::Channel& channel) {
-  return channel.WaitForStateChange(GRPC_CHANNEL_READY, std::chrono::system_clock::now() + kSettleTime);
+// A server that runs into our deadline says the same as the library does, though by its own clock.
+bool ran_into_our_deadline(const grpc::Status& status, Stopwatch::duration elapsed,
+                           const SendOptions& options) {
+  const auto slack = std::min(options.timeout / 10, std::chrono::milliseconds(500));
+  return elapsed >= options.timeout - slack &&
+         (status.error_code() == grpc::DEADLINE_EXCEEDED || status.error_code() == grpc::CANCELLED);
 }
 
-Reply failure(const grpc::Status& status, grpc::Channel& channel, const SendOptions& options) {
-  // A server that runs into our deadline says the same as the library does.
-  if (status.error_code() == grpc::DEADLINE_EXCEEDED) return timed_out(options);
-  std::optional<Outcome> local = local_failure(status.error_message());
-  if (!local && (status.error_code() == grpc::CANCELLED ||
-                 (status.error_code() == grpc::UNAVAILABLE && connection_lost(channel)))) {
-    local = Outcome::kDropped;
+// One call, from before it starts until it has ended.
+struct GrpcAttempt {
+  const SendOptions& options;
+  std::shared_ptr<grpc::Channel> channel;
+  Stopwatch::time_point start = Stopwatch::now();
+  grpc::ClientContext context;
+  grpc::CompletionQueue queue;
+
+  // The event's tag, and whether it succeeded.
+  std::pair<void*, bool> next_event() {
+    std::pair<void*, bool> event;
+    while (true) {
+      if (is_called_off(options)) context.TryCancel();
+      const auto state =
+          queue.AsyncNext(&event.first, &event.second, std::chrono::system_clock::now() + kInterruptionPoll);
+      if (state == grpc::CompletionQueue::GOT_EVENT) return event;
+      if (state == grpc::CompletionQueue::SHUTDOWN)
+        throw std::logic_error("the gRPC queue closed under a call");
+    }
   }
-  if (!local)
-    return {Outcome::kRefusal, status.error_message(), code_of_grpc_status(status.error_code()),
-            status.error_code()};
-  const char* const what = local == Outcome::kUnreachable ? "cannot connect"
-                           : local == Outcome::kDropped   ? "the connection was dropped"
-                                                          : "the reply is not valid gRPC";
-  return {*local, fmt::format("{}: {}", what, status.error_message())};
-}
+
+  Reply failure(const grpc::Status& status) const {
+    if (is_called_off(options)) return called_off();
+    if (ran_into_our_deadline(status, Stopwatch::now() - start, options)) return timed_out(options);
+    if (lost_its_connection(status, *channel)) {
+      // A connection that ends leaves the channel idle.
+      if (channel->GetState(false) == GRPC_CHANNEL_IDLE)
+        return {Outcome::kDropped, "the connection was dropped: " + status.error_message()};
+      return {Outcome::kUnreachable, "cannot connect: " + status.error_message()};
+    }
+    Reply reply{Outcome::kRefusal, status.error_message(), code_of_grpc_status(status.error_code()),
+                status.error_code()};
+    for (const auto& [name, value] : context.GetServerTrailingMetadata())
+      reply.headers.emplace_back(std::string(name.begin(), name.end()),
+                                 std::string(value.begin(), value.end()));
+    return reply;
+  }
+};
 
 std::optional<std::string> take_bytes(grpc::ByteBuffer& buffer) {
   std::vector<grpc::Slice> slices;
@@ -69,13 +91,6 @@ std::optional<std::string> take_bytes(grpc::ByteBuffer& buffer) {
   slices.clear();
   release_grpc_buffer(buffer);
   return bytes;
-}
-
-// Its tag, and whether it succeeded.
-std::pair<void*, bool> next_event(grpc::CompletionQueue& queue) {
-  std::pair<void*, bool> event;
-  if (!queue.Next(&event.first, &event.second)) throw std::logic_error("the gRPC queue closed under a call");
-  return event;
 }
 
 class GrpcClient final : public Client {
@@ -105,29 +120,26 @@ class GrpcClient final : public Client {
     }
   }
 
-  Reply failed(const grpc::Status& status, grpc::Channel& channel, const SendOptions& options) {
-    const bool past_limit =
-        status.error_code() == grpc::RESOURCE_EXHAUSTED &&
-        status.error_message().ends_with(fmt::format("vs. {})", options_.max_reply_bytes));
-    Reply reply = past_limit ? too_large(options_.max_reply_bytes) : failure(status, channel, options);
+  Reply failed(const grpc::Status& status, const GrpcAttempt& attempt) {
+    Reply reply = attempt.failure(status);
     if (!reply.answered()) forget_channel();
     return reply;
   }
 
   Reply call(const std::string& method, std::string message, const SendOptions& options) {
-    grpc::ClientContext context;
-    prepare(context, options);
+    GrpcAttempt attempt{options, current_channel()};
+    prepare(attempt.context, options);
     const std::string path = std::string(kGrpcServicePath) + method;
-    grpc::CompletionQueue queue;
     grpc::ByteBuffer response;
     grpc::Status status;
-    const std::shared_ptr<grpc::Channel> channel = current_channel();
-    const auto pending = grpc::GenericStub(channel).PrepareUnaryCall(
-        &context, path, grpc_buffer_of(std::move(message)), &queue);
+    const auto pending =
+        grpc::GenericStub(attempt.channel)
+            .PrepareUnaryCall(&attempt.context, path, grpc_buffer_of(std::move(message)), &attempt.queue);
     pending->StartCall();
     pending->Finish(&response, &status, this);
-    next_event(queue);
-    if (!status.ok()) return failed(status, *channel, options);
+    attempt.next_event();
+    if (!status.ok()) return failed(status, attempt);
+    if (response.Length() > options_.max_reply_bytes) return too_large(options_.max_reply_bytes);
     std::optional<std::string> bytes = take_bytes(response);
     if (!bytes) return {Outcome::kGarbled, "the call ended with OK but without a message"};
     return {.body = *std::move(bytes)};
@@ -155,12 +167,11 @@ class GrpcClient final : public Client {
                  std::vector<std::string>& messages) {
     // What it costs to keep a message, however short.
     constexpr std::size_t kMessageOverheadBytes = 2048;
-    grpc::ClientContext context;
+    GrpcAttempt attempt{options, current_channel()};
+    grpc::ClientContext& context = attempt.context;
     prepare(context, options);
     const std::string path = std::string(kGrpcServicePath).append(method);
-    grpc::CompletionQueue queue;
-    const std::shared_ptr<grpc::Channel> channel = current_channel();
-    const auto stream = grpc::GenericStub(channel).PrepareCall(&context, path, &queue);
+    const auto stream = grpc::GenericStub(attempt.channel).PrepareCall(&context, path, &attempt.queue);
     grpc::ByteBuffer incoming;
     void* const written = &context;
     stream->StartCall(written);
@@ -168,12 +179,15 @@ class GrpcClient final : public Client {
     std::size_t sent = 0;
     std::size_t size = 0;
     for (int pending = 2; pending > 0;) {
-      const auto [tag, succeeded] = next_event(queue);
+      const auto [tag, succeeded] = attempt.next_event();
       if (!succeeded || (tag == written && sent > requests.size()) || size > options_.max_reply_bytes) {
         --pending;
       } else if (tag == written) {
-        sent < requests.size() ? stream->Write(grpc_buffer_of(std::move(requests[sent])), written)
-                               : stream->WritesDone(written);
+        if (sent < requests.size()) {
+          stream->Write(grpc_buffer_of(std::move(requests[sent])), written);
+        } else {
+          stream->WritesDone(written);
+        }
         ++sent;
       } else {
         size += (messages.empty() ? 0 : kMessageOverheadBytes);
@@ -184,9 +198,9 @@ class GrpcClient final : public Client {
     }
     grpc::Status status;
     stream->Finish(&status, this);
-    next_event(queue);
+    attempt.next_event();
     if (size > options_.max_reply_bytes) return too_large(options_.max_reply_bytes);
-    return status.ok() ? Reply() : failed(status, *channel, options);
+    return status.ok() ? Reply() : failed(status, attempt);
   }
 
   std::shared_ptr<grpc::Channel> current_channel() {

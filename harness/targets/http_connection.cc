@@ -71,6 +71,11 @@ int on_attempt(int* attempts_left, char* /*their_ip*/, char* /*our_ip*/, int /*t
   return (*attempts_left)-- > 0 ? CURL_PREREQFUNC_OK : CURL_PREREQFUNC_ABORT;
 }
 
+int on_progress(const SendOptions* options, curl_off_t /*to_receive*/, curl_off_t /*received*/,
+                curl_off_t /*to_send*/, curl_off_t /*sent*/) {
+  return is_called_off(*options) ? 1 : 0;
+}
+
 class HeaderList {
  public:
   HeaderList(Headers headers, const Headers& defaults) {
@@ -119,6 +124,7 @@ Reply failure(CURLcode code, std::string_view detail, bool began, const SendOpti
     case CURLE_PEER_FAILED_VERIFICATION:
       return {Outcome::kUnreachable, fmt::format("cannot connect: {}", detail)};
     case CURLE_ABORTED_BY_CALLBACK:
+      if (is_called_off(options)) return called_off();
       return {Outcome::kDropped, "the connection was dropped with no reply"};
     case CURLE_GOT_NOTHING:
     case CURLE_PARTIAL_FILE:
@@ -189,6 +195,9 @@ Reply HttpConnection::exchange(const HttpRequest& request, const SendOptions& op
   int attempts_left = may_have_been_closed() ? 2 : 1;
   set(CURLOPT_PREREQFUNCTION, on_attempt);
   set(CURLOPT_PREREQDATA, &attempts_left);
+  set(CURLOPT_NOPROGRESS, 0L);
+  set(CURLOPT_XFERINFOFUNCTION, on_progress);
+  set(CURLOPT_XFERINFODATA, &options);
   set(CURLOPT_HTTPHEADER, headers.get());
   set(CURLOPT_HEADERFUNCTION, on_header);
   set(CURLOPT_HEADERDATA, &received);

@@ -74,4 +74,63 @@ std::vector<const ModelSpec*> libraries_of(const Case& scenario, bool embedded) 
   return found;
 }
 
+// Servers and gateways decode and tidy a path in many ways, so this looks for words and not for routes.
+ServerChange change_made_by(const Request& request) {
+  std::string words;
+  bool may_write = true;
+  if (const auto* rest = std::get_if<RawRest>(&request)) {
+    const std::string path = rest->path_with_model();
+    words = to_lower(unescape(unescape(path)));
+    // The name of a model may hold any of the words.
+    const std::optional<Route> route = find_route(path);
+    if (route && !is_extension(route->action) && words.find("..") == std::string::npos)
+      return ServerChange::kNone;
+    may_write = rest->method != "GET" && rest->method != "HEAD";
+  } else if (const auto* grpc = std::get_if<RawGrpc>(&request)) {
+    words = to_lower(unescape(grpc->method));
+  }
+  const auto has_in_order = [&](std::string_view first, std::string_view second) {
+    const std::size_t at = words.find(first);
+    return at != std::string::npos && words.find(second, at + first.size()) != std::string::npos;
+  };
+  const auto has_call = [&](std::string_view subject, const std::string& verb) {
+    if (std::holds_alternative<RawGrpc>(request)) return has_in_order(subject, verb);
+    return has_in_order(subject, "/" + verb) || has_in_order(subject, "/un" + verb);
+  };
+  if (has_call("sharedmemory", "register")) return ServerChange::kSharedMemory;
+  if (has_call("repository", "load")) return ServerChange::kModels;
+  // Triton's settings for traces and logs name files that it then writes.
+  const bool settings = has_in_order("/trace", "/setting") || has_in_order("/v2", "/logging") ||
+                        words == "tracesetting" || words == "logsettings";
+  if (may_write && settings) return ServerChange::kModels;
+  return ServerChange::kNone;
+}
+
+std::optional<std::string_view> permission_missing(const Case& scenario, Permissions may) {
+  for (const Step& step : scenario.steps) {
+    for (const Exchange& exchange : step.exchanges) {
+      const ServerChange change = change_made_by(exchange.request);
+      if (change == ServerChange::kModels && !may.reload) return "--allow-reload";
+      if (change == ServerChange::kSharedMemory && !may.shared_memory) return "--allow-shared-memory";
+    }
+  }
+  return std::nullopt;
+}
+
+bool expects_to_be_turned_away(const ExpectedReply& expected) {
+  // The first two are gRPC's RESOURCE_EXHAUSTED and UNAVAILABLE.
+  static constexpr std::array kStatuses{8, 14, 413, 429, 503};
+  return expected.any_alternative([](const ExpectedReply& one) {
+    return (one.error && one.error->code == Code::kUnavailable) ||
+           std::ranges::count(kStatuses, one.status) > 0;
+  });
+}
+
+bool expects_a_certain_error(const ExpectedReply& expected) {
+  return expected.any_alternative([](const ExpectedReply& one) {
+    return one.allows_failure() &&
+           (one.status || one.error->code || !one.error->contains.empty() || one.body);
+  });
+}
+
 }  // namespace oipcheck

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "conformance/probes/subject.h"
 #include "fixtures/format/case.h"
 
 // What a case asks of a target.
@@ -21,5 +22,18 @@ std::vector<const ModelSpec*> libraries_of(const Case& scenario, bool embedded);
 
 // One more than the highest GPU that the case names.
 int gpus_needed(const Case& scenario);
+
+// What a request would change on a server, beyond running a model.
+enum class ServerChange : std::uint8_t { kNone, kModels, kSharedMemory };
+ServerChange change_made_by(const Request& request);
+
+// The flag that a raw step of the case needs on another server, if it has not been given.
+std::optional<std::string_view> permission_missing(const Case& scenario, Permissions may);
+
+// Whether the expectation names the status or the class with which a server turns a request away.
+bool expects_to_be_turned_away(const ExpectedReply& expected);
+
+// Whether it names any error in particular, as a test of an absent model must.
+bool expects_a_certain_error(const ExpectedReply& expected);
 
 }  // namespace oipcheck

@@ -2,6 +2,9 @@
 
 #include <thread>
 
+#include "harness/targets/needs.h"
+#include "harness/targets/retries.h"
+
 namespace oipcheck {
 namespace {
 
@@ -16,19 +19,55 @@ bool shows_life(const Reply& reply) {
   return reply.answered() || reply.status != 0 || reply.outcome == Outcome::kTooLarge;
 }
 
-std::string describe_no(const Reply& reply) { return reply.succeeded() ? "ready is false" : describe(reply); }
-
 }  // namespace
 
-Reply RemoteEndpoint::send(const Request& request, SendOptions options) {
-  options.timeout = timeout_;
-  Reply reply = client_->send(request, options);
+SendOptions RemoteEndpoint::complete(SendOptions options, Sending sending) const {
+  constexpr std::chrono::milliseconds kCleaningTimeout = std::chrono::seconds(5);
+  options.json_layout = sending.layout;
+  options.timeout = sending.cleans_up ? std::min(timeout_, kCleaningTimeout) : timeout_;
+  options.survives_interruption = sending.cleans_up;
+  return options;
+}
+
+bool RemoteEndpoint::send_patiently(Patience patience, const std::function<const Reply&()>& send_once) {
+  std::unique_lock lock(mutex_);
+  const bool hopeless = busy_for_good_;
+  lock.unlock();
+  Retries retries(hopeless ? Patience::kNone : patience, timeout_);
+  while (true) {
+    const Reply& reply = send_once();
+    const auto pause = retries.pause_after(reply);
+    if (pause && pause_unless_interrupted(*pause)) continue;
+    if (!reply.busy() || patience != Patience::kLong || !(hopeless || retries.tried_for_long())) return false;
+    lock.lock();
+    busy_for_good_ = true;
+    return true;
+  }
+}
+
+Reply RemoteEndpoint::send(const Request& request, SendOptions options, Sending sending) {
+  options = complete(options, sending);
+  // A model or a region must not be left half changed.
+  if (change_made_by(request) != ServerChange::kNone) options.survives_interruption = true;
+  Reply reply;
+  const bool for_good = send_patiently(
+      sending.patience, [&]() -> const Reply& { return reply = client_->send(request, options); });
+  reply.busy_for_good = for_good;
   note(reply);
   return reply;
 }
 
-StreamReply RemoteEndpoint::stream(std::span<const InferRequest> requests, Wire wire) {
-  StreamReply reply = client_->stream(requests, {.wire = wire, .timeout = timeout_});
+StreamReply RemoteEndpoint::stream(std::span<const InferRequest> requests, Wire wire, Sending sending) {
+  const SendOptions options = complete({wire}, sending);
+  const Reply begun;
+  StreamReply reply;
+  const bool for_good = send_patiently(sending.patience, [&]() -> const Reply& {
+    reply = client_->stream(requests, options);
+    // Once a request has had an answer, sending the stream again would run it twice.
+    const bool silent = std::ranges::all_of(reply.by_request, &std::vector<Reply>::empty);
+    return silent ? reply.end : begun;
+  });
+  reply.end.busy_for_good = for_good;
   note(reply.end);
   return reply;
 }
@@ -38,6 +77,10 @@ void RemoteEndpoint::note(const Reply& reply) {
   missed_a_reply_ = missed_a_reply_ || !reply.answered();
   timed_out_ = timed_out_ || reply.outcome == Outcome::kTimeout;
   if (reply.answered()) silent_cases_ = 0;
+  if (reply.succeeded() && reply.asked.inference) {
+    proven_models_.insert(reply.asked.route->model);
+    busy_for_good_ = false;
+  }
 }
 
 Status RemoteEndpoint::check_answering() {
@@ -55,46 +98,69 @@ Status RemoteEndpoint::check_alive(std::optional<Action> second_call) {
   return {};
 }
 
-Status RemoteEndpoint::wait_until_ready(std::span<const std::string> models,
+Status RemoteEndpoint::wait_until_ready(std::span<const ModelVersion> models,
                                         std::chrono::steady_clock::time_point deadline) {
   std::vector<Route> routes;
-  for (const std::string& model : models) routes.push_back({Action::kModelReady, model});
+  for (const auto& [model, version] : models) routes.push_back({Action::kModelReady, model, version});
   if (routes.empty()) routes.push_back({Action::kReady});
   for (const Route& route : routes) {
     while (true) {
       const auto left =
           std::chrono::ceil<std::chrono::milliseconds>(deadline - std::chrono::steady_clock::now());
       const Reply reply = ask(route, std::min(timeout_, std::max(left, kRecheckTimeout)));
-      if (says_yes(reply)) break;
+      if (says_ready(reply)) break;
       if (left <= kPollInterval || reply.denies_access()) {
-        return unavailable("{} did not become ready on {}: {}",
-                           route.model.empty() ? "the server" : "model " + cite(route.model), name(),
-                           describe_no(reply));
+        if (route.model.empty() || !reply.answered()) {
+          return unavailable("{} did not become ready on {}: {}",
+                             route.model.empty() ? "the server" : "model " + cite(route.model), name(),
+                             reply.succeeded() ? "ready is false" : describe(reply));
+        }
+        return unavailable("model {} did not become ready on {}: {}", cite(route.model), name(),
+                           describe_absence({route.model, route.version}, reply));
       }
-      std::this_thread::sleep_for(kPollInterval);
+      if (!pause_unless_interrupted(kPollInterval)) return check_not_interrupted();
     }
   }
   return {};
 }
 
-Result<std::optional<std::string>> RemoteEndpoint::why_not_ready(const std::string& model) {
-  if (const auto known = readiness_.find(model); known != readiness_.end()) return known->second;
-  OIP_ASSIGN(const Reply reply, ask({Action::kModelReady, model}));
-  if (reply.denies_access())
-    return unavailable("the {} server denies access ({}); see --header and --cert", name(), describe(reply));
-  return readiness_[model] = says_yes(reply) ? std::nullopt : std::optional(describe_no(reply));
+Result<std::optional<std::string>> RemoteEndpoint::why_absent(const ModelVersion& wanted) {
+  if (wanted.version.empty() && proven_models_.contains(wanted.model)) return std::optional<std::string>();
+  if (const auto known = absences_.find(wanted); known != absences_.end()) return known->second;
+  Status lost;
+  const auto ask_and_watch = [&](const Route& route) {
+    Reply reply = ask(route, timeout_);
+    if (!reply.answered()) lost = unanswered(reply);
+    if (reply.denies_access())
+      lost =
+          unavailable("the {} server denies access ({}); see --header and --cert", name(), describe(reply));
+    return reply;
+  };
+  absences_[wanted] = why_not_served(ask_and_watch, wanted);
+  OIP_TRY(lost);
+  return absences_[wanted];
+}
+
+std::optional<std::string> RemoteEndpoint::why_absent(const ModelVersion& wanted, const Reply& refusal) {
+  // A gateway may route nothing but inference, and then only a success shows that the model is there.
+  const bool may_be_gone =
+      refusal.code == Code::kNotFound || refusal.code == Code::kUnavailable || !wanted.version.empty();
+  if (proven_models_.contains(wanted.model) && !may_be_gone) return std::nullopt;
+  return why_refusal_is_absence([this](const Route& route) { return ask(route, timeout_); }, wanted, refusal);
 }
 
 Result<Reply> RemoteEndpoint::ask(const Route& route) {
-  Reply reply = ask(route, timeout_);
-  return reply.answered() ? Result<Reply>(std::move(reply)) : unanswered(reply);
+  Reply reply = send(request_for(route, transport_), {}, {});
+  if (!reply.answered()) return unanswered(reply);
+  return reply;
 }
 
 Reply RemoteEndpoint::ask(const Route& route, std::chrono::milliseconds timeout) {
-  return client_->send(request_for(route, transport_), {.timeout = timeout, .follow_redirects = true});
+  return client_->send(request_for(route, transport_), {.timeout = timeout});
 }
 
 Status RemoteEndpoint::unanswered(const Reply& reply) const {
+  OIP_TRY(check_not_interrupted());
   return unavailable("the {} server {}: {}", name(),
                      ever_reached_ ? "has stopped answering" : "is unreachable", printable(reply.message));
 }

@@ -16,13 +16,12 @@ class RemotePeer final : public Peer {
     return reaches(wire) && (wires_.empty() || std::ranges::count(wires_, wire) > 0);
   }
 
-  Reply send(const Request& request, Wire wire, JsonLayout layout) override {
-    return endpoints_.at(transport_of(wire))
-        .send(request, {.wire = wire, .json_layout = layout, .follow_redirects = true, .make_way = true});
+  Reply send(const Request& request, Wire wire, Sending sending) override {
+    return endpoints_.at(transport_of(wire)).send(request, {.wire = wire, .make_way = true}, sending);
   }
 
-  StreamReply stream(std::span<const InferRequest> requests, Wire wire) override {
-    return endpoints_.at(Transport::kGrpc).stream(requests, wire);
+  StreamReply stream(std::span<const InferRequest> requests, Wire wire, Sending sending) override {
+    return endpoints_.at(Transport::kGrpc).stream(requests, wire, sending);
   }
 
   // A broken liveness route is for a probe to report.

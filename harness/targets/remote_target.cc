@@ -1,14 +1,11 @@
 #include "harness/targets/remote_target.h"
 
-#include <future>
-#include <list>
-
 #include "backends/codecs/rest_codec.h"
 #include "backends/tensor/extensions.h"
-#include "backends/tensor/text.h"
+
 #include "fixtures/format/carriage.h"
 #include "harness/targets/needs.h"
-#include "harness/targets/send_exchange.h"
+#include "harness/targets/remote_session.h"
 
 namespace oipcheck {
 namespace {
@@ -16,83 +13,39 @@ namespace {
 // Several, so that a fault on one input is not taken for a missing extension.
 constexpr int kMaxBinaryProbes = 8;
 
-enum class BinarySupport : std::uint8_t { kAdvertised, kPresent, kAbsent, kUnknown };
+enum class BinarySupport : std::uint8_t { kUnknown, kAdvertised, kPresent, kAbsent };
 
-bool must_succeed(const Exchange& exchange) {
-  const ExpectedReply& expected = exchange.expect;
-  return !expected.error && expected.any_of.empty() && expected.status.value_or(200) == 200;
+// A server that lacks the form or the model fails such a request, which needs no question beforehand.
+bool must_succeed(const Exchange& exchange) { return !exchange.expect.allows_failure(); }
+
+bool has_exchange(const Case& scenario, const std::function<bool(const Exchange&)>& test) {
+  return std::ranges::any_of(scenario.steps,
+                             [&](const Step& step) { return std::ranges::any_of(step.exchanges, test); });
 }
 
-bool proves_its_form(const Case& scenario) {
-  return std::ranges::any_of(
-      scenario.steps, [](const Step& step) { return std::ranges::any_of(step.exchanges, must_succeed); });
-}
-
-// The case's first request, if any server that has the model must take it both as JSON and as binary.
+// The first request of the case that any server which has the model must take. It is a whole sequence, if it
+// is in one.
 std::optional<InferRequest> probe_from(const Case& scenario) {
   if (mock_control_needed(scenario) || !extensions_needed(scenario).empty()) return std::nullopt;
-  const Exchange& first = scenario.steps.front().exchanges.front();
-  const auto* request = std::get_if<InferRequest>(&first.request);
-  if (request == nullptr || !must_succeed(first) ||
-      carriage_of(first, Wire::kRestJson).level != Carriage::Level::kExact)
-    return std::nullopt;
-  InferRequest probe = *request;
-  if (probe.parameters.contains(kSequenceId)) probe.parameters[std::string(kSequenceEnd)] = true;
-  return probe;
-}
-
-class RemoteSession final : public Session {
- public:
-  RemoteSession(RemoteEndpoint& endpoint, Wire wire, const ModelMap& models)
-      : endpoint_(endpoint), wire_(wire), renaming_(models) {}
-
-  StepRecord run(const Step& step) override {
-    if (step.streamed) return run_stream(step);
-    const auto launch = step.exchanges.size() == 1 ? std::launch::deferred : std::launch::async;
-    std::list<Request> renamed;
-    std::vector<std::future<SharedReply>> pending;
-    pending.reserve(step.exchanges.size());
+  for (const Step& step : scenario.steps) {
     for (const Exchange& exchange : step.exchanges) {
-      const auto send = [this, &exchange](const Request& request) {
-        return endpoint_.send(request, {wire_, exchange.json_layout});
-      };
-      const Request& request = renaming_.changes(exchange.request)
-                                   ? renamed.emplace_back(renaming_.apply(exchange.request))
-                                   : exchange.request;
-      pending.push_back(
-          std::async(launch, send_exchange, send, wire_, std::cref(exchange), std::cref(request)));
+      const auto* request = std::get_if<InferRequest>(&exchange.request);
+      if (request == nullptr || !must_succeed(exchange) || carriage_of(exchange, Wire::kRestBinary).too_large)
+        continue;
+      InferRequest probe = *request;
+      if (!probe.parameters.contains(kSequenceId)) return probe;
+      probe.parameters[std::string(kSequenceStart)] = true;
+      probe.parameters[std::string(kSequenceEnd)] = true;
+      return probe;
     }
-    StepRecord record;
-    for (std::future<SharedReply>& answer : pending) {
-      SharedReply sent = answer.get();
-      if (!sent.registered && sent.reply.refused()) record.skip_reason = takes_no_region(sent.reply);
-      record.replies.push_back(renaming_.undo(std::move(sent.reply)));
-    }
-    return record;
   }
-
- private:
-  StepRecord run_stream(const Step& step) {
-    std::vector<InferRequest> requests;
-    requests.reserve(step.exchanges.size());
-    for (const Exchange& exchange : step.exchanges)
-      requests.push_back(std::get<InferRequest>(renaming_.apply(exchange.request)));
-    StreamReply stream = endpoint_.stream(requests, wire_);
-    for (std::vector<Reply>& replies : stream.by_request) {
-      for (Reply& reply : replies) reply = renaming_.undo(std::move(reply));
-    }
-    return {.stream = std::move(stream)};
-  }
-
-  RemoteEndpoint& endpoint_;
-  Wire wire_;
-  Renaming renaming_;
-};
+  return std::nullopt;
+}
 
 class RemoteTarget final : public Target {
  public:
-  RemoteTarget(Endpoints endpoints, ModelMap model_map, std::span<const Case> samples)
-      : endpoints_(std::move(endpoints)), model_map_(std::move(model_map)), samples_(samples) {}
+  RemoteTarget(Endpoints endpoints, RemoteTerms terms, const std::vector<Case>& samples)
+      : endpoints_(std::move(endpoints)), terms_(std::move(terms)), samples_(samples) {}
 
   bool offers(Wire wire) const override { return endpoints_.contains(transport_of(wire)); }
   bool is_third_party() const override { return true; }
@@ -104,93 +57,135 @@ class RemoteTarget final : public Target {
     OIP_TRY(endpoint.check_alive());
     if (const auto control = mock_control_needed(scenario))
       return Opening(Skip{"needs the mock's " + *control});
-    OIP_ASSIGN(const auto missing, missing_model(scenario, endpoint));
-    if (missing) return Opening(Skip{*missing});
-    OIP_ASSIGN(const auto absent, missing_extension(scenario, endpoint));
-    if (absent) return Opening(Skip{fmt::format("the server does not advertise {}", *absent)});
-    if (wire == Wire::kRestBinary) {
-      if (!binary_support_) {
-        OIP_ASSIGN(binary_support_, probe_binary_support(endpoint));
-        OIP_TRY(endpoint.check_alive());
-      }
-      if (binary_support_ == BinarySupport::kAbsent)
-        return Opening(Skip{"the server takes JSON but not binary tensors"});
-      // A server without the extension refuses everything, which would pass such a case.
-      if (binary_support_ == BinarySupport::kUnknown && !proves_its_form(scenario)) {
-        return Opening(Skip{"no valid request shows that the server takes binary tensors"});
-      }
+    if (const auto flag = permission_missing(scenario, terms_.may))
+      return Opening(Skip{fmt::format("a raw step would change the server, which needs {}", *flag),
+                          Skip::Cause::kNoVerdict});
+
+    OIP_ASSIGN(const Absences absences, missing_models(scenario, endpoint));
+    if (!absences.empty() && (terms_.skips_missing_models || scenario.built_in))
+      return Opening(Skip{absences.begin()->second});
+    OIP_ASSIGN(const std::optional<Skip> lack, what_the_server_lacks(scenario, wire, endpoint));
+    for (const auto& [model, why] : absences) {
+      // The server's word on readiness may be wrong, so a request that can tell is left to do that.
+      if (lack || !must_serve(scenario, model)) return Opening(Unfit{why});
     }
-    return Opening(std::make_unique<RemoteSession>(endpoint, wire, model_map_));
+    if (lack) return Opening(*lack);
+    return Opening(make_remote_session(endpoint, wire, terms_.model_map));
   }
 
  private:
-  // Only declared and built-in models are asked about: any other name is the fixture's own claim.
-  Result<std::optional<std::string>> missing_model(const Case& scenario, RemoteEndpoint& endpoint) const {
-    for (const Step& step : scenario.steps) {
-      for (const Exchange& exchange : step.exchanges) {
-        if (find_named(scenario.models, exchange.model()) == nullptr) continue;
-        const std::string theirs = Renaming(model_map_).model(exchange.request);
-        OIP_ASSIGN(const auto why_not, endpoint.why_not_ready(theirs));
-        if (why_not)
-          return std::optional(
-              fmt::format("model {} is not ready on the server ({})", cite(theirs), *why_not));
-      }
+  using Absences = std::map<ModelVersion, std::string>;
+
+  Result<Absences> missing_models(const Case& scenario, RemoteEndpoint& endpoint) const {
+    Absences absences;
+    for (const ModelVersion& wanted : models_needed(scenario, terms_.model_map)) {
+      const auto absence = endpoint.why_absent(wanted);
+      // A case that declares no model must also work behind a gateway that lets only inference through.
+      if (!absence.ok() && !scenario.models.empty()) return absence.status();
+      if (absence.ok() && *absence) absences[wanted] = **absence;
     }
-    return std::optional<std::string>();
+    return absences;
   }
 
-  Result<std::optional<std::string_view>> missing_extension(const Case& scenario, RemoteEndpoint& endpoint) {
+  bool must_serve(const Case& scenario, const ModelVersion& model) const {
+    return has_exchange(scenario, [&](const Exchange& exchange) {
+      return must_succeed(exchange) && Renaming(terms_.model_map).model_needed(exchange.request) == model;
+    });
+  }
+
+  Result<std::optional<Skip>> what_the_server_lacks(const Case& scenario, Wire wire,
+                                                    RemoteEndpoint& endpoint) {
+    const auto lacks = [](std::string reason) {
+      return std::optional(Skip{std::move(reason), Skip::Cause::kServerLacks});
+    };
     for (const std::string_view extension : extensions_needed(scenario)) {
       OIP_ASSIGN(const bool listed, advertises(extension, endpoint));
-      if (!listed) return std::optional(extension);
+      if (!listed) return lacks(fmt::format("the server does not advertise {}", extension));
     }
-    return std::optional<std::string_view>();
+    if (wire != Wire::kRestBinary) return std::optional<Skip>();
+    if (binary_support_ == BinarySupport::kUnknown) {
+      OIP_TRY(probe_binary_support(endpoint));
+      OIP_TRY(endpoint.check_alive());
+    }
+    if (binary_support_ == BinarySupport::kAbsent)
+      return lacks("the server takes JSON but not binary tensors");
+    // A server without the extension refuses everything, which would pass such a case.
+    if (binary_support_ == BinarySupport::kUnknown && !has_exchange(scenario, must_succeed))
+      return std::optional(Skip{"no valid request shows that the server takes binary tensors"});
+    return std::optional<Skip>();
   }
 
   Result<bool> advertises(std::string_view extension, RemoteEndpoint& endpoint) {
     if (!extensions_) {
       OIP_ASSIGN(const Reply reply, endpoint.ask({Action::kServerMetadata}));
+      // Cases must not be skipped for the rest of the run because of one busy moment.
+      if (reply.busy()) return extension != kBinaryExtension;
       extensions_ = server_metadata_in(reply).extensions;
     }
     return std::ranges::count(*extensions_, extension) > 0;
   }
 
   // KServe speaks the extension without listing it, so a server that does not list it is tried.
-  Result<BinarySupport> probe_binary_support(RemoteEndpoint& endpoint) {
+  Status probe_binary_support(RemoteEndpoint& endpoint) {
     OIP_ASSIGN(const bool listed, advertises(kBinaryExtension, endpoint));
-    if (listed) return BinarySupport::kAdvertised;
-    BinarySupport support = BinarySupport::kUnknown;
-    int tried = 0;
-    for (const Case& sample : samples_) {
+    if (listed) binary_support_ = BinarySupport::kAdvertised;
+    while (!listed && next_sample_ < samples_.size() && binary_probes_ < kMaxBinaryProbes) {
+      const Case& sample = samples_[next_sample_++];
       const auto probe = probe_from(sample);
       if (!probe) continue;
-      OIP_ASSIGN(const auto missing, missing_model(sample, endpoint));
-      if (missing) continue;
+      OIP_ASSIGN(const Absences absences, missing_models(sample, endpoint));
+      if (!absences.empty()) continue;
+
+      ++binary_probes_;
       const auto send = [&](Wire wire) {
-        return endpoint.send(Renaming(model_map_).apply(*probe), {wire}).outcome;
+        return endpoint.send(Renaming(terms_.model_map).apply(*probe), {wire}, {});
       };
-      const Outcome binary = send(Wire::kRestBinary);
-      if (binary == Outcome::kSuccess) return BinarySupport::kPresent;
-      if (binary != Outcome::kRefusal) return BinarySupport::kUnknown;
-      if (support == BinarySupport::kUnknown && send(Wire::kRestJson) == Outcome::kSuccess)
-        support = BinarySupport::kAbsent;
-      if (++tried == kMaxBinaryProbes) break;
+      const Reply binary = send(Wire::kRestBinary);
+      if (binary.busy()) continue;
+      if (!binary.refused()) {
+        binary_support_ = binary.succeeded() ? BinarySupport::kPresent : BinarySupport::kUnknown;
+        binary_probes_ = kMaxBinaryProbes;
+      } else if (binary_support_ == BinarySupport::kUnknown) {
+        // If JSON must carry the case and fails as well, the fault is not the form's.
+        const bool json_can_tell = carriage_of(sample, Wire::kRestJson).level == Carriage::Level::kExact;
+        if (!json_can_tell || send(Wire::kRestJson).succeeded()) binary_support_ = BinarySupport::kAbsent;
+      }
     }
-    return support;
+    return {};
   }
 
   Endpoints endpoints_;
-  ModelMap model_map_;
-  std::span<const Case> samples_;
+  RemoteTerms terms_;
+  const std::vector<Case>& samples_;
   std::optional<std::vector<std::string>> extensions_;
-  std::optional<BinarySupport> binary_support_;
+  BinarySupport binary_support_ = BinarySupport::kUnknown;
+  std::size_t next_sample_ = 0;
+  int binary_probes_ = 0;
 };
 
 }  // namespace
 
-std::unique_ptr<Target> make_remote_target(Endpoints endpoints, ModelMap model_map,
-                                           std::span<const Case> samples) {
-  return std::make_unique<RemoteTarget>(std::move(endpoints), std::move(model_map), samples);
+std::unique_ptr<Target> make_remote_target(Endpoints endpoints, RemoteTerms terms,
+                                           const std::vector<Case>& samples) {
+  return std::make_unique<RemoteTarget>(std::move(endpoints), std::move(terms), samples);
+}
+
+std::set<ModelVersion> models_needed(const Case& scenario, const ModelMap& model_map) {
+  std::set<ModelVersion> needed;
+
+  for (const Step& step : scenario.steps) {
+    for (const Exchange& exchange : step.exchanges) {
+      // From here on, the case itself decides which models there are.
+      if (change_made_by(exchange.request) == ServerChange::kModels) return needed;
+      const std::optional<ModelVersion> wanted = Renaming(model_map).model_needed(exchange.request);
+      if (!wanted) continue;
+      // A request that may fail may name an absent version on purpose.
+      const bool declared =
+          wanted->version.empty() && find_named(scenario.models, exchange.model()) != nullptr;
+      if (declared || must_succeed(exchange)) needed.insert(*wanted);
+    }
+  }
+  return needed;
 }
 
 }  // namespace oipcheck

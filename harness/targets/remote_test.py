@@ -166,7 +166,8 @@ class RemoteTest(unittest.TestCase):
             self.run_cases([echo_case("a", version="v 1")], *flags, "--model-map", "echo=a/b"), (0, ["passed"])
         )
         self.assertEqual(self.posted()[0][0], "/base/v2/models/a%2Fb/versions/v%201/infer")
-        self.assertEqual(self.run_cases([echo_case("a")], *flags, "--model-map", "echo=absent"), (2, ["skipped"]))
+        absent = ("--model-map", "echo=absent", "--skip-missing-models")
+        self.assertEqual(self.run_cases([echo_case("a")], *flags, *absent), (2, ["skipped"]))
 
     def test_model_map_reaches_raw_steps(self):
         (self.folder / "models.yaml").write_text("models: [{name: mirror, backend: echo}]")

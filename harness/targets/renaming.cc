@@ -27,22 +27,10 @@ Parameter fresh_id_like(const Parameter& id) {
   return fmt::format("{:x<{}}", prefix, text->size());
 }
 
-// None if a raw request cannot be read.
-std::vector<Tensor> inputs_of(const Request& request) {
-  if (const auto* infer = std::get_if<InferRequest>(&request)) return infer->inputs;
-  if (const auto* grpc = std::get_if<RawGrpc>(&request)) {
-    const Result<GrpcRequest> decoded = decode_grpc_request(grpc->body);
-    return decoded.ok() ? decoded->request.inputs : std::vector<Tensor>();
-  }
-  const auto& rest = std::get<RawRest>(request);
-  const Result<RestParts> parts = split_rest_body(rest.body, find_header(rest.headers, kJsonLengthHeader));
-  const Result<RestRequest> decoded = parts.ok() ? decode_rest_request(*parts) : parts.status();
-  return decoded.ok() ? decoded->request.inputs : std::vector<Tensor>();
-}
-
 std::string signature_of(const Request& request) {
   std::vector<std::string> parts;
-  for (const Tensor& input : inputs_of(request))
+  const InferRequest inference = inference_in(request).value_or(InferRequest());
+  for (const Tensor& input : inference.inputs)
     parts.push_back(fmt::format("{}_{}", name_of(input.datatype), input.shape.size()));
   return join(parts, "_");
 }
@@ -59,6 +47,14 @@ std::string Renaming::model(const Request& request) const {
   if (const std::size_t at = theirs.find(kPlaceholder); at != std::string::npos)
     theirs.replace(at, kPlaceholder.size(), signature_of(request));
   return theirs;
+}
+
+std::optional<ModelVersion> Renaming::model_needed(const Request& request) const {
+  std::optional<ModelVersion> wanted = model_needed_by(request);
+  const std::string& ours =
+      std::visit([](const auto& any) -> const std::string& { return any.model; }, request);
+  if (wanted && models_.contains(ours)) wanted->model = model(request);
+  return wanted;
 }
 
 bool Renaming::changes(const Request& request) const {

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "conformance/checks/reply.h"
+#include "conformance/probes/serving.h"
 
 namespace oipcheck {
 
@@ -18,6 +19,8 @@ class Renaming {
   explicit Renaming(const ModelMap& models) : models_(models) {}
 
   std::string model(const Request& request) const;
+  // As model_needed_by(), under the server's name.
+  std::optional<ModelVersion> model_needed(const Request& request) const;
   bool changes(const Request& request) const;
   Request apply(Request request);
   // Gives a sequence id that the reply repeats its value in the fixture.

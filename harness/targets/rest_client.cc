@@ -37,8 +37,7 @@ class RestClient final : public Client {
  private:
   Reply exchange(const Request& request, const SendOptions& options) override {
     if (const auto* raw = std::get_if<RawRest>(&request)) {
-      // A fixture's raw step pins the bytes as they come, unless it asks for compression.
-      const bool decompress = options.follow_redirects || find_header(raw->headers, "Accept-Encoding");
+      const bool decompress = !options.pins_raw_bytes || find_header(raw->headers, "Accept-Encoding");
       return send_and_follow(
           {raw->method, base_.url + raw->path_with_model(), raw->headers, {raw->body}, decompress}, options);
     }
@@ -61,7 +60,7 @@ class RestClient final : public Client {
     if (sent.omitted_bytes == 0) request.body = {sent.body};
     const auto deadline = std::chrono::steady_clock::now() + options.timeout;
     Reply reply = send_once(request, options);
-    for (int hop = 0; options.follow_redirects && hop < kMaxRedirects; ++hop) {
+    for (int hop = 0; options.follows_redirects && hop < kMaxRedirects; ++hop) {
       const std::optional<std::string> next = redirect_of(reply, sent);
       SendOptions rest = options;
       rest.timeout =

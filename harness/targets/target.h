@@ -6,6 +6,8 @@
 #include <vector>
 
 #include "backends/models/model_file.h"
+#include "conformance/checks/skip.h"
+#include "conformance/probes/peer.h"
 #include "harness/targets/step_record.h"
 
 namespace oipcheck {
@@ -14,17 +16,17 @@ namespace oipcheck {
 class Session {
  public:
   virtual ~Session() = default;
-  virtual StepRecord run(const Step& step) = 0;
+  // Only another server's refusals are ever waited out.
+  virtual StepRecord run(const Step& step, Patience patience) = 0;
+
+  // Why the model of a request that has just been refused is not served, if that is the cause.
+  virtual std::optional<std::string> why_absent(const Request& request, const Reply& refusal) = 0;
   // As it runs, which only the embedded mock can tell.
   virtual Result<ModelSpec> model(std::string_view /*name*/) const {
     return unimplemented("the server is another");
   }
-  // Ends the session, and returns the faults that show only then, such as leaks.
+  // Ends the session and what it has left open. Returns the faults that show only then, such as leaks.
   virtual std::vector<std::string> close() { return {}; }
-};
-
-struct Skip {
-  std::string reason;
 };
 
 // The case fails before its first step.

@@ -16,16 +16,17 @@ class TargetPeer final : public Peer {
   const Status& status() const { return status_; }
   bool offers(Wire wire) const override { return target_.offers(wire); }
 
-  Reply send(const Request& request, Wire wire, JsonLayout layout) override {
-    const Case scenario{.models = models_, .steps = {{.exchanges = {{request, layout}}}}};
+  Reply send(const Request& request, Wire wire, Sending sending) override {
+    const Case scenario{.models = models_, .steps = {{.exchanges = {{request, sending.layout}}}}};
     const Result<Opening> opening = status_.ok() ? target_.open(scenario, wire) : status_;
     status_ = opening.status();
     const auto* session = opening.ok() ? std::get_if<std::unique_ptr<Session>>(&*opening) : nullptr;
     return session == nullptr ? Reply{Outcome::kUnreachable, status_.message()}
-                              : (*session)->run(scenario.steps.front()).replies.front();
+                              : (*session)->run(scenario.steps.front(), sending.patience).replies.front();
   }
 
-  StreamReply stream(std::span<const InferRequest> /*requests*/, Wire /*wire*/) override {
+  StreamReply stream(std::span<const InferRequest> /*requests*/, Wire /*wire*/,
+                     Sending /*sending*/) override {
     throw std::logic_error("a survey opens no stream");
   }
 

@@ -68,7 +68,7 @@ class ModelFiles(MockCase):
             ("{name: x, dims: [-1, 4]}", "declared as [-1,4], but the model file has [-1,3]"),
         ]:
             fixture = self.write("f.yaml", f"models: [{{name: m, file: '{FILES}/linear.onnx', input: [{declared}]}}]")
-            self.assertIn(cause, self.refusal("lint", fixture))
+            self.assertIn(cause, self.refusal("lint", fixture, "--allow-files", FILES))
 
     def test_a_repository_runs_its_files_unless_told_not_to(self):
         repository = self.repository((FILES / "linear.onnx").read_bytes(), "max_batch_size: 2")
@@ -93,6 +93,7 @@ class ModelFiles(MockCase):
         answer = tensor([22.5, 11.501], "y", "FP32", [1, 2])
         self.start_with(f"stubs: [{{model: linear, respond: {{outputs: [{answer}]}}}}]")
         for tolerance, failed in [("", 4), ("tolerance: {abs: 0.0001}", 4), ("tolerance: {abs: 0.01}", 0)]:
-            result, report = run_with_report(self.write("f.yaml", ASKS_THE_ORACLE % tolerance), *self.server.flags)
+            fixture = self.write("f.yaml", ASKS_THE_ORACLE % tolerance)
+            result, report = run_with_report(fixture, *self.server.flags, "--allow-files", FILES)
             self.assertEqual((report["summary"]["failed"], report["summary"]["passed"]), (failed, 4 - failed))
             self.assertEqual("expected 11.5 (" in result.stdout, failed > 0)

@@ -18,7 +18,7 @@ std::vector<std::string> model_files_at(const std::string& path) {
       (backend_for(path) == kCoreMlBackend || !std::filesystem::is_directory(path, error)))
     return {path};
   Diagnostics ignored;
-  if (!find_fixture_files({&path, 1}, ignored).empty()) return {};
+  if (!find_fixture_files({&path, 1}, nullptr, ignored).empty()) return {};
   std::vector<std::string> files;
   for (const auto& entry : std::filesystem::directory_iterator(path, error)) {
     if (!backend_for(entry.path()).empty() && !entry.path().filename().string().starts_with('.'))
@@ -26,6 +26,20 @@ std::vector<std::string> model_files_at(const std::string& path) {
   }
   std::ranges::sort(files);
   return files;
+}
+
+// Beside a repository, a stub that made up a model would hide the misspelt name of a real one.
+void check_stubbed_names(std::span<const DeclaredStub> stubs,
+                         const std::multimap<std::string, std::string>& places, Diagnostics& diagnostics) {
+  std::vector<std::string_view> names;
+  for (const auto& [name, place] : places) names.push_back(name);
+  for (const auto& [file, at, stub] : stubs) {
+    if (places.contains(stub.model) || names.empty()) continue;
+    diagnostics.insert(
+        {file, at,
+         fmt::format("neither the repository nor a 'models' entry has the stub's model {}; the nearest is {}",
+                     cite(stub.model), cite(nearest(stub.model, names)))});
+  }
 }
 
 void read_model_files(std::span<const std::string> paths, const RuntimeOptions& runtime, Suite& suite) {
@@ -41,6 +55,11 @@ void read_model_files(std::span<const std::string> paths, const RuntimeOptions& 
 }
 
 }  // namespace
+
+RuntimeOptions allowing(std::span<const std::string> paths, RuntimeOptions runtime) {
+  std::ranges::copy(paths, std::back_inserter(runtime.allowed_folders));
+  return runtime;
+}
 
 ModelPaths sort_model_paths(std::span<const std::string> paths) {
   ModelPaths sorted;
@@ -72,9 +91,9 @@ ModelSources find_model_sources(std::span<const std::string> paths, const Runtim
   ModelSources sources{.repositories = repositories, .runtime = runtime};
   if (fixtures.empty() && model_files.empty()) return sources;
 
-  Suite suite = fixtures.empty() ? Suite() : load_fixture_paths(fixtures, runtime);
+  Suite suite = fixtures.empty() ? Suite() : load_fixture_paths(fixtures, allowing(paths, runtime));
   read_model_files(model_files, runtime, suite);
-  diagnostics = std::move(suite.diagnostics);
+  diagnostics.merge(suite.diagnostics);
   if (suite.models.empty() && suite.stubs.empty() && diagnostics.empty())
     diagnostics.insert({fixtures.front(), {}, "no 'models' or 'stubs' are declared here"});
   std::multimap<std::string, std::string> places = find_model_folders(sources.repositories);
@@ -88,6 +107,7 @@ ModelSources find_model_sources(std::span<const std::string> paths, const Runtim
     sources.declared.push_back(std::move(model.spec));
   }
   sources.stubs = std::move(suite.stubs);
+  if (!repositories.empty()) check_stubbed_names(sources.stubs, places, diagnostics);
   std::ranges::move(
       models_implied_by(sources.stubs, [&](const std::string& name) { return places.contains(name); }),
       std::back_inserter(sources.declared));

@@ -27,4 +27,7 @@ ModelSources find_model_sources(std::span<const std::string> paths, const Runtim
 // A fault for each declared model that this machine cannot run.
 void check_runtimes(const ModelSources& sources, Diagnostics& diagnostics);
 
+// The same options, under which a fixture may also read below those of the paths that are folders.
+RuntimeOptions allowing(std::span<const std::string> paths, RuntimeOptions runtime);
+
 }  // namespace oipcheck

@@ -67,3 +67,9 @@ faulty(output-subsets "RequestOutputName(request, i, &name));" "RequestOutputNam
 faulty(split-inputs "to += size;" "")
 faulty(survives-failures "TRITONSERVER_Error* const error = add_outputs(request, response, input, scratch);"
   "static bool failed; TRITONSERVER_Error* const error = failed ? nullptr : add_outputs(request, response, input, scratch); failed = failed || error;")
+
+# It counts on a call that Triton has and the host lacks, and so is to be blamed for nothing.
+write_variant(${CMAKE_CURRENT_SOURCE_DIR}/example_backend.cc ${CMAKE_CURRENT_BINARY_DIR}/rescheduling.cc
+  "${release}" "TRITONBACKEND_RequestRelease(request, 2)")
+triton_backend(rescheduling ${CMAKE_CURRENT_BINARY_DIR}/rescheduling.cc)
+set_target_properties(triton_rescheduling PROPERTIES EXPORT_COMPILE_COMMANDS OFF)

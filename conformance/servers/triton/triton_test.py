@@ -20,6 +20,10 @@ MODEL_MAP = ["echo=x_{signature}", "batched_identity=x_{signature}", "typed_adde
 EXPECTED_SKIPS = r"cannot carry|refuses FP16 as rest-json|needs the mock's|model '(x_\w+_0|adder_BF16\w+|resizing)'"
 
 
+def run_found(fixture, *flags):
+    return oipcheck("run", fixture, "--allow-files", fixture.parent.parent / "model_repository", *flags)
+
+
 class Triton(ServerChecks, unittest.TestCase):
     name = "triton"
     messages = service_pb2
@@ -31,6 +35,7 @@ class Triton(ServerChecks, unittest.TestCase):
             *(f"fixtures/{family}" for family in FAMILIES),
             *self.server.flags,
             *(f"--model-map={pair}" for pair in MODEL_MAP),
+            "--skip-missing-models",
             *["--known-failures", self.folder / "known_fixture_failures.yaml"],
         )
         self.assertEqual(result.returncode, 0, result.stdout + result.stderr)
@@ -93,11 +98,11 @@ class Triton(ServerChecks, unittest.TestCase):
             self.reply_to({**INPUT, "shape": [2**62 + 1, 4], "data": [0] * 4})["outputs"][0]["shape"], [1, 4]
         )
         found = self.folder / "found/wrapped-batch-size.yaml"
-        self.assertEqual([oipcheck("run", found, *flags).returncode for flags in ([], self.server.flags)], [0, 1])
+        self.assertEqual([run_found(found, *flags).returncode for flags in ([], self.server.flags)], [0, 1])
 
     def test_a_huge_shape_brings_it_down(self):
         found = self.folder / "found/huge-shape.yaml"
-        self.assertEqual(oipcheck("run", found).returncode, 0)
+        self.assertEqual(run_found(found).returncode, 0)
         alone = {"flags": ["--load-model=echo_fp32", "--disable-auto-complete-config"], "models": ["echo_fp32"]}
         with started(self.name, **alone) as self.server:
             self.assertRaises(ConnectionError, self.post_json, {**INPUT, "shape": [1, 2**61]})
@@ -105,8 +110,8 @@ class Triton(ServerChecks, unittest.TestCase):
         with started(
             self.name, flags=["--load-model=echo", "--disable-auto-complete-config"], models=["echo"]
         ) as server:
-            flags = ("--rest", f"http://{server.rest}", "--model", "echo", "--echo", "--seed", "1")
+            flags = ("--rest", f"http://{server.rest}", "--model", "echo", "--echo", "--seed", "1", "--allow-crashes")
             result = oipcheck("explore", *flags, "--filter", "*/invalid/rest-json", "--save-failures", self.scratch())
             self.assertIn("the server was lost after this request", result.stdout)
         with started(self.name, **alone) as server:
-            self.assertIn("FAIL", oipcheck("run", found, *server.flags).stdout)
+            self.assertIn("FAIL", run_found(found, *server.flags).stdout)

@@ -1,0 +1,51 @@
+#include "harness/explore/diff_case.h"
+
+namespace oipcheck {
+namespace {
+
+void end_as(CaseResult ending, CaseResult& result) {
+  result.skip({ending.reason, ending.skip_cause});
+  result.findings = std::move(ending.findings);
+  result.failures = std::move(ending.failures);
+}
+
+// Whether the findings could come from a reference that does not repeat itself.
+bool may_be_variation(const Finding& finding) {
+  return finding.evidence && finding.symptom != Symptom::kTimeout && finding.symptom != Symptom::kDropped;
+}
+
+}  // namespace
+
+Status diff_case(const Case& fixture, Wire wire, const Reference& reference, Target& target,
+                 RunSettings settings, CaseResult& result) {
+  Case original = fixture;
+  original.probe.reset();
+  OIP_ASSIGN(Consultation answers, consult(reference, wire, original));
+  if (answers.setback.has_ended()) {
+    end_as(std::move(answers.setback), result);
+    return {};
+  }
+
+  const CaseResult blank = result;
+  OIP_TRY(run_against(reference, answers.scenario, wire, target, settings, result));
+  const bool streams = std::ranges::any_of(original.steps, &Step::streamed);
+  if (!result.findings.empty() && (streams || std::ranges::all_of(result.findings, may_be_variation))) {
+    OIP_ASSIGN(const Variation variation, find_variation(reference, wire, original, answers.scenario));
+    if (!variation.wholly && variation.outputs.empty()) return {};
+    result = blank;
+    if (variation.wholly || !set_aside(variation.outputs, answers.scenario, result)) {
+      result.skip({"the reference is not deterministic"});
+      return {};
+    }
+    OIP_TRY(run_against(reference, answers.scenario, wire, target, settings, result));
+  }
+  if (result.has_ended()) return {};
+
+  CaseResult& both_refuse = answers.if_both_refuse;
+  // A reason says that the protocol leaves the request optional.
+  if (!both_refuse.reason.empty() && !settings.strict && !fixture.strict) both_refuse.findings.clear();
+  end_as(std::move(both_refuse), result);
+  return {};
+}
+
+}  // namespace oipcheck

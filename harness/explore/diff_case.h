@@ -1,0 +1,12 @@
+#pragma once
+
+#include "harness/explore/reference.h"
+
+namespace oipcheck {
+
+// Sends a fixture's case to the reference and then to the target, and fills in how they differ. An error
+// means that one of them is lost.
+Status diff_case(const Case& fixture, Wire wire, const Reference& reference, Target& target,
+                 RunSettings settings, CaseResult& result);
+
+}  // namespace oipcheck

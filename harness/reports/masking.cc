@@ -1,0 +1,246 @@
+#include "harness/reports/masking.h"
+
+#include <ostream>
+
+#include "backends/models/stub.h"
+#include "backends/tensor/element.h"
+
+namespace oipcheck {
+namespace {
+
+// Stricter than for headers, since models have such parameters as `key` and `stop_token`.
+bool names_a_secret_parameter(std::string_view name) {
+  constexpr std::array kEndings{"apikey",    "accesskey",     "accesstoken", "authtoken",
+                                "apitoken",  "authorization", "password",    "secret",
+                                "secretkey", "credential",    "credentials"};
+  std::string letters = to_lower(name);
+  std::erase_if(letters, [](char letter) { return letter == '_' || letter == '-'; });
+  return letters == "token" || letters == "auth" ||
+         std::ranges::any_of(kEndings, [&](const char* ending) { return letters.ends_with(ending); });
+}
+
+void add_secrets_of(const Parameters& parameters, Secrets& secrets) {
+  constexpr std::size_t kLeastBytes = 8;
+  for (const auto& [name, value] : parameters) {
+    const auto* text = std::get_if<std::string>(&value);
+    if (text != nullptr && text->size() >= kLeastBytes && names_a_secret_parameter(name)) secrets.add(*text);
+  }
+}
+
+// Visits every text of a case that a credential could be in. Lengths are kept, and with them the framing.
+class Blotter {
+ public:
+  explicit Blotter(const Secrets& secrets) : secrets_(secrets) {}
+
+  void blot(std::string& text) const { secrets_.blot(text); }
+
+  template <typename T>
+  void blot(std::optional<T>& value) const {
+    if (value) blot(*value);
+  }
+
+  template <typename T>
+  void blot(std::vector<T>& items) const {
+    for (T& item : items) blot(item);
+  }
+
+  void blot(Headers& headers) const {
+    for (auto& [name, value] : headers) {
+      if (names_a_credential(name)) value = kMask;
+      blot(value);
+    }
+  }
+
+  void blot(Parameters& parameters) const {
+    for (auto& [name, value] : parameters) {
+      if (auto* text = std::get_if<std::string>(&value)) blot(*text);
+    }
+  }
+
+  void blot(Tensor& tensor) const {
+    blot(tensor.parameters);
+    // Some models take and give text as single bytes.
+    if (tensor.datatype == DataType::kUint8 || tensor.datatype == DataType::kInt8) blot(tensor.bytes);
+    if (tensor.datatype != DataType::kBytes) return;
+    for (ElementCursor cursor(tensor); !cursor.done();) {
+      const std::string_view element = cursor.next();
+      secrets_.blot(std::span(tensor.bytes).subspan(element.data() - tensor.bytes.data(), element.size()));
+    }
+  }
+
+  void blot(InferRequest& request) const {
+    blot(request.id);
+    blot(request.parameters);
+    blot(request.inputs);
+    for (RequestedOutput& output : request.outputs) blot(output.parameters);
+  }
+
+  void blot(RawRest& request) const {
+    const std::size_t query = std::min(request.path.find('?'), request.path.size());
+    secrets_.blot(std::span(request.path).subspan(query));
+    blot(request.headers);
+    blot(request.body);
+  }
+
+  void blot(RawGrpc& request) const { blot(request.body); }
+
+  void blot(ExpectedTensor& expected) const { blot(expected.tensor); }
+
+  void blot(ExpectedReply& expected) const {
+    if (expected.error) blot(expected.error->contains);
+    blot(expected.outputs);
+    blot(expected.id);
+    blot(expected.parameters);
+    blot(expected.any_of);
+    blot(expected.headers);
+    blot(expected.body);
+    blot(expected.binary);
+  }
+
+  void blot(SeenReply& seen) const {
+    secrets_.mask(seen.text);
+    blot(seen.body);
+    blot(seen.headers);
+  }
+
+  void blot(Exchange& exchange) const {
+    std::visit([this](auto& request) { blot(request); }, exchange.request);
+    blot(exchange.expect);
+    blot(exchange.responses);
+    blot(exchange.seen);
+  }
+
+  void blot(Stub& stub) const {
+    blot(stub.id);
+    blot(stub.parameters);
+    for (InputPattern& input : stub.inputs) {
+      if (!input.bytes) continue;
+      Tensor tensor{input.name, input.datatype.value(), input.shape.value(), *std::move(input.bytes)};
+      blot(tensor);
+      input.bytes = std::move(tensor.bytes);
+    }
+    for (Result<InferResponse>& response : stub.responses) {
+      if (response.ok()) {
+        blot(response->parameters);
+        blot(response->outputs);
+        continue;
+      }
+      std::string message = response.status().message();
+      blot(message);
+      response = Status(response.status().code(), std::move(message));
+    }
+  }
+
+  void blot(Case& scenario) const {
+    for (Step& step : scenario.steps) blot(step.exchanges);
+    if (scenario.probe) blot(scenario.probe->sample);
+    for (ModelSpec& model : scenario.models) {
+      if (!model.stubs) continue;
+      std::vector<Stub> stubs = *model.stubs;
+      blot(stubs);
+      model.stubs = std::make_shared<const std::vector<Stub>>(std::move(stubs));
+    }
+  }
+
+ private:
+  const Secrets& secrets_;
+};
+
+void mask(const Secrets& secrets, Finding& finding) {
+  secrets.mask(finding.message);
+  for (ElementDifference& difference : finding.differences) {
+    secrets.mask(difference.expected);
+    secrets.mask(difference.actual);
+  }
+  if (!finding.evidence) return;
+  for (std::string& line : finding.evidence->request) secrets.mask(line);
+  for (std::string& line : finding.evidence->reply) secrets.mask(line);
+  if (!finding.evidence->http) return;
+  Sent& sent = *finding.evidence->http;
+  secrets.mask(sent.url);
+  Blotter(secrets).blot(sent.headers);
+  secrets.blot(sent.body);
+}
+
+}  // namespace
+
+void add_secrets_of(const Case& scenario, Secrets& secrets) {
+  for (const Step& step : scenario.steps) {
+    for (const Exchange& exchange : step.exchanges) {
+      if (const auto* request = std::get_if<InferRequest>(&exchange.request)) {
+        add_secrets_of(request->parameters, secrets);
+        for (const Tensor& input : request->inputs) add_secrets_of(input.parameters, secrets);
+      } else if (const auto* raw = std::get_if<RawRest>(&exchange.request)) {
+        for (const auto& [name, value] : raw->headers) {
+          // A saved failure has the mask in the place of the value.
+          if (names_a_credential(name) && value != kMask) secrets.add_header(name, value);
+        }
+      }
+    }
+  }
+}
+
+void mask(const Secrets& secrets, CaseResult& result) {
+  if (secrets.empty()) return;
+  secrets.mask(result.reason);
+  std::set<std::string> caveats;
+  for (std::string caveat : result.caveats) {
+    secrets.mask(caveat);
+    caveats.insert(std::move(caveat));
+  }
+  result.caveats = std::move(caveats);
+  for (Finding& finding : result.findings) mask(secrets, finding);
+  const Blotter blotter(secrets);
+  blotter.blot(result.outputs);
+  blotter.blot(result.failures);
+}
+
+class MaskedStream::Buffer final : public std::streambuf {
+ public:
+  Buffer(std::streambuf& original, const Secrets& secrets, Masker masker)
+      : original_(original), secrets_(secrets), masker_(masker) {}
+
+ private:
+  std::streamsize xsputn(const char* text, std::streamsize size) override {
+    const std::scoped_lock lock(mutex_);
+    pending_.append(text, size);
+    return !pending_.ends_with('\n') || pass_on() ? size : 0;
+  }
+
+  int_type overflow(int_type letter) override {
+    if (letter == traits_type::eof()) return traits_type::not_eof(letter);
+    const char byte = traits_type::to_char_type(letter);
+    return xsputn(&byte, 1) == 1 ? letter : traits_type::eof();
+  }
+
+  int sync() override {
+    const std::scoped_lock lock(mutex_);
+    return pass_on() ? original_.pubsync() : -1;
+  }
+
+  bool pass_on() {
+    std::string text = std::exchange(pending_, {});
+    (secrets_.*masker_)(text);
+    return original_.sputn(text.data(), std::ssize(text)) == std::ssize(text);
+  }
+
+  std::streambuf& original_;
+  const Secrets& secrets_;
+  Masker masker_;
+  std::mutex mutex_;
+  std::string pending_;
+};
+
+MaskedStream::MaskedStream(std::ostream& stream, const Secrets& secrets, Masker masker)
+    : stream_(stream),
+      original_(stream.rdbuf()),
+      buffer_(std::make_unique<Buffer>(*original_, secrets, masker)) {
+  stream_.rdbuf(buffer_.get());
+}
+
+MaskedStream::~MaskedStream() {
+  buffer_->pubsync();
+  stream_.rdbuf(original_);
+}
+
+}  // namespace oipcheck

@@ -1,0 +1,46 @@
+#include "harness/runner/coverage.h"
+
+#include <algorithm>
+
+namespace oipcheck {
+namespace {
+
+bool is_left_out_for(const CaseResult& result, Skip::Cause cause) {
+  return result.findings.empty() && !result.reason.empty() && result.skip_cause == cause;
+}
+
+}  // namespace
+
+std::optional<std::string> why_no_verdict(const RunResult& run) {
+  if (run.error || run.count(Verdict::kFailed) > 0) return std::nullopt;
+  const bool inferred = std::ranges::any_of(run.cases, &CaseResult::inferred);
+  for (const CaseResult& result : run.cases) {
+    const bool wanted = is_left_out_for(result, Skip::Cause::kNoVerdict) ||
+                        is_left_out_for(result, Skip::Cause::kNeedsSample);
+    // These leave only some requests unchecked, unless there were no others.
+    const bool hindered =
+        is_left_out_for(result, Skip::Cause::kDecoupled) || is_left_out_for(result, Skip::Cause::kTurnedAway);
+    if (!wanted && (inferred || !hindered)) continue;
+    if (result.file.empty()) return "no verdict on inference: " + result.reason;
+    return fmt::format("no verdict on {}: {}", result.id, result.reason);
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> what_flags_would_add(const RunResult& run) {
+  const auto count = [&](Skip::Cause cause) {
+    return std::ranges::count_if(run.cases,
+                                 [&](const CaseResult& result) { return is_left_out_for(result, cause); });
+  };
+  std::vector<std::string> parts;
+  if (const auto probes = count(Skip::Cause::kNeedsSample); probes > 0)
+    parts.push_back(
+        fmt::format("--sample with a valid request would add up to {}", count_of(probes, "probe")));
+  if (const auto probes = count(Skip::Cause::kNeedsEcho); probes > 0)
+    parts.push_back(fmt::format("--echo on a model that returns its inputs would add up to {}",
+                                count_of(probes, "probe")));
+  if (parts.empty()) return std::nullopt;
+  return join(parts, ", and ");
+}
+
+}  // namespace oipcheck

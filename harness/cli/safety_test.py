@@ -1,7 +1,6 @@
 """That nothing is lost, shown or changed without leave."""
 
 import json
-
 import shlex
 import signal
 import subprocess

@@ -11,7 +11,8 @@ from mocks.base_test import tensor
 
 HALF = tensor([1.5], datatype="FP16")
 SECOND = [{"name": "second", "backend": "echo"}]
-RANKER = 'platform: "tensorrt_plan" input {name: "q" data_type: TYPE_FP32 dims: 1} output {name: "s" data_type: TYPE_FP32 dims: 1}'
+RANKER = """platform: "tensorrt_plan"
+input {name: "q" data_type: TYPE_FP32 dims: 1} output {name: "s" data_type: TYPE_FP32 dims: 1}"""
 
 
 class MissingModels(VerdictCase):

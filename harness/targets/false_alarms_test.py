@@ -4,7 +4,6 @@ import itertools
 import json
 import struct
 
-
 from ci.fake_servers import Answer
 from harness.base_test import JSON_ONLY, VerdictCase, case, is_inference, refusal
 from mocks.base_test import tensor

@@ -14,5 +14,5 @@ oipcheck_library(probes
   PUBLIC oipcheck_checks
   PRIVATE oipcheck_proto)
 
-oipcheck_unit_tests(conformance_test SOURCES checks/check_reply_test.cc LIBRARIES oipcheck_checks)
+oipcheck_unit_tests(conformance_test SOURCES checks/check_reply_test.cc probes/probes_test.cc LIBRARIES oipcheck_probes)
 oipcheck_python_tests(conformance/probes/catalogue_test.py)

@@ -10,7 +10,7 @@ oipcheck_library(compare
   PUBLIC oipcheck_checks)
 
 oipcheck_library(runner
-  SOURCES coverage.cc excuses.cc oracles.cc probe_tasks.cc run_case.cc runner.cc stand_in.cc
+  SOURCES coverage.cc glob_index.cc known_failures.cc oracles.cc probe_tasks.cc run_case.cc runner.cc stand_in.cc
   PUBLIC oipcheck_compare oipcheck_targets
   PRIVATE oipcheck_proto)
 
@@ -41,12 +41,15 @@ add_executable(oipcheck::oipcheck ALIAS oipcheck)
 oipcheck_configure(oipcheck)
 target_link_libraries(oipcheck PRIVATE oipcheck_cli)
 
-oipcheck_unit_tests(harness_test SOURCES compare/compare_test.cc runner/runner_test.cc LIBRARIES oipcheck_runner)
+oipcheck_unit_tests(harness_test
+  SOURCES compare/compare_test.cc explore/reference_test.cc reports/secrets_test.cc runner/glob_index_test.cc
+          runner/runner_test.cc targets/targets_test.cc
+  LIBRARIES oipcheck_explore oipcheck_reports)
 oipcheck_python_tests(docs/docs_test.py harness/cli/cli_test.py harness/cli/conform_test.py
   harness/reports/reports_test.py harness/targets/deployment_test.py harness/targets/hostile_replies_test.py
   harness/targets/remote_test.py harness/cli/verdict_test.py harness/cli/safety_test.py
   harness/explore/reference_test.py harness/reports/credentials_test.py harness/targets/false_alarms_test.py
-  ci/released/released_test.py
+  harness/runner/large_suites_test.py ci/released/released_test.py
   harness/backends/backends_test.py harness/explore/explore_test.py harness/reports/saved_failures_test.py)
 
 if(OIPCHECK_BUILD_TESTS AND NOT OIPCHECK_SANITIZE)

@@ -115,7 +115,7 @@ struct SequenceSpec {
 };
 
 class ModelFile;
-struct Stub;
+class StubTable;
 
 // Where the model takes its batched inputs, leaves its batched outputs and keeps sequence state, and how
 // it copies to and from there.
@@ -142,10 +142,10 @@ struct ModelSpec {
   bool decoupled = false;  // Sends any number of responses to a request.
   QueueSpec queue;
   std::vector<BatchInputSpec> batch_inputs;
-  std::shared_ptr<const std::vector<Stub>> stubs;  // If set, they answer in place of the backend.
-  std::shared_ptr<const ModelFile> file;           // If set, it is the backend.
-  std::string config;                              // The ModelConfig that clients are shown, serialized.
-  std::string written_config;                      // The same, as it was declared.
+  std::shared_ptr<const StubTable> stubs;  // If set, they answer in place of the backend.
+  std::shared_ptr<const ModelFile> file;   // If set, it is the backend.
+  std::string config;                      // The ModelConfig that clients are shown, serialized.
+  std::string written_config;              // The same, as it was declared.
 
   bool batched() const { return max_batch_size > 0; }
   bool takes_any_tensors() const { return inputs.empty(); }

@@ -49,6 +49,39 @@ std::vector<std::string> differences(const Stub& stub, const InferRequest& reque
   return found;
 }
 
+// What a stub demands of a request, and a request offers, is compared by these hashes first.
+constexpr std::size_t kNoDemand = 0;
+
+std::size_t hash_of(std::string_view kind, std::string_view name, std::string_view value) {
+  constexpr std::size_t kMultiplier = 31;
+  const std::hash<std::string_view> hash;
+  return (hash(kind) * kMultiplier + hash(name)) * kMultiplier + hash(value);
+}
+
+void add_hashes(const Parameters& parameters, std::vector<std::size_t>& hashes) {
+  for (const auto& [name, value] : parameters)
+    hashes.push_back(hash_of("parameter", name, "") + std::hash<Parameter>()(value));
+}
+
+std::vector<std::size_t> demands_of(const Stub& stub) {
+  std::vector<std::size_t> demands;
+  if (stub.id) demands.push_back(hash_of("id", "", *stub.id));
+  if (stub.state) demands.push_back(hash_of("state", "", *stub.state));
+  add_hashes(stub.parameters, demands);
+  for (const InputPattern& input : stub.inputs) {
+    if (input.bytes) demands.push_back(hash_of("input", input.name, *input.bytes));
+  }
+  if (demands.empty()) demands.push_back(kNoDemand);
+  return demands;
+}
+
+std::vector<std::size_t> offers_of(const InferRequest& request, std::string_view state) {
+  std::vector<std::size_t> offers{kNoDemand, hash_of("id", "", request.id), hash_of("state", "", state)};
+  add_hashes(request.parameters, offers);
+  for (const Tensor& input : request.inputs) offers.push_back(hash_of("input", input.name, input.bytes));
+  return offers;
+}
+
 Status check_fits(const ModelSpec& model, const std::vector<TensorSpec>& tensors, std::string_view role,
                   const InputPattern& given) {
   const TensorSpec* declared = find_named(tensors, given.name);
@@ -67,22 +100,48 @@ Status check_fits(const ModelSpec& model, const std::vector<TensorSpec>& tensors
                           model.describe(*declared));
 }
 
-}  // namespace
-
-Result<const Stub*> choose_stub(std::span<const Stub> stubs, const InferRequest& request,
-                                std::string_view state) {
+Status explain_miss(std::span<const Stub> stubs, const InferRequest& request, std::string_view state) {
   const Stub* nearest = nullptr;
   std::vector<std::string> fewest;
   for (const Stub& stub : stubs) {
     std::vector<std::string> found = differences(stub, request, state);
-    if (found.empty()) return &stub;
     if (nearest != nullptr && found.size() >= fewest.size()) continue;
     nearest = &stub;
     fewest = std::move(found);
+    // None can be nearer.
+    if (fewest.size() == 1) break;
   }
   if (nearest == nullptr) return invalid_argument("the model has no stubs");
   return invalid_argument("no stub matches; the nearest is {}, but {}", cite(nearest->name),
                           join(fewest, ", and "));
+}
+
+}  // namespace
+
+StubTable::StubTable(std::vector<Stub> stubs) : stubs_(std::move(stubs)) {
+  std::unordered_map<std::size_t, std::size_t> counts;
+  for (const Stub& stub : stubs_) {
+    for (const std::size_t demand : demands_of(stub)) ++counts[demand];
+  }
+  for (std::size_t position = 0; position < stubs_.size(); ++position) {
+    const std::size_t rarest = std::ranges::min(demands_of(stubs_[position]), {},
+                                                [&](std::size_t demand) { return counts[demand]; });
+    by_demand_[rarest].push_back(position);
+  }
+}
+
+Result<const Stub*> StubTable::choose(const InferRequest& request, std::string_view state) const {
+  std::size_t first = stubs_.size();
+  for (const std::size_t offer : offers_of(request, state)) {
+    const auto candidates = by_demand_.find(offer);
+    if (candidates == by_demand_.end()) continue;
+    for (const std::size_t position : candidates->second) {
+      if (position >= first) break;
+      if (differences(stubs_[position], request, state).empty()) first = position;
+    }
+  }
+  if (first < stubs_.size()) return &stubs_[first];
+  return explain_miss(stubs_, request, state);
 }
 
 Status check_stub(const Stub& stub, const ModelSpec& model) {

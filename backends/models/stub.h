@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unordered_map>
+
 #include "backends/models/request_model.h"
 
 // Canned answers to the requests that match them. docs/mock.md explains each field.
@@ -30,9 +32,23 @@ struct Stub {
   std::optional<std::string> next_state;
 };
 
-// The first that matches. Else an error that names the one with the fewest differences, and those.
-Result<const Stub*> choose_stub(std::span<const Stub> stubs, const InferRequest& request,
-                                std::string_view state);
+// A model's stubs, in the order in which they are tried. Finding one that matches takes about as long among
+// thousands as among ten.
+class StubTable {
+ public:
+  explicit StubTable(std::vector<Stub> stubs);
+
+  const std::vector<Stub>& all() const { return stubs_; }
+  std::size_t size() const { return stubs_.size(); }
+
+  // The first that matches. Else an error that names the one with the fewest differences, and those.
+  Result<const Stub*> choose(const InferRequest& request, std::string_view state) const;
+
+ private:
+  std::vector<Stub> stubs_;
+  // The positions of the stubs, each under the hash of the rarest thing that it demands of a request.
+  std::unordered_map<std::size_t, std::vector<std::size_t>> by_demand_;
+};
 
 // Why the stub could never match, or its answer would break the model's configuration.
 Status check_stub(const Stub& stub, const ModelSpec& model);

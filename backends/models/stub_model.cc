@@ -29,8 +29,8 @@ class StubModel final : public RequestModel {
  private:
   Responses answer(const InferRequest& request, std::int64_t rows) override {
     const std::scoped_lock lock(mutex_);
-    const Result<const Stub*> stub =
-        choose_stub(spec().stubs ? std::span(*spec().stubs) : std::span<const Stub>(), request, state_);
+    static const StubTable kNone({});
+    const Result<const Stub*> stub = (spec().stubs ? *spec().stubs : kNone).choose(request, state_);
     if (!stub.ok()) return {stub.status()};
     state_ = (*stub)->next_state.value_or(state_);
     Responses responses = (*stub)->responses;

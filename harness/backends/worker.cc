@@ -78,9 +78,9 @@ Status run_in_worker(const WorkerJob& job, const Hosting& hosting, const Observe
 }
 
 // The task's own case, with the steps or the replies that have come from the worker.
-std::vector<Case> failures_of(const Task& task, std::vector<Case> recorded) {
+std::vector<Case> failures_of(const Case& scenario, Wire wire, std::vector<Case> recorded) {
   std::vector<Step> sent = recorded.empty() ? std::vector<Step>() : std::move(recorded.front().steps);
-  std::vector<Step> steps = task.scenario->steps;
+  std::vector<Step> steps = scenario.steps;
   for (std::size_t i = 0; i < std::min(steps.size(), sent.size()); ++i) {
     for (std::size_t j = 0; j < sent[i].exchanges.size(); ++j)
       steps[i].exchanges[j].seen = sent[i].exchanges[j].seen;
@@ -88,9 +88,9 @@ std::vector<Case> failures_of(const Task& task, std::vector<Case> recorded) {
   if (steps.empty()) steps = std::move(sent);
   // The model did not even load, which any request shows.
   if (steps.empty())
-    steps = {{.exchanges = {{.request = InferRequest{task.scenario->models.front().name},
-                             .expect = success_or_refusal()}}}};
-  return {with_steps(*task.scenario, task.wire, std::move(steps))};
+    steps = {{.exchanges = {
+                  {.request = InferRequest{scenario.models.front().name}, .expect = success_or_refusal()}}}};
+  return {with_steps(scenario, wire, std::move(steps))};
 }
 
 Status run_once(const Task& task, const Hosting& hosting, unsigned round, BackendWatch& watch,
@@ -122,8 +122,9 @@ Status run_hosted(const Task& task, const Hosting& hosting, CaseResult& result) 
         finding.rule->level == Level::kShould && !hosting.strict)
       finding.severity = Severity::kWarning;
   }
-  if (hosting.keep_failures && !result.findings.empty())
-    result.failures = failures_of(task, std::move(result.failures));
+  if (!hosting.keep_failures || result.findings.empty()) return {};
+  OIP_ASSIGN(const std::shared_ptr<const Case> whole, whole_of(*task.scenario));
+  result.failures = failures_of(*whole, task.wire, std::move(result.failures));
   return {};
 }
 

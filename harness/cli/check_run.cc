@@ -98,14 +98,14 @@ void CheckRun::add_inputs(const std::vector<std::string>& paths) {
   }
 }
 
-Suite CheckRun::load_fixtures(std::span<const std::string> paths) {
+Suite CheckRun::load_fixtures(std::span<const std::string> paths, bool outlines) {
   RuntimeOptions runtime = options_.runtime;
   // A worker reads only its own file, which may need the folders that the others came from.
   if (options_.job && !options_.job->file.empty()) {
     runtime = allowing(paths, runtime);
     paths = {&options_.job->file, 1};
   }
-  Suite suite = load_fixture_paths(paths, runtime, options_.known_failures);
+  Suite suite = load_fixture_paths(paths, runtime, {options_.known_failures, outlines});
   for (const Case& scenario : suite.cases) {
     add_secrets_of(scenario, known_secrets());
     for (const ModelSpec* model : libraries_of(scenario, true)) add_inputs({model->file->facts().path});
@@ -128,7 +128,8 @@ bool CheckRun::start(std::size_t default_max_reply_bytes, const std::function<Di
   if (options_.known_failures) {
     std::vector<std::string_view> rules(kRules.size());
     std::ranges::transform(kRules, rules.begin(), &Rule::id);
-    known_ = load_known_failures({.path = *options_.known_failures, .read = map_file}, rules, diagnostics);
+    known_ = KnownFailures(
+        load_known_failures({.path = *options_.known_failures, .read = map_file}, rules, diagnostics));
   }
   const Status clash = reports_.protect(inputs_);
   // This also finds a path that cannot be written before the run has cost any time.
@@ -215,22 +216,26 @@ int CheckRun::finish(std::vector<Task> tasks, const std::function<bool(Wire)>& t
   }
   TerminalReport terminal(std::cout, terminal_style(options_), access_.flags, tasks.size());
   Status unsaved;
-  RunResult run = run_tasks(tasks, [&](CaseResult& result) {
-    --tasks_left_;
-    mask(known_secrets(), result);
-    apply_known_failures(known_, result, exhaustive());
-    if (const Status status = keep_files(result); !status.ok()) {
-      fail(kExitBroken, status.message());
-      unsaved = status;
-    }
-    terminal.add(result);
-  });
+  RunResult run = run_tasks(
+      tasks,
+      [&](CaseResult& result) {
+        --tasks_left_;
+        mask(known_secrets(), result);
+        known_.apply(result, exhaustive());
+        if (const Status status = keep_files(result); !status.ok()) {
+          fail(kExitBroken, status.message());
+          unsaved = status;
+        }
+        terminal.add(result);
+      },
+      options_.jobs);
   run.notes = std::move(notes);
   if (const auto hint = what_flags_would_add(run)) run.notes.push_back(*hint);
   if (run.error) known_secrets().mask(*run.error);
-  for (const CaseResult& stale :
-       exhaustive() ? stale_known_failures(known_, ids, run) : std::vector<CaseResult>())
-    terminal.add(run.cases.emplace_back(stale));
+  if (exhaustive()) {
+    for (const CaseResult& stale : known_.stale_entries(ids, !run.error))
+      terminal.add(run.cases.emplace_back(stale));
+  }
   const std::optional<std::string> undecided = why_no_verdict(run);
   if (undecided) run.error = undecided;
   terminal.finish(run);

@@ -6,7 +6,7 @@
 #include "fixtures/format/loader.h"
 #include "harness/cli/server_access.h"
 #include "harness/reports/report_files.h"
-#include "harness/runner/excuses.h"
+#include "harness/runner/known_failures.h"
 #include "harness/runner/runner.h"
 
 namespace oipcheck {
@@ -22,7 +22,7 @@ class CheckRun {
 
   // For `load` to call. It notes the fixtures' files and credentials, and the flags that a rerun needs to
   // read them.
-  Suite load_fixtures(std::span<const std::string> paths);
+  Suite load_fixtures(std::span<const std::string> paths, bool outlines = false);
 
   // Invalidates the reports and reads the known failures. False once it has said what is wrong, here or with
   // the files that `load` reads.
@@ -61,7 +61,7 @@ class CheckRun {
   std::set<std::filesystem::path> inputs_;
   ServerMetadata server_;
   std::size_t tasks_left_ = 0;
-  std::vector<KnownFailure> known_;
+  KnownFailures known_;
 };
 
 }  // namespace oipcheck

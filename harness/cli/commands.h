@@ -85,6 +85,7 @@ struct CheckOptions : SelectionOptions {
   std::string device = kDefaultDevice;
   std::optional<std::string> save_failures;
   HabitOptions habits;
+  std::size_t jobs = 1;
   bool skip_missing_models = false;
   bool allow_reload = false;
   bool allow_shared_memory = false;

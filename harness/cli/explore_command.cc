@@ -174,7 +174,7 @@ int explore_command(const ExploreOptions& options) {
   run.add_inputs({options.oracle.value_or("")});
   run.add_inputs(header_files(options.against));
   const auto load = [&] {
-    if (!paths.empty()) suite = run.load_fixtures(paths);
+    if (!paths.empty()) suite = run.load_fixtures(paths, /*outlines=*/!options.sample);
     return suite.diagnostics;
   };
   if (!run.start(kDefaultProbeReplyBytes, load)) return kExitBadInput;

@@ -210,6 +210,10 @@ CLI::App* add_run(CLI::App& app, RunOptions& options) {
   add_paths(run, options.paths);
   add_checking(run, options);
   add_skip_missing_models(run, options);
+  run.add_option("-j,--jobs", options.jobs, "Run up to so many independent cases at once on that server")
+      ->type_name("N")
+      ->check(CLI::Range(1, 256).description(""))
+      ->capture_default_str();
   add_repeatable(run, "--model-map", options.model_map, "OURS=THEIRS",
                  "That server's name for a fixture's model");
   for_the_embedded_mock(add_device(run, options.device));

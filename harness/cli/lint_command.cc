@@ -33,7 +33,9 @@ int lint_command(const LintOptions& options) {
   const std::vector<std::string>& paths = options.paths;
   const auto [repositories, model_files, fixtures] = sort_model_paths(paths);
 
-  Suite suite = fixtures.empty() ? Suite() : load_fixture_paths(fixtures, allowing(paths, options.runtime));
+  Suite suite = fixtures.empty()
+                    ? Suite()
+                    : load_fixture_paths(fixtures, allowing(paths, options.runtime), {.outlines = true});
   Diagnostics& errors = suite.diagnostics;
   check_names(suite.cases, errors);
   // Reads the model files, and holds stubs against their models.

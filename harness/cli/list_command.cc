@@ -36,7 +36,7 @@ int list_command(const ListOptions& options) {
   if (options.rules || options.backend_rules || options.faults || options.field_faults || options.quirks)
     return kExitOk;
 
-  const Suite suite = load_fixture_paths(options.paths, options.runtime);
+  const Suite suite = load_fixture_paths(options.paths, options.runtime, {.outlines = true});
   if (print_faults(suite.diagnostics)) return kExitBadInput;
   const Selection selection = selection_of(options);
   std::vector<std::string> ids;

@@ -43,6 +43,9 @@ Result<std::unique_ptr<Target>> make_target(const RunOptions& options, const Ser
                connect(access, models_to_await(options, cases, terms.model_map), terms.skips_missing_models));
     return make_remote_target(std::move(endpoints), std::move(terms), cases);
   }
+  if (options.jobs > 1)
+    return invalid_argument(
+        "--jobs needs --rest or --grpc; the embedded mock runs one case at a time, so use --shard");
   if (!options.model_map.empty()) return invalid_argument("--model-map needs --rest or --grpc");
   return open_embedded_target(options, access.remote.timeout);
 }
@@ -66,7 +69,7 @@ int run_command(const RunOptions& options) {
   CheckRun run(options);
   Suite suite;
   const auto load = [&] {
-    suite = run.load_fixtures(options.paths);
+    suite = run.load_fixtures(options.paths, /*outlines=*/true);
     check_libraries(suite.cases, !options.server.names_a_server(), suite.diagnostics);
     check_names(suite.cases, suite.diagnostics);
     return suite.diagnostics;

@@ -18,7 +18,8 @@ bool may_be_variation(const Finding& finding) {
 
 Status diff_case(const Case& fixture, Wire wire, const Reference& reference, Target& target,
                  RunSettings settings, CaseResult& result) {
-  Case original = fixture;
+  OIP_ASSIGN(const std::shared_ptr<const Case> whole, whole_of(fixture));
+  Case original = *whole;
   original.probe.reset();
   OIP_ASSIGN(Consultation answers, consult(reference, wire, original));
   if (answers.setback.has_ended()) {

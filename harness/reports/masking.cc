@@ -136,9 +136,9 @@ class Blotter {
     if (scenario.probe) blot(scenario.probe->sample);
     for (ModelSpec& model : scenario.models) {
       if (!model.stubs) continue;
-      std::vector<Stub> stubs = *model.stubs;
+      std::vector<Stub> stubs = model.stubs->all();
       blot(stubs);
-      model.stubs = std::make_shared<const std::vector<Stub>>(std::move(stubs));
+      model.stubs = std::make_shared<const StubTable>(std::move(stubs));
     }
   }
 

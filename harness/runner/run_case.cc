@@ -197,6 +197,10 @@ Status run_steps(const Case& scenario, Wire wire, Target& target, RunSettings se
 }  // namespace
 
 Status run_case(const Case& scenario, Wire wire, Target& target, RunSettings settings, CaseResult& result) {
+  if (scenario.read_whole) {
+    OIP_ASSIGN(const std::shared_ptr<const Case> whole, scenario.read_whole());
+    return run_case(*whole, wire, target, settings, result);
+  }
   settings.strict = settings.strict || scenario.strict;
   if (scenario.oracles.empty()) return run_steps(scenario, wire, target, settings, result);
   for (const ModelSpec& oracle : scenario.oracles) {

@@ -1,13 +1,24 @@
 #include "harness/runner/runner.h"
 
+#include <atomic>
 #include <chrono>
 
 #include "backends/tensor/text.h"
 #include "fixtures/format/known_failures.h"
+#include "harness/runner/run_in_order.h"
 #include "harness/targets/interruption.h"
 #include "harness/targets/needs.h"
 
 namespace oipcheck {
+
+namespace {
+
+struct Performed {
+  CaseResult result;
+  Status status;
+};
+
+}  // namespace
 
 Status run_guarded(const Task& task, CaseResult& result) {
   try {
@@ -55,26 +66,46 @@ std::vector<Task> fixture_tasks(std::span<const Case> cases, Target& target, Run
                          return run_case(scenario, wire, target, settings, result);
                        },
                        !libraries_of(scenario, !target.is_third_party()).empty(),
-                       &scenario});
+                       &scenario,
+                       target.is_third_party() && is_independent(scenario)});
     }
   }
   return tasks;
 }
 
-RunResult run_tasks(std::span<const Task> tasks, const std::function<void(CaseResult&)>& on_result) {
+RunResult run_tasks(std::span<const Task> tasks, const std::function<void(CaseResult&)>& on_result,
+                    std::size_t jobs) {
   RunResult run;
-  for (const Task& task : tasks) {
-    CaseResult& result = run.cases.emplace_back(task.blank);
+  run.cases.reserve(tasks.size());
+  std::atomic<bool> lost = false;
+  const auto perform = [&lost](const Task& task) {
+    Performed done{task.blank};
+    const bool too_late = lost;
     const auto start = std::chrono::steady_clock::now();
-    if (!run.error) {
-      Status status = check_not_interrupted();
-      if (status.ok()) status = run_guarded(task, result);
-      if (!status.ok()) run.error = status.message();
+    if (!too_late) done.status = check_not_interrupted();
+    if (!too_late && done.status.ok()) done.status = run_guarded(task, done.result);
+    done.result.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    if (!done.status.ok()) lost = true;
+    if (too_late || !done.status.ok()) done.result.skip({"the run ended early"});
+    done.result.settle_verdict();
+    return done;
+  };
+  const auto report = [&](Performed done) {
+    if (!done.status.ok() && !run.error) run.error = done.status.message();
+    run.cases.push_back(std::move(done.result));
+    if (on_result) on_result(run.cases.back());
+  };
+
+  while (!tasks.empty()) {
+    std::size_t count = 0;
+    while (jobs > 1 && count < tasks.size() && tasks[count].independent) ++count;
+    if (count < 2) {
+      count = 1;
+      report(perform(tasks.front()));
+    } else {
+      run_in_order<Performed>(count, jobs, [&](std::size_t index) { return perform(tasks[index]); }, report);
     }
-    result.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-    if (run.error) result.skip({"the run ended early"});
-    result.settle_verdict();
-    if (on_result) on_result(result);
+    tasks = tasks.subspan(count);
   }
   return run;
 }

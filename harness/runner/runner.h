@@ -35,6 +35,7 @@ struct Task {
   std::function<Status(CaseResult&)> run;
   bool loads_a_library = false;
   const Case* scenario = nullptr;  // If it has one.
+  bool independent = false;        // It may run while others of this kind do.
 };
 
 // An exception becomes an error.
@@ -43,8 +44,10 @@ Status run_guarded(const Task& task, CaseResult& result);
 // The cases and the target must outlive the tasks.
 std::vector<Task> fixture_tasks(std::span<const Case> cases, Target& target, RunSettings settings = {});
 
-// If the target is lost, the tasks that are left are skipped. `on_result` gets each result at once, and may
-// change it.
-RunResult run_tasks(std::span<const Task> tasks, const std::function<void(CaseResult&)>& on_result = nullptr);
+// Runs up to `jobs` independent tasks at once, and any other alone. If the target is lost, the tasks that are
+// left are skipped. `on_result` gets the results in the tasks' order, on the calling thread, and may change
+// them.
+RunResult run_tasks(std::span<const Task> tasks, const std::function<void(CaseResult&)>& on_result = nullptr,
+                    std::size_t jobs = 1);
 
 }  // namespace oipcheck

@@ -85,8 +85,7 @@ void add_stand_in(const Subject& subject, Case& scenario) {
   const std::optional<ModelSpec> stubbed = model_like(subject, "stub", false);
   if (!stubbed) return;
   scenario.models = {*stubbed};
-  scenario.models.front().stubs =
-      std::make_shared<const std::vector<Stub>>(stubs_for(subject.name, scenario));
+  scenario.models.front().stubs = std::make_shared<const StubTable>(stubs_for(subject.name, scenario));
 }
 
 }  // namespace oipcheck

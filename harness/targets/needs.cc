@@ -133,4 +133,20 @@ bool expects_a_certain_error(const ExpectedReply& expected) {
   });
 }
 
+bool is_independent(const Case& scenario) {
+  const auto has_stubs = [](const ModelSpec& model) { return model.stubs != nullptr; };
+  if (scenario.probe || !libraries_of(scenario, false).empty() ||
+      std::ranges::any_of(scenario.models, has_stubs))
+    return false;
+  for (const Step& step : scenario.steps) {
+    if (step.streamed || step.exchanges.size() > 1) return false;
+    for (const Exchange& exchange : step.exchanges) {
+      const auto* request = std::get_if<InferRequest>(&exchange.request);
+      if (request == nullptr || exchange.shared_memory || request->parameters.contains(kSequenceId))
+        return false;
+    }
+  }
+  return true;
+}
+
 }  // namespace oipcheck

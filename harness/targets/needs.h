@@ -36,4 +36,8 @@ bool expects_to_be_turned_away(const ExpectedReply& expected);
 // Whether it names any error in particular, as a test of an absent model must.
 bool expects_a_certain_error(const ExpectedReply& expected);
 
+// Whether the case can share a server with others at the same time: it holds no slot or region, does not
+// count on which requests meet, and changes no state that is known of.
+bool is_independent(const Case& scenario);
+
 }  // namespace oipcheck

@@ -83,13 +83,21 @@ void RemoteEndpoint::note(const Reply& reply) {
   }
 }
 
+bool RemoteEndpoint::is_proven(const std::string& model) {
+  const std::scoped_lock lock(mutex_);
+  return proven_models_.contains(model);
+}
+
 Status RemoteEndpoint::check_answering() {
+  const std::scoped_lock lock(mutex_);
   if (!std::exchange(timed_out_, false) || ++silent_cases_ < kMaxSilentCases) return {};
   return unavailable("the {} server let {} cases in a row time out", name(), kMaxSilentCases);
 }
 
 Status RemoteEndpoint::check_alive(std::optional<Action> second_call) {
+  std::unique_lock lock(mutex_);
   if (ever_reached_ && !std::exchange(missed_a_reply_, false)) return {};
+  lock.unlock();
   const auto brief = std::min(timeout_, kRecheckTimeout);
   const Reply reply = ask({Action::kLive}, ever_reached_ ? brief : timeout_);
   if (!shows_life(reply) && !(second_call && shows_life(ask({*second_call}, brief))))
@@ -125,7 +133,7 @@ Status RemoteEndpoint::wait_until_ready(std::span<const ModelVersion> models,
 }
 
 Result<std::optional<std::string>> RemoteEndpoint::why_absent(const ModelVersion& wanted) {
-  if (wanted.version.empty() && proven_models_.contains(wanted.model)) return std::optional<std::string>();
+  if (wanted.version.empty() && is_proven(wanted.model)) return std::optional<std::string>();
   if (const auto known = absences_.find(wanted); known != absences_.end()) return known->second;
   Status lost;
   const auto ask_and_watch = [&](const Route& route) {
@@ -145,7 +153,7 @@ std::optional<std::string> RemoteEndpoint::why_absent(const ModelVersion& wanted
   // A gateway may route nothing but inference, and then only a success shows that the model is there.
   const bool may_be_gone =
       refusal.code == Code::kNotFound || refusal.code == Code::kUnavailable || !wanted.version.empty();
-  if (proven_models_.contains(wanted.model) && !may_be_gone) return std::nullopt;
+  if (is_proven(wanted.model) && !may_be_gone) return std::nullopt;
   return why_refusal_is_absence([this](const Route& route) { return ask(route, timeout_); }, wanted, refusal);
 }
 

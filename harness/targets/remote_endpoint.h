@@ -21,7 +21,8 @@ class RemoteEndpoint {
   RemoteEndpoint(Transport transport, std::unique_ptr<Client> client, std::chrono::milliseconds timeout)
       : transport_(transport), client_(std::move(client)), timeout_(timeout) {}
 
-  // These two are thread-safe, unlike the rest.
+  // These two and the last why_absent() may be called from any thread at any time, and the rest from one at a
+  // time.
   Reply send(const Request& request, SendOptions options, Sending sending);
   StreamReply stream(std::span<const InferRequest> requests, Wire wire, Sending sending);
 
@@ -52,6 +53,7 @@ class RemoteEndpoint {
   // Calls `send_once` until its reply is the final one. Returns whether the server is busy for good.
   bool send_patiently(Patience patience, const std::function<const Reply&()>& send_once);
   void note(const Reply& reply);
+  bool is_proven(const std::string& model);
   Status unanswered(const Reply& reply) const;
   std::string_view name() const { return transport_ == Transport::kRest ? "REST" : "gRPC"; }
 

@@ -1,5 +1,8 @@
 #include "harness/targets/remote_target.h"
 
+#include <atomic>
+#include <mutex>
+
 #include "backends/codecs/rest_codec.h"
 #include "backends/tensor/extensions.h"
 
@@ -52,6 +55,7 @@ class RemoteTarget final : public Target {
   bool advertises_binary() const override { return binary_support_ == BinarySupport::kAdvertised; }
 
   Result<Opening> open(const Case& scenario, Wire wire) override {
+    const std::scoped_lock lock(opening_);
     RemoteEndpoint& endpoint = endpoints_.at(transport_of(wire));
     OIP_TRY(endpoint.check_answering());
     OIP_TRY(endpoint.check_alive());
@@ -130,7 +134,8 @@ class RemoteTarget final : public Target {
     OIP_ASSIGN(const bool listed, advertises(kBinaryExtension, endpoint));
     if (listed) binary_support_ = BinarySupport::kAdvertised;
     while (!listed && next_sample_ < samples_.size() && binary_probes_ < kMaxBinaryProbes) {
-      const Case& sample = samples_[next_sample_++];
+      OIP_ASSIGN(const std::shared_ptr<const Case> whole, whole_of(samples_[next_sample_++]));
+      const Case& sample = *whole;
       const auto probe = probe_from(sample);
       if (!probe) continue;
       OIP_ASSIGN(const Absences absences, missing_models(sample, endpoint));
@@ -158,7 +163,8 @@ class RemoteTarget final : public Target {
   RemoteTerms terms_;
   const std::vector<Case>& samples_;
   std::optional<std::vector<std::string>> extensions_;
-  BinarySupport binary_support_ = BinarySupport::kUnknown;
+  std::mutex opening_;
+  std::atomic<BinarySupport> binary_support_ = BinarySupport::kUnknown;
   std::size_t next_sample_ = 0;
   int binary_probes_ = 0;
 };

@@ -44,7 +44,8 @@ inline std::optional<Opening> prepare_model(const ModelSpec& model) {
   return Unfit{fmt::format("model {} does not load: {}", cite(model.name), status.message())};
 }
 
-// Where cases run, one at a time.
+// Where cases run. Another server takes independent cases from several threads, and the embedded mock one at
+// a time.
 class Target {
  public:
   virtual ~Target() = default;

@@ -99,6 +99,10 @@ oipcheck_unit_tests(backends_test
           memory/simulated_device_test.cc runtimes/runtimes_test.cc tensor/tensor_test.cc
   LIBRARIES device_suites oipcheck_runtimes)
 
+oipcheck_unit_tests(protocol_names_test
+  SOURCES codecs/protocol_fields_test.cc codecs/protocol_names_test.cc
+  LIBRARIES oipcheck_codecs oipcheck_proto)
+
 if(oipcheck_has_cuda)
   # The fake defines every CUDA function that we call, so the linker takes none from the toolkit.
   add_library(fake_cuda OBJECT memory/fake_cuda_runtime.cc memory/fake_cuda_test.cc)

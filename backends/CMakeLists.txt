@@ -97,7 +97,7 @@ oipcheck_configure_test(device_suites oipcheck_models)
 oipcheck_unit_tests(backends_test
   SOURCES batch/past_4_gib_test.cc codecs/codecs_test.cc codecs/round_trip_test.cc memory/host_copier_test.cc
           memory/simulated_device_test.cc runtimes/runtimes_test.cc tensor/tensor_test.cc
-  LIBRARIES device_suites oipcheck_runtimes)
+  LIBRARIES device_suites oipcheck_proto oipcheck_runtimes)
 
 oipcheck_unit_tests(protocol_names_test
   SOURCES codecs/protocol_fields_test.cc codecs/protocol_names_test.cc

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <functional>
+#include <list>
 #include <optional>
 
 #include "backends/tensor/tensor.h"
@@ -36,6 +37,19 @@ Result<Tensor> decode_content(ContentType type, Tensor tensor);
 
 // The one element that a packed tensor travels as.
 Tensor joined(const Tensor& packed);
+
+// Keeps the joined forms of packed tensors alive, for an encoder that refers to bytes and does not copy them.
+class JoinedTensors {
+ public:
+  // Returns the tensor itself, or its joined form if it is packed.
+  const Tensor& as_sent(const Tensor& tensor) {
+    if (!tensor.packed) return tensor;
+    return tensors_.emplace_back(joined(tensor));
+  }
+
+ private:
+  std::list<Tensor> tensors_;
+};
 
 // Fills in the bytes of a tensor that is being decoded, and unpacks them if need be. `read` gets them from
 // the message, and fails unless they have the given shape.

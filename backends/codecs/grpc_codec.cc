@@ -1,12 +1,9 @@
 #include "backends/codecs/grpc_codec.h"
 
-#include <google/protobuf/io/coded_stream.h>
-
-#include <list>
-
 #include "backends/codecs/content_types.h"
 #include "backends/codecs/grpc_contents.h"
 #include "backends/codecs/grpc_parse.h"
+#include "backends/codecs/grpc_wire.h"
 #include "backends/tensor/extensions.h"
 #include "backends/tensor/text.h"
 
@@ -48,29 +45,87 @@ Parameters read_parameters(const ParameterMap& map) {
 // In shared memory, an input has no raw entry and an output has an empty one.
 enum class Role : std::uint8_t { kInput, kOutput };
 
-// Raw contents stay out of the message, which would hold a copy of them.
-struct RawEntries {
-  std::vector<std::string_view> views;
-  std::list<Tensor> joined;
-};
+// Writes a ModelInferRequest or a ModelInferResponse, with the same bytes as Protobuf would. The elements go
+// straight from the tensors into the result, so the tensors must outlive the writer.
+class InferMessageWriter {
+ public:
+  InferMessageWriter(Role role, GrpcForm form) : role_(role), form_(form) {}
 
-Status write_tensors(const std::vector<Tensor>& tensors, Role role, GrpcForm form, TensorList& list,
-                     RawEntries& raw) {
-  for (const Tensor& tensor : tensors) {
-    inference::InferTensor& message = *list.Add();
-    write_signature(tensor, message);
-    write_parameters(parameters_to_send(tensor), *message.mutable_parameters());
-    const bool elsewhere = in_shared_memory(tensor) && tensor.bytes.empty();
-    if (elsewhere && (role == Role::kInput || form == GrpcForm::kTyped)) continue;
-    const Tensor& data = tensor.packed ? raw.joined.emplace_back(joined(tensor)) : tensor;
-    if (form == GrpcForm::kRaw) {
-      raw.views.emplace_back(data.bytes);
-    } else {
-      OIP_TRY(write_typed_contents(data, *message.mutable_contents()).within(cite(tensor.name)));
+  Status add_tensor(const Tensor& tensor) {
+    inference::InferTensor head;
+    write_signature(tensor, head);
+    write_parameters(parameters_to_send(tensor), *head.mutable_parameters());
+    TensorField& field = tensors_.emplace_back(TensorField{head.SerializeAsString()});
+    const bool only_in_shared_memory = in_shared_memory(tensor) && tensor.bytes.empty();
+    if (only_in_shared_memory && (role_ == Role::kInput || form_ == GrpcForm::kTyped)) return {};
+    const Tensor& data = joined_.as_sent(tensor);
+    if (form_ == GrpcForm::kRaw) {
+      raw_contents_.emplace_back(data.bytes);
+      return {};
     }
+    const Result<TypedContentsWriter> contents = TypedContentsWriter::create(data);
+    if (!contents.ok()) return contents.status().within(cite(tensor.name));
+    field.contents = *contents;
+    return {};
   }
-  return {};
-}
+
+  // Fields go in the order of their numbers: `envelope`, the tensors, `requested_outputs`, the raw contents.
+  // Both arguments are serialized messages that have only those fields.
+  Result<std::string> finish(std::string_view envelope, std::string_view requested_outputs = {}) const {
+    std::size_t size = envelope.size() + requested_outputs.size();
+    for (const TensorField& tensor : tensors_) size += field_bytes(tensor.size_bytes());
+    for (const std::string_view entry : raw_contents_) size += field_bytes(entry.size());
+    if (size > kMaxMessageBytes)
+      return invalid_argument("the message is larger than the limit of {} MiB", kMaxMessageBytes >> 20);
+
+    std::string message;
+    message.reserve(size);
+    message += envelope;
+    for (const TensorField& tensor : tensors_) {
+      begin_field(tensors_field(), tensor.size_bytes(), message);
+      tensor.append_to(message);
+    }
+    message += requested_outputs;
+    for (const std::string_view entry : raw_contents_) {
+      begin_field(raw_contents_field(), entry.size(), message);
+      message += entry;
+    }
+    return message;
+  }
+
+ private:
+  struct TensorField {
+    std::string head;  // A serialized InferTensor with all but its contents, which are its last field.
+    std::optional<TypedContentsWriter> contents;
+
+    std::size_t size_bytes() const {
+      return head.size() + (contents ? field_bytes(contents->size_bytes()) : 0);
+    }
+
+    void append_to(std::string& message) const {
+      message += head;
+      if (!contents) return;
+      begin_field(inference::InferTensor::kContentsFieldNumber, contents->size_bytes(), message);
+      contents->append_to(message);
+    }
+  };
+
+  int tensors_field() const {
+    if (role_ == Role::kInput) return inference::ModelInferRequest::kInputsFieldNumber;
+    return inference::ModelInferResponse::kOutputsFieldNumber;
+  }
+
+  int raw_contents_field() const {
+    if (role_ == Role::kInput) return inference::ModelInferRequest::kRawInputContentsFieldNumber;
+    return inference::ModelInferResponse::kRawOutputContentsFieldNumber;
+  }
+
+  Role role_;
+  GrpcForm form_;
+  std::vector<TensorField> tensors_;
+  std::vector<std::string_view> raw_contents_;
+  JoinedTensors joined_;
+};
 
 // `raw` is null in a typed message.
 Result<Tensor> read_tensor(const inference::InferTensor& message, std::string* raw) {
@@ -115,13 +170,13 @@ Result<std::vector<Tensor>> read_tensors(const TensorList& list, RawList& raw, s
 }
 
 template <typename Message, typename Source>
-Message write_envelope(const Source& source) {
+std::string serialize_envelope(const Source& source) {
   Message message;
   message.set_model_name(source.model);
   message.set_model_version(source.version);
   message.set_id(source.id);
   write_parameters(source.parameters, *message.mutable_parameters());
-  return message;
+  return message.SerializeAsString();
 }
 
 template <typename Target, typename Message>
@@ -132,38 +187,23 @@ Target read_envelope(const Message& message) {
           .parameters = read_parameters(message.parameters())};
 }
 
-// The raw field is the message's last.
-Result<std::string> serialize(const google::protobuf::MessageLite& message, int raw_field,
-                              const RawEntries& raw) {
-  using google::protobuf::io::CodedOutputStream;
-  std::size_t size = message.ByteSizeLong();
-  for (const std::string_view entry : raw.views)
-    size += 1 + CodedOutputStream::VarintSize64(entry.size()) + entry.size();
-  if (size > kMaxMessageBytes)
-    return invalid_argument("the message is larger than the limit of {} MiB", kMaxMessageBytes >> 20);
-  std::string bytes(size, '\0');
-  std::uint8_t* next = message.SerializeWithCachedSizesToArray(reinterpret_cast<std::uint8_t*>(bytes.data()));
-  constexpr int kLengthDelimited = 2;
-  for (const std::string_view entry : raw.views) {
-    next = CodedOutputStream::WriteTagToArray(raw_field << 3 | kLengthDelimited, next);
-    next = CodedOutputStream::WriteVarint64ToArray(entry.size(), next);
-    next = CodedOutputStream::WriteRawToArray(entry.data(), static_cast<int>(entry.size()), next);
+std::string serialize_requested_outputs(const std::vector<RequestedOutput>& outputs) {
+  inference::ModelInferRequest message;
+  for (const RequestedOutput& output : outputs) {
+    auto& wanted = *message.add_outputs();
+    wanted.set_name(output.name);
+    write_parameters(output.parameters, *wanted.mutable_parameters());
   }
-  return bytes;
+  return message.SerializeAsString();
 }
 
 }  // namespace
 
 Result<std::string> encode_grpc_request(const InferRequest& request, GrpcForm form) {
-  auto message = write_envelope<inference::ModelInferRequest>(request);
-  RawEntries raw;
-  OIP_TRY(write_tensors(request.inputs, Role::kInput, form, *message.mutable_inputs(), raw));
-  for (const RequestedOutput& output : request.outputs) {
-    auto& wanted = *message.add_outputs();
-    wanted.set_name(output.name);
-    write_parameters(output.parameters, *wanted.mutable_parameters());
-  }
-  return serialize(message, inference::ModelInferRequest::kRawInputContentsFieldNumber, raw);
+  InferMessageWriter writer(Role::kInput, form);
+  for (const Tensor& input : request.inputs) OIP_TRY(writer.add_tensor(input));
+  return writer.finish(serialize_envelope<inference::ModelInferRequest>(request),
+                       serialize_requested_outputs(request.outputs));
 }
 
 Result<GrpcRequest> decode_grpc_request(std::string_view message) {
@@ -190,10 +230,9 @@ InferRequest decode_grpc_envelope(std::string_view message) {
 
 Result<std::string> encode_grpc_response(const InferResponse& response, GrpcForm form) {
   if (!std::ranges::all_of(response.outputs, has_typed_field, &Tensor::datatype)) form = GrpcForm::kRaw;
-  auto message = write_envelope<inference::ModelInferResponse>(response);
-  RawEntries raw;
-  OIP_TRY(write_tensors(response.outputs, Role::kOutput, form, *message.mutable_outputs(), raw));
-  return serialize(message, inference::ModelInferResponse::kRawOutputContentsFieldNumber, raw);
+  InferMessageWriter writer(Role::kOutput, form);
+  for (const Tensor& output : response.outputs) OIP_TRY(writer.add_tensor(output));
+  return writer.finish(serialize_envelope<inference::ModelInferResponse>(response));
 }
 
 Result<InferResponse> decode_grpc_response(std::string_view message,

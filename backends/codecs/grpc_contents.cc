@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "backends/codecs/grpc_codec.h"
+#include "backends/codecs/grpc_wire.h"
 #include "backends/tensor/text.h"
 #include "oip_core.pb.h"
 
@@ -11,33 +12,35 @@ namespace {
 
 using Contents = inference::InferTensorContents;
 
-// The field for elements of type T, by name, reader and writer.
+using google::protobuf::io::CodedOutputStream;
+
+// One of the repeated fields of InferTensorContents.
+template <typename Value>
+struct TypedField {
+  std::string_view name;
+  int number;
+  const google::protobuf::RepeatedField<Value>& (Contents::*values)() const;
+};
+
+// Returns the field that carries elements of type T.
 template <typename T>
 constexpr auto field_for() {
-  using std::tuple;
   if constexpr (std::is_same_v<T, bool>) {
-    return tuple(
-        "bool_contents", [](const Contents& c) { return &c.bool_contents(); }, &Contents::add_bool_contents);
+    return TypedField<T>{"bool_contents", Contents::kBoolContentsFieldNumber, &Contents::bool_contents};
   } else if constexpr (std::is_same_v<T, float>) {
-    return tuple(
-        "fp32_contents", [](const Contents& c) { return &c.fp32_contents(); }, &Contents::add_fp32_contents);
+    return TypedField<T>{"fp32_contents", Contents::kFp32ContentsFieldNumber, &Contents::fp32_contents};
   } else if constexpr (std::is_same_v<T, double>) {
-    return tuple(
-        "fp64_contents", [](const Contents& c) { return &c.fp64_contents(); }, &Contents::add_fp64_contents);
+    return TypedField<T>{"fp64_contents", Contents::kFp64ContentsFieldNumber, &Contents::fp64_contents};
   } else if constexpr (std::is_same_v<T, std::int64_t>) {
-    return tuple(
-        "int64_contents", [](const Contents& c) { return &c.int64_contents(); },
-        &Contents::add_int64_contents);
+    return TypedField<T>{"int64_contents", Contents::kInt64ContentsFieldNumber, &Contents::int64_contents};
   } else if constexpr (std::is_same_v<T, std::uint64_t>) {
-    return tuple(
-        "uint64_contents", [](const Contents& c) { return &c.uint64_contents(); },
-        &Contents::add_uint64_contents);
+    return TypedField<T>{"uint64_contents", Contents::kUint64ContentsFieldNumber, &Contents::uint64_contents};
   } else if constexpr (std::is_signed_v<T>) {
-    return tuple(
-        "int_contents", [](const Contents& c) { return &c.int_contents(); }, &Contents::add_int_contents);
+    return TypedField<std::int32_t>{"int_contents", Contents::kIntContentsFieldNumber,
+                                    &Contents::int_contents};
   } else {
-    return tuple(
-        "uint_contents", [](const Contents& c) { return &c.uint_contents(); }, &Contents::add_uint_contents);
+    return TypedField<std::uint32_t>{"uint_contents", Contents::kUintContentsFieldNumber,
+                                     &Contents::uint_contents};
   }
 }
 
@@ -61,9 +64,9 @@ Status check_count(const Contents& contents, std::string_view field, std::size_t
 
 template <typename T>
 Result<std::string> read_numbers(const Contents& contents, DataType datatype, const Shape& shape) {
-  const auto [name, read, write] = field_for<T>();
-  const auto& values = *read(contents);
-  OIP_TRY(check_count(contents, name, values.size(), shape));
+  constexpr auto kField = field_for<T>();
+  const auto& values = (contents.*kField.values)();
+  OIP_TRY(check_count(contents, kField.name, values.size(), shape));
   std::string bytes;
   bytes.reserve(values.size() * sizeof(T));
   for (const auto value : values) {
@@ -78,6 +81,42 @@ Result<std::string> read_numbers(const Contents& contents, DataType datatype, co
   return bytes;
 }
 
+// Protobuf extends the sign of a negative integer to 64 bits, whatever its width.
+template <typename T>
+std::uint64_t varint_at(std::string_view elements, std::size_t offset) {
+  return static_cast<std::uint64_t>(load<T>({&elements[offset], sizeof(T)}));
+}
+
+template <typename T>
+std::size_t varints_bytes(std::string_view elements) {
+  std::size_t size = 0;
+  for (std::size_t at = 0; at < elements.size(); at += sizeof(T))
+    size += CodedOutputStream::VarintSize64(varint_at<T>(elements, at));
+  return size;
+}
+
+// `size` is what varints_bytes() returned for these elements.
+template <typename T>
+void append_varints(std::string_view elements, std::size_t size, std::string& message) {
+  const std::size_t start = message.size();
+  message.resize(start + size);
+  auto* next = reinterpret_cast<std::uint8_t*>(&message[start]);
+  for (std::size_t at = 0; at < elements.size(); at += sizeof(T))
+    next = CodedOutputStream::WriteVarint64ToArray(varint_at<T>(elements, at), next);
+}
+
+// Each BYTES element is a field of its own. Integers are varints, and other elements keep their raw form.
+std::size_t encoded_bytes(const Tensor& tensor) {
+  if (tensor.datatype == DataType::kBytes) {
+    std::size_t size = 0;
+    for (ElementCursor cursor(tensor); !cursor.done();) size += field_bytes(cursor.next().size());
+    return size;
+  }
+  if (is_integer(tensor.datatype))
+    return visit_integer(tensor.datatype, [&]<typename T>(T) { return varints_bytes<T>(tensor.bytes); });
+  return tensor.bytes.size();
+}
+
 Status only_raw(DataType datatype) {
   return invalid_argument("{} has no typed field; it must travel as raw contents", name_of(datatype));
 }
@@ -86,18 +125,38 @@ Status only_raw(DataType datatype) {
 
 bool has_typed_field(DataType datatype) { return datatype != DataType::kFp16 && datatype != DataType::kBf16; }
 
-Status write_typed_contents(const Tensor& tensor, Contents& contents) {
+Result<TypedContentsWriter> TypedContentsWriter::create(const Tensor& tensor) {
   if (!has_typed_field(tensor.datatype)) return only_raw(tensor.datatype);
-  ElementCursor cursor(tensor);
-  if (tensor.datatype == DataType::kBytes) {
-    while (!cursor.done()) contents.add_bytes_contents(std::string(cursor.next()));
-    return {};
+  return TypedContentsWriter(tensor);
+}
+
+TypedContentsWriter::TypedContentsWriter(const Tensor& tensor)
+    : tensor_(&tensor), elements_bytes_(encoded_bytes(tensor)) {}
+
+std::size_t TypedContentsWriter::size_bytes() const {
+  if (elements_bytes_ == 0 || tensor_->datatype == DataType::kBytes) return elements_bytes_;
+  return field_bytes(elements_bytes_);
+}
+
+void TypedContentsWriter::append_to(std::string& message) const {
+  if (elements_bytes_ == 0) return;  // Protobuf leaves an empty field out.
+  const DataType datatype = tensor_->datatype;
+  if (datatype == DataType::kBytes) {
+    for (ElementCursor cursor(*tensor_); !cursor.done();) {
+      const std::string_view element = cursor.next();
+      begin_field(Contents::kBytesContentsFieldNumber, element.size(), message);
+      message += element;
+    }
+    return;
   }
-  visit_typed(tensor.datatype, [&]<typename T>(T) {
-    const auto [name, read, write] = field_for<T>();
-    while (!cursor.done()) (contents.*write)(load<T>(cursor.next()));
-  });
-  return {};
+  const int number = visit_typed(datatype, []<typename T>(T) { return field_for<T>().number; });
+  begin_field(number, elements_bytes_, message);
+  if (is_integer(datatype)) {
+    visit_integer(datatype,
+                  [&]<typename T>(T) { append_varints<T>(tensor_->bytes, elements_bytes_, message); });
+  } else {
+    message += tensor_->bytes;
+  }
 }
 
 Result<std::string> read_typed_contents(const Contents& contents, DataType datatype, const Shape& shape) {

@@ -11,7 +11,23 @@ class InferTensorContents;
 // gRPC's typed form, in which each datatype has its repeated field.
 namespace oipcheck {
 
-Status write_typed_contents(const Tensor& tensor, inference::InferTensorContents& contents);
+// Writes a tensor's elements as a serialized InferTensorContents. Protobuf's own class would hold another
+// copy of them, at four bytes for each INT8. The tensor must outlive the writer.
+class TypedContentsWriter {
+ public:
+  // Fails for a datatype that has no typed field.
+  static Result<TypedContentsWriter> create(const Tensor& tensor);
+
+  // Returns how much append_to() adds.
+  std::size_t size_bytes() const;
+  void append_to(std::string& message) const;
+
+ private:
+  explicit TypedContentsWriter(const Tensor& tensor);
+
+  const Tensor* tensor_;
+  std::size_t elements_bytes_;  // The size of the elements as they are encoded.
+};
 
 // Refuses a wrong count, data in another datatype's field, and a value too wide for the datatype.
 Result<std::string> read_typed_contents(const inference::InferTensorContents& contents, DataType datatype,

@@ -15,27 +15,44 @@ using Kind = JsonValue::Kind;
 // From this many elements, a second thread converts half of them.
 constexpr std::size_t kElementsForTwoThreads = std::size_t{1} << 15;
 
+// Elements become text in blocks of this many, so that a large tensor's text is not held twice.
+constexpr std::size_t kElementsPerBlock = std::size_t{1} << 18;
+
+// Returns an upper bound on the flat text of elements that are not BYTES. The part of it that stays unused
+// is never touched, and so takes no memory.
+std::size_t max_text_bytes(DataType datatype, std::string_view elements) {
+  const std::size_t width = element_size(datatype);
+  const std::size_t count = elements.size() / width;
+  if (is_float(datatype)) return count * std::string_view("-2.2250738585072014e-308,").size();
+  // Each byte of an integer adds at most three digits. The rest leaves room for a sign and a comma, or
+  // "false".
+  return count * (3 * width + 4);
+}
+
 std::string with_commas(DataType datatype, std::string_view elements, bool null_for_nan) {
-  constexpr std::size_t kUsualLettersPerByte = 6;
   std::string text;
-  text.reserve(elements.size() * kUsualLettersPerByte);
+  text.reserve(max_text_bytes(datatype, elements));
   append_elements_text(datatype, elements, text);
   if (null_for_nan) text = replace_all(text, "NaN", "null");
   return text;
 }
 
-void write_numbers(const Tensor& tensor, std::string_view elements, JsonWriter& json) {
-  const DataType datatype = tensor.datatype;
-  const bool numpy = is_numpy(tensor);
+void write_block(DataType datatype, std::string_view elements, bool null_for_nan, JsonWriter& json) {
   const std::size_t count = elements.size() / element_size(datatype);
   if (count < kElementsForTwoThreads) {
-    if (count > 0) json.token(with_commas(datatype, elements, numpy));
+    json.token(with_commas(datatype, elements, null_for_nan));
     return;
   }
   const std::size_t middle = count / 2 * element_size(datatype);
-  auto second_half = std::async(with_commas, datatype, elements.substr(middle), numpy);
-  json.token(with_commas(datatype, elements.substr(0, middle), numpy));
+  auto second_half = std::async(with_commas, datatype, elements.substr(middle), null_for_nan);
+  json.token(with_commas(datatype, elements.substr(0, middle), null_for_nan));
   json.token(second_half.get());
+}
+
+void write_numbers(const Tensor& tensor, std::string_view elements, JsonWriter& json) {
+  const std::size_t block_bytes = kElementsPerBlock * element_size(tensor.datatype);
+  for (std::size_t start = 0; start < elements.size(); start += block_bytes)
+    write_block(tensor.datatype, elements.substr(start, block_bytes), is_numpy(tensor), json);
 }
 
 Status write_array(const Tensor& tensor, std::span<const std::int64_t> sizes, ElementCursor& cursor,
@@ -99,8 +116,10 @@ Result<std::string> read_elements(std::span<const JsonValue> values, DataType da
 Status write_json_data(const Tensor& tensor, JsonLayout layout, JsonWriter& json) {
   OIP_ASSIGN(const std::size_t count, element_count(tensor.shape));
   const bool nested = layout == JsonLayout::kNested && count > 0 && !tensor.shape.empty();
+  if (tensor.datatype != DataType::kBytes) json.reserve(max_text_bytes(tensor.datatype, tensor.bytes));
   ElementCursor cursor(tensor);
-  return write_array(tensor, nested ? tensor.shape : Shape{static_cast<std::int64_t>(count)}, cursor, json);
+  if (nested) return write_array(tensor, tensor.shape, cursor, json);
+  return write_array(tensor, Shape{static_cast<std::int64_t>(count)}, cursor, json);
 }
 
 Result<std::string> read_json_data(const JsonValue& data, DataType datatype, const Shape& shape,

@@ -49,11 +49,13 @@ JsonWriter& JsonWriter::string(std::string_view text) {
 JsonWriter& JsonWriter::token(std::string_view text) {
   // The library would copy it a letter at a time.
   state_->writer.RawValue("", 0, rapidjson::kNumberType);
-  std::string& json = state_->sink.text;
-  // With room for a tensor's other half and what follows, so that neither moves it.
-  if (text.size() > json.capacity()) json.reserve(json.size() + text.size() * 9 / 4);
-  json += text;
+  state_->sink.text += text;
   return *this;
+}
+
+void JsonWriter::reserve(std::size_t more_bytes) {
+  std::string& json = state_->sink.text;
+  json.reserve(json.size() + more_bytes);
 }
 
 std::string JsonWriter::take() { return std::move(state_->sink.text); }

@@ -20,7 +20,7 @@ class JsonWriter {
   JsonWriter& key(std::string_view name) { return string(name); }
   JsonWriter& string(std::string_view text);
   JsonWriter& boolean(bool value) { return token(value ? "true" : "false"); }
-  // A number or literal, as it stands. In an array, also several with commas between them.
+  // Writes a number or literal as it stands. In an array, `text` may be several with commas between them.
   JsonWriter& token(std::string_view text);
 
   template <typename Integer>
@@ -35,7 +35,10 @@ class JsonWriter {
     return end_array();
   }
 
-  // Ends the writer's use.
+  // Makes room for so many more bytes, since a long text that grows by doubling is held twice as it moves.
+  void reserve(std::size_t more_bytes);
+
+  // Returns the text. The writer must not be used afterwards.
   std::string take();
 
  private:

@@ -1,12 +1,12 @@
 #pragma once
 
-#include <list>
 #include <map>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 
+#include "backends/codecs/content_types.h"
 #include "backends/codecs/json_tensor.h"
 #include "backends/tensor/messages.h"
 
@@ -30,7 +30,7 @@ struct RestBody {
 struct RestPieces {
   RestBody head;
   std::vector<std::string_view> binary;
-  std::list<Tensor> joined;  // What stands for a packed tensor.
+  JoinedTensors joined;
 };
 
 // Which outputs a client wants as binary data.

@@ -34,7 +34,7 @@ class BodyWriter {
     Parameters parameters = parameters_to_send(tensor);
     // Bytes beside a region are a mistake, which a test may make on purpose.
     const bool has_data = !in_shared_memory(tensor) || !tensor.bytes.empty();
-    const Tensor& data = tensor.packed ? pieces_.joined.emplace_back(joined(tensor)) : tensor;
+    const Tensor& data = pieces_.joined.as_sent(tensor);
     if (has_data && style.binary) {
       parameters["binary_data_size"] = static_cast<std::int64_t>(data.bytes.size());
       pieces_.binary.emplace_back(data.bytes);

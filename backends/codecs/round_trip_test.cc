@@ -4,6 +4,7 @@
 #include <random>
 
 #include "backends/codecs/grpc_codec.h"
+#include "backends/codecs/grpc_parse.h"
 #include "backends/codecs/npz.h"
 #include "backends/codecs/rest_codec.h"
 #include "backends/tensor/element.h"
@@ -63,6 +64,36 @@ TEST(RoundTrip, EveryCodecGivesBackTheTensor) {
     }
     if (datatype == DataType::kBf16) continue;
     EXPECT_EQ(*decode_npz(*encode_npz(tensors), "x"), tensors[0]);
+  }
+}
+
+// Each map has one entry at most, since Protobuf writes a map in any order.
+TEST(RoundTrip, GrpcMessagesHaveTheBytesThatProtobufWrites) {
+  for (std::uint64_t seed = 0; seed < 700; ++seed) {
+    SCOPED_TRACE(seed);
+    std::vector tensors{random_tensor(seed), random_tensor(seed + 1)};
+    tensors[0].parameters = {{"p", true}};
+    const InferRequest request{"m", "1", "id", {{"q", 1.5}}, tensors, {{"y", {{"r", true}}}, {"z"}}};
+    const InferResponse response{"m", "1", "id", {{"q", 1.5}}, tensors};
+    for (const GrpcForm form : {GrpcForm::kRaw, GrpcForm::kTyped}) {
+      const std::string reply = *encode_grpc_response(response, form);
+      EXPECT_EQ(parse_grpc<inference::ModelInferResponse>(reply)->SerializeAsString(), reply);
+      if (form == GrpcForm::kTyped && !std::ranges::all_of(tensors, has_typed_field, &Tensor::datatype))
+        continue;
+      const std::string call = *encode_grpc_request(request, form);
+      EXPECT_EQ(parse_grpc<inference::ModelInferRequest>(call)->SerializeAsString(), call);
+      EXPECT_EQ(decode_grpc_request(call)->request, request);
+    }
+  }
+}
+
+TEST(RoundTrip, ATensorThatIsWrittenInBlocksComesBackWhole) {
+  constexpr std::int64_t kBlock = 1 << 18;
+  for (const std::int64_t count : {kBlock, kBlock + 1, 2 * kBlock + 40'001}) {
+    Tensor tensor{"x", DataType::kUint16, {count}};
+    for (std::int64_t i = 0; i < count; ++i) store(static_cast<std::uint16_t>(i % 65'521), tensor.bytes);
+    const RestBody body = *encode_rest_request({.inputs = {tensor}}, {});
+    EXPECT_TRUE(decode_rest_request({body.bytes})->request.inputs.at(0) == tensor) << count;
   }
 }
 

@@ -1,6 +1,8 @@
 // Replies written by hand, so that nothing here shares a mistake with the mock's encoders.
 #include "conformance/checks/check_reply.h"
 
+#include <fmt/format.h>
+
 #include "backends/codecs/grpc_codec.h"
 #include "backends/tensor/testing.h"
 
@@ -55,6 +57,50 @@ TEST(CheckReply, NamesTheOneRuleThatATensorBreaks) {
   EXPECT_THAT(with_output("fp32", "[1]", "[1]"), ElementsAre("dtype.known"));
   EXPECT_THAT(with_output("FP32", "[-1]", "[1]"), ElementsAre("infer.output-fields"));
   EXPECT_THAT(with_output("FP32", "[4294967296,4294967296]", "[]"), ElementsAre("infer.output-fields"));
+}
+
+// Returns the rules that were applied to a JSON reply, and then each finding.
+std::vector<std::string> judgement_of(const std::string& body) {
+  const Reply reply{.status = 200,
+                    .headers = {{"Content-Type", "application/json"}},
+                    .body = body,
+                    .response = decode_rest_response({body}),
+                    .asked = what_is_asked(InferRequest{.model = "m"}, Wire::kRestJson)};
+  const Judgement judgement = check_reply(reply);
+  std::vector lines{judgement.checked.to_string()};
+  for (const Finding& finding : judgement.findings)
+    lines.push_back(fmt::format("{}: {}", finding.rule->id, finding.message));
+  return lines;
+}
+
+// Returns an array of 1,024 ones and then `last`, which is long enough to be left out of the tree.
+std::string long_array(std::string_view last) {
+  return fmt::format("[{},{}]", fmt::join(std::vector(1024, 1), ","), last);
+}
+
+// A line break before an array keeps it in the tree.
+TEST(CheckReply, JudgesALongArrayAsItWouldAShortOne) {
+  for (const char* datatype : {"INT8", "UINT64", "FP16", "FP32", "BOOL", "BYTES", "fp32"}) {
+    for (const char* last :
+         {"1", "1.0", "1.5", "128", "-1", "1e39", "NaN", "null", "true", R"("1")", R"("]")", "[1]", "1,[]",
+          "{}", "1,1", "01", "", R"(1],"parameters":{"p":[1]},"q":[1)"}) {
+      const auto reply = [&](char gap) {
+        return fmt::format(
+            R"({{"model_name":"m","outputs":[{{"name":"y","datatype":"{}","shape":[1025],"data":{}{}}}]}})",
+            datatype, gap, long_array(last));
+      };
+      EXPECT_EQ(judgement_of(reply(' ')), judgement_of(reply('\n'))) << datatype << " " << last;
+    }
+  }
+}
+
+TEST(CheckReply, FindsFaultsInAndBesideALongArray) {
+  EXPECT_THAT(with_output("FP32", "[1025]", long_array("null").c_str()), IsEmpty());
+  EXPECT_THAT(with_output("FP32", "[1024]", long_array("1").c_str()), ElementsAre("tensor.count"));
+  EXPECT_THAT(with_output("FP32", "[1025]", long_array(R"("1")").c_str()), ElementsAre("tensor.json-kind"));
+  EXPECT_THAT(with_output("BOOL", "[1025]", long_array("1").c_str()), ElementsAre("tensor.json-kind"));
+  EXPECT_THAT(with_json(R"({"model_name":"m","outputs":[],"parameters":{"data":)" + long_array("1") + "}}"),
+              ElementsAre("params.scalar"));
 }
 
 TEST(CheckReply, TellsAnErrorUnderSuccessFromAnUnknownField) {

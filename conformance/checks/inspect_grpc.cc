@@ -3,6 +3,7 @@
 #include "backends/codecs/grpc_codec.h"
 #include "backends/codecs/grpc_contents.h"
 #include "backends/codecs/grpc_parse.h"
+#include "backends/codecs/grpc_wire.h"
 #include "conformance/checks/inspection.h"
 
 namespace oipcheck {
@@ -62,7 +63,6 @@ void inspect_raw(Inspection& inspection, std::string_view bytes, const Tensor& o
 
 // Parsing would copy the raw contents, so this takes off those that end the message, as they usually do.
 std::vector<std::string_view> take_raw_contents(std::string_view& message) {
-  constexpr std::uint32_t kLengthDelimited = 2;
   google::protobuf::io::CodedInputStream input(
       reinterpret_cast<const std::uint8_t*>(std::to_address(message.begin())),
       static_cast<int>(message.size()));

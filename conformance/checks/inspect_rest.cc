@@ -113,34 +113,58 @@ void inspect_content_type(Inspection& inspection) {
                      "a JSON reply has {}", type ? "the Content-Type " + cite(*type) : "no Content-Type");
 }
 
+bool asks_for_binary(const Reply& reply) {
+  const auto& asked = reply.asked.inference;
+  return asked && (asked->binary_outputs.by_default || !asked->binary_outputs.by_name.empty());
+}
+
+// Returns the rule that wants a successful reply to this call to be a JSON object.
+RuleId envelope_rule(Action action) {
+  if (action == Action::kServerMetadata) return "server.metadata";
+  if (action == Action::kModelMetadata) return "model.metadata";
+  return "infer.envelope";
+}
+
+void inspect_document(Inspection& inspection, const JsonValue& root, RestParts parts, bool has_json_length) {
+  const Action action = inspection.route().action;
+  if (!inspection.require(envelope_rule(action), root.is(Kind::kObject), "the reply is {}, not an object",
+                          describe(root.kind())))
+    return;
+  if (!inspection.require("error.status", !is_error_payload(root, action), "HTTP 200 came with an error: {}",
+                          cite(parts.json)))
+    return;
+  if (!has_json_length && !asks_for_binary(inspection.reply)) inspect_content_type(inspection);
+  if (action == Action::kServerMetadata) inspect_server_metadata(inspection, root);
+  if (action == Action::kModelMetadata) inspect_model_metadata(inspection, root);
+  if (action == Action::kInfer) inspect_infer(inspection, root, parts.binary);
+}
+
 void inspect_success(Inspection& inspection) {
   const Reply& reply = inspection.reply;
   const Action action = inspection.route().action;
-  const auto json_length =
-      action == Action::kInfer ? find_header(reply.headers, kJsonLengthHeader) : std::nullopt;
+  std::optional<std::string_view> json_length;
+  if (action == Action::kInfer) json_length = find_header(reply.headers, kJsonLengthHeader);
   const Result<RestParts> parts = split_rest_body(reply.body, json_length);
   if (json_length && !inspection.require("binary.output", parts.status(), "the reply")) return;
 
-  const auto& asked = reply.asked.inference;
-  const bool wants_binary =
-      asked && (asked->binary_outputs.by_default || !asked->binary_outputs.by_name.empty());
+  if (action == Action::kInfer) {
+    if (const auto abridged = abridge_decoded_reply(inspection, parts->json)) {
+      inspect_document(inspection, abridged->root(), *parts, json_length.has_value());
+      return;
+    }
+  }
   const auto document = JsonDocument::parse(parts->json);
-  const RuleId rule = action == Action::kServerMetadata  ? RuleId("server.metadata")
-                      : action == Action::kModelMetadata ? RuleId("model.metadata")
-                      : !document.ok() && (json_length || (wants_binary && reply.body.starts_with('{')))
-                          ? RuleId("binary.output")
-                          : RuleId("infer.envelope");
-  if (!inspection.require(rule, document.status(), "the reply")) return;
-  const JsonValue& root = document->root();
-  if (!inspection.require(rule, root.is(Kind::kObject), "the reply is {}, not an object",
-                          describe(root.kind())) ||
-      !inspection.require("error.status", !is_error_payload(root, action), "HTTP 200 came with an error: {}",
-                          cite(parts->json)))
+  if (document.ok()) {
+    inspect_document(inspection, document->root(), *parts, json_length.has_value());
     return;
-  if (!json_length && !wants_binary) inspect_content_type(inspection);
-  if (action == Action::kServerMetadata) inspect_server_metadata(inspection, root);
-  if (action == Action::kModelMetadata) inspect_model_metadata(inspection, root);
-  if (action == Action::kInfer) inspect_infer(inspection, root, parts->binary);
+  }
+  // Where binary data may follow the JSON, the likely cause is a length header that is wrong or missing.
+  const bool may_have_binary = json_length || (asks_for_binary(reply) && reply.body.starts_with('{'));
+  if (action == Action::kInfer && may_have_binary) {
+    inspection.require("binary.output", document.status(), "the reply");
+  } else {
+    inspection.require(envelope_rule(action), document.status(), "the reply");
+  }
 }
 
 }  // namespace

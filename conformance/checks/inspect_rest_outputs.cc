@@ -20,8 +20,20 @@ bool is_nested_as(const JsonValue& value, std::span<const std::int64_t> sizes) {
                              [&](const JsonValue* item) { return is_nested_as(*item, sizes.subspan(1)); });
 }
 
+// The decoder has checked the count of these elements and that each fits the datatype. But it also lets any
+// nesting pass, and numbers in quotes, and numbers as BOOL.
+bool is_proved_by_decoding(std::string_view elements, DataType datatype) {
+  return (is_integer(datatype) || is_float(datatype)) && elements.find('[') == std::string_view::npos &&
+         elements.find('"') == std::string_view::npos;
+}
+
 void inspect_data(Inspection& inspection, const JsonValue& data, const Tensor& output,
                   const std::string& subject) {
+  if (inspection.sound_data.contains(&data)) {
+    inspection.judgement.applied("tensor.count");
+    inspection.judgement.applied("tensor.json-kind");
+    return;
+  }
   const auto values = data.is(Kind::kArray) ? data.descendants() : std::span(&data, 1);
   if (const auto object = std::ranges::find(values, Kind::kObject, &JsonValue::kind);
       object != values.end()) {
@@ -122,6 +134,31 @@ bool inspect_output(Inspection& inspection, const JsonValue& object, std::string
 }
 
 }  // namespace
+
+std::optional<AbridgedJson> abridge_decoded_reply(Inspection& inspection, std::string_view json) {
+  const Result<InferResponse>& response = inspection.reply.response;
+  if (!response.ok()) return std::nullopt;
+  std::optional<AbridgedJson> abridged = AbridgedJson::parse(json);
+  if (!abridged) return std::nullopt;
+  const JsonValue* list = abridged->root().find("outputs");
+  if (list == nullptr) return std::nullopt;
+  const std::vector<const JsonValue*> outputs = list->children();
+  if (outputs.size() != response->outputs.size()) return std::nullopt;
+
+  std::set<const JsonValue*> sound_data;
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    const JsonValue* data = outputs[i]->find("data");
+    if (data == nullptr) continue;
+    const std::optional<std::string_view> elements = abridged->take(*data);
+    if (!elements) continue;
+    if (!is_proved_by_decoding(*elements, response->outputs[i].datatype)) return std::nullopt;
+    sound_data.insert(data);
+  }
+  // An array that was left out anywhere else, such as among the parameters, has to be looked at.
+  if (!abridged->all_taken()) return std::nullopt;
+  inspection.sound_data = std::move(sound_data);
+  return abridged;
+}
 
 void inspect_rest_outputs(Inspection& inspection, const JsonValue& outputs, std::string_view binary) {
   std::size_t index = 0;

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <set>
+
+#include "backends/codecs/json_long_arrays.h"
 #include "conformance/checks/judgement.h"
 
 // The parts of check_reply().
@@ -9,6 +12,8 @@ namespace oipcheck {
 struct Inspection {
   const Reply& reply;
   Judgement judgement;
+  // These `data` members stand for long arrays that decoding has proved sound. See abridge_decoded_reply().
+  std::set<const JsonValue*> sound_data;
 
   // Returns `holds`. Outside text among the arguments must be printable.
   template <typename... Args>
@@ -38,6 +43,11 @@ inline void inspect_metadata_name(Inspection& inspection, std::string_view name)
 // Each takes a reply that came, to one of the protocol's calls.
 void inspect_rest(Inspection& inspection);
 void inspect_grpc(Inspection& inspection);
+
+// Parses an inference reply without its long arrays of numbers, whose tree would take several times the
+// memory of their text, and notes them in `sound_data`. Returns nothing unless decoding has already proved
+// that none of them breaks a rule.
+std::optional<AbridgedJson> abridge_decoded_reply(Inspection& inspection, std::string_view json);
 
 void inspect_rest_outputs(Inspection& inspection, const JsonValue& outputs, std::string_view binary);
 

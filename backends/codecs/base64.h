@@ -5,6 +5,7 @@
 
 #include "backends/tensor/status.h"
 
+// Base64, as JSON and MLServer use it to carry bytes.
 namespace oipcheck {
 
 std::string to_base64(std::string_view bytes);

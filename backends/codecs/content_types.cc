@@ -24,7 +24,7 @@ Result<Tensor> convert_elements(Tensor tensor, Conversion convert) {
   ElementCursor cursor(DataType::kBytes, source);
   for (std::size_t position = 0; !cursor.done(); ++position) {
     const Result<std::string> element = convert(cursor.next());
-    OIP_TRY(element.status().within(element.ok() ? "" : fmt::format("element {}", position)));
+    if (!element.ok()) return element.status().within(fmt::format("element {}", position));
     OIP_TRY(append_bytes_element(*element, tensor.bytes));
   }
   return tensor;
@@ -48,13 +48,16 @@ Result<Tensor> as_list(Tensor tensor, Conversion convert) {
   return convert_elements(std::move(tensor), convert);
 }
 
+// Only base64 differs between the two directions, so the caller passes its conversion.
+Result<Tensor> as_content(ContentType type, Tensor tensor, Conversion base64) {
+  if (type == ContentType::kNumpy) return as_array(std::move(tensor));
+  if (type == ContentType::kString) return as_list(std::move(tensor), require_text);
+  if (type == ContentType::kBase64) return as_list(std::move(tensor), base64);
+  return as_list(std::move(tensor), normalize_iso_time);
+}
+
 Result<Tensor> convert(ContentType type, Tensor tensor, Conversion base64) {
-  Result<Tensor> converted =
-      type == ContentType::kNumpy
-          ? as_array(std::move(tensor))
-          : as_list(std::move(tensor), type == ContentType::kString   ? require_text
-                                       : type == ContentType::kBase64 ? base64
-                                                                      : normalize_iso_time);
+  Result<Tensor> converted = as_content(type, std::move(tensor), base64);
   OIP_TRY(converted.status().within("content type " + name_of(type)));
   return converted;
 }
@@ -63,8 +66,10 @@ Result<Tensor> convert(ContentType type, Tensor tensor, Conversion base64) {
 
 std::optional<ContentType> content_type_in(const Parameters& parameters) {
   const auto found = parameters.find(kContentType);
-  const auto* name = found == parameters.end() ? nullptr : std::get_if<std::string>(&found->second);
-  const auto* known = name == nullptr ? kContentTypeNames.end() : std::ranges::find(kContentTypeNames, *name);
+  if (found == parameters.end()) return std::nullopt;
+  const auto* name = std::get_if<std::string>(&found->second);
+  if (name == nullptr) return std::nullopt;
+  const auto* known = std::ranges::find(kContentTypeNames, *name);
   if (known == kContentTypeNames.end()) return std::nullopt;
   return static_cast<ContentType>(known - kContentTypeNames.begin());
 }
@@ -98,6 +103,7 @@ Status read_elements_into(Tensor& tensor, const std::function<Result<std::string
     return {};
   }
   if (tensor.datatype != DataType::kBytes || !is_numpy(tensor)) return plain.status();
+  // MLServer sends an array of fixed-width strings as a single element, under the array's shape.
   const Result<std::string> whole = read({1});
   const Result<std::size_t> count = element_count(tensor.shape);
   if (!whole.ok() || !count.ok()) return plain.status();

@@ -7,7 +7,7 @@
 
 #include "backends/tensor/tensor.h"
 
-// MLServer's hints on what a tensor stands for.
+// MLServer's content types: a parameter on a tensor or a request that says what Python value it stands for.
 namespace oipcheck {
 
 inline constexpr const char* kContentType = "content_type";
@@ -23,19 +23,19 @@ inline std::string name_of(ContentType type) {
 // Whether the type can also stand for a whole request, of one input.
 inline bool suits_a_request(ContentType type) { return type <= ContentType::kString; }
 
-// Nothing for one that is absent or unknown.
+// Returns nothing if the parameter is absent or names an unknown type.
 std::optional<ContentType> content_type_in(const Parameters& parameters);
 
 inline bool is_numpy(const Tensor& tensor) {
   return content_type_in(tensor.parameters) == ContentType::kNumpy;
 }
 
-// From a value to the tagged tensor that MLServer's codec sends for it, and back. What MLServer would lose or
-// pass on undecoded is an error.
+// These turn a value into the tagged tensor that MLServer's codec sends for it, and back. What MLServer would
+// lose or pass on undecoded is an error.
 Result<Tensor> encode_content(ContentType type, Tensor value);
 Result<Tensor> decode_content(ContentType type, Tensor tensor);
 
-// The one element that a packed tensor travels as.
+// Returns a packed tensor as it travels, with all its elements joined into one.
 Tensor joined(const Tensor& packed);
 
 // Keeps the joined forms of packed tensors alive, for an encoder that refers to bytes and does not copy them.

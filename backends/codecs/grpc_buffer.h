@@ -5,9 +5,10 @@
 
 #include <string>
 
+// Helpers that keep a large message from being held twice as it enters or leaves gRPC.
 namespace oipcheck {
 
-// gRPC frees the bytes once it has sent them.
+// Hands the bytes to gRPC without a copy. It frees them once it has sent them.
 inline grpc::ByteBuffer grpc_buffer_of(std::string bytes) {
   auto* const kept = new std::string(std::move(bytes));
   const grpc::Slice slice(
@@ -15,7 +16,7 @@ inline grpc::ByteBuffer grpc_buffer_of(std::string bytes) {
   return {&slice, 1};
 }
 
-// A large message comes in many small blocks, which malloc would keep from the system.
+// Empties the buffer. A large message comes in many small blocks, which malloc would keep from the system.
 inline void release_grpc_buffer(grpc::ByteBuffer& buffer) {
   constexpr std::size_t kLargeBytes = std::size_t{16} << 20;
   const bool large = buffer.Length() > kLargeBytes;

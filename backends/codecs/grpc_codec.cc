@@ -127,7 +127,7 @@ class InferMessageWriter {
   JoinedTensors joined_;
 };
 
-// `raw` is null in a typed message.
+// `raw` is the tensor's raw entry, whose bytes this takes. It is null in a typed message.
 Result<Tensor> read_tensor(const inference::InferTensor& message, std::string* raw) {
   const auto datatype = parse_datatype(message.datatype());
   if (!datatype) return invalid_argument("unknown datatype {}", cite(message.datatype()));
@@ -160,10 +160,12 @@ Result<std::vector<Tensor>> read_tensors(const TensorList& list, RawList& raw, s
                             raw.size(), list.size());
   }
   std::vector<Tensor> tensors;
-  for (int i = 0, next_entry = 0; i < list.size(); ++i) {
-    const bool has_entry = !raw.empty() && (entry_for_each || is_inline(list[i]));
-    auto tensor = read_tensor(list[i], has_entry ? &raw[next_entry++] : nullptr);
-    if (!tensor.ok()) return tensor.status().within(fmt::format("{} {}", role, cite(list[i].name())));
+  int next_entry = 0;
+  for (const inference::InferTensor& message : list) {
+    std::string* entry = nullptr;
+    if (!raw.empty() && (entry_for_each || is_inline(message))) entry = &raw[next_entry++];
+    auto tensor = read_tensor(message, entry);
+    if (!tensor.ok()) return tensor.status().within(fmt::format("{} {}", role, cite(message.name())));
     tensors.push_back(*std::move(tensor));
   }
   return tensors;

@@ -1,34 +1,35 @@
 #pragma once
 
-#include <span>
-
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
 #include "backends/tensor/messages.h"
 
-// Serialized gRPC messages. Protobuf's headers stay behind this one.
+// Turns the protocol's messages into serialized gRPC messages and back. Callers need none of Protobuf's
+// headers.
 namespace oipcheck {
 
 inline constexpr std::string_view kGrpcServicePath = "/inference.GRPCInferenceService/";
 
+// Elements travel either in a repeated field of their datatype, or as raw bytes after the tensors.
 enum class GrpcForm : std::uint8_t { kTyped, kRaw };
 
-// False for FP16 and BF16, which only travel raw.
+// Returns false for FP16 and BF16, which only travel raw.
 bool has_typed_field(DataType datatype);
 
 struct GrpcRequest {
   InferRequest request;
   GrpcForm form = GrpcForm::kTyped;
-  std::vector<std::string> unsigned_parameters;  // Those of the request that came as a uint64.
+  std::vector<std::string> unsigned_parameters;  // The request's parameters that came as a uint64.
 };
 
 Result<std::string> encode_grpc_request(const InferRequest& request, GrpcForm form);
 Result<GrpcRequest> decode_grpc_request(std::string_view message);
 
-// What can be told of a request whose tensors cannot be read.
+// Reads only the model, version, id and parameters, for a request whose tensors cannot be read.
 InferRequest decode_grpc_envelope(std::string_view message);
 
 // Falls back to raw if an output has no typed field.
@@ -36,7 +37,7 @@ Result<std::string> encode_grpc_response(const InferResponse& response, GrpcForm
 Result<InferResponse> decode_grpc_response(std::string_view message,
                                            std::span<const std::string> shared_outputs = {});
 
-// Even if its tensors cannot be read.
+// Returns a reply's id even if its tensors cannot be read, and an empty one if the message does not parse.
 std::string decode_grpc_reply_id(std::string_view message);
 
 // The request of ModelReady and of ModelMetadata.
@@ -47,18 +48,19 @@ struct ModelReference {
 std::string encode_grpc_model_reference(const ModelReference& model);
 Result<ModelReference> decode_grpc_model_reference(std::string_view message);
 
-// The reply of ServerLive, ServerReady and ModelReady.
+// The replies of ServerLive, ServerReady and ModelReady are each one flag.
 std::string encode_grpc_flag(bool value);
 Result<bool> decode_grpc_flag(std::string_view message);
 
 std::string encode_grpc_metadata(const ServerMetadata& metadata);
 std::string encode_grpc_metadata(const ModelMetadata& metadata);
 
-// Whatever can be made out; the checks judge the rest. A list of tensors with an unknown datatype is empty.
+// These return whatever can be made out, and leave faults to the checks. A list of tensors comes back empty
+// if one of them has an unknown datatype.
 ServerMetadata decode_grpc_server_metadata(std::string_view message);
 ModelMetadata decode_grpc_model_metadata(std::string_view message);
 
-// Protobuf's text form of a message such as "ModelInferRequest", or hex if it is not one.
+// Returns Protobuf's text form of a message such as "ModelInferRequest", or hex if it is not one.
 std::string grpc_message_text(const std::string& type, const std::string& message);
 
 }  // namespace oipcheck

@@ -33,7 +33,7 @@ class TypedContentsWriter {
 Result<std::string> read_typed_contents(const inference::InferTensorContents& contents, DataType datatype,
                                         const Shape& shape);
 
-// Over all fields.
+// Counts the elements in all the fields together.
 std::size_t typed_element_count(const inference::InferTensorContents& contents);
 
 }  // namespace oipcheck

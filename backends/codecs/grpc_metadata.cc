@@ -80,8 +80,8 @@ ModelMetadata decode_grpc_model_metadata(std::string_view message) {
 std::string grpc_message_text(const std::string& type, const std::string& message) {
   const google::protobuf::LogSilencer silencer;
   const std::unique_ptr<google::protobuf::Message> parsed = new_message(type);
-  if (!parsed) return to_hex(message);
-  return parsed->ParseFromString(message) ? parsed->ShortDebugString() : to_hex(message);
+  if (!parsed || !parsed->ParseFromString(message)) return to_hex(message);
+  return parsed->ShortDebugString();
 }
 
 }  // namespace oipcheck

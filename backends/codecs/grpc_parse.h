@@ -5,7 +5,7 @@
 #include "backends/tensor/messages.h"
 #include "oip_core.pb.h"
 
-// For the few sources that look inside gRPC messages.
+// Helpers on Protobuf's generated classes, for the few sources that look inside gRPC messages.
 namespace oipcheck {
 
 template <typename Message>
@@ -21,6 +21,7 @@ Result<Message> parse_grpc(std::string_view bytes) {
       Message::descriptor()->name());
 }
 
+// Copies the name, datatype and shape of a Tensor or a TensorMetadata into its message.
 template <typename Message, typename Source>
 void write_signature(const Source& tensor, Message& message) {
   message.set_name(tensor.name);

@@ -6,7 +6,7 @@
 namespace oipcheck {
 namespace {
 
-// In the order of Code.
+// These are in the order of Code.
 constexpr std::array kGrpcStatuses{0, 3, 5, 12, 14, 13};
 constexpr std::array kOtherClientFaults{6, 7, 8, 9, 10, 11, 16};
 

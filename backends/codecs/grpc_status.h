@@ -5,14 +5,16 @@
 
 #include "backends/tensor/status.h"
 
+// gRPC's status numbers, their names, and how they map to our error classes.
 namespace oipcheck {
 
-// Indexed by status number.
+// A name's index is its status number.
 inline constexpr auto kGrpcStatusNames = std::to_array<std::string_view>(
     {"OK", "CANCELLED", "UNKNOWN", "INVALID_ARGUMENT", "DEADLINE_EXCEEDED", "NOT_FOUND", "ALREADY_EXISTS",
      "PERMISSION_DENIED", "RESOURCE_EXHAUSTED", "FAILED_PRECONDITION", "ABORTED", "OUT_OF_RANGE",
      "UNIMPLEMENTED", "INTERNAL", "UNAVAILABLE", "DATA_LOSS", "UNAUTHENTICATED"});
 
+// Returns the number as text if it has no name.
 std::string grpc_status_name(int status);
 
 int grpc_status_of(Code code);

@@ -2,11 +2,11 @@
 
 #include "backends/tensor/status.h"
 
+// The envelope around each reply on the streaming call, ModelStreamInfer.
 namespace oipcheck {
 
-// What a server sends on ModelStreamInfer.
 struct StreamedMessage {
-  std::string error;     // Empty on success.
+  std::string error;     // This is empty on success.
   std::string response;  // A serialized ModelInferResponse. With an error it has only the id.
 };
 

@@ -17,7 +17,7 @@ struct Time {
   int hour = 0;
   int minute = 0;
   int second = 0;
-  std::string fraction;  // Without zeros at the end.
+  std::string fraction;  // These digits have no zeros at the end.
 
   std::string text(bool always_seconds) const {
     std::string text = fmt::format("{:02}:{:02}", hour, minute);
@@ -26,17 +26,19 @@ struct Time {
   }
 };
 
-// Each of these consumes what it reads.
+// Each take function removes what it reads from the front of `text`. This one reads one of some letters.
 bool take(std::string_view& text, std::string_view any_of) {
   const bool found = !text.empty() && any_of.find(text.front()) != std::string_view::npos;
   if (found) text.remove_prefix(1);
   return found;
 }
 
-// Negative unless so many digits follow.
+// Returns -1 unless so many digits follow.
 int take_number(std::string_view& text, std::size_t digits) {
   if (std::min(text.find_first_not_of(kDigits), text.size()) < digits) return -1;
-  return *parse_number<int>(std::exchange(text, text.substr(digits)).substr(0, digits));
+  const int number = *parse_number<int>(text.substr(0, digits));
+  text.remove_prefix(digits);
+  return number;
 }
 
 std::optional<chrono::year_month_day> take_week_date(std::string_view& text, chrono::year year, bool dashes) {
@@ -94,10 +96,13 @@ Result<std::string> normalize_iso_time(std::string_view text) {
     return invalid_argument("{} is not an ISO 8601 date and time", cite(text));
   if (std::max(time->fraction.size(), offset->fraction.size()) > 6)
     return invalid_argument("{} is finer than a microsecond, which Python would drop", cite(text));
-  const std::string shift = offset->text(false);
+  std::string zone;
+  if (utc || shifted) {
+    const std::string shift = offset->text(false);
+    zone = (west && shift != "00:00" ? "-" : "+") + shift;
+  }
   return fmt::format("{:04}-{:02}-{:02}T{}{}", int{date->year()}, unsigned{date->month()},
-                     unsigned{date->day()}, time->text(true),
-                     utc || shifted ? (west && shift != "00:00" ? "-" : "+") + shift : "");
+                     unsigned{date->day()}, time->text(true), zone);
 }
 
 }  // namespace oipcheck

@@ -5,9 +5,11 @@
 
 #include "backends/tensor/status.h"
 
+// Dates and times in ISO 8601, for MLServer's content type `datetime`.
 namespace oipcheck {
 
-// What Python 3.11 makes of datetime.fromisoformat(text).isoformat(). Digits that it would drop are an error.
+// Returns what Python 3.11 makes of datetime.fromisoformat(text).isoformat(). Digits that it would drop are
+// an error.
 Result<std::string> normalize_iso_time(std::string_view text);
 
 }  // namespace oipcheck

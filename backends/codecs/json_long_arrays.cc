@@ -13,7 +13,7 @@ constexpr std::size_t kBytesForTwoThreads = std::size_t{128} << 10;
 
 bool is_decimal_digit(char letter) { return letter >= '0' && letter <= '9'; }
 
-// Returns the number's end, or null. The text goes on to a comma or a bracket.
+// Reads one JSON number that fits T, and returns its end or null. A comma or a bracket must lie at `end`.
 template <typename T>
 const char* scan_number(const char* start, const char* end, T& value) {
   const char* const digits = start + (*start == '-' ? 1 : 0);
@@ -22,6 +22,7 @@ const char* scan_number(const char* start, const char* end, T& value) {
   for (; is_decimal_digit(*next); ++next) magnitude = magnitude * 10 + (*next - '0');
   if (next == digits || (*digits == '0' && next - digits > 1)) return nullptr;
   if constexpr (std::is_floating_point_v<T>) {
+    // from_chars() would take "1.", which JSON does not.
     if (*next == '.' && !is_decimal_digit(next[1])) return nullptr;
     const auto [stop, error] = std::from_chars(start, end, value);
     return error == std::errc() ? stop : nullptr;
@@ -33,22 +34,28 @@ const char* scan_number(const char* start, const char* end, T& value) {
   }
 }
 
-// Appends at most `limit` elements.
+// Appends the elements a block at a time. Returns false for anything odd, or more than `limit` of them.
 template <typename T>
 bool scan_numbers(std::string_view text, std::size_t limit, std::string& bytes) {
   std::array<T, 1024> block{};
   const char* next = std::to_address(text.begin());
   const char* const end = next + text.size();
-  for (std::size_t count = 1; count <= limit; ++count) {
-    next = scan_number(next + (*next == ' ' ? 1 : 0), end, block[(count - 1) % block.size()]);
-    if (next == nullptr || (next != end && *next != ',')) return false;
-    if (next == end || count % block.size() == 0)
-      bytes.append(reinterpret_cast<const char*>(block.data()), ((count - 1) % block.size() + 1) * sizeof(T));
-    if (next++ == end) return true;
+  std::size_t filled = 0;
+  for (std::size_t count = 0; count < limit; ++count) {
+    if (*next == ' ') ++next;
+    next = scan_number(next, end, block[filled++]);
+    if (next == nullptr) return false;
+    if (next == end || filled == block.size()) {
+      bytes.append(reinterpret_cast<const char*>(block.data()), filled * sizeof(T));
+      filled = 0;
+    }
+    if (next == end) return true;
+    if (*next++ != ',') return false;
   }
   return false;
 }
 
+// Gives the second half of a long text to another thread.
 template <typename T>
 bool scan_all_numbers(std::string_view text, std::size_t count, std::string& bytes) {
   bytes.reserve(count * sizeof(T));
@@ -73,7 +80,8 @@ std::optional<AbridgedJson> AbridgedJson::parse(std::string_view text) {
   Arrays arrays;
   std::size_t copied = 0;
   for (std::size_t at = text.find(kKey); at != text.npos; at = text.find(kKey, at)) {
-    const std::size_t open = text.find_first_not_of(' ', at += kKey.size());
+    at += kKey.size();
+    const std::size_t open = text.find_first_not_of(' ', at);
     if (open == text.npos || text[open] != '[') continue;
     at = text.find(']', open);
     if (at == text.npos) return std::nullopt;
@@ -85,13 +93,15 @@ std::optional<AbridgedJson> AbridgedJson::parse(std::string_view text) {
   }
   if (arrays.empty()) return std::nullopt;
   Result<JsonDocument> document = JsonDocument::parse(rest.append(text.substr(copied)));
-  return document.ok() ? std::optional(AbridgedJson(*std::move(document), std::move(arrays))) : std::nullopt;
+  if (!document.ok()) return std::nullopt;
+  return AbridgedJson(*std::move(document), std::move(arrays));
 }
 
 std::optional<std::string_view> AbridgedJson::take(const JsonValue& value) {
   if (!value.is(JsonValue::Kind::kNumber)) return std::nullopt;
   const auto array = arrays_.extract(document_.offset_of(value));
-  return array ? std::optional(array.mapped()) : std::nullopt;
+  if (!array) return std::nullopt;
+  return array.mapped();
 }
 
 Result<std::string> read_plain_numbers(std::string_view text, DataType datatype, const Shape& shape) {
@@ -101,10 +111,9 @@ Result<std::string> read_plain_numbers(std::string_view text, DataType datatype,
     return count <= text.size() && scan_all_numbers<T>(text, count, bytes) &&
            bytes.size() == count * sizeof(T);
   };
-  if (datatype == DataType::kFp32   ? scan(float{})
-      : datatype == DataType::kFp64 ? scan(double{})
-                                    : is_integer(datatype) && visit_integer(datatype, scan))
-    return bytes;
+  if (datatype == DataType::kFp32 && scan(float{})) return bytes;
+  if (datatype == DataType::kFp64 && scan(double{})) return bytes;
+  if (is_integer(datatype) && visit_integer(datatype, scan)) return bytes;
   return invalid_argument("the data is not plain");
 }
 

@@ -7,25 +7,30 @@
 #include "backends/codecs/json_reader.h"
 #include "backends/tensor/tensor.h"
 
-// A short cut for the usual large body, in which nearly all is flat arrays of plain numbers. It explains no
-// fault: whatever it refuses is for JsonDocument to read afresh.
+// A short cut for the usual large body, in which nearly all is flat arrays of plain numbers. It reads them
+// straight into a tensor's bytes, with no tree. It explains no fault: whatever it refuses is for JsonDocument
+// to read afresh.
 namespace oipcheck {
 
-// A document with each long array under "data" left out, unchecked. The text must outlive it.
+// A document in which a placeholder, the number 0, stands for each long array under a key "data". The arrays
+// themselves are not checked. The text must outlive the document.
 class AbridgedJson {
  public:
-  // Nothing if there is no such array, or the rest is not JSON.
+  // Returns nothing if there is no such array, or the rest is not JSON.
   static std::optional<AbridgedJson> parse(std::string_view text);
 
   const JsonValue& root() const { return document_.root(); }
 
-  // What was between the brackets, if this value stands for such an array.
+  // If this value is a placeholder, returns what was between the brackets of its array, once.
   std::optional<std::string_view> take(const JsonValue& value);
-  // Until then, the text may not be JSON.
+
+  // Until every array has been taken and checked, the text is not known to be JSON.
   bool all_taken() const { return arrays_.empty(); }
 
  private:
-  using Arrays = std::map<std::size_t, std::string_view>;  // By the offset of what stands for each.
+  // Maps the offset of each placeholder to its array.
+  using Arrays = std::map<std::size_t, std::string_view>;
+
   AbridgedJson(JsonDocument document, Arrays arrays)
       : document_(std::move(document)), arrays_(std::move(arrays)) {}
 
@@ -33,7 +38,8 @@ class AbridgedJson {
   Arrays arrays_;
 };
 
-// The elements' bytes, from "1,2,3" or "1, 2, 3".
+// Turns "1,2,3" or "1, 2, 3" into the bytes of the elements. `text` must come from AbridgedJson::take(),
+// since the bracket that follows it is what stops a scan.
 Result<std::string> read_plain_numbers(std::string_view text, DataType datatype, const Shape& shape);
 
 }  // namespace oipcheck

@@ -17,7 +17,7 @@ class JsonBuilder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, JsonB
  public:
   explicit JsonBuilder(std::vector<JsonValue>& values) : values_(values) {}
 
-  const std::string& fault() const { return fault_; }
+  const std::string& error() const { return error_; }
 
   // NOLINTBEGIN(readability-identifier-naming): RapidJSON's names.
   bool Null() { return add(Kind::kNull, "null"); }
@@ -28,12 +28,14 @@ class JsonBuilder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, JsonB
     const char lead = start[token.starts_with('-') ? 1 : 0];
     const bool legal =
         (lead >= '0' && lead <= '9') || token == "NaN" || token == "Infinity" || token == "-Infinity";
-    return legal ? add(Kind::kNumber, token) : refuse(fmt::format("{} is not a number.", cite(token)));
+    if (!legal) return refuse(fmt::format("{} is not a number.", cite(token)));
+    return add(Kind::kNumber, token);
   }
 
   bool String(const char* start, rapidjson::SizeType size, bool /*copy*/) {
     const std::string_view text(start, size);
-    return is_utf8(text) ? add(Kind::kString, text) : refuse("A string is not valid UTF-8.");
+    if (!is_utf8(text)) return refuse("A string is not valid UTF-8.");
+    return add(Kind::kString, text);
   }
 
   bool StartArray() { return open(Kind::kArray); }
@@ -50,7 +52,8 @@ class JsonBuilder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, JsonB
     for (std::size_t i = 0; i < members.size(); i += 2) keys.push_back(members[i]->text());
     std::ranges::sort(keys);
     const auto twin = std::ranges::adjacent_find(keys);
-    return twin == keys.end() || refuse(fmt::format("The key {} appears twice.", cite(*twin)));
+    if (twin != keys.end()) return refuse(fmt::format("The key {} appears twice.", cite(*twin)));
+    return true;
   }
   // NOLINTEND(readability-identifier-naming)
 
@@ -74,14 +77,14 @@ class JsonBuilder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, JsonB
     return container;
   }
 
-  bool refuse(std::string fault) {
-    fault_ = std::move(fault);
+  bool refuse(std::string error) {
+    error_ = std::move(error);
     return false;
   }
 
   std::vector<JsonValue>& values_;
-  std::vector<std::size_t> open_;
-  std::string fault_;
+  std::vector<std::size_t> open_;  // The indices of the containers that have not ended yet.
+  std::string error_;
 };
 
 std::vector<const JsonValue*> JsonValue::children() const {
@@ -123,7 +126,7 @@ Result<JsonDocument> JsonDocument::parse(std::string_view text) {
   if (result.IsError()) {
     return invalid_argument(
         "invalid JSON at byte {}: {}", result.Offset(),
-        builder.fault().empty() ? rapidjson::GetParseError_En(result.Code()) : builder.fault());
+        builder.error().empty() ? rapidjson::GetParseError_En(result.Code()) : builder.error());
   }
   if (stream.Tell() != text.size()) {
     return invalid_argument("invalid JSON at byte {}: A NUL byte follows the document.", stream.Tell());

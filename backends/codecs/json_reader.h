@@ -7,6 +7,7 @@
 
 #include "backends/tensor/status.h"
 
+// A strict JSON parser, whose result is a read-only tree. json_tree.h has one that can be edited.
 namespace oipcheck {
 
 inline constexpr std::size_t kMaxJsonBytes = std::size_t{256} << 20;
@@ -21,18 +22,19 @@ class JsonValue {
   Kind kind() const { return kind_; }
   bool is(Kind kind) const { return kind_ == kind; }
 
-  // A string's decoded bytes, another scalar's token, nothing for a container.
+  // Returns a string's decoded bytes or another scalar's token. A container has no text.
   std::string_view text() const {
     return is_container() ? std::string_view() : std::string_view(text_, size_);
   }
 
-  // An array's items, or an object's keys and values in turn.
+  // Returns an array's items, or an object's keys and values in turn.
   std::vector<const JsonValue*> children() const;
 
-  // Everything inside a container, in document order.
+  // Returns everything inside a container, in document order.
   std::span<const JsonValue> descendants() const { return {this + 1, is_container() ? size_ : 0}; }
 
-  // An object's member. Null counts as absent, because servers write it for optional fields.
+  // Returns an object's member, or nullptr. Null counts as absent, because servers write it for optional
+  // fields.
   const JsonValue* find(std::string_view key) const;
 
  private:
@@ -42,14 +44,15 @@ class JsonValue {
   bool is_container() const { return kind_ >= Kind::kArray; }
 
   const char* text_;
-  std::uint32_t size_;  // Of the text, or of the descendants.
+  std::uint32_t size_;  // The length of a scalar's text, or the number of a container's descendants.
   Kind kind_;
 };
 
-// "a string", "an array"
+// Names a kind for a message, such as "a string" or "an array".
 std::string_view describe(JsonValue::Kind kind);
 
-// Strict JSON, plus the tokens NaN, Infinity and -Infinity that Triton reads and writes.
+// Owns the values of a parsed text, and a copy of the text. It takes strict JSON, plus the tokens NaN,
+// Infinity and -Infinity that Triton reads and writes.
 class JsonDocument {
  public:
   static Result<JsonDocument> parse(std::string_view text);
@@ -58,6 +61,8 @@ class JsonDocument {
   JsonDocument& operator=(JsonDocument&&) = default;
 
   const JsonValue& root() const { return values_.front(); }
+
+  // Returns where a number of this document starts in the text.
   std::size_t offset_of(const JsonValue& number) const { return number.text().data() - buffer_.data(); }
 
  private:

@@ -75,14 +75,17 @@ Status write_array(const Tensor& tensor, std::span<const std::int64_t> sizes, El
   return {};
 }
 
+bool can_hold(DataType datatype, const JsonValue& value, Quoted quoted) {
+  if (datatype == DataType::kBytes) return value.is(Kind::kString);
+  if (value.is(Kind::kString)) return quoted == Quoted::kRead;
+  if (value.is(Kind::kBool)) return datatype == DataType::kBool;
+  return value.is(Kind::kNumber);
+}
+
 Status read_element(const JsonValue& value, DataType datatype, Quoted quoted, std::string& bytes) {
   if (value.is(Kind::kNull) && is_float(datatype)) return parse_element(datatype, "NaN", bytes);
-  const bool text = value.is(Kind::kString);
-  const bool fits = datatype == DataType::kBytes
-                        ? text
-                        : value.is(Kind::kNumber) || (datatype == DataType::kBool && value.is(Kind::kBool)) ||
-                              (text && quoted == Quoted::kRead);
-  if (!fits) return invalid_argument("{} cannot hold {}", name_of(datatype), describe(value.kind()));
+  if (!can_hold(datatype, value, quoted))
+    return invalid_argument("{} cannot hold {}", name_of(datatype), describe(value.kind()));
   return parse_element(datatype, value.text(), bytes);
 }
 

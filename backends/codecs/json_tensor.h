@@ -7,7 +7,7 @@
 #include "backends/codecs/json_writer.h"
 #include "backends/tensor/tensor.h"
 
-// The `data` and `shape` members of a REST tensor.
+// Reads and writes the `data` and `shape` members of a REST tensor.
 namespace oipcheck {
 
 enum class JsonLayout : std::uint8_t { kFlat, kNested };
@@ -16,7 +16,7 @@ enum class JsonLayout : std::uint8_t { kFlat, kNested };
 // type np, NaN is null.
 Status write_json_data(const Tensor& tensor, JsonLayout layout, JsonWriter& json);
 
-// A number in quotes, as the JSON mapping of Protobuf writes 64-bit integers.
+// What to do with a number in quotes, which is how the JSON mapping of Protobuf writes 64-bit integers.
 enum class Quoted : std::uint8_t { kRefuse, kRead };
 
 // Flattens any nesting, and takes a bare value as one element. A null float is NaN, as in MLServer.

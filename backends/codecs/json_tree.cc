@@ -12,9 +12,11 @@ using Kind = JsonValue::Kind;
 JsonTree tree_of(const JsonValue& value, std::string_view key) {
   JsonTree tree{value.kind(), std::string(value.text()), std::string(key)};
   const auto children = value.children();
-  for (std::size_t i = 0; i < children.size(); ++i) {
-    const std::string_view name = value.is(Kind::kObject) ? children[i++]->text() : "";
-    tree.items.push_back(tree_of(*children[i], name));
+  if (value.is(Kind::kObject)) {
+    for (std::size_t i = 0; i < children.size(); i += 2)
+      tree.items.push_back(tree_of(*children[i + 1], children[i]->text()));
+  } else {
+    for (const JsonValue* item : children) tree.items.push_back(tree_of(*item, ""));
   }
   return tree;
 }

@@ -19,7 +19,7 @@ constexpr std::string_view kMagic = "\x93NUMPY";
 struct Header {
   DataType datatype = DataType::kBytes;
   std::size_t item_size = 0;
-  std::size_t unit_size = 1;  // What the byte order applies to.
+  std::size_t unit_size = 1;  // The byte order applies to units of this size.
   bool big_endian = false;
   bool unicode = false;
   bool fortran_order = false;
@@ -30,7 +30,7 @@ std::string_view skip(std::string_view text, std::string_view letters) {
   return text.substr(std::min(text.find_first_not_of(letters), text.size()));
 }
 
-// The rest of the header, a Python dict literal, from the value of `key` on.
+// Returns the rest of the header, a Python dict literal, from the value of `key` on.
 Result<std::string_view> value_of(std::string_view dict, std::string_view key) {
   const std::size_t at = dict.find(key);
   if (at == std::string_view::npos) return invalid_argument("the header has no '{}'", key);
@@ -111,7 +111,7 @@ Result<Header> take_header(std::string_view& file) {
   return header;
 }
 
-// Faulting in small pages takes longer than the copy.
+// Copies into huge pages where it can, since faulting in small ones takes longer than the copy.
 std::string copy_of(std::string_view data) {
   constexpr std::size_t kHugePage = std::size_t{2} << 20;
   std::string copy;
@@ -161,7 +161,8 @@ Result<std::string> frame_strings(std::string_view items, const Header& header, 
   return bytes;
 }
 
-// Version 1. NumPy leaves room for the first size to grow, and starts the data on a multiple of 64.
+// Writes a header of version 1. NumPy leaves room for the first size to grow, and starts the data on a
+// multiple of 64.
 std::string write_header(std::string_view descr, const Shape& shape) {
   constexpr std::size_t kGrowthDigits = 21;
   constexpr std::size_t kAlignment = 64;
@@ -169,8 +170,9 @@ std::string write_header(std::string_view descr, const Shape& shape) {
                                  fmt::join(shape, ", "), shape.size() == 1 ? "," : "");
   if (!shape.empty()) dict.append(kGrowthDigits - std::to_string(shape.front()).size(), ' ');
   std::string header = std::string(kMagic) + '\1' + '\0';
-  dict.append(kAlignment - (header.size() + sizeof(std::uint16_t) + dict.size() + 1) % kAlignment, ' ') +=
-      '\n';
+  const std::size_t unpadded_bytes = header.size() + sizeof(std::uint16_t) + dict.size() + 1;
+  dict.append(kAlignment - unpadded_bytes % kAlignment, ' ');
+  dict += '\n';
   store(static_cast<std::uint16_t>(dict.size()), header);
   return header + dict;
 }

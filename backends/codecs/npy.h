@@ -4,6 +4,7 @@
 
 #include "backends/tensor/tensor.h"
 
+// NumPy's .npy files, each of which holds one array.
 namespace oipcheck {
 
 // What becomes of the NULs that fill up an `S` string.
@@ -13,8 +14,8 @@ enum class Padding : std::uint8_t { kDrop, kKeepAndPack };
 // tensor with no name. `S` and `U` strings become BYTES, less their padding, as NumPy itself shows them.
 Result<Tensor> decode_npy(std::string_view file, Padding padding = Padding::kDrop);
 
-// The bytes that numpy.save writes. BYTES become an `S` array. Fails where NumPy would read back another
-// value.
+// Returns the bytes that numpy.save writes. BYTES become an `S` array. Fails where NumPy would read back
+// another value.
 Result<std::string> encode_npy(const Tensor& tensor);
 
 }  // namespace oipcheck

@@ -93,7 +93,8 @@ Result<Tensor> decode_npz(std::string_view file, const std::string& name, Paddin
                      names.empty() ? "none" : excerpt(join(names, ", "), 400));
   }
   const Result<std::string> contents = extract(archive.get(), index);
-  Result<Tensor> tensor = contents.ok() ? decode_npy(*contents, padding) : contents.status();
+  if (!contents.ok()) return contents.status().within("array " + cite(name));
+  Result<Tensor> tensor = decode_npy(*contents, padding);
   if (!tensor.ok()) return tensor.status().within("array " + cite(name));
   tensor->name = name;
   return tensor;
@@ -101,12 +102,12 @@ Result<Tensor> decode_npz(std::string_view file, const std::string& name, Paddin
 
 Result<std::string> encode_npz(std::span<const Tensor> tensors) {
   const Source target = source_of({});
-  std::list<std::string> files;  // Read only when the archive closes.
+  std::list<std::string> files;  // libzip reads these only when the archive closes.
   OIP_ASSIGN(Archive archive, open_archive(target.get(), ZIP_TRUNCATE));
   for (const Tensor& tensor : tensors) {
-    Result<std::string> file = tensor.name.find('\0') == std::string::npos
-                                   ? encode_npy(tensor)
-                                   : invalid_argument("a name cannot hold a NUL");
+    if (tensor.name.find('\0') != std::string::npos)
+      return invalid_argument("a name cannot hold a NUL").within(cite(tensor.name));
+    Result<std::string> file = encode_npy(tensor);
     if (!file.ok()) return file.status().within(cite(tensor.name));
     const Source source = source_of(files.emplace_back(*std::move(file)));
     if (zip_file_add(archive.get(), (tensor.name + std::string(kSuffix)).c_str(), source.get(),

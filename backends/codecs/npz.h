@@ -5,16 +5,16 @@
 
 #include "backends/codecs/npy.h"
 
-// NumPy's .npz: a zip archive of .npy files.
+// NumPy's .npz files, which are zip archives of .npy files.
 namespace oipcheck {
 
-// In the archive's order, less ".npy".
+// Returns the names of the arrays in the archive's order, without ".npy".
 Result<std::vector<std::string>> list_npz(std::string_view file);
 
-// One array, under its name.
+// Reads one array into a tensor of the same name.
 Result<Tensor> decode_npz(std::string_view file, const std::string& name, Padding padding = Padding::kDrop);
 
-// As numpy.savez_compressed.
+// Writes a compressed archive, as numpy.savez_compressed does.
 Result<std::string> encode_npz(std::span<const Tensor> tensors);
 
 }  // namespace oipcheck

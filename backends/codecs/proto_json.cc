@@ -11,6 +11,7 @@ namespace {
 
 namespace pb = google::protobuf;
 
+// Protobuf writes 64-bit integers as strings, where Triton writes numbers.
 void unquote_integers(JsonTree& object, const pb::Descriptor& type);
 
 void unquote_value(JsonTree& value, const pb::FieldDescriptor& field) {
@@ -62,8 +63,8 @@ Status from_json(std::string_view json, pb::Message& message, UnknownFields unkn
   options.ignore_unknown_fields = unknown == UnknownFields::kIgnore;
   const auto status = pb::util::JsonStringToMessage(std::string(json), &message, options);
   constexpr std::size_t kMaxBytesShown = 300;
-  return status.ok() ? Status()
-                     : invalid_argument("{}", excerpt(status.message().ToString(), kMaxBytesShown));
+  if (status.ok()) return {};
+  return invalid_argument("{}", excerpt(status.message().ToString(), kMaxBytesShown));
 }
 
 }  // namespace oipcheck

@@ -4,10 +4,10 @@
 
 #include "backends/tensor/status.h"
 
-// Our Protobuf messages as JSON, the way Triton writes it.
+// Turns our Protobuf messages into JSON the way Triton writes it, and back.
 namespace oipcheck {
 
-// Of a type such as "ModelInferRequest". Null if there is none.
+// Makes an empty message of a type such as "ModelInferRequest". Returns null if there is no such type.
 std::unique_ptr<google::protobuf::Message> new_message(const std::string& type);
 
 enum class Defaults : std::uint8_t { kSpellOut, kOmit };

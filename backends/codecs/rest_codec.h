@@ -10,8 +10,9 @@
 #include "backends/codecs/json_tensor.h"
 #include "backends/tensor/messages.h"
 
-// REST bodies: plain JSON, or JSON followed by tensor bytes (Triton's binary tensor extension).
-// The extension's own parameters are added and removed here; callers never see them.
+// Turns inference requests and responses into REST bodies and back. A body is plain JSON, or JSON followed by
+// tensor bytes (Triton's binary tensor extension). The extension's own parameters are added and removed here;
+// callers never see them.
 namespace oipcheck {
 
 inline constexpr std::string_view kJsonLengthHeader = "Inference-Header-Content-Length";
@@ -19,7 +20,7 @@ inline constexpr std::string_view kBinaryExtension = "binary_tensor_data";
 
 struct RestBody {
   std::string bytes;
-  std::optional<std::size_t> json_length;  // Set when the binary extension is in use.
+  std::optional<std::size_t> json_length;  // This is set when the binary extension is in use.
 
   std::string_view content_type() const {
     return json_length ? "application/octet-stream" : "application/json";
@@ -42,22 +43,23 @@ struct BinaryOutputs {
 };
 
 struct RestRequest {
-  InferRequest request;  // Without model and version, which travel in the path.
+  InferRequest request;  // It has no model or version, since those travel in the path.
   BinaryOutputs binary_outputs;
 };
 
 struct RestStyle {
-  bool binary = false;  // Inputs and outputs alike.
+  bool binary = false;  // This sends the inputs as binary data, and asks for the outputs so too.
   JsonLayout layout = JsonLayout::kFlat;
 };
 
-// The member "parameters", unless there are none.
+// Writes the member "parameters", unless there are none.
 void write_parameters(const Parameters& parameters, JsonWriter& json);
 
 Result<RestPieces> encode_rest_request_in_pieces(const InferRequest& request, RestStyle style);
 Result<RestBody> encode_rest_request(const InferRequest& request, RestStyle style);
 Result<RestBody> encode_rest_response(const InferResponse& response, const BinaryOutputs& binary_outputs);
 
+// The two parts of a body that has been received. They point into it.
 struct RestParts {
   std::string_view json;
   std::string_view binary;
@@ -68,9 +70,10 @@ Result<RestParts> split_rest_body(std::string_view body, std::optional<std::stri
 
 Result<RestRequest> decode_rest_request(RestParts parts);
 
-// A body that is nothing but the model's only input. A variable first size is 1 if there is another.
+// Reads a body that is nothing but the model's only input. A variable first size is 1 if there is another.
 Result<RestRequest> decode_raw_rest_request(std::string body, const ModelMetadata& model);
 
+// `shared_outputs` names the outputs that were asked for in shared memory, which come without data.
 Result<InferResponse> decode_rest_response(RestParts parts, std::span<const std::string> shared_outputs = {});
 
 }  // namespace oipcheck

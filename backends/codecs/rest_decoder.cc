@@ -12,7 +12,7 @@ using Kind = JsonValue::Kind;
 // A request's parameters must be scalars. A reply may hold any JSON there, which is passed over.
 enum class Side : std::uint8_t { kRequest, kReply };
 
-// Null if the member is absent.
+// Returns null if the member is absent.
 Result<const JsonValue*> optional_member(const JsonValue& object, std::string_view key, Kind kind) {
   if (!object.is(Kind::kObject))
     return invalid_argument("expected a JSON object, got {}", describe(object.kind()));
@@ -55,7 +55,7 @@ Result<Parameters> read_parameters(const JsonValue& owner, Side side) {
   return parameters;
 }
 
-// Removes a parameter that belongs to the wire form.
+// Removes and returns a parameter that belongs to the wire form.
 template <typename T>
 Result<std::optional<T>> take(Parameters& parameters, const std::string& name) {
   const auto entry = parameters.extract(name);
@@ -78,23 +78,26 @@ Status take_binary(Tensor& tensor, std::int64_t size, std::string_view& binary) 
   });
 }
 
-Status read_from_elsewhere(bool has_data, std::optional<std::int64_t> binary_size, std::string_view& binary,
-                           Tensor& tensor) {
-  if (in_shared_memory(tensor))
-    return has_data || binary_size ? invalid_argument("has both data and {}", kRegionName) : Status();
+// Reads a tensor whose elements should be in shared memory or in the binary data.
+Status read_external_data(bool has_data, std::optional<std::int64_t> binary_size, std::string_view& binary,
+                          Tensor& tensor) {
+  if (in_shared_memory(tensor)) {
+    if (has_data || binary_size) return invalid_argument("has both data and {}", kRegionName);
+    return {};
+  }
   if (!binary_size) return invalid_argument("'data' is missing");
   if (has_data) return invalid_argument("has both 'data' and binary_data_size");
   return take_binary(tensor, *binary_size, binary);
 }
 
 // Where a message's elements are, other than in its document.
-struct Elsewhere {
+struct ExternalTensorData {
   std::string_view binary;
-  std::span<const std::string> shared;  // The tensors in shared memory.
+  std::span<const std::string> shared;  // These name the tensors in shared memory.
   AbridgedJson* abridged = nullptr;
 };
 
-Status read_tensor(const JsonValue& object, Side side, Elsewhere& elsewhere, Tensor& tensor) {
+Status read_tensor(const JsonValue& object, Side side, ExternalTensorData& external, Tensor& tensor) {
   OIP_ASSIGN(const JsonValue* name, member(object, "name", Kind::kString));
   tensor.name = name->text();
   OIP_ASSIGN(const JsonValue* datatype_name, member(object, "datatype", Kind::kString));
@@ -107,12 +110,13 @@ Status read_tensor(const JsonValue& object, Side side, Elsewhere& elsewhere, Ten
   OIP_ASSIGN(tensor.parameters, read_parameters(object, side));
 
   OIP_ASSIGN(const auto binary_size, take<std::int64_t>(tensor.parameters, "binary_data_size"));
-  if (std::ranges::count(elsewhere.shared, tensor.name) > 0) mark_as_shared(tensor);
+  if (std::ranges::count(external.shared, tensor.name) > 0) mark_as_shared(tensor);
   const JsonValue* data = object.find("data");
   if (data == nullptr || binary_size || in_shared_memory(tensor))
-    return read_from_elsewhere(data != nullptr, binary_size, elsewhere.binary, tensor)
+    return read_external_data(data != nullptr, binary_size, external.binary, tensor)
         .because(Cause::kWrongTensor);
-  const auto numbers = elsewhere.abridged == nullptr ? std::nullopt : elsewhere.abridged->take(*data);
+  std::optional<std::string_view> numbers;
+  if (external.abridged != nullptr) numbers = external.abridged->take(*data);
   return read_elements_into(tensor, [&](const Shape& sizes) {
     if (numbers) return read_plain_numbers(*numbers, tensor.datatype, sizes);
     return read_json_data(*data, tensor.datatype, sizes,
@@ -120,21 +124,21 @@ Status read_tensor(const JsonValue& object, Side side, Elsewhere& elsewhere, Ten
   });
 }
 
-Result<std::vector<Tensor>> read_tensors(const JsonValue& root, Side side, Elsewhere elsewhere) {
+Result<std::vector<Tensor>> read_tensors(const JsonValue& root, Side side, ExternalTensorData external) {
   const std::string role = side == Side::kRequest ? "input" : "output";
   OIP_ASSIGN(const JsonValue* list, member(root, role + "s", Kind::kArray));
   std::vector<Tensor> tensors;
   for (const JsonValue* object : list->children()) {
     Tensor tensor;
-    if (const Status status = read_tensor(*object, side, elsewhere, tensor); !status.ok()) {
+    if (const Status status = read_tensor(*object, side, external, tensor); !status.ok()) {
       return status.within(fmt::format(
           "{} {}", role, tensor.name.empty() ? std::to_string(tensors.size()) : cite(tensor.name)));
     }
     tensors.push_back(std::move(tensor));
   }
-  if (!elsewhere.binary.empty())
+  if (!external.binary.empty())
     return invalid_argument("no {} claims the last {} of binary data", role,
-                            count_of(elsewhere.binary.size(), "byte"))
+                            count_of(external.binary.size(), "byte"))
         .because(Cause::kWrongTensor);
   return tensors;
 }
@@ -148,14 +152,14 @@ Status read_requested_output(const JsonValue& object, RestRequest& decoded) {
   return {};
 }
 
-Result<RestRequest> read_rest_request(const JsonValue& root, Elsewhere elsewhere) {
+Result<RestRequest> read_rest_request(const JsonValue& root, ExternalTensorData external) {
   RestRequest decoded;
   InferRequest& request = decoded.request;
   OIP_ASSIGN(request.id, optional_string(root, "id"));
   OIP_ASSIGN(request.parameters, read_parameters(root, Side::kRequest));
   OIP_ASSIGN(const auto all_binary, take<bool>(request.parameters, "binary_data_output"));
   decoded.binary_outputs.by_default = all_binary.value_or(false);
-  OIP_ASSIGN(request.inputs, read_tensors(root, Side::kRequest, elsewhere));
+  OIP_ASSIGN(request.inputs, read_tensors(root, Side::kRequest, external));
   OIP_ASSIGN(const JsonValue* outputs, optional_member(root, "outputs", Kind::kArray));
   if (outputs != nullptr) {
     for (const JsonValue* output : outputs->children())
@@ -164,19 +168,21 @@ Result<RestRequest> read_rest_request(const JsonValue& root, Elsewhere elsewhere
   return decoded;
 }
 
-Result<InferResponse> read_rest_response(const JsonValue& root, Elsewhere elsewhere) {
+Result<InferResponse> read_rest_response(const JsonValue& root, ExternalTensorData external) {
   InferResponse response;
   OIP_ASSIGN(const JsonValue* model, member(root, "model_name", Kind::kString));
   response.model = model->text();
   OIP_ASSIGN(response.version, optional_string(root, "model_version"));
   OIP_ASSIGN(response.id, optional_string(root, "id"));
   OIP_ASSIGN(response.parameters, read_parameters(root, Side::kReply));
-  OIP_ASSIGN(response.outputs, read_tensors(root, Side::kReply, elsewhere));
+  OIP_ASSIGN(response.outputs, read_tensors(root, Side::kReply, external));
   return response;
 }
 
+// Tries the short cut for long arrays first. Any fault is then found afresh in the whole document, so that
+// its message does not depend on the length of an array.
 template <typename Message>
-Result<Message> decode_with(Result<Message> (*read)(const JsonValue&, Elsewhere), RestParts parts,
+Result<Message> decode_with(Result<Message> (*read)(const JsonValue&, ExternalTensorData), RestParts parts,
                             std::span<const std::string> shared) {
   if (auto abridged = AbridgedJson::parse(parts.json)) {
     Result<Message> message = read(abridged->root(), {parts.binary, shared, &*abridged});

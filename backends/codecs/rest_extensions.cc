@@ -13,7 +13,7 @@ using enum Action;
 using Kind = JsonValue::Kind;
 using Message = google::protobuf::Message;
 
-// Null for an empty reply.
+// `side` is "Request" or "Response". Returns null for a reply that has no fields.
 std::unique_ptr<Message> message_for(Action action, std::string_view side) {
   return new_message(fmt::format("{}{}", grpc_method_of(action), side));
 }
@@ -22,7 +22,7 @@ bool controls_a_model(Action action) { return action == kLoad || action == kUnlo
 
 bool lists_regions(Action action) { return action == kSystemStatus || action == kCudaStatus; }
 
-// The fields that travel in the path.
+// Returns the field whose value travels in the path on REST.
 const char* name_field(Action action) { return controls_a_model(action) ? "model_name" : "name"; }
 
 // On REST a reply is the one field of its message. Statistics alone keep their wrapper.
@@ -33,7 +33,7 @@ JsonTree wrapped(std::string key, JsonTree value) {
   return {.kind = Kind::kObject, .items = {std::move(value)}};
 }
 
-// The outer key stays.
+// Gives a member another value under the same key.
 void replace_value(JsonTree& member, JsonTree value) {
   value.key = std::move(member.key);
   member = std::move(value);

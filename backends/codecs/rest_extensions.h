@@ -3,8 +3,8 @@
 #include "backends/codecs/calls.h"
 #include "backends/tensor/status.h"
 
-// The REST form of an extension's call, to and from its serialized gRPC messages. So the mock serves each
-// call once, and each probe is written once.
+// Translates between the REST form of an extension's call and its serialized gRPC messages. So the mock
+// serves each call once, and each probe is written once.
 namespace oipcheck {
 
 struct RestExtensionCall {

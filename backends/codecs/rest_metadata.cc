@@ -8,7 +8,7 @@
 namespace oipcheck {
 namespace {
 
-// In the order of Code.
+// These are in the order of Code.
 constexpr std::array kHttpStatuses{200, 400, 404, 501, 503, 500};
 
 void write_tensors(const std::vector<TensorMetadata>& tensors, JsonWriter& json) {
@@ -28,8 +28,8 @@ std::string text_of(const JsonValue& object, std::string_view key) {
 
 std::vector<const JsonValue*> items_of(const JsonValue& object, std::string_view key) {
   const JsonValue* list = object.find(key);
-  return list != nullptr && list->is(JsonValue::Kind::kArray) ? list->children()
-                                                              : std::vector<const JsonValue*>();
+  if (list == nullptr || !list->is(JsonValue::Kind::kArray)) return {};
+  return list->children();
 }
 
 std::vector<std::string> texts_of(const JsonValue& object, std::string_view key) {
@@ -88,8 +88,10 @@ std::string encode_rest_error(std::string_view message) {
 
 std::string decode_rest_error(std::string_view body) {
   const auto document = JsonDocument::parse(body);
-  const JsonValue* error = document.ok() ? document->root().find("error") : nullptr;
-  return std::string(error != nullptr && error->is(JsonValue::Kind::kString) ? error->text() : body);
+  if (!document.ok()) return std::string(body);
+  const JsonValue* error = document->root().find("error");
+  if (error == nullptr || !error->is(JsonValue::Kind::kString)) return std::string(body);
+  return std::string(error->text());
 }
 
 int http_status_of(Code code) { return kHttpStatuses.at(static_cast<std::size_t>(code)); }

@@ -43,10 +43,12 @@ void inspect_typed(Inspection& inspection, const inference::InferTensorContents&
   } else if (inspection.require("tensor.count", found == count, "{} has the shape {} but {}", subject,
                                 format_shape(output.shape), count_of(found, "element"))) {
     // Numbers that have been read once need no second copy.
-    const bool proven = inspection.reply.response.ok() && output.datatype != DataType::kBytes;
-    inspection.require(
-        "grpc.typed-field",
-        proven ? Status() : read_typed_contents(contents, output.datatype, output.shape).status(), subject);
+    if (inspection.reply.response.ok() && output.datatype != DataType::kBytes) {
+      inspection.judgement.applied("grpc.typed-field");
+    } else {
+      inspection.require("grpc.typed-field",
+                         read_typed_contents(contents, output.datatype, output.shape).status(), subject);
+    }
   }
 }
 
@@ -118,8 +120,11 @@ void inspect_infer(Inspection& inspection) {
       continue;
     }
     const Tensor output{.datatype = *datatype, .shape = shape};
-    raw.empty() ? inspect_typed(inspection, message.contents(), output, subject)
-                : inspect_raw(inspection, raw[i], output, subject);
+    if (raw.empty()) {
+      inspect_typed(inspection, message.contents(), output, subject);
+    } else {
+      inspect_raw(inspection, raw[i], output, subject);
+    }
   }
 }
 

@@ -52,9 +52,9 @@ void inspect_server_metadata(Inspection& inspection, const JsonValue& root) {
 }
 
 void inspect_tensor_metadata(Inspection& inspection, const JsonValue& tensor, const std::string& subject) {
-  const auto member = [&](std::string_view key, Kind kind) {
-    return require_member(inspection, "model.tensor-metadata", tensor, key, kind, subject) ? tensor.find(key)
-                                                                                           : nullptr;
+  const auto member = [&](std::string_view key, Kind kind) -> const JsonValue* {
+    if (!require_member(inspection, "model.tensor-metadata", tensor, key, kind, subject)) return nullptr;
+    return tensor.find(key);
   };
   member("name", Kind::kString);
   if (const JsonValue* datatype = member("datatype", Kind::kString)) {
@@ -62,7 +62,8 @@ void inspect_tensor_metadata(Inspection& inspection, const JsonValue& tensor, co
                        subject, cite(datatype->text()));
   }
   const JsonValue* shape = member("shape", Kind::kArray);
-  for (const JsonValue& size : shape == nullptr ? std::span<const JsonValue>() : shape->descendants()) {
+  if (shape == nullptr) return;
+  for (const JsonValue& size : shape->descendants()) {
     const auto value = size.is(Kind::kNumber) ? parse_number<std::int64_t>(size.text()) : std::nullopt;
     inspection.require("model.tensor-metadata", value >= kAnySize, "the shape of {} holds {}: {}", subject,
                        describe(size.kind()), cite(size.text()));
@@ -100,10 +101,10 @@ void inspect_infer(Inspection& inspection, const JsonValue& root, std::string_vi
 
 // An `error` beside real results is only a field that we do not know.
 bool is_error_payload(const JsonValue& root, Action action) {
+  const JsonValue* error = root.find("error");
+  if (error == nullptr || (error->is(Kind::kString) && error->text().empty())) return false;
   const JsonValue* results = root.find(action == Action::kInfer ? "outputs" : "name");
-  return root.find("error") != nullptr &&
-         !(has(root, "error", Kind::kString) && root.find("error")->text().empty()) &&
-         (results == nullptr || (results->is(Kind::kArray) && results->descendants().empty()));
+  return results == nullptr || (results->is(Kind::kArray) && results->descendants().empty());
 }
 
 void inspect_content_type(Inspection& inspection) {

@@ -61,18 +61,19 @@ void inspect_data(Inspection& inspection, const JsonValue& data, const Tensor& o
   }
 }
 
-// Whether an output has the form that was asked for. Servers differ on a listed output that leaves it to the
-// default.
+// Checks that an output has the form that was asked for. Servers differ on a listed output that leaves it to
+// the default.
 void inspect_form(Inspection& inspection, const Tensor& output, bool binary, const std::string& subject) {
   const auto& asked = inspection.reply.asked.inference;
   if (!asked || *element_count(output.shape) == 0) return;
   const BinaryOutputs& wanted = asked->binary_outputs;
   if (const auto choice = wanted.by_name.find(output.name); choice != wanted.by_name.end()) {
-    if (choice->second)
+    if (choice->second) {
       inspection.require("binary.output", binary, "{} was asked for as binary, but came as JSON", subject);
-    if (!choice->second)
+    } else {
       inspection.require("binary.output-default", !binary, "{} came as binary despite binary_data false",
                          subject);
+    }
   } else if (wanted.by_default && asked->outputs.empty()) {
     inspection.require("binary.output-default", binary, "{} came as JSON despite binary_data_output",
                        subject);
@@ -82,7 +83,7 @@ void inspect_form(Inspection& inspection, const Tensor& output, bool binary, con
   }
 }
 
-// False if the outputs after this one can no longer be found in the binary data.
+// Returns false if the outputs after this one can no longer be found in the binary data.
 bool inspect_output(Inspection& inspection, const JsonValue& object, std::string subject,
                     std::string_view& binary) {
   const auto member = [&](std::string_view key, Kind kind) {
@@ -118,9 +119,8 @@ bool inspect_output(Inspection& inspection, const JsonValue& object, std::string
     inspect_data(inspection, *data, output, subject);
     return true;
   }
-  const std::size_t size = size_value->is(Kind::kNumber)
-                               ? parse_number<std::size_t>(size_value->text()).value_or(SIZE_MAX)
-                               : SIZE_MAX;
+  std::size_t size = SIZE_MAX;  // A value that is no size counts as one that is too large.
+  if (size_value->is(Kind::kNumber)) size = parse_number<std::size_t>(size_value->text()).value_or(SIZE_MAX);
   if (!inspection.require("binary.output", data == nullptr, "{} has both 'data' and binary_data_size",
                           subject) ||
       !inspection.require("binary.output", size <= binary.size(),

@@ -5,7 +5,7 @@
 #include "backends/codecs/json_long_arrays.h"
 #include "conformance/checks/judgement.h"
 
-// The parts of check_reply().
+// The state and the steps that the sources behind check_reply() share. Nothing else should include this.
 namespace oipcheck {
 
 // One reply while it is being checked.
@@ -15,7 +15,8 @@ struct Inspection {
   // These `data` members stand for long arrays that decoding has proved sound. See abridge_decoded_reply().
   std::set<const JsonValue*> sound_data;
 
-  // Returns `holds`. Outside text among the arguments must be printable.
+  // Notes that the rule was applied, and adds a finding unless `holds`, which it returns. Outside text among
+  // the arguments must be printable.
   template <typename... Args>
   bool require(RuleId rule, bool holds, fmt::format_string<Args...> format, Args&&... args) {
     judgement.applied(rule);
@@ -40,7 +41,7 @@ inline void inspect_metadata_name(Inspection& inspection, std::string_view name)
                      cite(name));
 }
 
-// Each takes a reply that came, to one of the protocol's calls.
+// Each of these takes a reply that has arrived, to one of the protocol's six calls.
 void inspect_rest(Inspection& inspection);
 void inspect_grpc(Inspection& inspection);
 
@@ -51,7 +52,7 @@ std::optional<AbridgedJson> abridge_decoded_reply(Inspection& inspection, std::s
 
 void inspect_rest_outputs(Inspection& inspection, const JsonValue& outputs, std::string_view binary);
 
-// "'x' is missing", "'x' is a number, not a string"
+// Requires the object to have a member of this kind, and returns whether it does.
 bool require_member(Inspection& inspection, RuleId rule, const JsonValue& object, std::string_view key,
                     JsonValue::Kind kind, std::string_view subject);
 

@@ -11,9 +11,9 @@ oipcheck_library(system
 add_subdirectory(proto)
 
 oipcheck_library(codecs
-  SOURCES base64.cc calls.cc content_types.cc grpc_codec.cc grpc_contents.cc grpc_metadata.cc grpc_status.cc
-          grpc_stream.cc iso_time.cc json_long_arrays.cc json_reader.cc json_tensor.cc json_tree.cc json_writer.cc npy.cc npz.cc proto_json.cc
-          rest_decoder.cc rest_encoder.cc rest_extensions.cc rest_metadata.cc
+  SOURCES base64.cc calls.cc content_types.cc grpc_codec.cc grpc_contents.cc grpc_long_arrays.cc grpc_metadata.cc
+          grpc_status.cc grpc_stream.cc iso_time.cc json_long_arrays.cc json_reader.cc json_tensor.cc json_tree.cc
+          json_writer.cc npy.cc npz.cc proto_json.cc rest_decoder.cc rest_encoder.cc rest_extensions.cc rest_metadata.cc
   PUBLIC oipcheck_tensor
   PRIVATE oipcheck_proto OpenSSL::Crypto PkgConfig::libzip PkgConfig::rapidjson utf8cpp)
 
@@ -95,8 +95,8 @@ add_library(device_suites OBJECT batch/batch_copier_test.cc batch/input_collecto
 oipcheck_configure_test(device_suites oipcheck_models)
 
 oipcheck_unit_tests(backends_test
-  SOURCES batch/past_4_gib_test.cc codecs/codecs_test.cc codecs/round_trip_test.cc memory/host_copier_test.cc
-          memory/simulated_device_test.cc runtimes/runtimes_test.cc tensor/tensor_test.cc
+  SOURCES batch/past_4_gib_test.cc codecs/codecs_test.cc codecs/grpc_long_arrays_test.cc codecs/round_trip_test.cc
+          memory/host_copier_test.cc memory/simulated_device_test.cc runtimes/runtimes_test.cc tensor/tensor_test.cc
   LIBRARIES device_suites oipcheck_proto oipcheck_runtimes)
 
 oipcheck_unit_tests(protocol_names_test

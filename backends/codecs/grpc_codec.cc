@@ -2,6 +2,7 @@
 
 #include "backends/codecs/content_types.h"
 #include "backends/codecs/grpc_contents.h"
+#include "backends/codecs/grpc_long_arrays.h"
 #include "backends/codecs/grpc_parse.h"
 #include "backends/codecs/grpc_wire.h"
 #include "backends/tensor/extensions.h"
@@ -127,14 +128,22 @@ class InferMessageWriter {
   JoinedTensors joined_;
 };
 
-// `raw` is the tensor's raw entry, whose bytes this takes. It is null in a typed message.
-Result<Tensor> read_tensor(const inference::InferTensor& message, std::string* raw) {
+// `raw` is the tensor's raw entry, whose bytes this takes. It is null in a typed message. `long_array` is
+// null unless the tensor's contents were left out of `message`.
+Result<Tensor> read_tensor(const inference::InferTensor& message, std::string* raw,
+                           const WireField* long_array) {
   const auto datatype = parse_datatype(message.datatype());
   if (!datatype) return invalid_argument("unknown datatype {}", cite(message.datatype()));
   Tensor tensor{.name = message.name(),
                 .datatype = *datatype,
                 .shape = {message.shape().begin(), message.shape().end()},
                 .parameters = read_parameters(message.parameters())};
+  if (long_array != nullptr) {
+    if (raw != nullptr || in_shared_memory(tensor) || message.has_contents())
+      return invalid_argument("has other data");
+    OIP_ASSIGN(tensor.bytes, read_long_array(*long_array, tensor.datatype, tensor.shape));
+    return tensor;
+  }
   if (in_shared_memory(tensor)) {
     if (typed_element_count(message.contents()) == 0 && (raw == nullptr || raw->empty())) return tensor;
     return invalid_argument("has both data and {}", kRegionName);
@@ -150,7 +159,8 @@ Result<Tensor> read_tensor(const inference::InferTensor& message, std::string* r
   return tensor;
 }
 
-Result<std::vector<Tensor>> read_tensors(const TensorList& list, RawList& raw, std::string_view role) {
+Result<std::vector<Tensor>> read_tensors(const TensorList& list, RawList& raw, const LongArrays& long_arrays,
+                                         std::string_view role) {
   const auto is_inline = [](const inference::InferTensor& tensor) {
     return !tensor.parameters().contains(kRegionName);
   };
@@ -164,7 +174,9 @@ Result<std::vector<Tensor>> read_tensors(const TensorList& list, RawList& raw, s
   for (const inference::InferTensor& message : list) {
     std::string* entry = nullptr;
     if (!raw.empty() && (entry_for_each || is_inline(message))) entry = &raw[next_entry++];
-    auto tensor = read_tensor(message, entry);
+    const auto long_array = long_arrays.find(static_cast<int>(tensors.size()));
+    auto tensor =
+        read_tensor(message, entry, long_array == long_arrays.end() ? nullptr : &long_array->second);
     if (!tensor.ok()) return tensor.status().within(fmt::format("{} {}", role, cite(message.name())));
     tensors.push_back(*std::move(tensor));
   }
@@ -199,6 +211,37 @@ std::string serialize_requested_outputs(const std::vector<RequestedOutput>& outp
   return message.SerializeAsString();
 }
 
+Result<GrpcRequest> read_grpc_request(std::string_view message, const LongArrays& long_arrays) {
+  OIP_ASSIGN(auto parsed, parse_grpc<inference::ModelInferRequest>(message));
+  GrpcRequest decoded{read_envelope<InferRequest>(parsed),
+                      parsed.raw_input_contents().empty() ? GrpcForm::kTyped : GrpcForm::kRaw};
+  OIP_ASSIGN(decoded.request.inputs,
+             read_tensors(parsed.inputs(), *parsed.mutable_raw_input_contents(), long_arrays, "input"));
+  // With all its inputs in shared memory a request has no form, and Triton's clients read only raw.
+  if (std::ranges::all_of(decoded.request.inputs, in_shared_memory)) decoded.form = GrpcForm::kRaw;
+  for (const auto& [name, value] : parsed.parameters()) {
+    if (value.has_uint64_param()) decoded.unsigned_parameters.push_back(name);
+  }
+  for (const auto& output : parsed.outputs()) {
+    decoded.request.outputs.push_back({output.name(), read_parameters(output.parameters())});
+  }
+  return decoded;
+}
+
+Result<InferResponse> read_grpc_response(std::string_view message, const LongArrays& long_arrays,
+                                         std::span<const std::string> shared_outputs) {
+  OIP_ASSIGN(auto parsed, parse_grpc<inference::ModelInferResponse>(message));
+  auto response = read_envelope<InferResponse>(parsed);
+  // A reply need not say that an output is in shared memory.
+  for (inference::InferTensor& output : *parsed.mutable_outputs()) {
+    if (std::ranges::count(shared_outputs, output.name()) > 0)
+      (*output.mutable_parameters())[kRegionName].mutable_string_param();
+  }
+  OIP_ASSIGN(response.outputs,
+             read_tensors(parsed.outputs(), *parsed.mutable_raw_output_contents(), long_arrays, "output"));
+  return response;
+}
+
 }  // namespace
 
 Result<std::string> encode_grpc_request(const InferRequest& request, GrpcForm form) {
@@ -209,20 +252,11 @@ Result<std::string> encode_grpc_request(const InferRequest& request, GrpcForm fo
 }
 
 Result<GrpcRequest> decode_grpc_request(std::string_view message) {
-  OIP_ASSIGN(auto parsed, parse_grpc<inference::ModelInferRequest>(message));
-  GrpcRequest decoded{read_envelope<InferRequest>(parsed),
-                      parsed.raw_input_contents().empty() ? GrpcForm::kTyped : GrpcForm::kRaw};
-  OIP_ASSIGN(decoded.request.inputs,
-             read_tensors(parsed.inputs(), *parsed.mutable_raw_input_contents(), "input"));
-  // With all its inputs in shared memory a request has no form, and Triton's clients read only raw.
-  if (std::ranges::all_of(decoded.request.inputs, in_shared_memory)) decoded.form = GrpcForm::kRaw;
-  for (const auto& [name, value] : parsed.parameters()) {
-    if (value.has_uint64_param()) decoded.unsigned_parameters.push_back(name);
+  if (const auto abridged = abridge_infer_message(message)) {
+    Result<GrpcRequest> request = read_grpc_request(abridged->rest, abridged->arrays);
+    if (request.ok()) return request;
   }
-  for (const auto& output : parsed.outputs()) {
-    decoded.request.outputs.push_back({output.name(), read_parameters(output.parameters())});
-  }
-  return decoded;
+  return read_grpc_request(message, {});
 }
 
 InferRequest decode_grpc_envelope(std::string_view message) {
@@ -239,16 +273,11 @@ Result<std::string> encode_grpc_response(const InferResponse& response, GrpcForm
 
 Result<InferResponse> decode_grpc_response(std::string_view message,
                                            std::span<const std::string> shared_outputs) {
-  OIP_ASSIGN(auto parsed, parse_grpc<inference::ModelInferResponse>(message));
-  auto response = read_envelope<InferResponse>(parsed);
-  // A reply need not say that an output is in shared memory.
-  for (inference::InferTensor& output : *parsed.mutable_outputs()) {
-    if (std::ranges::count(shared_outputs, output.name()) > 0)
-      (*output.mutable_parameters())[kRegionName].mutable_string_param();
+  if (const auto abridged = abridge_infer_message(message)) {
+    Result<InferResponse> response = read_grpc_response(abridged->rest, abridged->arrays, shared_outputs);
+    if (response.ok()) return response;
   }
-  OIP_ASSIGN(response.outputs,
-             read_tensors(parsed.outputs(), *parsed.mutable_raw_output_contents(), "output"));
-  return response;
+  return read_grpc_response(message, {}, shared_outputs);
 }
 
 std::string decode_grpc_reply_id(std::string_view message) {

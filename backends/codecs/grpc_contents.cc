@@ -17,6 +17,8 @@ using google::protobuf::io::CodedOutputStream;
 // One of the repeated fields of InferTensorContents.
 template <typename Value>
 struct TypedField {
+  using ValueType = Value;
+
   std::string_view name;
   int number;
   const google::protobuf::RepeatedField<Value>& (Contents::*values)() const;
@@ -79,6 +81,25 @@ Result<std::string> read_numbers(const Contents& contents, DataType datatype, co
     store(static_cast<T>(value), bytes);
   }
   return bytes;
+}
+
+// Returns false unless the array is the field for T, and holds `count` values that all fit T.
+template <typename T>
+bool read_varints(const WireField& array, std::size_t count, std::string& bytes) {
+  constexpr auto kField = field_for<T>();
+  if (array.number != kField.number || count > array.value.size()) return false;
+  bytes.resize(count * sizeof(T));
+  auto input = wire_reader(array.value);
+  for (std::size_t i = 0; i < count; ++i) {
+    std::uint64_t varint = 0;
+    if (!input.ReadVarint64(&varint)) return false;
+    // Protobuf drops the upper half of a value in a 32-bit field.
+    const auto value = static_cast<typename decltype(kField)::ValueType>(varint);
+    if (!std::in_range<T>(value)) return false;
+    const auto element = static_cast<T>(value);
+    std::memcpy(&bytes[i * sizeof(T)], &element, sizeof(T));
+  }
+  return std::cmp_equal(input.CurrentPosition(), array.value.size());
 }
 
 // Protobuf extends the sign of a negative integer to 64 bits, whatever its width.
@@ -171,6 +192,14 @@ Result<std::string> read_typed_contents(const Contents& contents, DataType datat
   OIP_TRY(check_count(contents, "bytes_contents", contents.bytes_contents_size(), shape));
   for (const std::string& element : contents.bytes_contents()) OIP_TRY(append_bytes_element(element, bytes));
   return bytes;
+}
+
+Result<std::string> read_long_array(const WireField& array, DataType datatype, const Shape& shape) {
+  OIP_ASSIGN(const std::size_t count, element_count(shape));
+  std::string bytes;
+  const auto read = [&]<typename T>(T) { return read_varints<T>(array, count, bytes); };
+  if (is_integer(datatype) && visit_integer(datatype, read)) return bytes;
+  return invalid_argument("the array does not suit its tensor");
 }
 
 std::size_t typed_element_count(const Contents& contents) {

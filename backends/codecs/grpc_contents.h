@@ -8,8 +8,10 @@ namespace oipcheck::inference {
 class InferTensorContents;
 }
 
-// gRPC's typed form, in which each datatype has its repeated field.
+// Reads and writes gRPC's typed form, in which each datatype has its repeated field.
 namespace oipcheck {
+
+struct WireField;
 
 // Writes a tensor's elements as a serialized InferTensorContents. Protobuf's own class would hold another
 // copy of them, at four bytes for each INT8. The tensor must outlive the writer.
@@ -32,6 +34,9 @@ class TypedContentsWriter {
 // Refuses a wrong count, data in another datatype's field, and a value too wide for the datatype.
 Result<std::string> read_typed_contents(const inference::InferTensorContents& contents, DataType datatype,
                                         const Shape& shape);
+
+// Does the same for a long array that abridge_infer_message() has left out, but does not say what is wrong.
+Result<std::string> read_long_array(const WireField& array, DataType datatype, const Shape& shape);
 
 // Counts the elements in all the fields together.
 std::size_t typed_element_count(const inference::InferTensorContents& contents);

@@ -59,13 +59,14 @@ TEST(CheckReply, NamesTheOneRuleThatATensorBreaks) {
   EXPECT_THAT(with_output("FP32", "[4294967296,4294967296]", "[]"), ElementsAre("infer.output-fields"));
 }
 
-// Returns the rules that were applied to a JSON reply, and then each finding.
-std::vector<std::string> judgement_of(const std::string& body) {
-  const Reply reply{.status = 200,
-                    .headers = {{"Content-Type", "application/json"}},
-                    .body = body,
-                    .response = decode_rest_response({body}),
-                    .asked = what_is_asked(InferRequest{.model = "m"}, Wire::kRestJson)};
+// Returns the rules that were applied to a reply, and then each finding.
+std::vector<std::string> judgement_of(const std::string& body, Wire wire = Wire::kRestJson) {
+  const Reply reply{
+      .status = 200,
+      .headers = {{"Content-Type", "application/json"}},
+      .body = body,
+      .response = wire == Wire::kRestJson ? decode_rest_response({body}) : decode_grpc_response(body),
+      .asked = what_is_asked(InferRequest{.model = "m", .inputs = {int32_tensor("x", {1}, {1})}}, wire)};
   const Judgement judgement = check_reply(reply);
   std::vector lines{judgement.checked.to_string()};
   for (const Finding& finding : judgement.findings)
@@ -130,6 +131,32 @@ TEST(CheckReply, TakesTypedOrRawContentsButNotBoth) {
   EXPECT_THAT(with_grpc("2a04 1a020102", ""), ElementsAre("grpc.typed-field"));
   EXPECT_THAT(with_grpc("2a03 120101", ""), ElementsAre("tensor.count"));
   EXPECT_THAT(with_grpc("", "3204 01000000"), ElementsAre("grpc.raw-layout"));
+}
+
+// The unknown field 15, which is not length-delimited, keeps a long array in the parsed message.
+TEST(CheckReply, JudgesLongTypedContentsAsItWouldShortOnes) {
+  for (const char* datatype : {"INT8", "BOOL", "FP16"}) {
+    for (const char* field : {"12", "1a", "22"}) {
+      for (const char* last : {"0101", "8101", "8000", "0180"}) {
+        for (const char* tail : {"", "3200", "2a0c 0a017a 1204494e5438 1a0100"}) {
+          // Output "y" has the shape [2049], and its array has 2,050 bytes.
+          const std::string body = hex("0a016d 2a9510 0a0179 1204") + datatype + hex("1a028110 2a8510") +
+                                   hex(field) + hex("8210") + std::string(2048, '\1') + hex(last) + hex(tail);
+          for (const Wire wire : {Wire::kGrpcTyped, Wire::kGrpcRaw})
+            EXPECT_EQ(judgement_of(body, wire), judgement_of(hex("7801") + body, wire))
+                << datatype << " " << field << " " << last << " " << tail;
+        }
+      }
+    }
+  }
+}
+
+TEST(CheckReply, NoticesLongTypedContentsInReplyToARawRequest) {
+  const Tensor output{"y", DataType::kInt8, {4096}, std::string(4096, '\1')};
+  const std::string body = *encode_grpc_response({.model = "m", .outputs = {output}}, GrpcForm::kTyped);
+  const Reply reply{.body = body, .response = decode_grpc_response(body)};
+  EXPECT_THAT(broken_rules(reply, Wire::kGrpcTyped), IsEmpty());
+  EXPECT_THAT(broken_rules(reply, Wire::kGrpcRaw), ElementsAre("grpc.raw-reply"));
 }
 
 }  // namespace

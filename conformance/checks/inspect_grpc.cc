@@ -1,7 +1,6 @@
-#include <google/protobuf/io/coded_stream.h>
-
 #include "backends/codecs/grpc_codec.h"
 #include "backends/codecs/grpc_contents.h"
+#include "backends/codecs/grpc_long_arrays.h"
 #include "backends/codecs/grpc_parse.h"
 #include "backends/codecs/grpc_wire.h"
 #include "conformance/checks/inspection.h"
@@ -65,20 +64,16 @@ void inspect_raw(Inspection& inspection, std::string_view bytes, const Tensor& o
 
 // Parsing would copy the raw contents, so this takes off those that end the message, as they usually do.
 std::vector<std::string_view> take_raw_contents(std::string_view& message) {
-  google::protobuf::io::CodedInputStream input(
-      reinterpret_cast<const std::uint8_t*>(std::to_address(message.begin())),
-      static_cast<int>(message.size()));
   std::vector<std::string_view> raw;
   std::size_t kept = 0;
-  while (std::cmp_less(input.CurrentPosition(), message.size())) {
-    const std::uint32_t tag = input.ReadTag();
-    int size = 0;
-    if (tag % 8 != kLengthDelimited || !input.ReadVarintSizeAsInt(&size) || !input.Skip(size)) return {};
-    if (tag / 8 == inference::ModelInferResponse::kRawOutputContentsFieldNumber) {
-      raw.push_back(message.substr(input.CurrentPosition() - size, size));
+  for (std::string_view unread = message; !unread.empty();) {
+    const std::optional<WireField> field = take_field(unread);
+    if (!field) return {};
+    if (field->number == inference::ModelInferResponse::kRawOutputContentsFieldNumber) {
+      raw.push_back(field->value);
     } else {
       raw.clear();
-      kept = input.CurrentPosition();
+      kept = message.size() - unread.size();
     }
   }
   message = message.substr(0, kept);
@@ -87,6 +82,10 @@ std::vector<std::string_view> take_raw_contents(std::string_view& message) {
 
 void inspect_infer(Inspection& inspection) {
   std::string_view body = inspection.reply.body;
+  // If the reply could be decoded, its long arrays are in the right fields and have the right counts.
+  std::optional<AbridgedMessage> abridged;
+  if (inspection.reply.response.ok()) abridged = abridge_infer_message(body);
+  if (abridged) body = abridged->rest;
   std::vector<std::string_view> raw = take_raw_contents(body);
   const auto response = parse_grpc<inference::ModelInferResponse>(body);
   if (!inspection.require("infer.envelope", response.status(), "the reply") ||
@@ -95,8 +94,9 @@ void inspect_infer(Inspection& inspection) {
                           "OK came with no outputs and a parameter 'error'"))
     return;
   raw.insert(raw.begin(), response->raw_output_contents().begin(), response->raw_output_contents().end());
-  const bool typed = std::ranges::any_of(
-      response->outputs(), [](const auto& output) { return typed_element_count(output.contents()) > 0; });
+  const bool typed = abridged || std::ranges::any_of(response->outputs(), [](const auto& output) {
+                       return typed_element_count(output.contents()) > 0;
+                     });
   if (const auto& asked = inspection.reply.asked.inference; asked && asked->raw_contents)
     inspection.require("grpc.raw-reply", !raw.empty() || !typed, "a raw request got typed contents");
   if (!raw.empty() &&
@@ -120,7 +120,10 @@ void inspect_infer(Inspection& inspection) {
       continue;
     }
     const Tensor output{.datatype = *datatype, .shape = shape};
-    if (raw.empty()) {
+    if (abridged && abridged->arrays.contains(i)) {
+      inspection.judgement.applied("tensor.count");
+      inspection.judgement.applied("grpc.typed-field");
+    } else if (raw.empty()) {
       inspect_typed(inspection, message.contents(), output, subject);
     } else {
       inspect_raw(inspection, raw[i], output, subject);

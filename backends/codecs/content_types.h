@@ -46,6 +46,7 @@ class JoinedTensors {
     if (!tensor.packed) return tensor;
     return tensors_.emplace_back(joined(tensor));
   }
+  const Tensor& as_sent(Tensor&& temporary) = delete;
 
  private:
   std::list<Tensor> tensors_;

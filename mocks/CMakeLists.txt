@@ -5,7 +5,7 @@ oipcheck_library(engine
 
 oipcheck_library(repository
   SOURCES ensemble_rules.cc file_versions.cc loose_tensors.cc model_folder.cc model_manager.cc model_sources.cc repository_reader.cc
-          triton_rules.cc
+          sent_config.cc triton_rules.cc
   PUBLIC oipcheck_engine oipcheck_format
   PRIVATE oipcheck_proto)
 

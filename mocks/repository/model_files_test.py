@@ -1,3 +1,4 @@
+import json
 import shutil
 
 from ci.processes import ROOT, oipcheck, run_with_report
@@ -22,6 +23,14 @@ class ModelFiles(MockCase):
         client = self.start("--models", FILES / "linear.onnx")
         metadata = client.call("GET", "/v2/models/linear")[1]
         self.assertEqual(metadata["inputs"], [{"name": "x", "datatype": "FP32", "shape": [-1, 3]}])
+        self.assertEqual(client.infer("linear", X)[1]["outputs"][0]["data"], Y)
+
+    def test_a_sent_config_still_runs_the_file_that_the_folder_names(self):
+        models = self.repository(b"", 'default_model_filename: "own.onnx"')
+        shutil.copy(FILES / "linear.onnx", models / "linear/1/own.onnx")
+        client = self.start("--models", models)
+        sent = json.dumps(client.call("GET", "/v2/models/linear/config")[1])
+        self.assertEqual(client.call("POST", "/v2/repository/models/linear/load", {"parameters": {"config": sent}})[0], 200)
         self.assertEqual(client.infer("linear", X)[1]["outputs"][0]["data"], Y)
 
     def test_a_bad_file_is_named_with_its_cause(self):

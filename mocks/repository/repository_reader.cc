@@ -7,6 +7,7 @@
 #include "backends/tensor/text.h"
 #include "mocks/repository/file_versions.h"
 #include "mocks/repository/loose_tensors.h"
+#include "mocks/repository/sent_config.h"
 #include "mocks/repository/triton_rules.h"
 #include "oip_model_config.pb.h"
 
@@ -27,6 +28,15 @@ std::optional<FieldPositions> read_config(const ModelFolder& folder, const Model
   if (status.ok()) return FieldPositions();
   model.errors.insert({path, {}, status.message()});
   return std::nullopt;
+}
+
+// It is empty if the folder's configuration cannot be read.
+inference::ModelConfig own_config_of(const ModelFolder& folder) {
+  inference::ModelConfig config;
+  ReadModel ignored;
+  if (!read_config(folder, {}, folder.path, config, ignored)) return {};
+  complete_runtime(config, folder);
+  return config;
 }
 
 // A step that keeps state would refuse a request that is in no sequence.
@@ -100,6 +110,12 @@ ReadModel RepositoryReader::read_folder(const ModelFolder& folder, const ModelOv
   if (!positions) return model;
   complete_runtime(config, folder);
   model.runtime = config.backend().empty() ? config.platform() : config.backend();
+  // With files of its own, a sent configuration does not see the repository's folder at all.
+  if (sent.config_json && sent.files.empty()) {
+    for (const ConfigFault& fault : check_files_of_sent_config(config, own_config_of(folder)))
+      model.errors.insert({path, {}, fault.message});
+    if (!model.errors.empty()) return model;
+  }
 
   for (const ConfigFault& warning : drop_repeated_tensors(config))
     model.warnings.insert({path, (*positions)[warning.field], warning.message});

@@ -2,10 +2,11 @@
 
 import base64
 import json
+import shutil
 
-from ci.processes import oipcheck
+from ci.processes import ROOT, oipcheck
 from mocks.base_test import MockCase, tensor
-from mocks.repository.configs_test import config, write_model
+from mocks.repository.configs_test import config, state, write_model
 
 X = tensor([1, 2], datatype="FP32", shape=[1, 2])
 ENSEMBLE = """
@@ -161,6 +162,43 @@ class RepositoryTest(MockCase):
         file = {"file:../planted": base64.b64encode(b"x").decode()}
         self.assert_refused(self.control("m", "load", config=json.dumps(sent), **file), 400, "folder")
         self.assertEqual(self.ready(), ["m"])
+
+    def test_a_sent_config_uses_a_file_only_as_the_folders_own_does(self):
+        own = state('name: "s" data_type: TYPE_FP32 dims: 2 data_file: "zeros"')
+        folder = self.add("m", own.replace('name: "y"', 'name: "y" label_filename: "labels"'))
+        (folder / "initial_state").mkdir()
+        for name in ("labels", "1/model.py", "initial_state/zeros", "initial_state/private"):
+            (folder / name).write_text("8 bytes\n")
+        self.serve()
+        shown = json.dumps(self.api.call("GET", "/v2/models/m/config")[1] | {"max_batch_size": 2})
+        self.assertEqual(self.control("m", "load", config=shown)[0], 200)
+
+        for name in ("1/model.py", "config.pbtxt", "initial_state/zeros", "absent"):
+            sent = shown.replace('"labels"', f'"{name}"')
+            self.assert_refused(self.control("m", "load", config=sent), 400, f"has no label_filename '{name}'")
+        sent = shown.replace('"zeros"', '"private"')
+        self.assert_refused(self.control("m", "load", config=sent), 400, "has no data_file 'private'")
+        warmup = {"batch_size": 1, "inputs": {"x": {"data_type": "TYPE_FP32", "dims": [2], "input_data_file": "f"}}}
+        sent = json.dumps(json.loads(shown) | {"model_warmup": [warmup]})
+        self.assert_refused(self.control("m", "load", config=sent), 400, "has no input_data_file 'f'")
+
+    def test_a_sent_config_cannot_choose_another_file_as_the_model(self):
+        folder = self.add("m", config())
+        shutil.copy(ROOT / "fixtures/models/files/linear.onnx", folder / "1/private.onnx")
+        shutil.copy(ROOT / "fixtures/models/files/letters.model", folder / "1/private.model")
+        self.serve()
+        for sent in ({"backend": "onnxruntime", "default_model_filename": "private.onnx"}, {"backend": "tokenizer"}):
+            self.assert_refused(self.control("m", "load", config=json.dumps(sent)), 400, "can run only the file")
+
+    def test_a_sent_config_may_name_a_file_that_is_sent_with_it(self):
+        self.add("m", config().replace("python", "identity"))
+        self.serve()
+        sent = self.api.call("GET", "/v2/models/m/config")[1]
+        sent["output"][0]["label_filename"] = "mine"
+        files = {"file:1/model": "", "file:mine": base64.b64encode(b"cat\ndog").decode()}
+        self.assertEqual(self.control("m", "load", config=json.dumps(sent), **files)[0], 200)
+        _, reply = self.api.infer("m", X, outputs=[{"name": "y", "parameters": {"classification": 1}}])
+        self.assertEqual(reply["outputs"][0]["data"], ["2.000000:1:dog"])
 
     def test_stubs_answer_for_a_model_of_the_repository(self):
         self.add("m", config())

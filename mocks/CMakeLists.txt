@@ -22,8 +22,8 @@ oipcheck_library(habits
   PRIVATE oipcheck_proto)
 
 oipcheck_library(rest
-  SOURCES client_connection.cc compression.cc connection_threads.cc http_listener.cc journal_routes.cc
-          rest_routes.cc rest_server.cc tls_context.cc
+  SOURCES client_connection.cc compression.cc connection_threads.cc http_library.cc http_listener.cc
+          journal_routes.cc request_head.cc rest_routes.cc rest_server.cc tls_context.cc
   PUBLIC oipcheck_service
   PRIVATE OpenSSL::SSL PkgConfig::httplib ZLIB::ZLIB)
 target_compile_definitions(oipcheck_rest PRIVATE ZLIB_CONST)
@@ -50,13 +50,20 @@ set_target_properties(oipcheck_mock PROPERTIES
   INTERFACE_INCLUDE_DIRECTORIES $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 
 oipcheck_unit_tests(mocks_test SOURCES engine/engine_test.cc LIBRARIES oipcheck_engine oipcheck_runtimes)
+oipcheck_unit_tests(rest_test SOURCES rest/request_head_test.cc LIBRARIES oipcheck_rest)
 oipcheck_unit_tests(mock_server_test SOURCES host/mock_server_test.cc LIBRARIES oipcheck::mock CURL::libcurl)
 oipcheck_python_tests(
   mocks/mock_test.py mocks/habits/client_faults_test.py mocks/repository/configs_test.py
-  mocks/repository/repository_test.py mocks/service/journal_test.py mocks/service/limits_test.py)
+  mocks/repository/repository_test.py mocks/rest/connections_test.py mocks/service/journal_test.py mocks/service/limits_test.py)
 
 if(oipcheck_has_onnx)
   oipcheck_python_tests(mocks/repository/model_files_test.py)
+endif()
+
+if(OIPCHECK_SANITIZE MATCHES fuzzer)
+  add_executable(request_head_fuzz rest/request_head_fuzz.cc rest/request_head.cc)
+  oipcheck_configure(request_head_fuzz)
+  target_link_libraries(request_head_fuzz PRIVATE oipcheck_tensor -fsanitize=fuzzer)
 endif()
 
 if(OIPCHECK_BUILD_TESTS)

@@ -2,7 +2,10 @@
 
 import http.client
 import json
+import struct
+import subprocess
 import tempfile
+import time
 import unittest
 from pathlib import Path
 
@@ -18,6 +21,11 @@ def tensor(values, name="x", datatype="INT32", shape=None):
 
 def request_body(values):
     return json.dumps({"inputs": [tensor(values)]}).encode()
+
+
+def protobuf_field(number, contents):
+    """A field of under 128 bytes that is text, bytes or a message."""
+    return bytes([number << 3 | 2, len(contents)]) + contents
 
 
 class Client:
@@ -69,6 +77,26 @@ class MockCase(unittest.TestCase):
         client = Client(self.server.rest)
         self.addCleanup(client.connection.close)
         return client
+
+    def start_grpc_infer(self, model, *curl_flags, method="ModelInfer"):
+        """Has curl send x, an INT32 [1]. The process prints the reply's headers and trailers."""
+        x = protobuf_field(1, b"x") + protobuf_field(2, b"INT32") + protobuf_field(3, b"\1")
+        message = protobuf_field(1, model.encode()) + protobuf_field(5, x) + protobuf_field(7, struct.pack("<i", 1))
+        body = self.write("grpc-body", struct.pack(">BI", 0, len(message)) + message)
+        command = ["curl", "--silent", "--noproxy", "*", "--http2-prior-knowledge", "--data-binary", f"@{body}"]
+        command += ["-H", "content-type: application/grpc", "-H", "te: trailers", *curl_flags]
+        command += ["--dump-header", "-", "--output", self.folder / "grpc-reply"]
+        command += [f"http://{self.server.grpc}/inference.GRPCInferenceService/{method}"]
+        process = self.enterContext(subprocess.Popen(command, stdout=subprocess.PIPE, text=True))
+        self.addCleanup(process.kill)
+        return process
+
+    def poll_until(self, condition):
+        """For what the mock shows only when it is asked."""
+        deadline = time.monotonic() + DEADLINE_SECONDS
+        while not condition():
+            self.assertLess(time.monotonic(), deadline, "the condition never came true")
+            time.sleep(0.01)
 
     def await_arrivals(self, count):
         """The journal is the one sign that a request has come, and can only be polled."""

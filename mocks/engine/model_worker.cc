@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "mocks/engine/execution.h"
+#include "mocks/engine/start_thread.h"
 
 namespace oipcheck {
 
@@ -30,7 +31,9 @@ ModelWorker::~ModelWorker() {
 Status ModelWorker::enqueue(Job& job) {
   {
     const std::scoped_lock lock(mutex_);
-    if (!thread_.joinable()) thread_ = std::thread(&ModelWorker::work, this);
+    if (!thread_.joinable()) {
+      OIP_ASSIGN(thread_, start_thread([this] { work(); }));
+    }
     if (waiting_count_ >= max_waiting_)
       return unavailable("the model already has the limit of {} waiting requests", max_waiting_);
     job.arrival = clock_.now();

@@ -18,6 +18,9 @@ struct ServerTls {
 
 inline constexpr std::size_t kDefaultMaxConnections = 900;
 
+// The limit on all of a request's headers or gRPC metadata. Each counts as the line "name: value\r\n".
+inline constexpr std::size_t kMaxRequestHeaderBytes = std::size_t{64} << 10;
+
 struct ListenOptions {
   std::string host = "127.0.0.1";
   int port = 0;  // Zero takes any free port.

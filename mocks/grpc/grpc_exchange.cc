@@ -2,6 +2,7 @@
 
 #include "backends/codecs/grpc_buffer.h"
 #include "backends/tensor/text.h"
+#include "mocks/engine/server.h"
 
 namespace oipcheck {
 namespace {
@@ -18,10 +19,29 @@ std::size_t weight_of(const std::optional<GrpcAnswer>& answer) {
   return kOutgoingOverheadBytes + (answer ? answer->bytes.size() : 0);
 }
 
+std::size_t size_as_header_lines(const Headers& headers) {
+  constexpr std::string_view kPunctuation = ": \r\n";
+  std::size_t size = 0;
+  for (const auto& [name, value] : headers) size += name.size() + value.size() + kPunctuation.size();
+  return size;
+}
+
 }  // namespace
 
 void GrpcExchange::await_client(grpc::AsyncGenericService& service, Continuation then) {
-  service.RequestCall(&context_, &stream_, &queue_, &queue_, tag_for(std::move(then)));
+  void* const end_tag = tag_for([self = shared_from_this()](bool /*succeeded*/) { self->on_call_ended(); });
+  context_.AsyncNotifyWhenDone(end_tag);
+  void* const start_tag = tag_for([end_tag, then = std::move(then)](bool came) {
+    // gRPC never returns the tag for the end of a call that has not begun.
+    if (!came) delete static_cast<Continuation*>(end_tag);
+    then(came);
+  });
+  service.RequestCall(&context_, &stream_, &queue_, &queue_, start_tag);
+}
+
+// A delayed reply would keep the call of a client that has left open, and counted against the limit.
+void GrpcExchange::on_call_ended() {
+  if (context_.IsCancelled()) hurry();
 }
 
 Headers GrpcExchange::metadata() const {
@@ -32,16 +52,22 @@ Headers GrpcExchange::metadata() const {
 }
 
 void GrpcExchange::serve(Service& service) {
+  Headers headers = metadata();
+  if (size_as_header_lines(headers) > kMaxRequestHeaderBytes) {
+    refuse(grpc::RESOURCE_EXHAUSTED,
+           fmt::format("the metadata is larger than the limit of {} bytes", kMaxRequestHeaderBytes));
+    return;
+  }
   const auto self = shared_from_this();
   if (is_streaming_method(context_.method())) {
     read_stream(std::make_shared<InferStream>(
-        service, metadata(), [self](GrpcAnswer answer) { self->send(std::move(answer), false); },
+        service, std::move(headers), [self](GrpcAnswer answer) { self->send(std::move(answer), false); },
         [self] { self->send(std::nullopt, true); }));
     return;
   }
-  read([self, &service](std::optional<std::string_view> message) {
+  read([self, &service, headers = std::move(headers)](std::optional<std::string_view> message) {
     if (!message) return self->refuse(grpc::INVALID_ARGUMENT, "the call has no message");
-    call_grpc_method(service, self->context_.method(), *message, self->metadata(),
+    call_grpc_method(service, self->context_.method(), *message, headers,
                      [self](GrpcAnswer answer) { self->send(std::move(answer), true); });
   });
 }
@@ -52,9 +78,14 @@ void GrpcExchange::read(std::function<void(std::optional<std::string_view>)> tak
     succeeded = succeeded && (self->incoming_.TrySingleSlice(&message).ok() ||
                               self->incoming_.DumpToSingleSlice(&message).ok());
     release_grpc_buffer(self->incoming_);
-    take(succeeded
-             ? std::optional(std::string_view(reinterpret_cast<const char*>(message.begin()), message.size()))
-             : std::nullopt);
+    std::optional<std::string_view> bytes;
+    if (succeeded) bytes.emplace(reinterpret_cast<const char*>(message.begin()), message.size());
+    try {
+      take(bytes);
+    } catch (const std::exception&) {
+      // The system may have had no memory or no thread for it. The other calls go on.
+      self->refuse(grpc::INTERNAL, "the server failed while handling the request");
+    }
   }));
 }
 

@@ -39,6 +39,8 @@ class GrpcExchange : public std::enable_shared_from_this<GrpcExchange> {
   void read_stream(const std::shared_ptr<InferStream>& stream);
   void send(std::optional<GrpcAnswer> answer, bool last);
 
+  void on_call_ended();
+
   // These need the lock.
   void write_next();
   void write(Outgoing outgoing);

@@ -6,6 +6,7 @@
 #include <set>
 #include <thread>
 
+#include "mocks/engine/start_thread.h"
 #include "mocks/grpc/grpc_exchange.h"
 
 namespace oipcheck {
@@ -13,6 +14,8 @@ namespace {
 
 constexpr auto kShutdownGrace = std::chrono::milliseconds(500);
 constexpr std::size_t kMaxOpenCalls = 20'000;
+// Past its own limit gRPC resets the stream, so that limit lies well beyond the one that we explain.
+constexpr int kMaxTransportMetadataBytes = 1 << 20;
 
 std::shared_ptr<grpc::ServerCredentials> credentials_for(const ServerTls& tls) {
   if (!tls.enabled()) return grpc::InsecureServerCredentials();
@@ -40,18 +43,23 @@ class GrpcServer final : public Server {
     on_last_exchange_.wait(lock, [this] { return exchanges_.empty(); });
     lock.unlock();
     queue_->Shutdown();
-    if (poller_.joinable()) poller_.join();
+    if (poller_.joinable()) {
+      poller_.join();
+    } else {
+      poll();
+    }
   }
 
   Status start() {
     grpc::ServerBuilder builder;
     builder.AddListeningPort(options_.address_with(options_.port), credentials_for(options_.tls), &port_);
     builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+    builder.AddChannelArgument(GRPC_ARG_MAX_METADATA_SIZE, kMaxTransportMetadataBytes);
     builder.SetMaxReceiveMessageSize(static_cast<int>(options_.max_request_bytes));
     builder.RegisterAsyncGenericService(&generic_);
     queue_ = builder.AddCompletionQueue();
     server_ = builder.BuildAndStart();
-    poller_ = std::thread(&GrpcServer::poll, this);
+    OIP_ASSIGN(poller_, start_thread([this] { poll(); }));
     if (!server_)
       return unavailable("cannot serve gRPC on {}: the address is in use or not this machine's",
                          options_.address_with(options_.port));
@@ -73,10 +81,12 @@ class GrpcServer final : public Server {
     lock.unlock();
     exchange->await_client(generic_, [this, exchange](bool came) {
       if (!came) return;
-      await_client() <= kMaxOpenCalls
-          ? exchange->serve(service_)
-          : exchange->refuse(grpc::RESOURCE_EXHAUSTED,
-                             fmt::format("the server already has the limit of {} open calls", kMaxOpenCalls));
+      if (await_client() <= kMaxOpenCalls) {
+        exchange->serve(service_);
+      } else {
+        exchange->refuse(grpc::RESOURCE_EXHAUSTED,
+                         fmt::format("the server already has the limit of {} open calls", kMaxOpenCalls));
+      }
     });
     return open;
   }

@@ -1,11 +1,13 @@
 #include "mocks/rest/client_connection.h"
 
 #include <poll.h>
+#include <sys/socket.h>
 
 namespace oipcheck {
 namespace {
 
-constexpr std::size_t kMaxHeadBytes = std::size_t{64} << 10;
+constexpr std::string_view kStartOfEveryReply = "HTTP/1.1 ";
+constexpr Duration kMaxLinger = std::chrono::seconds(1);
 // A reply up to this size goes out in one piece with its head.
 constexpr std::size_t kMaxGatheredBytes = std::size_t{32} << 10;
 constexpr std::size_t kSlowPieces = 10;
@@ -25,69 +27,100 @@ BIO* chain_for(int socket, SSL_CTX* tls) {
 
 }  // namespace
 
-ClientConnection::ClientConnection(int socket, SSL_CTX* tls, std::chrono::seconds patience)
-    : socket_(socket), io_(chain_for(socket, tls), BIO_free_all) {
-  for (const int name : {SO_RCVTIMEO, SO_SNDTIMEO}) set_option(socket, name, timeval{patience.count(), 0});
+ClientConnection::ClientConnection(int socket, SSL_CTX* tls, Duration patience)
+    : socket_(socket), patience_(patience), io_(chain_for(socket, tls), BIO_free_all) {
+  const auto seconds = std::chrono::floor<std::chrono::seconds>(patience);
+  const timeval timeout{seconds.count(), (patience - seconds).count()};
+  for (const int name : {SO_RCVTIMEO, SO_SNDTIMEO}) set_option(socket, name, timeout);
 }
 
-bool ClientConnection::await_request() {
-  head_bytes_left_ = kMaxHeadBytes;
-  return io_ && (!unread_.empty() || fill());
+bool ClientConnection::read_head(RequestHeadParser& parser) {
+  while (!parser.done()) {
+    if (unread_.empty() && !fill()) return false;
+    unread_.remove_prefix(parser.feed(unread_));
+  }
+  return true;
+}
+
+std::size_t ClientConnection::read(char* data, std::size_t size) {
+  if (unread_.empty() && !fill()) return 0;
+  const std::size_t count = unread_.copy(data, size);
+  unread_.remove_prefix(count);
+  return count;
 }
 
 bool ClientConnection::fill() {
+  // The client may be waiting for a "100 Continue" that is in the outbox.
+  if (!io_ || !send(std::exchange(outbox_, {}))) return false;
   std::size_t count = 0;
-  // What waits is a "100 Continue".
-  if (!send(std::exchange(outbox_, {})) || BIO_read_ex(io_.get(), inbox_.data(), inbox_.size(), &count) != 1)
-    return false;
+  if (BIO_read_ex(io_.get(), inbox_.data(), inbox_.size(), &count) != 1) return false;
   unread_ = {inbox_.data(), count};
   return true;
 }
 
-ssize_t ClientConnection::read(char* data, std::size_t size) {
-  if (head_bytes_left_ == 0 || (unread_.empty() && !fill())) return -1;
-  const std::size_t count = unread_.copy(data, std::min(size, head_bytes_left_.value_or(size)));
-  unread_.remove_prefix(count);
-  if (head_bytes_left_) *head_bytes_left_ -= count;
-  return static_cast<ssize_t>(count);
+// A client that has closed its socket looks like one that has only finished sending, as `nc -N` does, until
+// it is sent something. So it is sent the bytes that every reply starts with, and a closed socket resets.
+bool ClientConnection::client_has_left() {
+  if (!await(POLLRDHUP, Duration(0))) return false;
+  if (bytes_sent_ahead_ == 0) {
+    if (!send(std::exchange(outbox_, {})) || !send(kStartOfEveryReply)) return true;
+    bytes_sent_ahead_ = kStartOfEveryReply.size();
+  }
+  return await(POLLHUP, Duration(0));
 }
 
-ssize_t ClientConnection::write(const char* data, std::size_t size) {
-  if (size <= kMaxGatheredBytes || delivery_ != Delivery()) {
-    outbox_.append(data, size);
-  } else if (!send(std::exchange(outbox_, {})) || !send({data, size})) {
-    return -1;
+bool ClientConnection::write(std::string_view bytes) {
+  if (bytes.size() <= kMaxGatheredBytes || delivery_ != Delivery()) {
+    outbox_ += bytes;
+    return true;
   }
-  return static_cast<ssize_t>(size);
+  return send(std::exchange(outbox_, {})) && send(bytes);
 }
 
 bool ClientConnection::send(std::string_view bytes) {
-  for (std::size_t count = 0; !bytes.empty(); bytes.remove_prefix(count)) {
+  const std::size_t already_sent = std::min(bytes_sent_ahead_, bytes.size());
+  bytes_sent_ahead_ -= already_sent;
+  bytes.remove_prefix(already_sent);
+  while (!bytes.empty()) {
+    std::size_t count = 0;
     if (BIO_write_ex(io_.get(), bytes.data(), bytes.size(), &count) != 1) return false;
+    bytes.remove_prefix(count);
   }
   return true;
 }
 
-// False if the connection ends meanwhile.
-bool ClientConnection::pause(Duration time) const {
+// Whether one of these events of poll(), or an error, comes within the time.
+bool ClientConnection::await(int events, Duration time) const {
   const auto seconds = std::chrono::floor<std::chrono::seconds>(time);
   const timespec timeout{seconds.count(), std::chrono::nanoseconds(time - seconds).count()};
-  pollfd watched{socket_, POLLRDHUP};
-  return time == Duration(0) || ppoll(&watched, 1, &timeout, nullptr) <= 0;
+  pollfd watched{socket_, static_cast<short>(events)};
+  return ppoll(&watched, 1, &timeout, nullptr) > 0;
 }
+
+// False if the connection ends meanwhile.
+bool ClientConnection::pause(Duration time) const { return time == Duration(0) || !await(POLLRDHUP, time); }
 
 bool ClientConnection::finish_reply() {
   const bool sent = deliver(std::exchange(outbox_, {}));
   delivery_ = {};
-  // A head that was never read to its end leaves no way to find the next request.
-  return sent && !head_bytes_left_;
+  return sent;
+}
+
+void ClientConnection::linger() {
+  shutdown(socket_, SHUT_WR);
+  const auto end = std::chrono::steady_clock::now() + std::min(patience_, kMaxLinger);
+  while (true) {
+    const auto left = std::chrono::duration_cast<Duration>(end - std::chrono::steady_clock::now());
+    if (left <= Duration(0) || !await(POLLIN, left)) return;
+    if (recv(socket_, inbox_.data(), inbox_.size(), 0) <= 0) return;
+  }
 }
 
 bool ClientConnection::deliver(std::string_view reply) {
   if (delivery_ == Delivery()) return send(reply);
   if (!pause(delivery_.delay)) return false;
   if (delivery_.mishap == Delivery::Mishap::kReset) {
-    set_option(socket_, SO_LINGER, linger{1, 0});
+    set_option(socket_, SO_LINGER, ::linger{1, 0});
     return false;
   }
   constexpr std::string_view kEndOfHead = "\r\n\r\n";

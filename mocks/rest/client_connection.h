@@ -1,47 +1,52 @@
+// One REST client's socket, with TLS or without. It buffers both ways, notices that the client has left,
+// and delivers a reply late or broken on request. Use it from one thread. The caller closes the socket.
 #pragma once
 
-#include <httplib.h>
+#include <array>
 
+#include "mocks/rest/request_head.h"
 #include "mocks/rest/tls_context.h"
 #include "mocks/service/habit.h"
 
 namespace oipcheck {
 
-// One client's socket, as cpp-httplib reads and writes it. The library's own cannot stay open cheaply while
-// idle, be stopped, bound a request's head or misbehave. The caller closes the socket.
-class ClientConnection final : public httplib::Stream {
+class ClientConnection {
  public:
-  ClientConnection(int socket, SSL_CTX* tls, std::chrono::seconds patience);
+  // A read or a write fails once it has waited for `patience`.
+  ClientConnection(int socket, SSL_CTX* tls, Duration patience);
 
-  // False once the client has left, or has been silent for too long.
-  bool await_request();
-  void end_of_head() { head_bytes_left_.reset(); }
+  // Feeds the parser until it is done. False if the client leaves or falls silent before that.
+  bool read_head(RequestHeadParser& parser);
+  // Returns how many bytes it has read, which is zero only if no more will come.
+  std::size_t read(char* data, std::size_t size);
+
+  // Call it only between the end of a request and the first write() of its reply.
+  bool client_has_left();
 
   // Call it before the reply is written.
   void deliver_with(const Delivery& delivery) { delivery_ = delivery; }
-  // False if the connection is of no further use.
+  // These two return false if the connection is of no further use.
+  bool write(std::string_view bytes);
   bool finish_reply();
 
-  bool is_readable() const override { return true; }
-  bool is_writable() const override { return true; }
-  ssize_t read(char* data, std::size_t size) override;
-  ssize_t write(const char* data, std::size_t size) override;
-  void get_remote_ip_and_port(std::string& /*ip*/, int& /*port*/) const override {}
-  void get_local_ip_and_port(std::string& /*ip*/, int& /*port*/) const override {}
-  socket_t socket() const override { return socket_; }
+  // Drops what the client still sends, for a moment. To close a socket with unread bytes resets the
+  // connection, and the client may then never see the reply.
+  void linger();
 
  private:
   bool fill();
   bool send(std::string_view bytes);
+  bool await(int events, Duration time) const;
   bool pause(Duration time) const;
   bool deliver(std::string_view reply);
 
   int socket_;
+  Duration patience_;
   std::unique_ptr<BIO, decltype(&BIO_free_all)> io_;
   std::array<char, std::size_t{16} << 10> inbox_{};
   std::string_view unread_;
-  std::optional<std::size_t> head_bytes_left_;
   std::string outbox_;
+  std::size_t bytes_sent_ahead_ = 0;  // So much of the next reply has gone out in client_has_left().
   Delivery delivery_;
 };
 

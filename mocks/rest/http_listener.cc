@@ -1,7 +1,8 @@
 #include "mocks/rest/http_listener.h"
 
-#include "backends/system/descriptor.h"
-#include "mocks/rest/connection_threads.h"
+#include <sys/socket.h>
+
+#include "mocks/engine/start_thread.h"
 #include "mocks/service/service.h"
 
 namespace oipcheck {
@@ -9,156 +10,145 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr int kListenBacklog = 1024;
 constexpr auto kPatience = 300s;
 constexpr auto kShutdownGrace = 500ms;
-// These tell connections that are past the limit so, and wait only briefly for their requests.
-constexpr std::size_t kSpareThreads = 16;
-constexpr auto kSparePatience = 1s;
+constexpr auto kAcceptRetryPause = 10ms;
 
-// The library's handlers are given nothing of the connection, whose thread they run on.
-struct OpenCall {
-  ClientConnection& connection;
-  bool one_too_many;
-  bool keep_open = !one_too_many;
-  std::string method;
-  Headers headers;
-};
-thread_local OpenCall* current = nullptr;
-
-class TaskQueue final : public httplib::TaskQueue {
- public:
-  explicit TaskQueue(std::size_t max_threads) : threads_(max_threads) {}
-
-  void enqueue(std::function<void()> task) override { threads_.run(std::move(task)); }
-  void shutdown() override { threads_.join(); }
-
- private:
-  ConnectionThreads threads_;
-};
-
-// Sends every request to the one handler, which reads its body whatever the method or path, and hides
-// the headers that would make cpp-httplib parse a form, cut the reply, compress it or wait for a body.
-void normalize(httplib::Request& request) {
-  current->connection.end_of_head();
-  for (const char* added : {"REMOTE_ADDR", "REMOTE_PORT", "LOCAL_ADDR", "LOCAL_PORT"})
-    request.headers.erase(added);
-  current->method = request.method;
-  current->headers.assign(request.headers.begin(), request.headers.end());
-  for (const char* header : {"Content-Type", "Accept-Encoding"}) request.headers.erase(header);
-  request.ranges.clear();
-  if (!request.has_header("Content-Length") && !request.has_header("Transfer-Encoding"))
-    request.set_header("Content-Length", "0");
-  if (request.method != "HEAD") request.method = "POST";
-  request.path = "/";
-}
-
-void send(RestAnswer answer, httplib::Response& response) {
-  response.status = answer.status;
-  for (const auto& [name, value] : answer.headers) response.set_header(name, value);
-  if (!response.has_header("Content-Type"))
-    response.set_header("Content-Type", std::string(answer.body.content_type()));
-  if (answer.body.json_length)
-    response.set_header(std::string(kJsonLengthHeader), std::to_string(*answer.body.json_length));
-  response.body = std::move(answer.body.bytes);
-  current->connection.deliver_with(answer.delivery);
-}
+// A connection that is turned away has a second from its arrival to send its request, so that silent ones
+// do not each hold up the next for that long.
+constexpr std::size_t kMaxRefusingThreads = 16;
+constexpr Duration kRefusalPatience = 1s;
+constexpr Duration kLeastRefusalPatience = 10ms;
 
 }  // namespace
 
 HttpListener::HttpListener(ListenOptions options, Handler handler)
-    : options_(std::move(options)), handler_(std::move(handler)) {
-  set_tcp_nodelay(true);
-  set_keep_alive_timeout(kPatience.count());
-  set_keep_alive_max_count(std::numeric_limits<std::int32_t>::max());
-  new_task_queue = [this] { return new TaskQueue(options_.max_connections + kSpareThreads); };
-  // The default adds SO_REUSEPORT, under which a second server would silently share the port.
-  set_socket_options([](socket_t socket) {
-    const int on = 1;
-    setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
-  });
-  add_handlers();
-}
+    : options_(std::move(options)), handler_(std::move(handler)), library_(kPatience) {}
 
-// A reply that is under way gets a moment to leave.
 HttpListener::~HttpListener() {
-  stop();
+  if (!acceptor_.joinable()) return;
   std::unique_lock lock(mutex_);
   stopping_ = true;
-  for (const int socket : sockets_) shutdown(socket, SHUT_RD);
-  on_last_socket_.wait_for(lock, kShutdownGrace, [this] { return sockets_.empty(); });
-  for (const int socket : sockets_) shutdown(socket, SHUT_RDWR);
   lock.unlock();
-  if (thread_.joinable()) thread_.join();
+  shutdown(listening_.socket.get(), SHUT_RDWR);
+  acceptor_.join();
+
+  lock.lock();
+  for (const auto& [socket, open] : sockets_) shutdown(socket, SHUT_RD);
+  on_close_.wait_for(lock, kShutdownGrace, [this] { return sockets_.empty(); });
+  for (const auto& [socket, open] : sockets_) shutdown(socket, SHUT_RDWR);
 }
 
 Status HttpListener::start() {
   OIP_ASSIGN(tls_, make_tls_context(options_.tls));
-  errno = EADDRNOTAVAIL;  // Stands if the host does not resolve.
-  port_ = options_.port == 0 ? bind_to_any_port(options_.host) : options_.port;
-  const bool bound = options_.port == 0 ? port_ > 0 : bind_to_port(options_.host, port_);
-  // The library's own backlog is 5.
-  if (!bound || ::listen(svr_sock_, kListenBacklog) != 0)
-    return unavailable("cannot serve REST on {}: {}", options_.address_with(options_.port),
-                       last_system_error());
-  thread_ = std::thread([this] { listen_after_bind(); });
-  // A stop() before this point would be lost, and the library has no event for it.
-  while (!is_running()) std::this_thread::yield();
+  OIP_ASSIGN(listening_, library_.listen(options_));
+  OIP_TRY(refusing_.start_reserve());
+  OIP_ASSIGN(acceptor_, start_thread([this] { accept_connections(); }));
   return {};
 }
 
-void HttpListener::add_handlers() {
-  using httplib::Request;
-  using httplib::Response;
-  const auto handle = [this](const Request& request, Response& response, const BodyReader& read_body) {
-    send(current->one_too_many
-             ? rest_error(503, fmt::format("the server already has the limit of {} connections",
-                                           options_.max_connections))
-             : handler_({current->method, request.target, std::move(current->headers)}, read_body,
-                        current->keep_open),
-         response);
-    // The library then says so in the reply.
-    if (!current->keep_open) const_cast<Request&>(request).headers = {{"Connection", "close"}};
+void HttpListener::accept_connections() {
+  while (true) {
+    Descriptor socket(accept4(listening_.socket.get(), nullptr, nullptr, SOCK_CLOEXEC));
+    const int number = socket.get();
+    if (number < 0) {
+      // The process may be out of descriptors until a connection closes.
+      std::unique_lock lock(mutex_);
+      if (on_close_.wait_for(lock, kAcceptRetryPause, [this] { return stopping_; })) return;
+      continue;
+    }
+    try {
+      admit(std::move(socket));
+    } catch (const std::bad_alloc&) {
+      close_socket(number);
+    }
+  }
+}
+
+void HttpListener::admit(Descriptor socket) {
+  const int number = socket.get();
+  const std::scoped_lock lock(mutex_);
+  OpenSocket& open = sockets_[number];
+  open.descriptor = std::move(socket);
+
+  Status status;
+  if (served_count_ < options_.max_connections) {
+    status = serving_.run(closing_after(number, [this, number] { serve(number); }));
+  } else {
+    status = unavailable("the server already has the limit of {} connections", options_.max_connections);
+  }
+  if (status.ok()) {
+    open.served = true;
+    ++served_count_;
+    return;
+  }
+  const HttpRefusal refusal{503, status.message()};
+  const auto arrival = std::chrono::steady_clock::now();
+  refusing_.queue(closing_after(number, [=, this] { turn_away(number, refusal, arrival); }),
+                  kMaxRefusingThreads);
+}
+
+ConnectionThreads::Task HttpListener::closing_after(int socket, std::function<void()> work) {
+  return [this, socket, work = std::move(work)] {
+    try {
+      work();
+    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): there is no memory for a reply.
+    }
+    close_socket(socket);
   };
-  Post("/", [handle](const Request& request, Response& response, const httplib::ContentReader& reader) {
-    handle(request, response, [&](const httplib::ContentReceiver& take) { return reader(take); });
-  });
-  Get("/", [handle](const Request& request, Response& response) {
-    handle(request, response, [](const auto& /*take*/) { return true; });
-  });
-  set_exception_handler([](const Request&, Response& response, const std::exception_ptr&) {
-    send(rest_error(500, "the server failed while handling the request"), response);
-  });
-  set_error_handler([](const Request&, Response& response) {
-    if (response.body.empty())
-      send(rest_error(response.status, "the request line or a header is malformed or too long"), response);
-  });
 }
 
-bool HttpListener::process_and_close_socket(socket_t socket) {
-  std::unique_lock lock(mutex_);
-  if (!stopping_) {
-    sockets_.insert(socket);
-    const bool one_too_many = sockets_.size() > options_.max_connections;
-    lock.unlock();
-    serve(socket, one_too_many);
-    lock.lock();
-    sockets_.erase(socket);
-    if (sockets_.empty()) on_last_socket_.notify_all();
-  }
-  return close(socket) == 0;
+void HttpListener::close_socket(int socket) {
+  const std::scoped_lock lock(mutex_);
+  const auto closed = sockets_.extract(socket);
+  if (closed && closed.mapped().served) --served_count_;
+  on_close_.notify_all();
 }
 
-void HttpListener::serve(int socket, bool one_too_many) {
-  ClientConnection connection(socket, tls_.get(), one_too_many ? kSparePatience : kPatience);
-  for (bool open = true; open && connection.await_request();) {
-    OpenCall exchange{connection, one_too_many};
-    current = &exchange;
-    bool client_closes = false;
-    const bool handled = process_request(connection, false, client_closes, normalize);
-    open = connection.finish_reply() && handled && exchange.keep_open && !client_closes;
-    current = nullptr;
+void HttpListener::serve(int socket) {
+  ClientConnection connection(socket, tls_.get(), kPatience);
+  while (true) {
+    RequestHeadParser parser;
+    if (!connection.read_head(parser)) return;
+    if (parser.refusal()) {
+      refuse(connection, parser.head(), *parser.refusal());
+      return;
+    }
+    if (!answer(connection, parser.head())) return;
   }
+}
+
+void HttpListener::turn_away(int socket, const HttpRefusal& refusal,
+                             std::chrono::steady_clock::time_point arrival) {
+  const auto waited = std::chrono::duration_cast<Duration>(std::chrono::steady_clock::now() - arrival);
+  ClientConnection connection(socket, tls_.get(), std::max(kRefusalPatience - waited, kLeastRefusalPatience));
+  RequestHeadParser parser;
+  if (connection.read_head(parser)) refuse(connection, parser.head(), refusal);
+}
+
+// Returns whether another request may follow.
+bool HttpListener::answer(ClientConnection& connection, RequestHead& head) {
+  bool body_is_unread = false;
+  const bool keep_open = library_.serve(connection, head, [&](const BodyReader& read_body, bool& open) {
+    RestCall call{.method = head.method,
+                  .target = head.target,
+                  .headers = std::move(head.headers),
+                  .client_has_left = [&] { return connection.client_has_left(); }};
+    RestAnswer answer = handler_(std::move(call), read_body, open);
+    body_is_unread = !open;
+    return answer;
+  });
+  if (!connection.finish_reply()) return false;
+  if (body_is_unread) connection.linger();
+  return keep_open;
+}
+
+// The connection is of no use afterwards, since the request's body has not been read.
+void HttpListener::refuse(ClientConnection& connection, const RequestHead& head, const HttpRefusal& refusal) {
+  library_.serve(connection, {.method = head.method}, [&](const BodyReader& /*read_body*/, bool& /*open*/) {
+    return rest_error(refusal.status, refusal.message);
+  });
+  if (connection.finish_reply()) connection.linger();
 }
 
 }  // namespace oipcheck

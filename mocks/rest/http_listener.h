@@ -1,42 +1,60 @@
+// The REST port: it accepts connections, gives each a thread, and passes their requests to a handler. A
+// connection that is past the limit, or for which no thread starts, gets a 503. The REST server owns it.
 #pragma once
 
-#include <condition_variable>
-#include <set>
-#include <thread>
+#include <map>
 
-#include "mocks/rest/client_connection.h"
+#include "mocks/rest/connection_threads.h"
+#include "mocks/rest/http_library.h"
 
 namespace oipcheck {
 
-// cpp-httplib's server, with our own connections and none of its routing.
-class HttpListener final : private httplib::Server {
+class HttpListener {
  public:
-  // Reads the request's body; false if that is cut off or `take` has returned false.
-  using BodyReader = std::function<bool(const httplib::ContentReceiver& take)>;
-  // The call has no body yet. Clearing `keep_open` closes the connection after the answer.
+  // It is called from each connection's thread. The call has no body yet. Clearing `keep_open` closes the
+  // connection after the answer.
   using Handler = std::function<RestAnswer(RestCall call, const BodyReader& read_body, bool& keep_open)>;
 
   HttpListener(ListenOptions options, Handler handler);
-  ~HttpListener() override;
+  // A reply that is under way gets a moment to leave.
+  ~HttpListener();
 
   // Serves on return.
   Status start();
-  std::string address() const { return options_.address_with(port_); }
+  std::string address() const { return options_.address_with(listening_.port); }
 
  private:
-  void add_handlers();
-  bool process_and_close_socket(socket_t socket) override;
-  void serve(int socket, bool one_too_many);
+  void accept_connections();
+  void admit(Descriptor socket);
+  void serve(int socket);
+  void turn_away(int socket, const HttpRefusal& refusal, std::chrono::steady_clock::time_point arrival);
+  bool answer(ClientConnection& connection, RequestHead& head);
+  void refuse(ClientConnection& connection, const RequestHead& head, const HttpRefusal& refusal);
+  // Wraps the work on a connection so that it closes the socket, however it ends.
+  ConnectionThreads::Task closing_after(int socket, std::function<void()> work);
+  void close_socket(int socket);
 
-  ListenOptions options_;
-  Handler handler_;
+  struct OpenSocket {
+    Descriptor descriptor;
+    bool served = false;  // If not, it is being turned away.
+  };
+
+  const ListenOptions options_;
+  const Handler handler_;
+  HttpLibrary library_;
   TlsContext tls_;
-  int port_ = 0;
+  HttpLibrary::BoundSocket listening_;
+
   std::mutex mutex_;
-  std::condition_variable on_last_socket_;
-  std::set<int> sockets_;
+  std::condition_variable on_close_;
+  std::map<int, OpenSocket> sockets_;
+  std::size_t served_count_ = 0;
   bool stopping_ = false;
-  std::thread thread_;
+
+  // These come last, since their threads use all of the above.
+  ConnectionThreads serving_;
+  ConnectionThreads refusing_;
+  std::thread acceptor_;
 };
 
 }  // namespace oipcheck

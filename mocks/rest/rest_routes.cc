@@ -6,12 +6,13 @@
 #include "backends/tensor/text.h"
 #include "mocks/rest/compression.h"
 #include "mocks/rest/journal_routes.h"
+#include "mocks/rest/request_head.h"
 #include "mocks/service/extension_calls.h"
 
 namespace oipcheck {
 namespace {
 
-constexpr std::size_t kMaxTargetBytes = 1024;
+constexpr auto kClientCheckInterval = std::chrono::milliseconds(50);
 
 Result<ModelMetadata> metadata_of(const Service& service, const Route& route) {
   return service.engine.call(&Engine::model_metadata, route.model, route.version);
@@ -39,7 +40,11 @@ Result<RestBody> infer(const Call& call, RestCall asked) {
   }
   decoded->request.model = asked.route.model;
   decoded->request.version = asked.route.version;
-  OIP_ASSIGN(const InferResponse response, call.infer(std::move(decoded->request), std::move(arrival)).get());
+  auto answer = call.infer(std::move(decoded->request), std::move(arrival));
+  while (answer.wait_for(kClientCheckInterval) != std::future_status::ready) {
+    if (asked.client_has_left()) return unavailable("the client has left");
+  }
+  OIP_ASSIGN(const InferResponse response, answer.get());
   return encode_rest_response(response, decoded->binary_outputs);
 }
 
@@ -94,8 +99,10 @@ RestAnswer perform_with_habits(const Call& call, RestCall asked) {
 }  // namespace
 
 RestAnswer route_rest_call(Service& service, RestCall asked) {
-  if (asked.target.size() > kMaxTargetBytes)
-    return rest_error(414, fmt::format("the path is longer than {} bytes", kMaxTargetBytes));
+  if (asked.target.size() > kMaxTargetBytes) {
+    const HttpRefusal refusal = target_too_long();
+    return rest_error(refusal.status, refusal.message);
+  }
   if (asked.target.starts_with(kOwnRoutes)) return route_own_call(service, asked);
   if (const auto* replies = service.replay.answer(asked)) {
     const SeenReply& seen = replies->front();

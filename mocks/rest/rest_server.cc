@@ -13,8 +13,8 @@ constexpr std::size_t kMaxDrainBytes = std::size_t{64} << 20;
 constexpr std::size_t kMaxReservedBytes = std::size_t{16} << 20;
 
 // The library's own limit looks only at Content-Length, so chunked and compressed bodies would pass it.
-RestAnswer read_and_answer(Service& service, std::size_t limit, RestCall call,
-                           const HttpListener::BodyReader& read_body, bool& keep_open) {
+RestAnswer read_and_answer(Service& service, std::size_t limit, RestCall call, const BodyReader& read_body,
+                           bool& keep_open) {
   std::size_t size =
       parse_number<std::size_t>(find_header(call.headers, "Content-Length").value_or("")).value_or(0);
   keep_open = false;

@@ -36,6 +36,7 @@ struct RestCall {
   std::optional<std::string> json_length;
   std::string body;
   Route route;  // Filled in by the router.
+  std::function<bool()> client_has_left = [] { return false; };
 };
 
 struct RestAnswer {

@@ -10,7 +10,7 @@ oipcheck_library(repository
   PRIVATE oipcheck_proto)
 
 oipcheck_library(service
-  SOURCES extension_calls.cc habit_chooser.cc journal.cc profile.cc regions.cc replay.cc service.cc
+  SOURCES credential_mask.cc extension_calls.cc habit_chooser.cc journal.cc profile.cc regions.cc replay.cc service.cc
   PUBLIC oipcheck_repository
   PRIVATE oipcheck_proto)
 set_source_files_properties(service/service.cc PROPERTIES COMPILE_DEFINITIONS OIPCHECK_VERSION="${PROJECT_VERSION}")

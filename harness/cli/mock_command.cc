@@ -23,6 +23,7 @@ Result<HostOptions> host_options(const MockOptions& options, ModelSources models
   OIP_ASSIGN(host.service, service_options(options.habits));
   host.service.shared_memory.system = options.shared_memory;
   host.service.journal_bytes = options.journal_bytes;
+  host.service.journal_credentials = options.journal_credentials;
   host.service.max_request_bytes = options.max_request_bytes;
   host.rest = {options.host, options.rest_port, options.max_request_bytes, options.max_connections};
   OIP_ASSIGN(host.rest.tls.certificate_chain, read_pem(options.tls_cert));

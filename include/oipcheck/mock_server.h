@@ -20,6 +20,7 @@ class MockServer {
     std::uint64_t seed = 0;
     bool triton_profile = false;
     bool shared_memory = false;
+    bool journal_credentials = false;
   };
 
   using Parameters =
@@ -39,7 +40,7 @@ class MockServer {
     std::string model;
     std::string version;
     std::string id;
-    std::multimap<std::string, std::string> headers;  // With names in lower case.
+    std::multimap<std::string, std::string> headers;  // Names are in lower case, and credentials are masked.
     Parameters parameters;
     std::vector<Input> inputs;
     std::vector<std::string> outputs;

@@ -24,10 +24,11 @@ HostOptions host_options_for(const MockServer::Options& options) {
   Result<Habits> habits = choose_habits(options.faults, {});
   require(habits.status());
   return {.models = std::move(models),
-          .service = {*std::move(habits),
-                      options.seed,
-                      options.triton_profile ? Profile::kTriton : Profile::kClean,
-                      {options.shared_memory}}};
+          .service = {.habits = *std::move(habits),
+                      .seed = options.seed,
+                      .profile = options.triton_profile ? Profile::kTriton : Profile::kClean,
+                      .shared_memory = {options.shared_memory},
+                      .journal_credentials = options.journal_credentials}};
 }
 
 MockServer::Request request_of(const JournalEntry& entry) {

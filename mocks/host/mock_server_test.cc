@@ -16,6 +16,7 @@ long infer(const std::string& server_url, const std::string& model) {
   curl_easy_setopt(curl.get(), CURLOPT_URL, url.c_str());
   curl_easy_setopt(curl.get(), CURLOPT_PROXY, "");
   curl_easy_setopt(curl.get(), CURLOPT_USERAGENT, "mine");
+  curl_easy_setopt(curl.get(), CURLOPT_COOKIE, "session=private");
   curl_easy_setopt(curl.get(), CURLOPT_POSTFIELDS,
                    R"({"id": "a", "parameters": {"user": 7}, "outputs": [{"name": "x"}],
                        "inputs": [{"name": "x", "datatype": "INT16", "shape": [2], "data": [258, -1]}]})");
@@ -38,6 +39,16 @@ TEST(MockServerOnRestAndGrpc, ShowsWhatAClientSent) {
   EXPECT_EQ(std::get<std::int64_t>(requests[0].parameters.at("user")), 7);
   EXPECT_EQ(requests[0].inputs.at(0).bytes, "\x02\x01\xff\xff");
   EXPECT_THAT(requests[0].outputs, testing::ElementsAre("x"));
+}
+
+TEST(MockServerOnRestAndGrpc, MasksCredentialsUnlessAsked) {
+  const MockServer masking;
+  const MockServer showing({.journal_credentials = true});
+  infer(masking.rest_url(), "echo");
+  infer(showing.rest_url(), "echo");
+  EXPECT_THAT(masking.requests().at(0).headers, testing::Contains(testing::Pair("cookie", "***")));
+  EXPECT_THAT(showing.requests().at(0).headers,
+              testing::Contains(testing::Pair("cookie", "session=private")));
 }
 
 TEST(MockServerOnRestAndGrpc, ResetStartsTheFaultsAgain) {

@@ -37,8 +37,8 @@ void write_entry(const JournalEntry& entry, JsonWriter& json) {
       .string(request.id);
   std::map<std::string, std::string> headers;
   for (const auto& [name, value] : entry.arrival.headers) {
-    std::string& values = headers[as_text(to_lower(name))];
-    values += (values.empty() ? "" : ", ") + as_text(value);
+    const auto [place, is_first] = headers.try_emplace(as_text(to_lower(name)), as_text(value));
+    if (!is_first) place->second += ", " + as_text(value);
   }
   json.key("headers").begin_object();
   for (const auto& [name, value] : headers) json.key(name).string(value);

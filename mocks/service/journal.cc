@@ -1,5 +1,7 @@
 #include "mocks/service/journal.h"
 
+#include "mocks/service/credential_mask.h"
+
 namespace oipcheck {
 namespace {
 
@@ -20,7 +22,7 @@ std::size_t size_of(const Parameters& parameters) {
 }
 
 std::size_t size_without_bytes(const Arrival& arrival, const InferRequest& request) {
-  std::size_t size = sizeof(JournalEntry) + kItemBytes + request.model.size() + request.version.size() +
+  std::size_t size = sizeof(JournalEntry) + kItemBytes + 2 * request.model.size() + request.version.size() +
                      request.id.size() + size_of(request.parameters);
   for (const auto& [name, value] : arrival.headers) size += kItemBytes + name.size() + value.size();
   for (const Tensor& input : request.inputs)
@@ -50,6 +52,7 @@ void Journal::record(Arrival arrival, const InferRequest& request, std::string e
     for (const Tensor& input : request.inputs)
       entry->request.inputs.push_back(
           {input.name, input.datatype, input.shape, fits ? input.bytes : "", input.parameters});
+    if (!keeps_credentials_) mask_credentials(*entry);
   }
 
   const std::scoped_lock lock(mutex_);
@@ -59,7 +62,7 @@ void Journal::record(Arrival arrival, const InferRequest& request, std::string e
     ++count_by_model_[request.model];
   if (!entry) return;
   entry->number = count_;
-  kept_.push_back({std::move(entry), size});
+  kept_.push_back({std::move(entry), size, request.model});
   for (kept_bytes_ += size; kept_bytes_ > capacity_bytes_; kept_.pop_front())
     kept_bytes_ -= kept_.front().size_bytes;
 }
@@ -68,7 +71,7 @@ std::vector<std::shared_ptr<const JournalEntry>> Journal::entries(std::string_vi
   const std::scoped_lock lock(mutex_);
   std::vector<std::shared_ptr<const JournalEntry>> found;
   for (const Kept& kept : kept_) {
-    if (model.empty() || kept.entry->request.model == model) found.push_back(kept.entry);
+    if (model.empty() || kept.model == model) found.push_back(kept.entry);
   }
   return found;
 }

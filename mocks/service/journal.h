@@ -1,3 +1,4 @@
+// The record of the inference requests that the mock has received. The service owns it. Thread-safe.
 #pragma once
 
 #include <deque>
@@ -27,10 +28,11 @@ struct JournalEntry {
   bool has_bytes = true;  // False if the inputs were too large to keep.
 };
 
-// The latest inference requests, in the order of their arrival. Thread-safe.
+// The latest inference requests, in the order of their arrival.
 class Journal {
  public:
-  explicit Journal(std::size_t capacity_bytes) : capacity_bytes_(capacity_bytes) {}
+  Journal(std::size_t capacity_bytes, bool keeps_credentials)
+      : capacity_bytes_(capacity_bytes), keeps_credentials_(keeps_credentials) {}
 
   void record(Arrival arrival, const InferRequest& request, std::string error = {});
 
@@ -43,9 +45,11 @@ class Journal {
   struct Kept {
     std::shared_ptr<const JournalEntry> entry;
     std::size_t size_bytes;
+    std::string model;  // The entry's own may be masked.
   };
 
   const std::size_t capacity_bytes_;
+  const bool keeps_credentials_;
   mutable std::mutex mutex_;
   std::deque<Kept> kept_;
   std::size_t kept_bytes_ = 0;

@@ -2,7 +2,7 @@
 
 import json
 
-from mocks.base_test import INFER, MockCase, tensor
+from mocks.base_test import INFER, MockCase, request_body, tensor
 
 REQUESTS = "/oipcheck/requests"
 
@@ -21,6 +21,47 @@ class JournalTest(MockCase):
         self.assertEqual(entry.pop("headers")["x-trace"], "t")
         where = {"number": 1, "wire": "rest-json", "streamed": False, "model": "echo", "version": "1"}
         self.assertEqual(entry, where | request)
+
+    def test_header_values_are_kept_as_they_were_sent(self):
+        client = self.start()
+        headers = {"x-path": "a%2Fb+c%0A", "x-empty": "", "remote_addr": "mine", "range": "nonsense"}
+        client.call("POST", INFER, request_body([1]), headers)
+        self.assertLessEqual(headers.items(), client.call("GET", REQUESTS)[1]["requests"][0]["headers"].items())
+
+    def test_credentials_are_masked_on_both_transports_unless_asked_for(self):
+        for flags, shown in (([], "***"), (["--journal-credentials"], "Bearer s3cret%2F")):
+            client = self.start(*flags)
+            client.call("POST", INFER, request_body([1]), {"Authorization": "Bearer s3cret%2F"})
+            for method in ("ModelInfer", "ModelStreamInfer"):
+                self.start_grpc_infer("echo", "-H", "authorization: Bearer s3cret%2F", method=method).communicate()
+            entries = client.call("GET", REQUESTS)[1]["requests"]
+            self.assertEqual([entry["headers"]["authorization"] for entry in entries], [shown] * 3)
+
+    def test_a_credential_shows_nowhere_else_in_its_entry(self):
+        client = self.start()
+        token = "canary-" + "t" * 100
+        headers = {"Authorization": f"Bearer {token}", "Cookie": "a=1; b=canary-2", "Referer": f"/?t={token}"}
+        request = {
+            "id": token,
+            "parameters": {"copy": f"<{token}>", "canary-2": 1},
+            "inputs": [tensor([token, "plain"], token, "BYTES"), tensor(list(b"canary-2"), "codes", "UINT8")],
+            "outputs": [{"name": token, "parameters": {"copy": token}}],
+        }
+        client.call("POST", f"/v2/models/{token}/versions/canary-2/infer", request, headers)
+        client.call("POST", INFER, {"inputs": [tensor([1], datatype=token)]}, headers)
+        journal = client.call("GET", REQUESTS)[1]
+        self.assertNotIn("canary", json.dumps(journal))
+        first, second = journal["requests"]
+        self.assertEqual((first["headers"]["referer"], first["parameters"]["copy"]), ("/?t=***", "<***>"))
+        self.assertEqual([tensor["data"] for tensor in first["inputs"]], [["***", "plain"], [ord("*")] * 8])
+        self.assertIn("'***'", second["error"])
+        self.assertEqual(len(client.call("GET", f"{REQUESTS}?model={token}")[1]["requests"]), 1)
+
+    def test_a_short_credential_is_not_sought_inside_other_text(self):
+        client = self.start()
+        client.call("POST", INFER, {"id": "ch", "inputs": [tensor([1])]}, {"X-Api-Key": "ch"})
+        (entry,) = client.call("GET", REQUESTS)[1]["requests"]
+        self.assertEqual((entry["headers"]["x-api-key"], entry["id"], entry["model"]), ("***", "***", "echo"))
 
     def test_bytes_that_json_cannot_hold_are_hex(self):
         client = self.start()

@@ -23,7 +23,7 @@ Service::Service(const EngineSlot& slot, ServiceOptions options, ModelManager* m
       max_request_bytes(options.max_request_bytes),
       habits(std::move(options.habits), options.seed),
       regions(options.shared_memory),
-      journal(options.journal_bytes),
+      journal(options.journal_bytes, options.journal_credentials),
       replay(options.replayed) {}
 
 ServerMetadata Service::metadata() const {

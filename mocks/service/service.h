@@ -19,6 +19,7 @@ struct ServiceOptions {
   std::size_t journal_bytes = kDefaultJournalBytes;
   std::size_t max_request_bytes = kMaxMessageBytes;
   std::span<const Case> replayed;
+  bool journal_credentials = false;  // Whether the journal shows them unmasked.
 };
 
 // What the REST and gRPC servers serve. It must outlive them and every open request. Thread-safe.

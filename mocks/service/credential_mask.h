@@ -1,0 +1,12 @@
+// Keeps a request's credentials out of its journal entry. These are plain functions.
+#pragma once
+
+#include "mocks/service/journal.h"
+
+namespace oipcheck {
+
+// Masks the value of each header whose name suggests a credential, there and wherever else the entry has it.
+// The token after a scheme such as "Bearer", and each cookie's value, are masked on their own too.
+void mask_credentials(JournalEntry& entry);
+
+}  // namespace oipcheck

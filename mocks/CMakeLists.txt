@@ -1,6 +1,6 @@
 oipcheck_library(engine
-  SOURCES admission.cc batch_policy.cc classification.cc dynamic_batcher.cc engine.cc engine_slot.cc execution.cc
-          model_worker.cc sequence_batcher.cc
+  SOURCES admission.cc batch_policy.cc classification.cc clock.cc dynamic_batcher.cc engine.cc engine_slot.cc
+          execution.cc model_instance.cc scheduler.cc sequence_batcher.cc statistics.cc
   PUBLIC oipcheck_models)
 
 oipcheck_library(repository
@@ -49,11 +49,13 @@ set_target_properties(oipcheck_mock PROPERTIES
   EXPORT_NAME mock SOVERSION 0 VISIBILITY_INLINES_HIDDEN ON INTERFACE_COMPILE_FEATURES cxx_std_17
   INTERFACE_INCLUDE_DIRECTORIES $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 
-oipcheck_unit_tests(mocks_test SOURCES engine/engine_test.cc LIBRARIES oipcheck_engine oipcheck_runtimes)
+oipcheck_unit_tests(mocks_test
+  SOURCES engine/clock_test.cc engine/engine_test.cc engine/scheduler_test.cc
+  LIBRARIES oipcheck_engine oipcheck_runtimes)
 oipcheck_unit_tests(rest_test SOURCES rest/request_head_test.cc LIBRARIES oipcheck_rest)
 oipcheck_unit_tests(mock_server_test SOURCES host/mock_server_test.cc LIBRARIES oipcheck::mock CURL::libcurl)
 oipcheck_python_tests(
-  mocks/mock_test.py mocks/habits/client_faults_test.py mocks/repository/configs_test.py
+  mocks/mock_test.py mocks/engine/cancellation_test.py mocks/habits/client_faults_test.py mocks/repository/configs_test.py
   mocks/repository/repository_test.py mocks/rest/connections_test.py mocks/service/journal_test.py mocks/service/limits_test.py)
 
 if(oipcheck_has_onnx)

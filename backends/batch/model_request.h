@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <stop_token>
 #include <string>
 #include <vector>
 
@@ -67,6 +68,8 @@ struct ModelRequest {
   std::function<void(Result<ModelResponse>, bool final)> respond;
   // A model that has copied the inputs may free their buffers early.
   std::function<void()> release_inputs = [] {};
+  // It asks for a stop once the caller no longer wants the answer. A final response is still due.
+  std::stop_token cancellation;
 
   bool wants(std::string_view output) const {
     return requested_outputs.empty() ||

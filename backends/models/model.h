@@ -1,3 +1,4 @@
+// What the engine needs of a backend. An instance owns each model, and calls execute() from its one thread.
 #pragma once
 
 #include <functional>
@@ -27,6 +28,10 @@ class Model {
   // Must give every request a final response, before returning or later from another thread.
   // The next batch comes only after that. If this throws, the engine fails the requests that are left.
   virtual void execute(std::vector<ModelRequest> batch) = 0;
+
+  // Whether it only passes its requests on to other models of the engine, as an ensemble does. It is then
+  // given more batches before it has answered, and a simulated clock may move while it waits.
+  virtual bool delegates() const { return false; }
 
   // Forgets what earlier requests have left behind. Called from any thread.
   virtual void reset() {}

@@ -14,10 +14,10 @@ class DirectClient final : public Client {
     // Shared memory is registered with these.
     if (const auto* raw = std::get_if<RawGrpc>(&request)) {
       const Action action = find_grpc_action(raw->method).value();
-      const Result<std::string> reply = call_extension(Call(service_, action), {action, raw->body});
+      const Result<std::string> reply = call_extension(ServiceCall(service_, action), {action, raw->body});
       return reply.ok() ? Reply{.body = *reply} : refusal(reply.status());
     }
-    auto answer = Call(service_, Action::kInfer).infer(std::get<InferRequest>(request), {});
+    auto answer = ServiceCall(service_, Action::kInfer).infer(std::get<InferRequest>(request), {});
     if (answer.wait_for(options.timeout) != std::future_status::ready) return timed_out(options);
     Result<InferResponse> response = answer.get();
     return response.ok() ? Reply{.response = std::move(response)} : refusal(response.status());

@@ -1,3 +1,4 @@
+// A model's queue and its rule for making batches. The scheduler owns it, and calls it under its lock.
 #pragma once
 
 #include <memory>
@@ -23,8 +24,11 @@ class Batcher {
   // Takes the job unless it returns an error. The job's arrival is the present time.
   virtual Status enqueue(Job& job) = 0;
 
-  // Call only while no earlier batch is running.
+  // For a model with sequences, call it only while no earlier batch is running.
   virtual Dispatch next(Instant now) = 0;
+
+  // Removes the jobs whose callers have cancelled them, and any that cannot run without those.
+  virtual std::vector<Job> remove_cancelled() = 0;
 
   // Removes every waiting job.
   virtual std::vector<Job> drain() = 0;

@@ -1,8 +1,13 @@
+// The engine's time, which is the system's in a mock and simulated under test. Whoever makes an engine owns
+// its clock, and the clock must outlive the engine. Thread-safe.
 #pragma once
 
 #include <atomic>
-#include <condition_variable>
+#include <memory>
 #include <mutex>
+#include <optional>
+#include <set>
+#include <string>
 
 #include "backends/models/model_spec.h"
 
@@ -11,42 +16,75 @@ namespace oipcheck {
 // Time since the clock began.
 using Instant = Duration;
 
+// How one thread waits, either for another thread or for a time. It is asleep when it is made, so the thread
+// begins with a call of wait().
+class Waiter {
+ public:
+  virtual ~Waiter() = default;
+
+  // Returns at the deadline or after a wake(), even one that came before this call. Only its thread calls it.
+  virtual void wait(std::optional<Instant> deadline) = 0;
+  // Any thread may call it, with any lock held.
+  virtual void wake() = 0;
+};
+
 class Clock {
  public:
+  // Stands for work that goes on outside the waiters' threads, until it is destroyed.
+  class Activity {
+   public:
+    virtual ~Activity() = default;
+  };
+
   virtual ~Clock() = default;
   virtual Instant now() const = 0;
-  // Returns by the deadline, or earlier if `wake` is notified.
-  virtual void wait_until(std::condition_variable& wake, std::unique_lock<std::mutex>& lock,
-                          Instant deadline) = 0;
+
+  // The name orders waiters that have the same deadline on a simulated clock.
+  virtual std::unique_ptr<Waiter> make_waiter(std::string name) = 0;
+  [[nodiscard]] virtual std::unique_ptr<Activity> begin_activity() = 0;
 };
 
 class SystemClock final : public Clock {
  public:
-  Instant now() const override {
-    return std::chrono::duration_cast<Instant>(std::chrono::steady_clock::now() - start_);
-  }
-  void wait_until(std::condition_variable& wake, std::unique_lock<std::mutex>& lock,
-                  Instant deadline) override {
-    // NOLINTNEXTLINE(bugprone-spuriously-wake-up-functions): the caller loops.
-    wake.wait_until(lock, start_ + deadline);
-  }
+  Instant now() const override;
+  std::unique_ptr<Waiter> make_waiter(std::string name) override;
+  std::unique_ptr<Activity> begin_activity() override { return nullptr; }
 
  private:
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 };
 
-// Stands still, except when advanced and when a scheduler has nothing to do but wait: then it jumps.
+// Stands still while a waiter is awake or an activity lasts. Once all wait, it jumps to the earliest deadline
+// and wakes that one waiter, so that things happen in the same order every time.
 class SimulatedClock final : public Clock {
  public:
   Instant now() const override { return Instant(microseconds_); }
-  void wait_until(std::condition_variable& /*wake*/, std::unique_lock<std::mutex>& /*lock*/,
-                  Instant deadline) override {
-    advance(std::max(deadline - now(), Duration(0)));
-  }
+  std::unique_ptr<Waiter> make_waiter(std::string name) override;
+  std::unique_ptr<Activity> begin_activity() override;
+
   void advance(Duration step) { microseconds_ += step.count(); }
 
  private:
+  class SimulatedWaiter;
+  class SimulatedActivity;
+
+  struct Alarm {
+    Instant deadline;
+    std::string_view name;
+    std::uint64_t number;
+    SimulatedWaiter* waiter;
+
+    auto operator<=>(const Alarm&) const = default;
+  };
+
+  // Counts one waiter or activity less as busy, and jumps if it was the last. The caller holds the lock.
+  void end_busy();
+
   std::atomic<Duration::rep> microseconds_ = 0;
+  std::mutex mutex_;
+  std::size_t busy_count_ = 0;
+  std::uint64_t waiters_made_ = 0;
+  std::set<Alarm> alarms_;
 };
 
 }  // namespace oipcheck

@@ -45,6 +45,21 @@ class DynamicBatcher final : public Batcher {
     return dispatch;
   }
 
+  std::vector<Job> remove_cancelled() override {
+    std::vector<Job> cancelled;
+    for (auto& [place, queue] : queues_) {
+      for (Job& job : std::exchange(queue, {})) {
+        if (job.cancellation.stop_requested()) {
+          cancelled.push_back(std::move(job));
+        } else {
+          queue.push_back(std::move(job));
+        }
+      }
+    }
+    forget_empty_levels();
+    return cancelled;
+  }
+
   std::vector<Job> drain() override { return take(SIZE_MAX); }
 
  private:
@@ -84,9 +99,13 @@ class DynamicBatcher final : public Batcher {
       for (; jobs.size() < count && !queue.empty(); queue.pop_front())
         jobs.push_back(std::move(queue.front()));
     }
-    // There may be 2^64 levels.
-    if (spec_.levels > 0) std::erase_if(queues_, [](const auto& entry) { return entry.second.empty(); });
+    forget_empty_levels();
     return jobs;
+  }
+
+  // There may be 2^64 levels.
+  void forget_empty_levels() {
+    if (spec_.levels > 0) std::erase_if(queues_, [](const auto& entry) { return entry.second.empty(); });
   }
 
   BatchPolicy policy_;

@@ -1,9 +1,10 @@
+// The inference server behind every wire form. It checks each request and hands it to the scheduler of its
+// model. An EngineSlot usually owns it. Thread-safe.
 #pragma once
-
-#include <shared_mutex>
 
 #include <memory>
 #include <optional>
+#include <shared_mutex>
 #include <vector>
 
 #include "backends/memory/block_pool.h"
@@ -16,7 +17,7 @@
 
 namespace oipcheck {
 
-class ModelWorker;
+class Scheduler;
 
 // The clock and the devices must outlive the engine.
 struct EngineOptions {
@@ -30,7 +31,6 @@ struct EngineOptions {
   EngineLimits limits;
 };
 
-// The inference server behind every wire form. Thread-safe.
 class Engine {
  public:
   explicit Engine(EngineOptions options);
@@ -53,11 +53,13 @@ class Engine {
   Result<std::vector<VersionStatistics>> statistics(std::string_view name, std::string_view version) const;
 
   // Does not wait for the model. `done` may be called before this returns. A decoupled model needs `more`,
-  // and may give `done` a response with no outputs.
-  void infer(InferRequest request, InferCallback done, StreamCallback more = {});
+  // and may give `done` a response with no outputs. If `cancellation` asks for a stop while the request
+  // waits, it fails and never runs. Once it runs, the model decides.
+  void infer(InferRequest request, InferCallback done, StreamCallback more = {},
+             std::stop_token cancellation = {});
 
-  // Between these two, requests are checked and queued but none runs. release() then runs one model's
-  // queue after another's, so that a simulated clock moves the same way every time.
+  // Between these two, requests are checked and queued but none runs. release() then starts one model
+  // after another, so that batches run in the same order every time, and returns when all are answered.
   void hold();
   void release();
 
@@ -66,13 +68,14 @@ class Engine {
                                                             const Parameter& sequence_id);
 
  private:
-  using Versions = std::vector<std::unique_ptr<ModelWorker>>;
+  using Versions = std::vector<std::unique_ptr<Scheduler>>;
 
-  Result<std::unique_ptr<ModelWorker>> make_worker(ModelSpec spec);
+  Result<std::unique_ptr<Scheduler>> make_scheduler(ModelSpec spec);
   // The caller holds the lock.
-  Result<ModelWorker*> find(std::string_view name, std::string_view version) const;
-  void for_each_worker(const std::function<void(ModelWorker&)>& action) const;
-  Status enqueue(InferRequest request, InferCallback& done, StreamCallback more);
+  Result<Scheduler*> find(std::string_view name, std::string_view version) const;
+  void for_each_scheduler(const std::function<void(Scheduler&)>& action) const;
+  Status enqueue(InferRequest request, InferCallback& done, StreamCallback more,
+                 std::stop_token cancellation);
 
   Clock& clock_;
   EngineHooks hooks_;

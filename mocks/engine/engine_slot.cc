@@ -17,9 +17,10 @@ bool EngineSlot::ready() const {
   return engine_ != nullptr;
 }
 
-void EngineSlot::infer(InferRequest request, InferCallback done, StreamCallback more) const {
+void EngineSlot::infer(InferRequest request, InferCallback done, StreamCallback more,
+                       std::stop_token cancellation) const {
   const Status status = call([&](Engine& engine) {
-    engine.infer(std::move(request), std::exchange(done, {}), std::move(more));
+    engine.infer(std::move(request), std::exchange(done, {}), std::move(more), std::move(cancellation));
     return Status();
   });
   if (!status.ok()) done(status);

@@ -24,7 +24,9 @@ class EngineSlot {
     return std::invoke(member, *engine_, std::forward<Args>(args)...);
   }
 
-  void infer(InferRequest request, InferCallback done, StreamCallback more = {}) const;
+  // As Engine::infer().
+  void infer(InferRequest request, InferCallback done, StreamCallback more = {},
+             std::stop_token cancellation = {}) const;
 
  private:
   mutable std::shared_mutex mutex_;

@@ -82,7 +82,11 @@ std::vector<Status> run_script(Device& device, const std::function<void(ModelReq
   }
   PinnedPool pool(device, 0);
   ScriptedModel model(script);
-  execute_batch(builtin("add_sub"), model, {device, device, device, pool}, std::move(jobs));
+  const ModelResources resources{device, device, device, pool};
+  const auto answered = std::make_shared<std::promise<void>>();
+  const auto execution = execute_batch(builtin("add_sub"), model, resources, std::move(jobs),
+                                       [answered] { answered->set_value(); });
+  answered->get_future().wait();
   return answers;
 }
 

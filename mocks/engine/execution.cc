@@ -1,6 +1,6 @@
 #include "mocks/engine/execution.h"
 
-#include <condition_variable>
+#include <atomic>
 #include <list>
 
 #include "backends/tensor/extensions.h"
@@ -19,8 +19,9 @@ Status check_produced(const PlacedTensor& tensor, DataType datatype, const Shape
 // One job while the model has it.
 class RunningJob {
  public:
-  RunningJob(const ModelSpec& spec, const ModelResources& resources, Job job)
-      : spec_(spec), resources_(resources), job_(std::move(job)) {}
+  RunningJob(const ModelSpec& spec, const ModelResources& resources, Job job,
+             std::function<void()> on_answered)
+      : spec_(spec), resources_(resources), job_(std::move(job)), on_answered_(std::move(on_answered)) {}
 
   Result<ModelRequest> prepare() {
     ModelRequest request{.id = job_.request.id, .parameters = job_.request.parameters, .rows = job_.rows};
@@ -44,36 +45,38 @@ class RunningJob {
     request.respond = [this](Result<ModelResponse> response, bool final) {
       respond(std::move(response), final);
     };
+    request.cancellation = job_.cancellation;
     request.release_inputs = [this] { input_buffers_.clear(); };
     return request;
   }
 
-  // Unless the model is decoupled, a call has room for one response only.
   void respond(Result<ModelResponse> response, bool final) {
+    // This object may be gone as soon as the batch has heard of its last answer.
+    if (pass_on(std::move(response), final)) std::exchange(on_answered_, {})();
+  }
+
+ private:
+  // Returns whether this response has answered the job. Unless the model is decoupled, a call has room for
+  // one response only.
+  bool pass_on(Result<ModelResponse> response, bool final) {
     const std::scoped_lock lock(mutex_);
-    if (answered_) return;
+    if (answered_) return false;
     if (!final && spec_.decoupled) {
       job_.more(response.ok() ? response_from(*response) : response.status());
-      return;
+      return false;
     }
     if (!final) {
       streamed_ = true;
-      return;
+      return false;
     }
     if (streamed_) response = internal_error("the model sent several responses to one request");
     // A statement of its own, so that the model's buffers are freed before the reply is encoded.
     Result<InferResponse> completed = response.ok() ? complete(*std::move(response)) : response.status();
     job_.done(std::move(completed));
     answered_ = true;
-    on_answer_.notify_all();
+    return true;
   }
 
-  void wait() {
-    std::unique_lock lock(mutex_);
-    on_answer_.wait(lock, [this] { return answered_; });
-  }
-
- private:
   Result<InputView> place_input(Tensor input) {
     const InputParts& parts = job_.memory.inputs.of(input.name);
     const auto sizes = part_sizes(parts, input.bytes.size());
@@ -170,34 +173,55 @@ class RunningJob {
   const ModelSpec& spec_;
   const ModelResources& resources_;
   Job job_;
+  std::function<void()> on_answered_;
   std::vector<Buffer> input_buffers_;
   SequenceState::Snapshot previous_state_;
   std::mutex mutex_;
-  std::condition_variable on_answer_;
   bool streamed_ = false;
   bool answered_ = false;
 };
 
+class BatchExecution final : public Execution {
+ public:
+  BatchExecution(const ModelSpec& spec, const ModelResources& resources, std::vector<Job> jobs,
+                 std::function<void()> on_answered)
+      : unanswered_count_(jobs.size()), on_answered_(std::move(on_answered)) {
+    for (Job& job : jobs) jobs_.emplace_back(spec, resources, std::move(job), [this] { count_answer(); });
+  }
+
+  void start(Model& model) {
+    try {
+      std::vector<ModelRequest> batch;
+      for (RunningJob& job : jobs_) {
+        if (auto request = job.prepare(); request.ok()) {
+          batch.push_back(*std::move(request));
+        } else {
+          job.respond(request.status(), true);
+        }
+      }
+      if (!batch.empty()) model.execute(std::move(batch));
+    } catch (const std::exception& error) {
+      for (RunningJob& job : jobs_) job.respond(internal_error("the model failed: {}", error.what()), true);
+    }
+  }
+
+ private:
+  void count_answer() {
+    if (--unanswered_count_ == 0) std::exchange(on_answered_, {})();
+  }
+
+  std::list<RunningJob> jobs_;
+  std::atomic<std::size_t> unanswered_count_;
+  std::function<void()> on_answered_;
+};
+
 }  // namespace
 
-void execute_batch(const ModelSpec& spec, Model& model, const ModelResources& resources,
-                   std::vector<Job> jobs) {
-  std::list<RunningJob> running;
-  for (Job& job : jobs) running.emplace_back(spec, resources, std::move(job));
-  try {
-    std::vector<ModelRequest> batch;
-    for (RunningJob& job : running) {
-      if (auto request = job.prepare(); request.ok()) {
-        batch.push_back(*std::move(request));
-      } else {
-        job.respond(request.status(), true);
-      }
-    }
-    if (!batch.empty()) model.execute(std::move(batch));
-  } catch (const std::exception& error) {
-    for (RunningJob& job : running) job.respond(internal_error("the model failed: {}", error.what()), true);
-  }
-  for (RunningJob& job : running) job.wait();
+std::unique_ptr<Execution> execute_batch(const ModelSpec& spec, Model& model, const ModelResources& resources,
+                                         std::vector<Job> jobs, std::function<void()> on_answered) {
+  auto execution = std::make_unique<BatchExecution>(spec, resources, std::move(jobs), std::move(on_answered));
+  execution->start(model);
+  return execution;
 }
 
 }  // namespace oipcheck

@@ -1,3 +1,4 @@
+// Runs one batch on a model: it places the jobs' inputs, and turns the model's responses into their answers.
 #pragma once
 
 #include <vector>
@@ -7,9 +8,19 @@
 
 namespace oipcheck {
 
-// Places the jobs' inputs, runs the model, and returns when every job has been answered. A sequence's
-// state changes only if its request succeeds, and before its caller hears of that.
-void execute_batch(const ModelSpec& spec, Model& model, const ModelResources& resources,
-                   std::vector<Job> jobs);
+// Owns what the model reads and writes while it has a batch.
+class Execution {
+ public:
+  virtual ~Execution() = default;
+};
+
+// Hands the jobs to the model, and does not wait for answers that it gives later. A sequence's state changes
+// only if its request succeeds, and before its caller hears of that.
+//
+// `on_answered` is called once, on the thread that gave the last answer, and perhaps before this returns.
+// Keep the result until then, but do not destroy it inside that call.
+[[nodiscard]] std::unique_ptr<Execution> execute_batch(const ModelSpec& spec, Model& model,
+                                                       const ModelResources& resources, std::vector<Job> jobs,
+                                                       std::function<void()> on_answered);
 
 }  // namespace oipcheck

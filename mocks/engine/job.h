@@ -1,8 +1,10 @@
+// A request as the engine carries it. One owner has it at a time: its batcher, and then its execution.
 #pragma once
 
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <stop_token>
 #include <string>
 #include <vector>
 
@@ -46,6 +48,8 @@ struct SequenceStep {
   bool end = false;
 };
 
+using CancellationWatch = std::stop_callback<std::function<void()>>;
+
 // A valid request, from its arrival to its answer.
 struct Job {
   InferRequest request;  // With its inputs in the model's order.
@@ -60,6 +64,8 @@ struct Job {
   Instant arrival{0};
   InferCallback done;
   StreamCallback more;  // Empty unless the caller takes a stream.
+  std::stop_token cancellation;
+  std::unique_ptr<CancellationWatch> cancellation_watch;  // It tells the scheduler, while the job waits.
 };
 
 inline Instant deadline_of(const Job& job) {

@@ -1,6 +1,8 @@
-#include <algorithm>
+// Triton's sequence batcher. A sequence holds one of the model's slots from its start to its end, or waits
+// for one in the backlog. A batch takes at most one request from each sequence that has a slot.
 #include <list>
 #include <map>
+#include <set>
 
 #include "backends/tensor/text.h"
 #include "mocks/engine/batch_policy.h"
@@ -18,129 +20,193 @@ class SequenceBatcher final : public Batcher {
         max_sequences_(limits.live_sequences) {}
 
   Status enqueue(Job& job) override {
-    turn_over(job.arrival);
+    const Instant now = job.arrival;
+    turn_over(now);
     const SequenceStep& step = job.step;
-    if (!open_.contains(step.id)) {
-      if (!step.start) {
-        return invalid_argument(
-            "sequence {} is not open (it never started, has ended or was idle too long), so the request "
-            "needs {}",
-            describe(step.id), kSequenceStart);
-      }
-      if (slotted_.size() + backlog_.size() >= max_sequences_)
-        return unavailable("the model already has the limit of {} live sequences", max_sequences_);
-      open_[step.id] = &backlog_.emplace_back(Sequence{.id = step.id});
-    }
-    Sequence& sequence = *open_[step.id];
+    OIP_ASSIGN(Sequence* const found, find_or_start(step));
+    Sequence& sequence = *found;
+    unlist(sequence);
     if (step.start) sequence.state = std::make_shared<SequenceState>();
     if (step.end) close(sequence);
     job.state = sequence.state;
-    sequence.last_active = job.arrival;
+    sequence.last_active = now;
     sequence.backlog_deadline = std::min(sequence.backlog_deadline, deadline_of(job));
     sequence.queue.push_back({next_ticket_++, std::move(job)});
-    turn_over(sequence.last_active);
+    relist(sequence);
+    turn_over(now);
     return {};
   }
 
   Dispatch next(Instant now) override {
-    Dispatch dispatch{.timed_out = give_up_on_backlog(now)};
+    Dispatch dispatch;
+    // A request's timeout counts only in the backlog, and takes its whole sequence with it.
+    while (!backlog_by_deadline_.empty() && now >= backlog_by_deadline_.begin()->first)
+      abandon(sequences_.at(backlog_by_deadline_.begin()->second), dispatch.timed_out);
     turn_over(now);
-    std::vector<Sequence*> ready;
-    for (Sequence& sequence : slotted_) {
-      if (!sequence.queue.empty()) ready.push_back(&sequence);
-    }
-    std::ranges::sort(ready, {}, [](const Sequence* sequence) { return sequence->queue.front().ticket; });
+
+    // One more than a batch can hold tells the policy that the batch cannot grow.
+    std::vector<Sequence*> oldest;
     std::list<std::string> keys;
     std::vector<Candidate> candidates;
-    for (const Sequence* sequence : ready) {
+    for (const auto& [ticket, sequence] : ready_) {
+      if (std::ssize(candidates) > policy_.max_rows) break;
       const Job& job = sequence->queue.front().job;
+      oldest.push_back(sequence);
       candidates.push_back({job.rows, keys.emplace_back(key_with_state(job)), job.arrival});
     }
 
     const BatchChoice choice = choose_batch(candidates, policy_, now);
-    for (Sequence* sequence : std::span(ready).first(choice.count)) {
+    for (Sequence* sequence : std::span(oldest).first(choice.count)) {
+      unlist(*sequence);
       dispatch.batch.push_back(std::move(sequence->queue.front().job));
       sequence->queue.pop_front();
+      relist(*sequence);
     }
     if (choice.count == 0) dispatch.wake_at = earlier_of_expiry_and(choice.wake_at);
     return dispatch;
   }
 
+  // As in Triton, a cancelled request ends its whole sequence, since the later steps would miss its state.
+  std::vector<Job> remove_cancelled() override {
+    std::vector<Job> jobs;
+    const auto is_cancelled = [](const Waiting& waiting) {
+      return waiting.job.cancellation.stop_requested();
+    };
+    for (Sequence* sequence : sequences_with_jobs()) {
+      if (std::ranges::any_of(sequence->queue, is_cancelled)) abandon(*sequence, jobs);
+    }
+    return jobs;
+  }
+
   std::vector<Job> drain() override {
     std::vector<Job> jobs;
-    slotted_.splice(slotted_.end(), backlog_);
-    for (Sequence& sequence : slotted_) {
-      for (Waiting& waiting : sequence.queue) jobs.push_back(std::move(waiting.job));
-    }
-    open_.clear();
-    slotted_.clear();
+    while (!sequences_.empty()) abandon(sequences_.begin()->second, jobs);
     return jobs;
   }
 
   void close_sequences() override {
-    while (!open_.empty()) close(*open_.begin()->second);
+    while (!open_.empty()) end(*open_.begin()->second);
   }
 
   std::shared_ptr<SequenceState> state_of(const Parameter& sequence_id, Instant now) override {
     turn_over(now);
     const auto found = open_.find(sequence_id);
-    return found == open_.end() ? nullptr : found->second->state;
+    if (found == open_.end()) return nullptr;
+    return found->second->state;
   }
 
  private:
+  // Jobs and sequences take these as they arrive, which orders those that share an instant.
+  using Ticket = std::uint64_t;
+
   struct Waiting {
-    std::uint64_t ticket;  // Orders arrivals that share an instant.
+    Ticket ticket;
     Job job;
   };
 
   struct Sequence {
+    Ticket ticket;
     Parameter id;
-    bool closed = false;  // Takes no more requests; its id is free for a new sequence.
+    bool has_slot = false;
+    bool closed = false;  // It takes no more requests, and its id is free for a new sequence.
     Instant last_active{0};
     Instant backlog_deadline = Instant::max();
     std::shared_ptr<SequenceState> state;
     std::list<Waiting> queue;
   };
 
-  void close(Sequence& sequence) {
-    if (!std::exchange(sequence.closed, true)) open_.erase(sequence.id);
-  }
-
-  // A request's timeout counts only in the backlog, and takes its whole sequence with it.
-  std::vector<Job> give_up_on_backlog(Instant now) {
-    std::vector<Job> jobs;
-    backlog_.remove_if([&](Sequence& sequence) {
-      if (now < sequence.backlog_deadline) return false;
-      close(sequence);
-      for (Waiting& waiting : sequence.queue) jobs.push_back(std::move(waiting.job));
-      return true;
-    });
-    return jobs;
-  }
-
-  // Frees the slots of finished and idle sequences, and gives them to the backlog.
-  void turn_over(Instant now) {
-    for (Sequence& sequence : slotted_) {
-      if (sequence.queue.empty() && now >= sequence.last_active + spec_.max_idle) close(sequence);
+  Result<Sequence*> find_or_start(const SequenceStep& step) {
+    if (const auto found = open_.find(step.id); found != open_.end()) return found->second;
+    if (!step.start) {
+      return invalid_argument(
+          "sequence {} is not open (it never started, has ended or was idle too long), so the request "
+          "needs {}",
+          describe(step.id), kSequenceStart);
     }
-    slotted_.remove_if([](const Sequence& sequence) { return sequence.closed && sequence.queue.empty(); });
-    while (slotted_.size() < spec_.slots && !backlog_.empty()) {
+    if (sequences_.size() >= max_sequences_)
+      return unavailable("the model already has the limit of {} live sequences", max_sequences_);
+    const Ticket ticket = next_ticket_++;
+    Sequence* const sequence = &sequences_.emplace(ticket, Sequence{ticket, step.id}).first->second;
+    open_[step.id] = sequence;
+    return sequence;
+  }
+
+  // A sequence is listed under its present times and tickets, so every change to it lies between these two.
+  void unlist(const Sequence& sequence) {
+    if (!sequence.has_slot) {
+      backlog_.erase(sequence.ticket);
+      backlog_by_deadline_.erase({sequence.backlog_deadline, sequence.ticket});
+    } else if (sequence.queue.empty()) {
+      idle_.erase({sequence.last_active, sequence.ticket});
+    } else {
+      ready_.erase(sequence.queue.front().ticket);
+    }
+  }
+
+  // A sequence that is closed and has no job left is destroyed.
+  void relist(Sequence& sequence) {
+    const Ticket ticket = sequence.ticket;
+    if (sequence.closed && sequence.queue.empty()) {
+      sequences_.erase(ticket);
+    } else if (!sequence.has_slot) {
+      backlog_.insert(ticket);
+      backlog_by_deadline_.insert({sequence.backlog_deadline, ticket});
+    } else if (sequence.queue.empty()) {
+      idle_.insert({sequence.last_active, ticket});
+    } else {
+      ready_[sequence.queue.front().ticket] = &sequence;
+    }
+  }
+
+  void close(Sequence& sequence) {
+    if (!sequence.closed) open_.erase(sequence.id);
+    sequence.closed = true;
+  }
+
+  // Its waiting jobs still run.
+  void end(Sequence& sequence) {
+    unlist(sequence);
+    close(sequence);
+    relist(sequence);
+  }
+
+  // Ends it, and moves its waiting jobs to `jobs`.
+  void abandon(Sequence& sequence, std::vector<Job>& jobs) {
+    unlist(sequence);
+    close(sequence);
+    for (Waiting& waiting : sequence.queue) jobs.push_back(std::move(waiting.job));
+    sequence.queue.clear();
+    relist(sequence);
+  }
+
+  std::vector<Sequence*> sequences_with_jobs() {
+    std::vector<Sequence*> found;
+    found.reserve(ready_.size() + backlog_.size());
+    for (const auto& [ticket, sequence] : ready_) found.push_back(sequence);
+    for (const Ticket ticket : backlog_) found.push_back(&sequences_.at(ticket));
+    return found;
+  }
+
+  // Ends the sequences that have been idle too long, and gives the free slots to the backlog.
+  void turn_over(Instant now) {
+    while (!idle_.empty() && now >= idle_.begin()->first + spec_.max_idle)
+      end(sequences_.at(idle_.begin()->second));
+    while (!backlog_.empty() && ready_.size() + idle_.size() < spec_.slots) {
+      Sequence& sequence = sequences_.at(*backlog_.begin());
+      unlist(sequence);
+      sequence.has_slot = true;
       // Time in the backlog is not the client's idleness.
-      backlog_.front().last_active = now;
-      slotted_.splice(slotted_.end(), backlog_, backlog_.begin());
+      sequence.last_active = now;
+      relist(sequence);
     }
   }
 
   // An expiry is worth waking for only if the backlog is waiting for the slot.
   std::optional<Instant> earlier_of_expiry_and(std::optional<Instant> deadline) const {
     if (backlog_.empty()) return deadline;
-    for (const Sequence& sequence : slotted_) {
-      if (sequence.queue.empty())
-        deadline = std::min(deadline.value_or(Instant::max()), sequence.last_active + spec_.max_idle);
-    }
-    const Instant timeout =
-        std::ranges::min_element(backlog_, {}, &Sequence::backlog_deadline)->backlog_deadline;
-    return std::min(deadline.value_or(timeout), timeout);
+    Instant earliest = std::min(deadline.value_or(Instant::max()), backlog_by_deadline_.begin()->first);
+    if (!idle_.empty()) earliest = std::min(earliest, idle_.begin()->first + spec_.max_idle);
+    return earliest;
   }
 
   // States are joined like inputs, so their shapes must agree too.
@@ -157,10 +223,16 @@ class SequenceBatcher final : public Batcher {
   const SequenceSpec& spec_;
   const BatchPolicy& policy_;
   std::size_t max_sequences_;
-  std::list<Sequence> slotted_;
-  std::list<Sequence> backlog_;
+  Ticket next_ticket_ = 0;
+  std::map<Ticket, Sequence> sequences_;
   std::map<Parameter, Sequence*> open_;
-  std::uint64_t next_ticket_ = 0;
+
+  // Each sequence is ready, idle or in the backlog. These keep each kind in the order in which it is needed,
+  // so that no request costs a pass over all sequences.
+  std::map<Ticket, Sequence*> ready_;          // They have a slot and a job, whose ticket is the key.
+  std::set<std::pair<Instant, Ticket>> idle_;  // They have a slot and no job, since that time.
+  std::set<Ticket> backlog_;
+  std::set<std::pair<Instant, Ticket>> backlog_by_deadline_;
 };
 
 }  // namespace

@@ -1,9 +1,13 @@
+// What the statistics extension reports of a model, and the recorder that its scheduler counts with.
 #pragma once
 
 #include <chrono>
 #include <cstdint>
 #include <map>
+#include <mutex>
 #include <string>
+
+#include "mocks/engine/job.h"
 
 namespace oipcheck {
 
@@ -28,6 +32,26 @@ struct VersionStatistics {
   Tally queueing;  // Of the requests that succeeded, as is the next.
   Tally computing;
   std::map<std::int64_t, Tally> batches_by_rows;
+};
+
+// Thread-safe. It must outlive the jobs that it counts.
+class StatisticsRecorder {
+ public:
+  StatisticsRecorder(const ModelSpec& model, const Clock& clock)
+      : clock_(clock), statistics_{model.name, model.version} {}
+
+  // Makes the job count itself before its caller hears the answer. It left the queue at `start`.
+  void count_on_answer(Job& job, Instant start);
+  // A batch counts as it starts, so that a caller who has an answer finds it. Its time follows at its end.
+  void count_batch(std::int64_t rows);
+  void add_batch_time(std::int64_t rows, Duration time);
+
+  VersionStatistics snapshot() const;
+
+ private:
+  const Clock& clock_;
+  mutable std::mutex mutex_;
+  VersionStatistics statistics_;
 };
 
 }  // namespace oipcheck

@@ -39,9 +39,11 @@ void GrpcExchange::await_client(grpc::AsyncGenericService& service, Continuation
   service.RequestCall(&context_, &stream_, &queue_, &queue_, start_tag);
 }
 
-// A delayed reply would keep the call of a client that has left open, and counted against the limit.
 void GrpcExchange::on_call_ended() {
-  if (context_.IsCancelled()) hurry();
+  if (!context_.IsCancelled()) return;
+  cancellation_.request_stop();
+  // A delayed reply would keep the call open, and counted against the limit.
+  hurry();
 }
 
 Headers GrpcExchange::metadata() const {
@@ -61,13 +63,14 @@ void GrpcExchange::serve(Service& service) {
   const auto self = shared_from_this();
   if (is_streaming_method(context_.method())) {
     read_stream(std::make_shared<InferStream>(
-        service, std::move(headers), [self](GrpcAnswer answer) { self->send(std::move(answer), false); },
+        service, std::move(headers), cancellation_.get_token(),
+        [self](GrpcAnswer answer) { self->send(std::move(answer), false); },
         [self] { self->send(std::nullopt, true); }));
     return;
   }
   read([self, &service, headers = std::move(headers)](std::optional<std::string_view> message) {
     if (!message) return self->refuse(grpc::INVALID_ARGUMENT, "the call has no message");
-    call_grpc_method(service, self->context_.method(), *message, headers,
+    call_grpc_method(service, self->context_.method(), *message, headers, self->cancellation_.get_token(),
                      [self](GrpcAnswer answer) { self->send(std::move(answer), true); });
   });
 }

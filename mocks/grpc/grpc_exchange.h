@@ -52,6 +52,7 @@ class GrpcExchange : public std::enable_shared_from_this<GrpcExchange> {
   grpc::GenericServerContext context_;
   grpc::GenericServerAsyncReaderWriter stream_{&context_};
   grpc::ByteBuffer incoming_;
+  std::stop_source cancellation_;
 
   std::mutex mutex_;
   std::deque<Outgoing> outbox_;

@@ -14,7 +14,7 @@ std::optional<Action> action_at(std::string_view path) {
                                             : std::nullopt;
 }
 
-GrpcAnswer answer_with(const Call& call, Result<std::string> message) {
+GrpcAnswer answer_with(const ServiceCall& call, Result<std::string> message) {
   if (message.ok()) return {0, *std::move(message), call.delivery()};
   WireError error = call.on_the_wire(message.status());
   return {error.status.grpc, std::move(error.message), call.delivery()};
@@ -34,7 +34,7 @@ Result<std::string> inspect(const Service& service, Action action, std::string_v
   return encode_grpc_metadata(*metadata);
 }
 
-Result<std::string> inspect(const Call& call, GrpcCall asked) {
+Result<std::string> inspect(const ServiceCall& call, GrpcCall asked) {
   call.apply(&Habit::before_grpc, asked);
   Result<std::string> reply = inspect(call.service(), asked.action, asked.message);
   call.apply(&Habit::grpc, asked, reply);
@@ -42,13 +42,13 @@ Result<std::string> inspect(const Call& call, GrpcCall asked) {
 }
 
 // The reply's one field is 1 for SERVING and 2 for NOT_SERVING.
-Result<std::string> check_health(const Call& call) {
+Result<std::string> check_health(const ServiceCall& call) {
   OIP_ASSIGN(const std::string reply, inspect(call, {Action::kReady}));
   OIP_ASSIGN(const bool ready, decode_grpc_flag(reply));
   return std::string(ready ? "\x08\x01" : "\x08\x02");
 }
 
-void infer(const Call& call, std::string_view message, Arrival arrival, const GrpcReply& reply) {
+void infer(const ServiceCall& call, std::string_view message, Arrival arrival, const GrpcReply& reply) {
   // A copy of a large message is made only for a habit.
   const bool copied = call.has(&Habit::before_grpc) || call.has(&Habit::grpc);
   GrpcCall asked{Action::kInfer, std::string(copied ? message : "")};
@@ -65,7 +65,8 @@ void infer(const Call& call, std::string_view message, Arrival arrival, const Gr
 
 bool is_streaming_method(std::string_view path) { return action_at(path) == Action::kStreamInfer; }
 
-Result<GrpcRequest> decode_infer_request(const Call& call, std::string_view message, Arrival& arrival) {
+Result<GrpcRequest> decode_infer_request(const ServiceCall& call, std::string_view message,
+                                         Arrival& arrival) {
   Result<GrpcRequest> decoded = decode_grpc_request(message);
   arrival.wire = decoded.ok() && decoded->form == GrpcForm::kTyped ? Wire::kGrpcTyped : Wire::kGrpcRaw;
   if (decoded.ok()) {
@@ -78,7 +79,7 @@ Result<GrpcRequest> decode_infer_request(const Call& call, std::string_view mess
   return decoded;
 }
 
-Result<std::string> encode_infer_reply(const Call& call, const GrpcCall& asked,
+Result<std::string> encode_infer_reply(const ServiceCall& call, const GrpcCall& asked,
                                        const Result<InferResponse>& response, GrpcForm form) {
   if (call.service().profile == Profile::kTriton) form = GrpcForm::kRaw;
   Result<std::string> reply = response.ok() ? encode_grpc_response(*response, form) : response.status();
@@ -87,7 +88,7 @@ Result<std::string> encode_infer_reply(const Call& call, const GrpcCall& asked,
 }
 
 void call_grpc_method(Service& service, std::string_view path, std::string_view message, Headers metadata,
-                      const GrpcReply& reply) {
+                      std::stop_token cancellation, const GrpcReply& reply) {
   const std::optional<Action> action = path == kHealthCheckPath ? Action::kReady : action_at(path);
   if (!action) {
     reply({grpc_status_of(Code::kUnimplemented), "unknown method " + cite(path.substr(path.rfind('/') + 1))});
@@ -97,7 +98,7 @@ void call_grpc_method(Service& service, std::string_view path, std::string_view 
     reply(replayed(seen->front()));
     return;
   }
-  const Call call(service, *action);
+  const ServiceCall call(service, *action, std::move(cancellation));
   if (action == Action::kInfer) {
     infer(call, message, {.headers = std::move(metadata)}, reply);
   } else if (path == kHealthCheckPath) {

@@ -21,13 +21,13 @@ bool is_streaming_method(std::string_view path);
 
 // The other methods, with no sockets. Replies exactly once, and does not wait for the model.
 void call_grpc_method(Service& service, std::string_view path, std::string_view message, Headers metadata,
-                      const GrpcReply& reply);
+                      std::stop_token cancellation, const GrpcReply& reply);
 
 // The reply to one inference request, in that form if the profile allows, after the call's habits.
-Result<std::string> encode_infer_reply(const Call& call, const GrpcCall& asked,
+Result<std::string> encode_infer_reply(const ServiceCall& call, const GrpcCall& asked,
                                        const Result<InferResponse>& response, GrpcForm form);
 
 // Records a request that cannot be decoded.
-Result<GrpcRequest> decode_infer_request(const Call& call, std::string_view message, Arrival& arrival);
+Result<GrpcRequest> decode_infer_request(const ServiceCall& call, std::string_view message, Arrival& arrival);
 
 }  // namespace oipcheck

@@ -6,16 +6,18 @@
 namespace oipcheck {
 
 struct InferStream::Request {
-  Call call;
+  ServiceCall call;
   GrpcCall asked;
   std::string id;
   GrpcForm form = GrpcForm::kRaw;
   std::atomic<bool> answered = false;
 };
 
-InferStream::InferStream(Service& service, Headers metadata, GrpcReply send, std::function<void()> end)
+InferStream::InferStream(Service& service, Headers metadata, std::stop_token cancellation, GrpcReply send,
+                         std::function<void()> end)
     : service_(service),
       metadata_(std::move(metadata)),
+      cancellation_(std::move(cancellation)),
       errors_end_it_(find_header(metadata_, "triton_grpc_error") == "true"),
       send_(std::move(send)),
       end_(std::move(end)) {}
@@ -25,7 +27,7 @@ void InferStream::take(std::string_view message) {
     for (const SeenReply& seen : *replies) send_(replayed(seen));
     return;
   }
-  const auto request = std::make_shared<Request>(Call(service_, Action::kStreamInfer),
+  const auto request = std::make_shared<Request>(ServiceCall(service_, Action::kStreamInfer, cancellation_),
                                                  GrpcCall{Action::kInfer, std::string(message)});
   request->call.apply(&Habit::before_grpc, request->asked);
   Arrival arrival{.headers = metadata_, .streamed = true};
@@ -60,7 +62,7 @@ void InferStream::take(std::string_view message) {
 }
 
 GrpcAnswer InferStream::answer(Request& request, Result<InferResponse> response, bool final) const {
-  const Call& call = request.call;
+  const ServiceCall& call = request.call;
   Delivery delivery = call.delivery();
   if (request.answered.exchange(true)) delivery.delay = {};
   if (response.ok()) response->parameters[kFinalResponse] = final;

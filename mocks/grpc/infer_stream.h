@@ -10,7 +10,8 @@ namespace oipcheck {
 // requests. Open requests keep the stream alive, and it calls `end` when it goes.
 class InferStream : public std::enable_shared_from_this<InferStream> {
  public:
-  InferStream(Service& service, Headers metadata, GrpcReply send, std::function<void()> end);
+  InferStream(Service& service, Headers metadata, std::stop_token cancellation, GrpcReply send,
+              std::function<void()> end);
   InferStream(const InferStream&) = delete;
   InferStream& operator=(const InferStream&) = delete;
   ~InferStream() { end_(); }
@@ -27,6 +28,7 @@ class InferStream : public std::enable_shared_from_this<InferStream> {
 
   Service& service_;
   const Headers metadata_;
+  const std::stop_token cancellation_;
   const bool errors_end_it_;
   const GrpcReply send_;
   const std::function<void()> end_;

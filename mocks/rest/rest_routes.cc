@@ -29,7 +29,7 @@ Result<RestRequest> decode(const Service& service, RestCall& asked) {
   return decoded.ok() ? std::move(decoded) : decoded.status().because(Cause::kMalformedField);
 }
 
-Result<RestBody> infer(const Call& call, RestCall asked) {
+Result<RestBody> infer(const ServiceCall& call, RestCall asked) {
   Result<RestRequest> decoded = decode(call.service(), asked);
   Arrival arrival{asked.json_length ? Wire::kRestBinary : Wire::kRestJson, std::move(asked.headers)};
   if (!decoded.ok()) {
@@ -71,14 +71,14 @@ Result<RestBody> inspect(const Service& service, const Route& route) {
                     .take());
 }
 
-Result<RestBody> serve_extension(const Call& call, RestCall asked) {
+Result<RestBody> serve_extension(const ServiceCall& call, RestCall asked) {
   const Action action = asked.route.action;
   OIP_ASSIGN(std::string request, extension_request_from_rest({asked.route, std::move(asked.body)}));
   OIP_ASSIGN(const std::string reply, call_extension(call, {action, std::move(request)}));
   return RestBody{extension_reply_to_rest(action, reply)};
 }
 
-RestAnswer perform(const Call& call, RestCall asked) {
+RestAnswer perform(const ServiceCall& call, RestCall asked) {
   const Route route = asked.route;
   auto body = route.action == Action::kInfer ? infer(call, std::move(asked))
               : is_extension(route.action)   ? serve_extension(call, std::move(asked))
@@ -88,7 +88,7 @@ RestAnswer perform(const Call& call, RestCall asked) {
   return rest_error(error.status.http, error.message);
 }
 
-RestAnswer perform_with_habits(const Call& call, RestCall asked) {
+RestAnswer perform_with_habits(const ServiceCall& call, RestCall asked) {
   call.apply(&Habit::before_rest, asked);
   if (!call.has(&Habit::rest)) return perform(call, std::move(asked));
   RestAnswer answer = perform(call, asked);
@@ -121,8 +121,11 @@ RestAnswer route_rest_call(Service& service, RestCall asked) {
   const auto accepted = find_header(asked.headers, "Accept-Encoding");
   const std::string_view encoding =
       accepted && route->action == Action::kInfer ? choose_encoding(*accepted) : "";
-  const Call call(service, route->action);
+  std::stop_source cancellation;
+  const ServiceCall call(service, route->action, cancellation.get_token());
   RestAnswer answer = perform_with_habits(call, std::move(asked));
+  // A request that is still in the engine now is one whose client has left.
+  cancellation.request_stop();
   answer.delivery = call.delivery();
   if (!encoding.empty() && answer.status == 200) {
     answer.body.bytes = compress(answer.body.bytes, encoding);

@@ -192,7 +192,7 @@ Reply dispatch(Service& service, const GrpcCall& call) {
 
 }  // namespace
 
-Result<std::string> call_extension(const Call& call, GrpcCall request) {
+Result<std::string> call_extension(const ServiceCall& call, GrpcCall request) {
   call.apply(&Habit::before_grpc, request);
   Reply reply = dispatch(call.service(), request);
   call.apply(&Habit::grpc, request, reply);

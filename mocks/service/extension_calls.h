@@ -5,6 +5,6 @@
 namespace oipcheck {
 
 // Serves a call of an extension, other than the stream, from gRPC request to gRPC reply.
-Result<std::string> call_extension(const Call& call, GrpcCall request);
+Result<std::string> call_extension(const ServiceCall& call, GrpcCall request);
 
 }  // namespace oipcheck

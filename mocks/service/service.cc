@@ -49,7 +49,8 @@ Status Service::reset() {
   });
 }
 
-void Call::infer(InferRequest request, Arrival arrival, InferCallback done, StreamCallback more) const {
+void ServiceCall::infer(InferRequest request, Arrival arrival, InferCallback done,
+                        StreamCallback more) const {
   const Wire wire = arrival.wire;
   service_->journal.record(std::move(arrival), request);
   if (has(&Habit::refusal)) {
@@ -68,22 +69,22 @@ void Call::infer(InferRequest request, Arrival arrival, InferCallback done, Stre
     return;
   }
   service_->engine.infer(std::move(request), writing_to(*windows, std::move(done)),
-                         writing_to(*windows, std::move(more)));
+                         writing_to(*windows, std::move(more)), cancellation_);
 }
 
-std::future<Result<InferResponse>> Call::infer(InferRequest request, Arrival arrival) const {
+std::future<Result<InferResponse>> ServiceCall::infer(InferRequest request, Arrival arrival) const {
   auto [done, answer] = awaited_callback();
   infer(std::move(request), std::move(arrival), std::move(done));
   return std::move(answer);
 }
 
-Result<std::vector<Window>> Call::prepare(InferRequest& request, Wire wire) const {
+Result<std::vector<Window>> ServiceCall::prepare(InferRequest& request, Wire wire) const {
   for (const Habit* habit : habits_) OIP_TRY(habit->request ? habit->request(request, wire) : Status());
   OIP_TRY(check_for_profile(service_->profile, request, wire));
   return service_->regions.bind(request, service_->max_request_bytes);
 }
 
-WireError Call::on_the_wire(const Status& error) const {
+WireError ServiceCall::on_the_wire(const Status& error) const {
   WireError wire = wire_error(service_->profile, action_, error);
   for (const Habit* habit : habits_) {
     if (habit->refusal && is_inference(action_)) wire.status = *habit->refusal;
@@ -91,7 +92,7 @@ WireError Call::on_the_wire(const Status& error) const {
   return wire;
 }
 
-Delivery Call::delivery() const {
+Delivery ServiceCall::delivery() const {
   Delivery total;
   for (const Habit* habit : is_inference(action_) ? std::span(habits_) : std::span<const Habit* const>()) {
     const Delivery& own = habit->delivery;

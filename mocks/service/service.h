@@ -1,3 +1,4 @@
+// The engine as both transports see it, with the extensions, the journal and the faults around it.
 #pragma once
 
 #include "mocks/engine/engine_slot.h"
@@ -42,10 +43,14 @@ struct Service {
 };
 
 // One call to the service, with the habits that show in it.
-class Call {
+class ServiceCall {
  public:
-  Call(Service& service, Action action)
-      : service_(&service), action_(action), habits_(service.habits.choose(action)) {}
+  // `cancellation` asks for a stop once the client no longer wants an answer.
+  ServiceCall(Service& service, Action action, std::stop_token cancellation = {})
+      : service_(&service),
+        action_(action),
+        habits_(service.habits.choose(action)),
+        cancellation_(std::move(cancellation)) {}
 
   Service& service() const { return *service_; }
 
@@ -75,6 +80,7 @@ class Call {
   Service* service_;
   Action action_;
   std::vector<const Habit*> habits_;
+  std::stop_token cancellation_;
 };
 
 RestAnswer rest_error(int status, std::string_view message);

@@ -1,0 +1,84 @@
+// One version of a model: the requests that wait for it, the batcher that groups them, and the instances
+// that run the batches. The engine owns it. Thread-safe.
+//
+// It has no thread of its own. Whatever happens wakes the instances, and each that is free then asks the
+// batcher for work. So a queued job is answered on an instance's thread, with none of the engine's locks
+// held, and its callback may send another request.
+#pragma once
+
+#include <condition_variable>
+
+#include "mocks/engine/batcher.h"
+#include "mocks/engine/engine_hooks.h"
+#include "mocks/engine/model_instance.h"
+#include "mocks/engine/statistics.h"
+
+namespace oipcheck {
+
+class Scheduler {
+ public:
+  // Each of the models becomes an instance, and they run at once, unless the model has sequences. The clock
+  // and the hooks must outlive the scheduler.
+  Scheduler(ModelSpec spec, std::vector<std::unique_ptr<Model>> models, ModelResources resources,
+            Clock& clock, const EngineHooks& hooks, const EngineLimits& limits);
+  // Stops, and waits for the running batches.
+  ~Scheduler();
+
+  const ModelSpec& spec() const { return spec_; }
+  VersionStatistics statistics() const { return statistics_.snapshot(); }
+
+  // Takes the job unless it returns an error. It does not call the job's callbacks.
+  Status enqueue(Job& job);
+
+  // Between these two, jobs are queued but none runs. release() returns once all that can run without
+  // waiting has run.
+  void hold();
+  void release();
+  // Returns once every job has been answered.
+  void wait_until_idle();
+
+  // Runs the waiting jobs without waiting out any delay, and returns once they are answered. No job may
+  // follow.
+  void retire();
+  // Fails the waiting jobs, on this thread, and refuses later ones. Running batches go on.
+  void stop();
+
+  void reset_model();
+  std::shared_ptr<SequenceState> state_of(const Parameter& sequence_id);
+
+ private:
+  std::optional<Instant> take_turn(ModelInstance& instance);
+  void start_batch(ModelInstance& instance, std::vector<Job> jobs);
+  void fail(std::vector<Job> jobs, const Status& error);
+  void notice_cancellation();
+  void end_task();
+
+  // The caller holds the lock for these.
+  Status add_to_queue(Job& job);
+  bool may_start_batch(const ModelInstance& instance) const;
+  void wake_instances();
+
+  const ModelSpec spec_;
+  const ModelResources resources_;
+  Clock& clock_;
+  const EngineHooks& hooks_;
+  const std::size_t max_waiting_;
+  StatisticsRecorder statistics_;
+
+  std::mutex mutex_;
+  std::condition_variable on_progress_;
+  std::unique_ptr<Batcher> batcher_;
+  std::size_t waiting_count_ = 0;
+  std::size_t task_count_ = 0;  // A task is a running batch, or a group of jobs that are being failed.
+  bool needs_turn_ = false;     // Something has changed since the batcher last had no work to give.
+  bool has_cancelled_jobs_ = false;
+  bool held_ = false;
+  bool retiring_ = false;
+  bool stopping_ = false;
+  Duration skipped_{0};  // A retiring model's batcher is told a time that is so far ahead.
+
+  // They come last, since their threads use all of the above.
+  std::vector<std::unique_ptr<ModelInstance>> instances_;
+};
+
+}  // namespace oipcheck

@@ -1,0 +1,278 @@
+#include "mocks/engine/scheduler.h"
+
+#include <deque>
+
+#include "backends/memory/simulated_device.h"
+#include "backends/runtimes/builtin_models.h"
+#include "backends/tensor/testing.h"
+#include "mocks/engine/admission.h"
+#include "mocks/engine/engine_slot.h"
+
+namespace oipcheck {
+namespace {
+
+using namespace std::chrono_literals;
+using Answer = std::future<Result<InferResponse>>;
+
+// Where models leave their requests, for the test to answer when it likes.
+class Inbox {
+ public:
+  void add(ModelRequest request) {
+    const std::scoped_lock lock(mutex_);
+    requests_.push_back(std::move(request));
+    on_request_.notify_all();
+  }
+
+  // Waits for the next one.
+  ModelRequest take() {
+    std::unique_lock lock(mutex_);
+    on_request_.wait(lock, [this] { return !requests_.empty(); });
+    ModelRequest request = std::move(requests_.front());
+    requests_.pop_front();
+    return request;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable on_request_;
+  std::deque<ModelRequest> requests_;
+};
+
+class CallbackModel final : public Model {
+ public:
+  using Callback = std::function<void(ModelRequest)>;
+
+  CallbackModel(Callback callback, bool delegating)
+      : callback_(std::move(callback)), delegating_(delegating) {}
+
+  void execute(std::vector<ModelRequest> batch) override {
+    for (ModelRequest& request : batch) callback_(std::move(request));
+  }
+  bool delegates() const override { return delegating_; }
+
+ private:
+  Callback callback_;
+  bool delegating_;
+};
+
+void succeed(const ModelRequest& request) { request.respond(ModelResponse(), true); }
+
+// Its batches are of one request, and start at once.
+ModelSpec plain_spec(std::string name = "plain") {
+  return {.name = std::move(name), .backend = "echo", .max_batch_size = 4};
+}
+
+// Its batches wait to have four requests.
+ModelSpec delaying_spec(Duration delay) {
+  ModelSpec spec = plain_spec("delaying");
+  spec.batching = BatchPolicy{.max_rows = 4, .max_delay = delay};
+  return spec;
+}
+
+ModelSpec one_slot_spec() {
+  ModelSpec spec = plain_spec();
+  spec.batching = BatchPolicy();
+  spec.sequence = SequenceSpec{.slots = 1, .max_idle = 1h};
+  return spec;
+}
+
+InferRequest request_with_id(std::string id, std::string model = "plain") {
+  return {.model = std::move(model), .id = std::move(id), .inputs = {int32_tensor("x", {1, 1}, {1})}};
+}
+
+InferRequest sequence_request(std::int64_t sequence, bool start) {
+  InferRequest request = request_with_id(std::to_string(sequence));
+  request.parameters = {{"sequence_id", sequence}, {"sequence_start", start}};
+  return request;
+}
+
+void send_to(Scheduler& scheduler, InferRequest request, const InferCallback& done,
+             std::stop_token cancellation) {
+  Job job = *admit(scheduler.spec(), std::move(request));
+  job.done = done;
+  job.cancellation = std::move(cancellation);
+  if (const Status status = scheduler.enqueue(job); !status.ok()) done(status);
+}
+
+Answer send_to(Scheduler& scheduler, InferRequest request, std::stop_token cancellation = {}) {
+  auto [done, answer] = awaited_callback();
+  send_to(scheduler, std::move(request), done, std::move(cancellation));
+  return std::move(answer);
+}
+
+class SchedulerTest : public testing::Test {
+ protected:
+  Scheduler make(ModelSpec spec, const CallbackModel::Callback& callback, int instance_count = 1,
+                 bool delegating = false) {
+    std::vector<std::unique_ptr<Model>> models(instance_count);
+    for (auto& model : models) model = std::make_unique<CallbackModel>(callback, delegating);
+    return {std::move(spec), std::move(models), {*device, *device, *device, pool}, clock, hooks, limits};
+  }
+
+  // A model that answers each request with what `step` says to it, as an ensemble of one step would.
+  Scheduler make_delegating(Scheduler& step) {
+    const auto pass_on = [&step](const ModelRequest& request) {
+      const auto done = [request](const Result<InferResponse>& response) {
+        if (response.ok()) {
+          succeed(request);
+        } else {
+          request.respond(response.status(), true);
+        }
+      };
+      send_to(step, request_with_id(request.id), done, request.cancellation);
+    };
+    return make(plain_spec("outer"), pass_on, 1, true);
+  }
+
+  SimulatedClock clock;
+  std::unique_ptr<Device> device = make_simulated_device();
+  PinnedPool pool{*device, 0};
+  EngineHooks hooks;
+  EngineLimits limits;
+  Inbox inbox;
+  CallbackModel::Callback to_inbox = [this](ModelRequest request) { inbox.add(std::move(request)); };
+  std::stop_source cancellation;
+};
+
+TEST_F(SchedulerTest, InstancesRunAtOnce) {
+  Scheduler scheduler = make(plain_spec(), to_inbox, 2);
+  Answer first = send_to(scheduler, request_with_id("first"));
+  const ModelRequest slow = inbox.take();
+  Answer second = send_to(scheduler, request_with_id("second"));
+  succeed(inbox.take());
+  EXPECT_THAT(second.get(), IsOk());
+  succeed(slow);
+  EXPECT_THAT(first.get(), IsOk());
+}
+
+TEST_F(SchedulerTest, ACancelledRequestIsAnsweredWhileTheInstanceAwaitsItsModel) {
+  limits.waiting_requests = 1;
+  Scheduler scheduler = make(plain_spec(), to_inbox);
+  send_to(scheduler, request_with_id("running"));
+  const ModelRequest running = inbox.take();
+  Answer cancelled = send_to(scheduler, request_with_id("cancelled"), cancellation.get_token());
+  cancellation.request_stop();
+  EXPECT_THAT(cancelled.get(), FailsWith("cancelled"));
+  EXPECT_EQ(scheduler.statistics().failures.count, 1);
+
+  // Its place in the queue is free again.
+  send_to(scheduler, request_with_id("next"));
+  succeed(running);
+  const ModelRequest next = inbox.take();
+  EXPECT_EQ(next.id, "next");
+  succeed(next);
+}
+
+TEST_F(SchedulerTest, ARequestThatIsCancelledBeforeItArrivesNeverRuns) {
+  Scheduler scheduler = make(plain_spec(), succeed);
+  cancellation.request_stop();
+  EXPECT_THAT(send_to(scheduler, request_with_id("a"), cancellation.get_token()).get(),
+              FailsWith("cancelled"));
+}
+
+TEST_F(SchedulerTest, ARunningRequestIsLeftToItsModel) {
+  Scheduler scheduler = make(plain_spec(), to_inbox);
+  Answer answer = send_to(scheduler, request_with_id("a"), cancellation.get_token());
+  const ModelRequest running = inbox.take();
+  cancellation.request_stop();
+  EXPECT_TRUE(running.cancellation.stop_requested());
+  succeed(running);
+  EXPECT_THAT(answer.get(), IsOk());
+}
+
+TEST_F(SchedulerTest, ACancelledStepEndsItsSequenceAndFreesTheSlot) {
+  Scheduler scheduler = make(one_slot_spec(), succeed);
+  EXPECT_THAT(send_to(scheduler, sequence_request(1, true)).get(), IsOk());
+  scheduler.hold();
+  Answer cancelled = send_to(scheduler, sequence_request(1, false), cancellation.get_token());
+  Answer later = send_to(scheduler, sequence_request(1, false));
+  Answer other = send_to(scheduler, sequence_request(2, true));
+  cancellation.request_stop();
+  scheduler.release();
+  EXPECT_THAT(cancelled.get(), FailsWith("cancelled"));
+  EXPECT_THAT(later.get(), FailsWith("cancelled"));
+  EXPECT_THAT(other.get(), IsOk());
+  EXPECT_EQ(clock.now(), 0s) << "the other sequence has not had to wait for an expiry";
+  EXPECT_THAT(send_to(scheduler, sequence_request(1, false)).get(), FailsWith("not open"));
+}
+
+TEST_F(SchedulerTest, TheStepsOfASequenceDoNotOverlapOnTwoInstances) {
+  Scheduler scheduler = make(one_slot_spec(), to_inbox, 2);
+  send_to(scheduler, sequence_request(1, true));
+  const ModelRequest first = inbox.take();
+  // Had the free instance taken this step, it would be too late to cancel it.
+  Answer second = send_to(scheduler, sequence_request(1, false), cancellation.get_token());
+  cancellation.request_stop();
+  EXPECT_THAT(second.get(), FailsWith("cancelled"));
+  succeed(first);
+}
+
+TEST_F(SchedulerTest, TheClockStandsStillWhileAnyModelComputes) {
+  Scheduler computing = make(plain_spec(), to_inbox);
+  Scheduler delaying = make(delaying_spec(5s), succeed);
+  send_to(computing, request_with_id("slow"));
+  const ModelRequest slow = inbox.take();
+  Answer delayed = send_to(delaying, request_with_id("delayed"));
+  // This returns once the scheduler has chosen to wait.
+  delaying.release();
+  EXPECT_EQ(clock.now(), 0s);
+  succeed(slow);
+  EXPECT_THAT(delayed.get(), IsOk());
+  EXPECT_EQ(clock.now(), 5s);
+}
+
+TEST_F(SchedulerTest, ADelegatingModelsRequestsShareABatchOfItsStep) {
+  Scheduler step = make(delaying_spec(5s), succeed);
+  Scheduler outer = make_delegating(step);
+  outer.hold();
+  Answer first = send_to(outer, request_with_id("first"));
+  Answer second = send_to(outer, request_with_id("second"));
+  outer.release();
+  EXPECT_THAT(first.get(), IsOk());
+  EXPECT_THAT(second.get(), IsOk());
+  EXPECT_EQ(clock.now(), 5s);
+  EXPECT_EQ(step.statistics().batches_by_rows[2].count, 1);
+}
+
+TEST_F(SchedulerTest, ACancellationReachesTheStepOfADelegatingModel) {
+  const auto no_jump = clock.begin_activity();
+  Scheduler step = make(delaying_spec(5s), succeed);
+  Scheduler outer = make_delegating(step);
+  Answer answer = send_to(outer, request_with_id("a"), cancellation.get_token());
+  outer.release();
+  cancellation.request_stop();
+  EXPECT_THAT(answer.get(), FailsWith("cancelled"));
+  EXPECT_EQ(step.statistics().failures.count, 1);
+}
+
+TEST_F(SchedulerTest, CancellingRacesSafelyWithRunning) {
+  Scheduler scheduler = make(plain_spec(), succeed, 2);
+  constexpr int kRounds = 500;
+  for (int round = 0; round < kRounds; ++round) {
+    std::stop_source source;
+    Answer answer = send_to(scheduler, request_with_id("a"), source.get_token());
+    source.request_stop();
+    answer.wait();
+  }
+  const VersionStatistics statistics = scheduler.statistics();
+  EXPECT_EQ(statistics.successes.count + statistics.failures.count, kRounds);
+}
+
+TEST_F(SchedulerTest, OneModelsDelayDoesNotTimeOutTheRequestOfAnother) {
+  ModelSpec impatient = plain_spec("impatient");
+  impatient.queue.default_policy.timeout = 1s;
+  Engine engine({{delaying_spec(5s), impatient}, clock, *device});
+  engine.hold();
+  std::vector<Answer> answers;
+  for (const char* model : {"delaying", "impatient"}) {
+    auto [done, answer] = awaited_callback();
+    engine.infer(request_with_id("a", model), done);
+    answers.push_back(std::move(answer));
+  }
+  engine.release();
+  EXPECT_EQ(clock.now(), 5s);
+  for (Answer& answer : answers) EXPECT_THAT(answer.get(), IsOk());
+}
+
+}  // namespace
+}  // namespace oipcheck

@@ -1,0 +1,39 @@
+#include "mocks/engine/statistics.h"
+
+namespace oipcheck {
+
+void StatisticsRecorder::count_on_answer(Job& job, Instant start) {
+  job.done = [this, start, arrival = job.arrival, rows = job.rows,
+              done = std::move(job.done)](Result<InferResponse> response) {
+    const Instant now = clock_.now();
+    std::unique_lock lock(mutex_);
+    statistics_.last_request = std::chrono::system_clock::now();
+    if (response.ok()) {
+      statistics_.successes.add(now - arrival);
+      statistics_.rows += rows;
+      statistics_.queueing.add(start - arrival);
+      statistics_.computing.add(now - start);
+    } else {
+      statistics_.failures.add(now - arrival);
+    }
+    lock.unlock();
+    done(std::move(response));
+  };
+}
+
+void StatisticsRecorder::count_batch(std::int64_t rows) {
+  const std::scoped_lock lock(mutex_);
+  ++statistics_.batches_by_rows[rows].count;
+}
+
+void StatisticsRecorder::add_batch_time(std::int64_t rows, Duration time) {
+  const std::scoped_lock lock(mutex_);
+  statistics_.batches_by_rows[rows].time += time;
+}
+
+VersionStatistics StatisticsRecorder::snapshot() const {
+  const std::scoped_lock lock(mutex_);
+  return statistics_;
+}
+
+}  // namespace oipcheck

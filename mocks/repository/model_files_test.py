@@ -30,7 +30,9 @@ class ModelFiles(MockCase):
         shutil.copy(FILES / "linear.onnx", models / "linear/1/own.onnx")
         client = self.start("--models", models)
         sent = json.dumps(client.call("GET", "/v2/models/linear/config")[1])
-        self.assertEqual(client.call("POST", "/v2/repository/models/linear/load", {"parameters": {"config": sent}})[0], 200)
+        self.assertEqual(
+            client.call("POST", "/v2/repository/models/linear/load", {"parameters": {"config": sent}})[0], 200
+        )
         self.assertEqual(client.infer("linear", X)[1]["outputs"][0]["data"], Y)
 
     def test_a_bad_file_is_named_with_its_cause(self):

@@ -1,16 +1,16 @@
 oipcheck_library(engine
-  SOURCES admission.cc batch_policy.cc classification.cc dynamic_batcher.cc engine.cc engine_slot.cc execution.cc
-          model_worker.cc sequence_batcher.cc
+  SOURCES admission.cc batch_policy.cc classification.cc clock.cc dynamic_batcher.cc engine.cc engine_slot.cc
+          execution.cc model_instance.cc scheduler.cc sequence_batcher.cc statistics.cc
   PUBLIC oipcheck_models)
 
 oipcheck_library(repository
   SOURCES ensemble_rules.cc file_versions.cc loose_tensors.cc model_folder.cc model_manager.cc model_sources.cc repository_reader.cc
-          triton_rules.cc
+          sent_config.cc triton_rules.cc
   PUBLIC oipcheck_engine oipcheck_format
   PRIVATE oipcheck_proto)
 
 oipcheck_library(service
-  SOURCES extension_calls.cc habit_chooser.cc journal.cc profile.cc regions.cc replay.cc service.cc
+  SOURCES credential_mask.cc extension_calls.cc habit_chooser.cc journal.cc profile.cc regions.cc replay.cc service.cc
   PUBLIC oipcheck_repository
   PRIVATE oipcheck_proto)
 set_source_files_properties(service/service.cc PROPERTIES COMPILE_DEFINITIONS OIPCHECK_VERSION="${PROJECT_VERSION}")
@@ -22,8 +22,8 @@ oipcheck_library(habits
   PRIVATE oipcheck_proto)
 
 oipcheck_library(rest
-  SOURCES client_connection.cc compression.cc connection_threads.cc http_listener.cc journal_routes.cc
-          rest_routes.cc rest_server.cc tls_context.cc
+  SOURCES client_connection.cc compression.cc connection_threads.cc http_library.cc http_listener.cc
+          journal_routes.cc request_head.cc rest_routes.cc rest_server.cc tls_context.cc
   PUBLIC oipcheck_service
   PRIVATE OpenSSL::SSL PkgConfig::httplib ZLIB::ZLIB)
 target_compile_definitions(oipcheck_rest PRIVATE ZLIB_CONST)
@@ -49,14 +49,23 @@ set_target_properties(oipcheck_mock PROPERTIES
   EXPORT_NAME mock SOVERSION 0 VISIBILITY_INLINES_HIDDEN ON INTERFACE_COMPILE_FEATURES cxx_std_17
   INTERFACE_INCLUDE_DIRECTORIES $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 
-oipcheck_unit_tests(mocks_test SOURCES engine/engine_test.cc LIBRARIES oipcheck_engine oipcheck_runtimes)
+oipcheck_unit_tests(mocks_test
+  SOURCES engine/clock_test.cc engine/engine_test.cc engine/scheduler_test.cc
+  LIBRARIES oipcheck_engine oipcheck_runtimes)
+oipcheck_unit_tests(rest_test SOURCES rest/request_head_test.cc LIBRARIES oipcheck_rest)
 oipcheck_unit_tests(mock_server_test SOURCES host/mock_server_test.cc LIBRARIES oipcheck::mock CURL::libcurl)
 oipcheck_python_tests(
-  mocks/mock_test.py mocks/habits/client_faults_test.py mocks/repository/configs_test.py
-  mocks/repository/repository_test.py mocks/service/journal_test.py mocks/service/limits_test.py)
+  mocks/mock_test.py mocks/engine/cancellation_test.py mocks/habits/client_faults_test.py mocks/repository/configs_test.py
+  mocks/repository/repository_test.py mocks/rest/connections_test.py mocks/service/journal_test.py mocks/service/limits_test.py)
 
 if(oipcheck_has_onnx)
   oipcheck_python_tests(mocks/repository/model_files_test.py)
+endif()
+
+if(OIPCHECK_SANITIZE MATCHES fuzzer)
+  add_executable(request_head_fuzz rest/request_head_fuzz.cc rest/request_head.cc)
+  oipcheck_configure(request_head_fuzz)
+  target_link_libraries(request_head_fuzz PRIVATE oipcheck_tensor -fsanitize=fuzzer)
 endif()
 
 if(OIPCHECK_BUILD_TESTS)

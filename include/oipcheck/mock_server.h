@@ -21,6 +21,7 @@ class MockServer {
     bool triton_profile = false;
     bool shared_memory = false;
     bool journal_credentials = false;
+    std::vector<std::string> allow_files;
   };
 
   using Parameters =

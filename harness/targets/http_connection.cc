@@ -16,6 +16,7 @@ struct Received {
   Reply reply;
   std::size_t header_bytes = 0;
   bool too_large = false;
+  std::function<void()> on_first_bytes;
 };
 
 std::size_t on_header(char* data, std::size_t /*one*/, std::size_t size, Received* received) {
@@ -33,6 +34,7 @@ std::size_t on_header(char* data, std::size_t /*one*/, std::size_t size, Receive
 std::size_t on_body(char* data, std::size_t /*one*/, std::size_t size, Received* received) {
   received->too_large = size > received->max_body_bytes - received->reply.body.size();
   if (received->too_large) return 0;
+  if (received->on_first_bytes) std::exchange(received->on_first_bytes, {})();
   // Growing by doubling would hold a large body twice.
   if (const auto length = received->reply.body.empty()
                               ? find_header(received->reply.headers, "Content-Length")
@@ -218,6 +220,15 @@ Reply HttpConnection::exchange(const HttpRequest& request, const SendOptions& op
     // In this way a small body shares a packet with the headers.
     if (request.body.size() == 1)
       set(CURLOPT_POSTFIELDS, size == 0 ? "" : std::to_address(request.body[0].begin()));
+  }
+  if (request.release_body) {
+    received.on_first_bytes = [&] {
+      long status = 0;
+      curl_off_t uploaded = 0;
+      curl_easy_getinfo(handle, CURLINFO_RESPONSE_CODE, &status);
+      curl_easy_getinfo(handle, CURLINFO_SIZE_UPLOAD_T, &uploaded);
+      if (status == 200 && std::cmp_equal(uploaded, size)) request.release_body();
+    };
   }
   if (request.method == "HEAD") set(CURLOPT_NOBODY, 1L);
   set(CURLOPT_CUSTOMREQUEST, std::string(request.method).c_str());

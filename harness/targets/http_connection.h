@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -14,6 +15,9 @@ struct HttpRequest {
   const Headers& headers;
   std::vector<std::string_view> body;  // In pieces.
   bool decompress = false;
+  // If set, this is called once the whole body has gone and a 200 has begun to arrive. The body may then be
+  // freed.
+  std::function<void()> release_body;
 };
 
 // One kept-alive HTTP/1.1 connection, opened on demand. It adds only Host, Content-Length and the user's

@@ -49,7 +49,7 @@ class RestClient final : public Client {
       headers.emplace_back(kJsonLengthHeader, std::to_string(*body.head.json_length));
     body.binary.insert(body.binary.begin(), body.head.bytes);
     return send_and_follow({"POST", base_.url + path_of({Action::kInfer, infer.model, infer.version}),
-                            headers, body.binary, true},
+                            headers, body.binary, true, [&] { std::string().swap(body.head.bytes); }},
                            options);
   }
 

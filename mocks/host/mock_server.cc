@@ -16,7 +16,8 @@ void require(const Status& status, std::vector<std::string> details = {}) {
 
 HostOptions host_options_for(const MockServer::Options& options) {
   Diagnostics diagnostics;
-  ModelSources models = find_model_sources(options.models, {.allowed_folders = options.allow_files}, diagnostics);
+  ModelSources models =
+      find_model_sources(options.models, {.allowed_folders = options.allow_files}, diagnostics);
   check_runtimes(models, diagnostics);
   std::vector<std::string> faults;
   for (const Diagnostic& diagnostic : diagnostics) faults.push_back(diagnostic.text());

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include <future>
+#include <thread>
 
 namespace oipcheck {
 namespace {
@@ -53,7 +54,7 @@ TEST(SimulatedClock, WakesOneWaiterAtATimeByDeadlineAndThenByName) {
 TEST(SystemClock, AWakeEndsALongWait) {
   SystemClock clock;
   const auto waiter = clock.make_waiter("a");
-  auto waking = std::async(std::launch::async, [&] { waiter->wake(); });
+  const std::jthread waking([&] { waiter->wake(); });
   waiter->wait(1h);
   EXPECT_LT(clock.now(), 1h);
 }

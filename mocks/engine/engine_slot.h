@@ -1,3 +1,5 @@
+// The engine behind the sockets, which can be replaced while they stay open. The host or the embedded
+// target owns the slot. Thread-safe.
 #pragma once
 
 #include <future>
@@ -8,8 +10,7 @@
 
 namespace oipcheck {
 
-// The engine behind the sockets, which can be replaced while they stay open. With none in the slot,
-// every call is unavailable.
+// With no engine in the slot, every call is unavailable.
 class EngineSlot {
  public:
   // Returns when the previous engine has answered all its requests and is gone.

@@ -196,15 +196,16 @@ TEST_F(SchedulerTest, ACancelledStepEndsItsSequenceAndFreesTheSlot) {
   EXPECT_THAT(send_to(scheduler, sequence_request(1, false)).get(), FailsWith("not open"));
 }
 
-TEST_F(SchedulerTest, TheStepsOfASequenceDoNotOverlapOnTwoInstances) {
-  Scheduler scheduler = make(one_slot_spec(), to_inbox, 2);
+TEST_F(SchedulerTest, TheStepsOfASequenceNeverOverlap) {
+  // A delegating model could take any number of batches.
+  Scheduler scheduler = make(one_slot_spec(), to_inbox, 1, true);
+  scheduler.hold();
   send_to(scheduler, sequence_request(1, true));
-  const ModelRequest first = inbox.take();
-  // Had the free instance taken this step, it would be too late to cancel it.
-  Answer second = send_to(scheduler, sequence_request(1, false), cancellation.get_token());
-  cancellation.request_stop();
-  EXPECT_THAT(second.get(), FailsWith("cancelled"));
-  succeed(first);
+  send_to(scheduler, sequence_request(1, false));
+  scheduler.release();
+  EXPECT_EQ(scheduler.statistics().batches_by_rows[1].count, 1);
+  succeed(inbox.take());
+  succeed(inbox.take());
 }
 
 TEST_F(SchedulerTest, TheClockStandsStillWhileAnyModelComputes) {

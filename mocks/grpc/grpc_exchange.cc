@@ -157,8 +157,11 @@ void GrpcExchange::write(Outgoing outgoing) {
   // One byte short never parses, where half of a message might.
   if (mishap == Delivery::Mishap::kCutOff && !answer.bytes.empty()) answer.bytes.pop_back();
   const grpc::ByteBuffer message = grpc_buffer_of(std::move(answer.bytes));
-  ended_ ? stream_.WriteAndFinish(message, {}, grpc::Status::OK, after_writing())
-         : stream_.Write(message, after_writing());
+  if (ended_) {
+    stream_.WriteAndFinish(message, {}, grpc::Status::OK, after_writing());
+  } else {
+    stream_.Write(message, after_writing());
+  }
 }
 
 // A write to a client that has left fails at once, so the outbox empties either way.

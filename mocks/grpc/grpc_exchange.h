@@ -1,3 +1,4 @@
+// One gRPC call's reads and writes. Its operations and its open requests keep it alive. Thread-safe.
 #pragma once
 
 #include <grpcpp/alarm.h>
@@ -13,7 +14,6 @@ namespace oipcheck {
 // to free.
 using Continuation = std::function<void(bool succeeded)>;
 
-// One gRPC call's reads and writes. Its operations and its open requests keep it alive. Thread-safe.
 class GrpcExchange : public std::enable_shared_from_this<GrpcExchange> {
  public:
   explicit GrpcExchange(grpc::ServerCompletionQueue& queue) : queue_(queue) {}

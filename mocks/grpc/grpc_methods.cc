@@ -58,7 +58,11 @@ void infer(const ServiceCall& call, std::string_view message, Arrival arrival, c
                         const Result<InferResponse>& response) {
     reply(answer_with(call, encode_infer_reply(call, asked, response, form)));
   };
-  decoded.ok() ? call.infer(std::move(decoded->request), std::move(arrival), done) : done(decoded.status());
+  if (decoded.ok()) {
+    call.infer(std::move(decoded->request), std::move(arrival), done);
+  } else {
+    done(decoded.status());
+  }
 }
 
 }  // namespace

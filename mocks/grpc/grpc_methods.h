@@ -1,3 +1,4 @@
+// The gRPC methods that take one message, with no sockets. The server's polling thread calls them.
 #pragma once
 
 #include "backends/codecs/grpc_codec.h"

@@ -57,8 +57,11 @@ void InferStream::take(std::string_view message) {
     self->answer_in_turn(turn, self->answer(*request, std::move(response), true));
   };
   lock.unlock();
-  decoded.ok() ? request->call.infer(std::move(decoded->request), std::move(arrival), done)
-               : done(decoded.status());
+  if (decoded.ok()) {
+    request->call.infer(std::move(decoded->request), std::move(arrival), done);
+  } else {
+    done(decoded.status());
+  }
 }
 
 GrpcAnswer InferStream::answer(Request& request, Result<InferResponse> response, bool final) const {

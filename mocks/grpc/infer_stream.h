@@ -1,3 +1,5 @@
+// One ModelStreamInfer call, with no sockets. The server's polling thread gives it the requests, and the
+// engine's threads give it the answers.
 #pragma once
 
 #include <list>
@@ -6,8 +8,8 @@
 
 namespace oipcheck {
 
-// One ModelStreamInfer call, with no sockets. A model that is not decoupled answers in the order of the
-// requests. Open requests keep the stream alive, and it calls `end` when it goes.
+// A model that is not decoupled answers in the order of the requests. Open requests keep the stream alive,
+// and it calls `end` when it goes.
 class InferStream : public std::enable_shared_from_this<InferStream> {
  public:
   InferStream(Service& service, Headers metadata, std::stop_token cancellation, GrpcReply send,

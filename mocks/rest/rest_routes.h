@@ -1,10 +1,11 @@
+// The protocol's REST routes, with no sockets. Each connection's thread calls them.
 #pragma once
 
 #include "mocks/service/service.h"
 
 namespace oipcheck {
 
-// The protocol's routes, with no sockets. Waits for the model.
+// Waits for the model. If the client leaves meanwhile, the request is cancelled.
 RestAnswer route_rest_call(Service& service, RestCall asked);
 
 }  // namespace oipcheck

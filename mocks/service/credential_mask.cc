@@ -53,7 +53,7 @@ void mask_text(const Secrets& secrets, std::string& text) {
 void mask_error(const Secrets& secrets, std::string& error) {
   for (const std::string& secret : secrets) {
     const std::string quoted = printable(secret);
-    error = replace_all(error, "'" + quoted + "'", fmt::format("'{}'", kMask));
+    error = replace_all(error, fmt::format("'{}'", quoted), fmt::format("'{}'", kMask));
     for (std::size_t size = std::min(quoted.size(), error.size()); size >= kMinDistinctiveBytes; --size) {
       if (size == quoted.size()) error = replace_all(error, quoted, kMask);
       error = replace_all(error, quoted.substr(0, size) + "...", kMask);

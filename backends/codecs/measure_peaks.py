@@ -10,7 +10,7 @@ from ci.processes import OIPCHECK
 RUNS = 3
 TENSOR_BYTES = 25_000_000
 ELEMENT_BYTES = {"FP32": 4, "UINT8": 1, "INT8": 1}
-ROWS = [("rest-json", "FP32"), ("rest-json", "UINT8"), ("grpc-typed", "FP32"), ("grpc-typed", "INT8")]
+ROWS = [("rest-json", "FP32"), ("rest-json", "UINT8"), ("grpc-typed", "INT8")]
 
 
 def echo_fixture(datatype: str) -> str:

@@ -1,15 +1,22 @@
-"""Runs the examples of the README and the manual, as docs/architecture.md describes."""
+"""Runs the examples of the README and the manual, as CONTRIBUTING.md describes."""
 
+import contextlib
 import os
 import re
+import shlex
 import subprocess
 import tempfile
 import unittest
 from pathlib import Path
 
 from ci.processes import DEADLINE_SECONDS, OIPCHECK, ROOT, mock, oipcheck
+from docs import flags_page
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES_WITHOUT_EXAMPLES = [ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md"]
+PAGES_THAT_RUN_ONNX = ["tutorial.md"]
+USUAL_REST = "127.0.0.1:8000"
+USUAL_GRPC = "127.0.0.1:8001"
 
 
 def blocks_of(page):
@@ -21,8 +28,19 @@ def anchors_of(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
+class Servers(contextlib.ExitStack):
+    """The mocks of one page, on free ports. The latest stands in for the server at the usual addresses."""
+
+    def start(self, folder, *flags):
+        with contextlib.chdir(folder):
+            self.latest = self.enter_context(mock(*flags))
+
+    def with_free_ports(self, text):
+        return text.replace(USUAL_REST, self.latest.rest).replace(USUAL_GRPC, self.latest.grpc)
+
+
 class DocsTest(unittest.TestCase):
-    def check_transcript(self, transcript, folder, server):
+    def check_transcript(self, transcript, folder, servers):
         environment = {
             **os.environ,
             "CHECKOUT": str(ROOT),
@@ -31,9 +49,12 @@ class DocsTest(unittest.TestCase):
         }
         self.assertTrue(transcript.startswith("$ "))
         for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", transcript, re.MULTILINE):
-            on_free_ports = command.replace("127.0.0.1:8000", server.rest).replace("127.0.0.1:8001", server.grpc)
+            if in_background := re.fullmatch(r"oipcheck mock (.*) &", command):
+                servers.start(folder, *shlex.split(in_background[1]))
+                self.assertEqual(shown, f"ready rest=http://{USUAL_REST} grpc={USUAL_GRPC}\n")
+                continue
             result = subprocess.run(
-                ["bash", "-o", "pipefail", "-c", on_free_ports],
+                ["bash", "-o", "pipefail", "-c", servers.with_free_ports(command)],
                 cwd=folder,
                 env=environment,
                 stdout=subprocess.PIPE,
@@ -42,7 +63,7 @@ class DocsTest(unittest.TestCase):
                 timeout=DEADLINE_SECONDS,
                 check=False,
             )
-            pattern = ".*".join(re.escape(part) for part in shown.split("..."))
+            pattern = ".*".join(re.escape(part) for part in servers.with_free_ports(shown).split("..."))
             if not re.fullmatch(pattern, result.stdout, re.DOTALL):
                 self.assertEqual(result.stdout, shown, command)
             self.assertEqual(result.returncode, 0, command)
@@ -54,13 +75,16 @@ class DocsTest(unittest.TestCase):
 
     def test_examples_print_what_the_pages_show(self):
         for page in PAGES:
-            with self.subTest(page.name), mock() as server, tempfile.TemporaryDirectory() as parent:
+            with self.subTest(page.name), tempfile.TemporaryDirectory() as parent, Servers() as servers:
+                if page.name in PAGES_THAT_RUN_ONNX and "ONNX Runtime: yes" not in oipcheck("--version").stdout:
+                    self.skipTest("this oipcheck has no ONNX Runtime")
                 folder = Path(parent, "examples")
                 folder.mkdir()
+                servers.start(folder)
                 unused = []
                 for language, text in blocks_of(page):
                     if language == "console":
-                        self.check_transcript(text, folder, server)
+                        self.check_transcript(text, folder, servers)
                         unused = [name for name in unused if name not in text]
                     elif text.startswith("# .github/"):
                         self.check_workflow(text, folder)
@@ -75,7 +99,7 @@ class DocsTest(unittest.TestCase):
                 self.assertEqual(unused, [])
 
     def test_links_lead_somewhere(self):
-        for page in PAGES:
+        for page in PAGES + PAGES_WITHOUT_EXAMPLES:
             for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
                 with self.subTest(page=page.name, link=f"{path}#{anchor}"):
                     target = page.parent / path if path else page
@@ -83,10 +107,17 @@ class DocsTest(unittest.TestCase):
                     if anchor:
                         self.assertIn(anchor, anchors_of(target))
 
-    def test_every_flag_is_in_the_manual(self):
-        manual = (ROOT / "docs/cli.md").read_text(encoding="utf-8")
+    def test_the_flag_tables_are_current(self):
+        if not flags_page.has_known_layout():
+            self.skipTest("this version of CLI11 lays out its help in another way")
+        self.assertEqual(flags_page.refresh_page(write=False), "", "run python3 -m docs.flags_page")
+
+    def test_every_flag_is_in_the_tables(self):
+        """This reads the help more loosely than the page's script, so it notices a flag that the script drops."""
+        page = (ROOT / "docs/flags.md").read_text(encoding="utf-8")
+        listed = set(re.findall(r"^\| `(?:-\w, )?(--[a-z-]+)", page, re.MULTILINE))
         commands = re.findall(r"^  (\w+)  ", oipcheck("--help").stdout, re.MULTILINE)
         self.assertIn("run", commands)
         for command in commands:
-            for flag in set(re.findall(r"--[a-z-]+", oipcheck(command, "--help").stdout)) - {"--help"}:
-                self.assertIn(f"`{flag}", manual)
+            flags = set(re.findall(r"--[a-z-]+", oipcheck(command, "--help").stdout))
+            self.assertEqual(flags - listed, {"--help"}, command)

@@ -6,12 +6,13 @@
 #include "backends/tensor/text.h"
 #include "mocks/rest/compression.h"
 #include "mocks/rest/journal_routes.h"
+#include "mocks/rest/request_head.h"
 #include "mocks/service/extension_calls.h"
 
 namespace oipcheck {
 namespace {
 
-constexpr std::size_t kMaxTargetBytes = 1024;
+constexpr auto kClientCheckInterval = std::chrono::milliseconds(50);
 
 Result<ModelMetadata> metadata_of(const Service& service, const Route& route) {
   return service.engine.call(&Engine::model_metadata, route.model, route.version);
@@ -28,7 +29,7 @@ Result<RestRequest> decode(const Service& service, RestCall& asked) {
   return decoded.ok() ? std::move(decoded) : decoded.status().because(Cause::kMalformedField);
 }
 
-Result<RestBody> infer(const Call& call, RestCall asked) {
+Result<RestBody> infer(const ServiceCall& call, RestCall asked) {
   Result<RestRequest> decoded = decode(call.service(), asked);
   Arrival arrival{asked.json_length ? Wire::kRestBinary : Wire::kRestJson, std::move(asked.headers)};
   if (!decoded.ok()) {
@@ -39,7 +40,11 @@ Result<RestBody> infer(const Call& call, RestCall asked) {
   }
   decoded->request.model = asked.route.model;
   decoded->request.version = asked.route.version;
-  OIP_ASSIGN(const InferResponse response, call.infer(std::move(decoded->request), std::move(arrival)).get());
+  auto answer = call.infer(std::move(decoded->request), std::move(arrival));
+  while (answer.wait_for(kClientCheckInterval) != std::future_status::ready) {
+    if (asked.client_has_left()) return unavailable("the client has left");
+  }
+  OIP_ASSIGN(const InferResponse response, answer.get());
   return encode_rest_response(response, decoded->binary_outputs);
 }
 
@@ -66,14 +71,14 @@ Result<RestBody> inspect(const Service& service, const Route& route) {
                     .take());
 }
 
-Result<RestBody> serve_extension(const Call& call, RestCall asked) {
+Result<RestBody> serve_extension(const ServiceCall& call, RestCall asked) {
   const Action action = asked.route.action;
   OIP_ASSIGN(std::string request, extension_request_from_rest({asked.route, std::move(asked.body)}));
   OIP_ASSIGN(const std::string reply, call_extension(call, {action, std::move(request)}));
   return RestBody{extension_reply_to_rest(action, reply)};
 }
 
-RestAnswer perform(const Call& call, RestCall asked) {
+RestAnswer perform(const ServiceCall& call, RestCall asked) {
   const Route route = asked.route;
   auto body = route.action == Action::kInfer ? infer(call, std::move(asked))
               : is_extension(route.action)   ? serve_extension(call, std::move(asked))
@@ -83,7 +88,7 @@ RestAnswer perform(const Call& call, RestCall asked) {
   return rest_error(error.status.http, error.message);
 }
 
-RestAnswer perform_with_habits(const Call& call, RestCall asked) {
+RestAnswer perform_with_habits(const ServiceCall& call, RestCall asked) {
   call.apply(&Habit::before_rest, asked);
   if (!call.has(&Habit::rest)) return perform(call, std::move(asked));
   RestAnswer answer = perform(call, asked);
@@ -94,8 +99,10 @@ RestAnswer perform_with_habits(const Call& call, RestCall asked) {
 }  // namespace
 
 RestAnswer route_rest_call(Service& service, RestCall asked) {
-  if (asked.target.size() > kMaxTargetBytes)
-    return rest_error(414, fmt::format("the path is longer than {} bytes", kMaxTargetBytes));
+  if (asked.target.size() > kMaxTargetBytes) {
+    const HttpRefusal refusal = target_too_long();
+    return rest_error(refusal.status, refusal.message);
+  }
   if (asked.target.starts_with(kOwnRoutes)) return route_own_call(service, asked);
   if (const auto* replies = service.replay.answer(asked)) {
     const SeenReply& seen = replies->front();
@@ -114,8 +121,11 @@ RestAnswer route_rest_call(Service& service, RestCall asked) {
   const auto accepted = find_header(asked.headers, "Accept-Encoding");
   const std::string_view encoding =
       accepted && route->action == Action::kInfer ? choose_encoding(*accepted) : "";
-  const Call call(service, route->action);
+  std::stop_source cancellation;
+  const ServiceCall call(service, route->action, cancellation.get_token());
   RestAnswer answer = perform_with_habits(call, std::move(asked));
+  // A request that is still in the engine now is one whose client has left.
+  cancellation.request_stop();
   answer.delivery = call.delivery();
   if (!encoding.empty() && answer.status == 200) {
     answer.body.bytes = compress(answer.body.bytes, encoding);

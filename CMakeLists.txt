@@ -19,6 +19,7 @@ if(OIPCHECK_BUILD_TESTS)
 endif()
 
 add_subdirectory(backends)
+add_subdirectory(transport)
 add_subdirectory(fixtures)
 add_subdirectory(mocks)
 add_subdirectory(conformance)

@@ -1,18 +1,25 @@
 oipcheck_library(checks
-  SOURCES asked.cc check_reply.cc compare_tensors.cc evidence.cc inspect_grpc.cc inspect_rest.cc
-          inspect_rest_outputs.cc judgement.cc reply.cc
-  PUBLIC oipcheck_format
+  SOURCES check_reply.cc compare_tensors.cc evidence.cc inspect_grpc.cc inspect_rest.cc
+          inspect_rest_outputs.cc judgement.cc
+  PUBLIC oipcheck_endpoint oipcheck_format
+  PRIVATE oipcheck_proto)
+
+oipcheck_library(conversation
+  SOURCES conversation.cc extension_call.cc leftovers.cc lent_region.cc serving.cc
+  PUBLIC oipcheck_checks
   PRIVATE oipcheck_proto)
 
 oipcheck_library(probes
   SOURCES agreement.cc classification_probes.cc compare_echo.cc consistency_probes.cc drafts.cc echo_probes.cc
-          edge_values.cc extension_call.cc extension_steps.cc form_probes.cc form_survey.cc inputs.cc invalid_probes.cc
-          isolation_probes.cc leftovers.cc lent_region.cc model_info_probes.cc order_probes.cc probes.cc repository_probes.cc
-          request_probes.cc sequence_probes.cc service_probes.cc serving.cc shared_memory_probes.cc stream_probes.cc survey.cc
+          edge_values.cc extension_steps.cc form_probes.cc form_survey.cc inputs.cc invalid_probes.cc
+          isolation_probes.cc model_info_probes.cc order_probes.cc probes.cc repository_probes.cc
+          request_probes.cc sequence_probes.cc service_probes.cc shared_memory_probes.cc stream_probes.cc survey.cc
           survey_text.cc
-          trial.cc trial_log.cc
-  PUBLIC oipcheck_checks
+          trial.cc repro_steps.cc
+  PUBLIC oipcheck_conversation
   PRIVATE oipcheck_proto)
 
-oipcheck_unit_tests(conformance_test SOURCES checks/check_reply_test.cc probes/probes_test.cc LIBRARIES oipcheck_probes)
+oipcheck_unit_tests(conformance_test
+  SOURCES checks/check_reply_test.cc conversation/conversation_test.cc probes/probes_test.cc
+  LIBRARIES oipcheck_probes)
 oipcheck_python_tests(conformance/probes/catalogue_test.py)

@@ -1,9 +1,8 @@
 oipcheck_library(targets
-  SOURCES client.cc connection_options.cc direct_client.cc embedded_target.cc fault_injector.cc grpc_channel.cc
-          grpc_client.cc http_connection.cc interruption.cc needs.cc remote_endpoint.cc remote_session.cc
-          remote_target.cc renaming.cc rest_client.cc retries.cc url.cc
-  PUBLIC oipcheck_probes oipcheck_service
-  PRIVATE oipcheck_grpc oipcheck_rest CURL::libcurl gRPC::grpc++)
+  SOURCES direct_client.cc embedded_target.cc fault_injector.cc needs.cc remote_endpoint.cc remote_server.cc
+          remote_target.cc
+  PUBLIC oipcheck_clients oipcheck_probes oipcheck_service oipcheck_wrappers
+  PRIVATE oipcheck_grpc oipcheck_rest)
 
 oipcheck_library(compare
   SOURCES judge_engine.cc judge_reply.cc
@@ -30,7 +29,7 @@ oipcheck_library(reports
 
 oipcheck_library(cli
   SOURCES check_run.cc conform_command.cc conform_library.cc explore_command.cc flags.cc lint_command.cc list_command.cc
-          main.cc mock_command.cc probed_server.cc run_command.cc server_access.cc shared_steps.cc version_text.cc
+          main.cc mock_command.cc run_command.cc server_access.cc server_under_test.cc shared_steps.cc version_text.cc
   PRIVATE oipcheck_backends oipcheck_explore oipcheck_reports oipcheck_habits oipcheck_host CLI11::CLI11)
 set_source_files_properties(cli/version_text.cc PROPERTIES COMPILE_DEFINITIONS
   "OIPCHECK_VERSION=\"${PROJECT_VERSION}\";OIPCHECK_HAS_CUDA=$<IF:$<BOOL:${oipcheck_has_cuda}>,true,false>")

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "conformance/checks/reply.h"
 #include "fixtures/format/case.h"
+#include "transport/endpoint/reply.h"
 
 namespace oipcheck {
 

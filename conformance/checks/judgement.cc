@@ -22,7 +22,7 @@ void grade(Findings& findings, Wire wire, const Grading& grading) {
     if (finding.rule == nullptr || grading.strict) continue;
     const bool binary = finding.rule->id.starts_with("binary.");
     const bool unadvertised =
-        ((binary || wire == Wire::kRestBinary) && !grading.binary_advertised) ||
+        ((binary || traits_of(wire).is_extension) && !grading.binary_advertised) ||
         (finding.rule->level == Level::kExt && !binary && !grading.extension_advertised);
     if (finding.rule->level == Level::kShould || unadvertised) finding.severity = Severity::kWarning;
   }

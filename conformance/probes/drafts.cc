@@ -24,7 +24,7 @@ void reverse_members(JsonTree& tree) {
 }  // namespace
 
 RawRest rest_draft(const InferRequest& request, Wire wire, const JsonEdit& edit) {
-  const RestBody body = *encode_rest_request(request, {.binary = wire == Wire::kRestBinary});
+  const RestBody body = *encode_rest_request(request, {.binary = encoding_of(wire) == Encoding::kBytes});
   const std::size_t length = body.json_length.value_or(body.bytes.size());
   std::string json = body.bytes.substr(0, length);
   edit(json);
@@ -50,7 +50,7 @@ Request misdeclared(const InferRequest& request, Wire wire, const std::string& d
       replace_first(json, declaration(name_of(first.datatype), first.shape), declaration(datatype, shape));
     });
   }
-  return grpc_draft(request, wire == Wire::kGrpcRaw ? GrpcForm::kRaw : GrpcForm::kTyped, [&](auto& message) {
+  return grpc_draft(request, grpc_form_of(wire), [&](auto& message) {
     message.mutable_inputs(0)->set_datatype(datatype);
     message.mutable_inputs(0)->mutable_shape()->Assign(shape.begin(), shape.end());
   });

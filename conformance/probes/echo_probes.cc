@@ -157,7 +157,7 @@ void add_echo_probes(Probes& probes) {
         "", edge.datatype, {static_cast<std::int64_t>(edge.elements.size())}, join(edge.elements, "")};
     std::erase_if(probes.back().wires, [&](Wire wire) {
       return carriage_of(all, wire).level == Carriage::Level::kImpossible ||
-             (edge.beyond_doubles && wire == Wire::kRestJson);
+             (edge.beyond_doubles && encoding_of(wire) == Encoding::kJson);
     });
     if (edge.beyond_doubles)
       probes.push_back({"tensor.int64-exact", edge.name, {Wire::kRestJson}, edge_probe(edge)});

@@ -13,10 +13,7 @@ const std::vector kBinary{Wire::kRestBinary};
 RuleId rule_for_failed_form(const Subject& subject, Wire wire) {
   if (wire == Wire::kRestJson)
     return subject.only_nested_json_works ? RuleId("tensor.flat-input") : RuleId("infer.ok");
-  const Wire sibling = wire == Wire::kRestBinary ? Wire::kRestJson
-                       : wire == Wire::kGrpcRaw  ? Wire::kGrpcTyped
-                                                 : Wire::kGrpcRaw;
-  const auto other = subject.forms.find(sibling);
+  const auto other = subject.forms.find(traits_of(wire).sibling);
   const bool sibling_fails =
       other != subject.forms.end() && !other->second.works() && other->second.excuse.empty();
   return sibling_fails ? RuleId("infer.ok") : rule_for_refusal(subject.plain->inputs, wire);
@@ -185,7 +182,7 @@ Trial::Script raw_datatype(DataType datatype) {
 }  // namespace
 
 void require_not_busy_for_good(Trial& trial) {
-  trial.fail_if_busy_for_good(trial.send_unchecked(trial.plain(), {.patience = Patience::kLong}));
+  trial.fail_if_busy_for_good(trial.send_unchecked(trial.plain(), Patience::kLong));
 }
 
 RuleId rule_for_refusal(std::span<const Tensor> inputs, Wire wire) {

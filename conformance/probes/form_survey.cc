@@ -33,8 +33,8 @@ std::vector<InferRequest> fallbacks_for(InferRequest request, const Subject& sub
 
 class FormSurvey {
  public:
-  FormSurvey(Peer& peer, Subject& subject, bool binary_advertised)
-      : peer_(peer), subject_(subject), binary_advertised_(binary_advertised) {}
+  FormSurvey(Endpoint& endpoint, Subject& subject, bool binary_advertised)
+      : endpoint_(endpoint), subject_(subject), binary_advertised_(binary_advertised) {}
 
   void find_plain_request(std::span<const InferRequest> candidates) {
     for (const InferRequest& candidate : candidates) {
@@ -63,7 +63,7 @@ class FormSurvey {
   Forms try_forms(const InferRequest& request) {
     Forms forms;
     for (const Wire wire : kEveryForm) {
-      if (peer_.offers(wire)) forms[wire] = try_form(request, wire);
+      if (endpoint_.offers(wire)) forms[wire] = try_form(request, wire);
     }
     if (forms.contains(Wire::kRestJson)) excuse_json_outputs(forms);
     return forms;
@@ -74,11 +74,11 @@ class FormSurvey {
     if (carriage.level == Carriage::Level::kImpossible) return {.excuse = cannot_carry(wire, carriage)};
     // A form that has cost one timeout costs no second.
     if (silent_.contains(wire)) return silent_.at(wire);
-    FormState form{peer_.send(request, wire, {.patience = Patience::kLong})};
+    FormState form{endpoint_.send(request, {.wire = wire, .patience = Patience::kLong})};
     if (form.reply.busy()) return form;
     if (form.reply.refused() && carriage.level == Carriage::Level::kOptional)
       form.excuse = may_refuse(wire, carriage.what, form.reply);
-    if (wire == Wire::kRestBinary && !form.works() && !binary_advertised_)
+    if (traits_of(wire).is_extension && !form.works() && !binary_advertised_)
       form.excuse = "the server has no binary tensors";
     if (!form.reply.answered()) silent_[wire] = form;
     if (subject_.echo && form.works() && form.reply.response.ok())
@@ -105,7 +105,7 @@ class FormSurvey {
               fmt::format("rest-json need not carry the model's outputs: {}", carriage.what)};
   }
 
-  Peer& peer_;
+  Endpoint& endpoint_;
   Subject& subject_;
   bool binary_advertised_;
   Forms silent_;
@@ -117,19 +117,19 @@ std::string likely_version(const Subject& subject) {
   return subject.metadata.versions.empty() ? "1" : subject.metadata.versions.back();
 }
 
-void survey_forms(Peer& peer, Subject& subject, bool binary_advertised) {
+void survey_forms(Endpoint& endpoint, Subject& subject, bool binary_advertised) {
   if (subject.is_decoupled()) {
     subject.why_no_plain = {"the model is decoupled, and answers only on a gRPC stream",
                             Skip::Cause::kDecoupled};
   } else if (const auto candidates = candidate_requests(subject); candidates.ok()) {
-    FormSurvey(peer, subject, binary_advertised).find_plain_request(*candidates);
+    FormSurvey(endpoint, subject, binary_advertised).find_plain_request(*candidates);
   } else {
     subject.why_no_plain = {candidates.status().message(), Skip::Cause::kNeedsSample};
   }
   if (const auto json = subject.forms.find(Wire::kRestJson);
       json != subject.forms.end() && json->second.reply.refused() && !json->second.reply.turned_away())
     subject.only_nested_json_works =
-        peer.send(*subject.plain, Wire::kRestJson, {JsonLayout::kNested}).succeeded();
+        endpoint.send(*subject.plain, {Wire::kRestJson, JsonLayout::kNested}).succeeded();
 }
 
 }  // namespace oipcheck

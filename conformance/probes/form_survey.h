@@ -8,6 +8,6 @@ namespace oipcheck {
 std::string likely_version(const Subject& subject);
 
 // Finds a plain request that the model takes, and how it fares on each form.
-void survey_forms(Peer& peer, Subject& subject, bool binary_advertised);
+void survey_forms(Endpoint& endpoint, Subject& subject, bool binary_advertised);
 
 }  // namespace oipcheck

@@ -1,7 +1,7 @@
 // A model's configuration and statistics, and how the extensions' calls fail.
 #include "backends/codecs/json_reader.h"
 #include "backends/tensor/extensions.h"
-#include "conformance/probes/extension_call.h"
+#include "conformance/conversation/extension_call.h"
 #include "conformance/probes/probes.h"
 #include "oip_extensions.pb.h"
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "conformance/probes/serving.h"
+#include "conformance/conversation/serving.h"
 #include "conformance/probes/trial.h"
 
 namespace oipcheck {

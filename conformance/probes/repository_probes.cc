@@ -1,7 +1,7 @@
 // The model repository. A probe that changes it puts the model back before it judges anything.
 #include "backends/codecs/proto_json.h"
 #include "backends/tensor/extensions.h"
-#include "conformance/probes/extension_call.h"
+#include "conformance/conversation/extension_call.h"
 #include "conformance/probes/probes.h"
 #include "oip_extensions.pb.h"
 

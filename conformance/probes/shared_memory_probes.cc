@@ -1,9 +1,9 @@
 // Shared memory. Each probe registers a region of its own, and unregisters only that.
 #include "backends/tensor/extensions.h"
 #include "conformance/checks/compare_tensors.h"
+#include "conformance/conversation/extension_call.h"
+#include "conformance/conversation/lent_region.h"
 #include "conformance/probes/agreement.h"
-#include "conformance/probes/extension_call.h"
-#include "conformance/probes/lent_region.h"
 #include "conformance/probes/probes.h"
 #include "oip_extensions.pb.h"
 

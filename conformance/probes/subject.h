@@ -5,7 +5,8 @@
 #include <string>
 
 #include "conformance/checks/skip.h"
-#include "conformance/probes/peer.h"
+#include "fixtures/format/case.h"
+#include "transport/endpoint/endpoint.h"
 
 namespace oipcheck {
 

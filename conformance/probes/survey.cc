@@ -2,19 +2,19 @@
 
 #include "backends/codecs/rest_codec.h"
 #include "backends/tensor/extensions.h"
-#include "conformance/probes/extension_call.h"
+#include "conformance/conversation/extension_call.h"
+#include "conformance/conversation/serving.h"
 #include "conformance/probes/form_survey.h"
-#include "conformance/probes/serving.h"
 #include "oip_extensions.pb.h"
 
 namespace oipcheck {
 namespace {
 
-// One form of each transport that the peer offers.
-std::vector<Wire> transports_of(const Peer& peer) {
+// One form of each transport that the endpoint offers.
+std::vector<Wire> transports_of(const Endpoint& endpoint) {
   std::vector<Wire> wires;
   for (const Wire wire : kEveryForm) {
-    if (peer.offers(wire) && (wires.empty() || transport_of(wires.back()) != transport_of(wire)))
+    if (endpoint.offers(wire) && (wires.empty() || transport_of(wires.back()) != transport_of(wire)))
       wires.push_back(wire);
   }
   return wires;
@@ -26,15 +26,16 @@ bool blames_the_client(const Reply& reply) {
 }
 
 // gRPC first, since the versions that it lists may be needed for REST.
-void survey_metadata(Peer& peer, Subject& subject) {
-  std::vector<Wire> wires = transports_of(peer);
+void survey_metadata(Endpoint& endpoint, Subject& subject) {
+  std::vector<Wire> wires = transports_of(endpoint);
   std::ranges::reverse(wires);
   subject.may_need_a_version = subject.version.empty();
   for (const Wire wire : wires) {
-    Reply reply = peer.ask({Action::kModelMetadata, subject.name, subject.version}, wire, Patience::kLong);
+    Reply reply = ask(endpoint, {Action::kModelMetadata, subject.name, subject.version},
+                      {.wire = wire, .patience = Patience::kLong});
     if (!blames_the_client(reply)) subject.may_need_a_version = false;
     if (reply.refused() && subject.version.empty()) {
-      reply = peer.ask({Action::kModelMetadata, subject.name, likely_version(subject)}, wire);
+      reply = ask(endpoint, {Action::kModelMetadata, subject.name, likely_version(subject)}, {.wire = wire});
       if (reply.succeeded()) subject.version_needed[transport_of(wire)] = likely_version(subject);
     }
     if (!reply.succeeded()) continue;
@@ -47,12 +48,12 @@ void survey_metadata(Peer& peer, Subject& subject) {
   }
 }
 
-void survey_config(Peer& peer, Subject& subject) {
+void survey_config(Endpoint& endpoint, Subject& subject) {
   if (!subject.advertises(kConfigExtension)) return;
-  const Wire wire = transports_of(peer).back();
+  const Wire wire = transports_of(endpoint).back();
   const Route route = subject.route(Action::kModelConfig, transport_of(wire));
   const Reply reply =
-      peer.send(named_request(route.action, route.model, route.version, transport_of(wire)), wire, {});
+      endpoint.send(named_request(route.action, route.model, route.version, transport_of(wire)), {wire});
   if (!reply.succeeded()) return;
   const auto message = extension_reply<inference::ModelConfigResponse>(route.action, reply);
   if (!message.ok()) return;
@@ -72,7 +73,7 @@ void survey_config(Peer& peer, Subject& subject) {
 }
 
 // A model that answers no request may simply be absent, or still loading. That is no breach of any rule.
-Status check_served(Peer& peer, const Subject& subject) {
+Status check_served(Endpoint& endpoint, const Subject& subject) {
   const auto denial = [](const Reply& reply) {
     return unavailable("the server denies access ({}); see --header and --cert", describe(reply));
   };
@@ -81,9 +82,9 @@ Status check_served(Peer& peer, const Subject& subject) {
     if (form.reply.denies_access()) return denial(form.reply);
   }
   std::string absence;
-  for (const Wire wire : transports_of(peer)) {
+  for (const Wire wire : transports_of(endpoint)) {
     const Route route = subject.route(Action::kModelReady, transport_of(wire));
-    const Reply reply = peer.ask(route, wire);
+    const Reply reply = ask(endpoint, route, {.wire = wire});
     if (reply.denies_access()) return denial(reply);
     if (reply.busy())
       return unavailable("{}, and does not say whether model {} is ready", turns_away(reply),
@@ -94,12 +95,12 @@ Status check_served(Peer& peer, const Subject& subject) {
   return not_found("{}; check the model's name, or see --wait-ready and --model-version", absence);
 }
 
-Result<Subject> survey_model(Peer& peer, const ModelChoice& model, const Survey& server) {
+Result<Subject> survey_model(Endpoint& endpoint, const ModelChoice& model, const Survey& server) {
   Subject subject{model, server.server.extensions};
-  survey_metadata(peer, subject);
-  survey_config(peer, subject);
-  survey_forms(peer, subject, server.binary_advertised);
-  OIP_TRY(check_served(peer, subject));
+  survey_metadata(endpoint, subject);
+  survey_config(endpoint, subject);
+  survey_forms(endpoint, subject, server.binary_advertised);
+  OIP_TRY(check_served(endpoint, subject));
   if (subject.works_somewhere() || subject.is_decoupled()) subject.may_need_a_version = false;
   if (subject.may_need_a_version) {
     subject.why_no_plain = {
@@ -112,19 +113,19 @@ Result<Subject> survey_model(Peer& peer, const ModelChoice& model, const Survey&
 
 }  // namespace
 
-ServerMetadata ask_server_metadata(Peer& peer) {
-  for (const Wire wire : transports_of(peer)) {
-    const Reply reply = peer.ask({Action::kServerMetadata}, wire);
+ServerMetadata ask_server_metadata(Endpoint& endpoint) {
+  for (const Wire wire : transports_of(endpoint)) {
+    const Reply reply = ask(endpoint, {Action::kServerMetadata}, {.wire = wire});
     if (reply.succeeded()) return server_metadata_in(reply);
   }
   return {};
 }
 
-Result<Survey> survey(Peer& peer, std::span<const ModelChoice> models) {
-  Survey found{ask_server_metadata(peer)};
+Result<Survey> survey(Endpoint& endpoint, std::span<const ModelChoice> models) {
+  Survey found{ask_server_metadata(endpoint)};
   found.binary_advertised = std::ranges::count(found.server.extensions, kBinaryExtension) > 0;
   for (const ModelChoice& model : models) {
-    OIP_ASSIGN(found.subjects.emplace_back(), survey_model(peer, model, found));
+    OIP_ASSIGN(found.subjects.emplace_back(), survey_model(endpoint, model, found));
   }
   return found;
 }

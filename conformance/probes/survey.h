@@ -14,11 +14,11 @@ struct Survey {
 };
 
 // Empty if it cannot be had.
-ServerMetadata ask_server_metadata(Peer& peer);
+ServerMetadata ask_server_metadata(Endpoint& endpoint);
 
 // Finds out what the probes need to know. It judges nothing: the probes ask again. Fails if a model is not
 // served (not found), or if the server denies access (unavailable).
-Result<Survey> survey(Peer& peer, std::span<const ModelChoice> models);
+Result<Survey> survey(Endpoint& endpoint, std::span<const ModelChoice> models);
 
 // What was found, a line each.
 std::vector<std::string> describe(const Survey& survey);

@@ -1,14 +1,13 @@
 #include "conformance/probes/trial.h"
 
-#include <future>
-
 #include "conformance/checks/check_reply.h"
 #include "fixtures/format/carriage.h"
 
 namespace oipcheck {
 
-TrialResult Trial::run(const Script& script, RuleId rule, Wire wire, const Subject& subject, Peer& peer) {
-  Trial trial(rule, wire, subject, peer);
+TrialResult Trial::run(const Script& script, RuleId rule, Wire wire, const Subject& subject, Endpoint& server,
+                       bool keeps_record) {
+  Trial trial(rule, wire, subject, server, keeps_record);
   try {
     script(trial);
     if (!trial.result_.judgement.checked.test(index_of(*rule)))
@@ -17,7 +16,8 @@ TrialResult Trial::run(const Script& script, RuleId rule, Wire wire, const Subje
     // What was sent before a skip may be all that the server takes, and then proves nothing.
     if (!trial.result_.judgement.broke(rule)) trial.result_.judgement.checked.reset(index_of(*rule));
   }
-  trial.leftovers_.give_back(peer, wire);
+  trial.conversation_.end();
+  trial.result_.record = std::move(trial.conversation_.record());
   return std::move(trial.result_);
 }
 
@@ -50,15 +50,26 @@ Reply Trial::resend_plain() {
   return send(*subject_.plain);
 }
 
-Reply Trial::exchange(const Request& request, Wire wire, Sending sending) {
-  Reply reply = peer_.send(request, wire, sending);
-  leftovers_.note(request, reply);
-  if (wire == wire_) {
-    result_.log.add({request, sending.layout}, reply);
-  } else {
-    result_.log.add_irregular();
+Reply Trial::exchange(Exchange exchange, Wire wire, Patience patience) {
+  Step step;
+  step.exchanges.push_back(std::move(exchange));
+  SendOptions manner = conversation_.manner();
+  manner.wire = wire;
+  manner.patience = patience;
+  return std::move(conversation_.run(step, manner).replies.front());
+}
+
+void Trial::explain(const Reply& proof, ExpectedReply expected) {
+  std::vector<Turn>& record = conversation_.record();
+  for (std::size_t index = record.size(); index-- > 0;) {
+    Turn& turn = record[index];
+    for (std::size_t i = 0; i < turn.record.replies.size(); ++i) {
+      const Sent& sent = turn.record.replies[i].sent;
+      if (sent.url != proof.sent.url || sent.body != proof.sent.body) continue;
+      turn.step.exchanges[i].expect = std::move(expected);
+      return;
+    }
   }
-  return reply;
 }
 
 Reply Trial::note(Reply reply) {
@@ -72,43 +83,30 @@ Reply Trial::check(Reply reply) {
   return note(std::move(reply));
 }
 
-Reply Trial::send(const Request& request) { return check(exchange(request, wire_, {})); }
+Reply Trial::send(const Request& request) { return check(exchange({request}, wire_)); }
 
 Reply Trial::send(const Attempt& attempt) {
   const Wire wire = attempt.wire.value_or(wire_);
   const Carriage carriage = carriage_of(attempt.request.inputs, wire);
   if (carriage.level == Carriage::Level::kImpossible) does_not_apply(cannot_carry(wire, carriage));
-  Reply reply = exchange(attempt.draft.value_or(attempt.request), wire, {attempt.layout});
+  Reply reply = exchange({attempt.draft.value_or(attempt.request), attempt.layout}, wire);
   // What another form does is for its own probes to report.
   return wire == wire_ ? check(std::move(reply)) : note(std::move(reply));
 }
 
 StreamReply Trial::stream(std::span<const InferRequest> requests) {
-  result_.log.add_irregular();
-  StreamReply reply = peer_.stream(requests, wire_, {});
+  Step step{.streamed = true};
+  for (const InferRequest& request : requests) step.exchanges.push_back({request});
+  StreamReply reply = *conversation_.run(step).stream;
   reply.end = note(std::move(reply.end));
   return reply;
 }
 
 std::vector<Reply> Trial::send_together(std::span<const InferRequest> requests) {
-  std::vector<std::future<Reply>> pending;
-  std::promise<void>
-      go;  // After the futures, so that an exception releases their threads before it waits for them.
-  const std::shared_future<void> started = go.get_future();
-  for (const InferRequest& request : requests) {
-    pending.push_back(std::async(std::launch::async, [this, started, &request] {
-      started.wait();
-      return peer_.send(request, wire_, {});
-    }));
-  }
-  go.set_value();
-  std::vector<Reply> replies;
-  replies.reserve(pending.size());
-  result_.log.add_irregular();
-  for (std::future<Reply>& reply : pending) {
-    replies.push_back(check(reply.get()));
-    result_.log.add({requests[replies.size() - 1]}, replies.back());
-  }
+  Step step;
+  for (const InferRequest& request : requests) step.exchanges.push_back({request});
+  std::vector<Reply> replies = conversation_.run(step).replies;
+  for (Reply& reply : replies) reply = check(std::move(reply));
   return replies;
 }
 
@@ -119,7 +117,7 @@ void Trial::skip_if_turned_away(const Reply& reply) {
 void Trial::fail_if_busy_for_good(const Reply& reply) {
   if (!reply.busy_for_good) return;
   const RuleId rule = "infer.ok";
-  result_.log.explain(reply, {.rule = std::string(rule->id)});
+  explain(reply, {.rule = std::string(rule->id)});
   report(rule,
          {.message = "a plain request is turned away again and again, though oipcheck holds nothing open: " +
                      describe(reply)},
@@ -160,7 +158,7 @@ Reply Trial::judge(const Attempt& attempt, Reply reply) {
     if (auto echoed = expected_echo(attempt.request, *reply.response, subject_.metadata, attempt.leeway)) {
       ExpectedReply expected = expecting(*echoed);
       expected.rule = rule->id;
-      result_.log.explain(reply, std::move(expected));
+      explain(reply, std::move(expected));
     }
     fail(rule, *std::move(change), reply);
   }
@@ -171,8 +169,7 @@ Reply Trial::judge(const Attempt& attempt, Reply reply) {
 void Trial::expect_refusal(const Request& request, std::string_view what, RuleId rule) {
   const Reply reply = send_unchecked(request);
   skip_if_turned_away(reply);
-  result_.log.explain(reply,
-                      {.error = ExpectedError(), .rule = std::string(reply.refused() ? "" : rule->id)});
+  explain(reply, {.error = ExpectedError(), .rule = std::string(reply.refused() ? "" : rule->id)});
   Judgement judgement = check_reply(reply);
   // A reply to an invalid request may be as wrong as that was, which is no second fault.
   if (reply.succeeded() && !judgement.broke("error.status"))
@@ -191,7 +188,7 @@ void Trial::require_success(const Reply& reply, RuleId rule) {
   const bool absent = !reply.on_rest() && reply.code == Code::kUnimplemented &&
                       reply.asked.route->action != Action::kInfer && reply.asked.route->version.empty();
   if (absent) rule = "grpc.core-methods";
-  if (!reply.succeeded()) result_.log.explain(reply, {.rule = std::string(rule->id)});
+  if (!reply.succeeded()) explain(reply, {.rule = std::string(rule->id)});
   require(rule, reply.succeeded(), reply,
           reply.answered() ? "expected success, got " + describe(reply) : describe(reply));
 }

@@ -5,9 +5,9 @@
 
 #include "conformance/checks/judgement.h"
 #include "conformance/probes/compare_echo.h"
-#include "conformance/probes/leftovers.h"
+
+#include "conformance/conversation/conversation.h"
 #include "conformance/probes/subject.h"
-#include "conformance/probes/trial_log.h"
 
 namespace oipcheck {
 
@@ -28,7 +28,7 @@ struct TrialResult {
   Skip skip;  // It has no reason if the probe ran to its end, and is of no account if there are findings.
   bool inferred = false;  // Some inference succeeded.
   bool timed_out = false;
-  TrialLog log;
+  std::vector<Turn> record;  // If it was asked for.
 };
 
 // One probe on one wire form. Every reply that it gets is held against the rules that need nothing else.
@@ -37,7 +37,8 @@ class Trial {
   using Script = std::function<void(Trial&)>;
 
   // A script that finishes without its rule having come into play is skipped.
-  static TrialResult run(const Script& script, RuleId rule, Wire wire, const Subject& subject, Peer& peer);
+  static TrialResult run(const Script& script, RuleId rule, Wire wire, const Subject& subject,
+                         Endpoint& server, bool keeps_record = false);
 
   RuleId rule() const { return rule_; }
   Wire wire() const { return wire_; }
@@ -55,8 +56,8 @@ class Trial {
   Reply send(const Request& request);
   Reply send(const Attempt& attempt);
   Reply ask(const Route& route) { return send(request_for(route, transport())); }
-  Reply send_unchecked(const Request& request, Sending sending = {}) {
-    return note(exchange(request, wire_, sending));
+  Reply send_unchecked(const Request& request, Patience patience = Patience::kBrief) {
+    return note(exchange({request}, wire_, patience));
   }
   StreamReply stream(std::span<const InferRequest> requests);
   // Holds a reply that came another way against the rules.
@@ -92,10 +93,15 @@ class Trial {
  private:
   struct Ended : std::exception {};
 
-  Trial(RuleId rule, Wire wire, const Subject& subject, Peer& peer)
-      : rule_(rule), wire_(wire), subject_(subject), peer_(peer) {}
+  Trial(RuleId rule, Wire wire, const Subject& subject, Endpoint& server, bool keeps_record)
+      : rule_(rule),
+        wire_(wire),
+        subject_(subject),
+        conversation_(server, {.wire = wire, .closes_if_others_busy = true}, keeps_record) {}
 
-  Reply exchange(const Request& request, Wire wire, Sending sending);
+  Reply exchange(Exchange exchange, Wire wire, Patience patience = Patience::kBrief);
+  // Notes in the record that the probe has judged this reply as the expectation would.
+  void explain(const Reply& proof, ExpectedReply expected);
   Reply note(Reply reply);
   [[noreturn]] void excuse(Wire wire, std::string_view what, const Reply& refusal);
   const FormState& form();
@@ -103,8 +109,7 @@ class Trial {
   RuleId rule_;
   Wire wire_;
   const Subject& subject_;
-  Peer& peer_;
-  Leftovers leftovers_;
+  Conversation conversation_;
   TrialResult result_;
 };
 

@@ -7,6 +7,9 @@ namespace {
 
 using Exchanges = std::vector<Exchange>;
 
+// It alone has streams and carries every tensor.
+constexpr Wire kProbedForm = Wire::kGrpcRaw;
+
 Result<Exchanges> requests_of(Bench& bench, const std::vector<std::int64_t>& rows, std::int64_t width = 3) {
   Exchanges exchanges;
   std::int64_t room = std::max<std::int64_t>(bench.spec().max_batch_size, 1);
@@ -160,7 +163,8 @@ Status run_script(const BackendProbe& probe, const Case& holder, std::span<const
     return probe.script == lifecycle ? internal_error("{}", printable(unfit->reason))
                                      : unimplemented("the model does not load");
   Session& session = *std::get<std::unique_ptr<Session>>(opening);
-  Bench bench(session, *session.model(holder.models.front().name), samples, keeps_steps);
+  Bench bench(session, kProbedForm, *session.engine()->model(holder.models.front().name), samples,
+              keeps_steps);
   const Status status = probe.script(bench);
   if (bench.no_request_works()) result.skip_cause = kNoRequestWorks.cause;
   const RuleId repeatable = "backend.repeatable";
@@ -174,14 +178,12 @@ Status run_script(const BackendProbe& probe, const Case& holder, std::span<const
 
 }  // namespace
 
-// On gRPC, which alone has streams and carries every tensor.
 std::vector<Task> backend_probe_tasks(const Case& holder, std::span<const InferRequest> samples,
                                       Target& target, RunSettings settings) {
-  constexpr Wire kWire = Wire::kGrpcRaw;
   std::vector<Task> tasks;
   for (const BackendProbe& probe : kBackendProbes) {
     const auto run = [&probe, &holder, samples, &target, settings](CaseResult& result) {
-      OIP_ASSIGN(const Opening opening, target.open(holder, kWire));
+      OIP_ASSIGN(const Opening opening, target.open(holder, kProbedForm));
       const Status status = run_script(probe, holder, samples, opening, settings.keep_failures, result);
       if (status.code() == Code::kUnimplemented) {
         result.reason = status.message();
@@ -192,8 +194,8 @@ std::vector<Task> backend_probe_tasks(const Case& holder, std::span<const InferR
       return Status();
     };
     const std::string id = fmt::format("conform/{}/{}[{}]/{}", probe.rule->id, probe.name,
-                                       printable(holder.models.front().name), name_of(kWire));
-    tasks.push_back({{.id = id, .wire = std::string(name_of(kWire))}, kWire, run, true, &holder});
+                                       printable(holder.models.front().name), name_of(kProbedForm));
+    tasks.push_back({{.id = id, .wire = std::string(name_of(kProbedForm))}, kProbedForm, run, true, &holder});
   }
   return tasks;
 }

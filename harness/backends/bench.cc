@@ -65,21 +65,29 @@ Result<Exchange> Bench::request(Sizing sizing) {
   return Exchange{.request = std::move(request), .expect = success_or_refusal()};
 }
 
+std::vector<Step> Bench::steps() {
+  std::vector<Step> steps;
+  for (const Turn& turn : conversation_.record()) {
+    Step& step = steps.emplace_back(turn.with_replies());
+    // In a fixture, a fault that never strikes would fail the case.
+    if (!turn.record.engine->idle_faults.empty()) step.faults = {};
+    if (!step.streamed) continue;
+    for (Exchange& exchange : step.exchanges)
+      exchange.responses = std::vector(exchange.seen.size(), success_or_refusal());
+  }
+  return steps;
+}
+
 std::vector<Answer> Bench::run(std::vector<Exchange> exchanges, Faults faults) {
   const Step step{
       .exchanges = std::move(exchanges), .faults = std::move(faults), .streamed = spec_.decoupled};
   if (keeps_steps_) {
-    steps_.push_back(step);
-    announce_steps(steps_);
+    std::vector<Step> so_far = steps();
+    so_far.push_back(step);
+    announce_steps(so_far);
   }
-  const StepRecord record = session_.run(step, Patience::kNone);
+  const StepRecord record = conversation_.run(step);
   last_step_ = *record.engine;
-  if (keeps_steps_) {
-    Step& kept = steps_.back() = with_replies(step, record);
-    if (!last_step_.idle_faults.empty()) kept.faults = {};
-    for (Exchange& exchange : kept.streamed ? kept.exchanges : std::span<Exchange>())
-      exchange.responses = std::vector(exchange.seen.size(), success_or_refusal());
-  }
   std::vector<Answer> answers;
   answers.reserve(record.replies.size());
   for (const Reply& reply : record.replies) answers.push_back(answer_in(reply));

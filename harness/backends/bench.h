@@ -11,8 +11,11 @@ using Answer = Result<std::vector<Tensor>>;
 // A loaded backend, as its probes see it. In their results, Unimplemented stands for a skip.
 class Bench {
  public:
-  Bench(Session& session, ModelSpec spec, std::span<const InferRequest> samples, bool keeps_steps)
-      : session_(session), spec_(std::move(spec)), samples_(samples), keeps_steps_(keeps_steps) {}
+  Bench(Session& session, Wire wire, ModelSpec spec, std::span<const InferRequest> samples, bool keeps_steps)
+      : conversation_(session.converse(wire, Patience::kNone, keeps_steps)),
+        spec_(std::move(spec)),
+        samples_(samples),
+        keeps_steps_(keeps_steps) {}
 
   const ModelSpec& spec() const { return spec_; }
   bool has_samples() const { return !samples_.empty(); }
@@ -32,7 +35,7 @@ class Bench {
   Status expect(std::span<const Answer> expected, std::vector<Exchange> exchanges,
                 std::string_view circumstance, Faults faults = {});
   // As a fixture has them, if they are kept.
-  const std::vector<Step>& steps() const { return steps_; }
+  std::vector<Step> steps();
   // How an answer of alone() did not repeat, if so.
   const Status& unsteady() const { return unsteady_; }
   bool no_request_works() const { return no_request_works_; }
@@ -41,11 +44,11 @@ class Bench {
  private:
   Status explain_refusal(const Exchange& exchange, const Status& error);
 
-  Session& session_;
+  Conversation conversation_;
   ModelSpec spec_;
   std::span<const InferRequest> samples_;
   bool keeps_steps_;
-  std::vector<Step> steps_;
+
   std::size_t made_ = 0;
   EngineRecord last_step_;
   Status unsteady_;

@@ -9,7 +9,7 @@
 
 #include "backends/system/child_process.h"
 #include "harness/backends/backend_watch.h"
-#include "harness/targets/interruption.h"
+#include "transport/endpoint/interruption.h"
 
 namespace oipcheck {
 namespace {

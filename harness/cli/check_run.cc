@@ -18,10 +18,9 @@
 #include "harness/reports/saved_outputs.h"
 #include "harness/reports/terminal_report.h"
 #include "harness/runner/coverage.h"
-#include "harness/targets/interruption.h"
 #include "harness/targets/needs.h"
-#include "harness/targets/target_peer.h"
 #include "mocks/repository/model_sources.h"
+#include "transport/endpoint/interruption.h"
 
 namespace oipcheck {
 namespace {
@@ -153,8 +152,10 @@ void CheckRun::add_rerun_flags(const std::vector<std::string>& words) {
 }
 
 void CheckRun::ask_for_server(Target& target) {
-  TargetPeer peer(target);
-  if (options_.save_failures && !options_.job) set_server(ask_server_metadata(peer));
+  if (!options_.save_failures || options_.job) return;
+  // A server that is lost is reported by the first case.
+  if (const auto session = target.open_for_questions({}); session.ok())
+    set_server(ask_server_metadata((*session)->endpoint()));
 }
 
 Status CheckRun::select(std::vector<Task>& tasks, const std::function<bool(Wire)>& target_has,

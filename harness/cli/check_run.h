@@ -8,6 +8,7 @@
 #include "harness/reports/report_files.h"
 #include "harness/runner/known_failures.h"
 #include "harness/runner/runner.h"
+#include "harness/targets/target.h"
 
 namespace oipcheck {
 

@@ -1,7 +1,7 @@
 #include "backends/runtimes/builtin_models.h"
 #include "fixtures/format/loader.h"
 #include "harness/cli/check_run.h"
-#include "harness/cli/probed_server.h"
+#include "harness/cli/server_under_test.h"
 #include "harness/cli/shared_steps.h"
 #include "harness/runner/probe_tasks.h"
 
@@ -13,18 +13,16 @@ Result<int> probe(const ConformOptions& options, const Suite& sample, CheckRun& 
   if (models.empty())
     models = {{"echo", true}, {"fp32_identity", true}, {"add_sub"}, {"accumulate"}, {"unstack"}};
   for (ModelChoice& model : models) model.may = terms_of(options).may;
-  OIP_ASSIGN(const auto server,
-             ProbedServer::open(options, run.access(), builtin_models(), models_to_await(options)));
-  RemotePeer& peer = server->peer();
-  if (std::ranges::none_of(kEveryForm, [&](Wire wire) { return peer.offers(wire); }))
+  OIP_ASSIGN(const ServerUnderTest tested,
+             open_server_under_test(options, run.access(), builtin_models(), models_to_await(options)));
+  RemoteServer& server = *tested.server;
+  if (std::ranges::none_of(kEveryForm, [&](Wire wire) { return server.offers(wire); }))
     return invalid_argument("nothing ran: --wire names none of the target's forms");
-  for (const Wire wire : kEveryForm) {
-    if (peer.offers(wire)) OIP_TRY(peer.check_alive(wire));
-  }
-  OIP_ASSIGN(const Survey found, survey(peer, models));
+  OIP_TRY(server.check_alive());
+  OIP_ASSIGN(const Survey found, survey(server, models));
   run.set_server(found.server);
   return run.finish(
-      probe_tasks(found, peer, run.settings()), [&](Wire wire) { return peer.reaches(wire); },
+      probe_tasks(found, server, run.settings()), [&](Wire wire) { return server.reaches(wire); },
       describe(found));
 }
 

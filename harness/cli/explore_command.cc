@@ -12,7 +12,6 @@
 #include "harness/explore/quarry.h"
 #include "harness/targets/embedded_target.h"
 #include "harness/targets/remote_target.h"
-#include "harness/targets/target_peer.h"
 
 namespace oipcheck {
 namespace {
@@ -50,8 +49,8 @@ class Exploration {
   Result<std::unique_ptr<Target>> open_remote(const ServerAccess& access) const {
     const auto awaited =
         options_.paths.empty() ? models_to_await(options_) : models_to_await(options_, cases_, {});
-    OIP_ASSIGN(Endpoints endpoints, connect(access, awaited, options_.skip_missing_models));
-    return make_remote_target(std::move(endpoints), {.skips_missing_models = options_.skip_missing_models},
+    OIP_ASSIGN(auto server, connect(access, awaited, options_.skip_missing_models));
+    return make_remote_target(std::move(server), {.skips_missing_models = options_.skip_missing_models},
                               cases_);
   }
 
@@ -114,18 +113,21 @@ class Exploration {
     return run_.finish(std::move(tasks), std::bind_front(&Exploration::both_offer, this));
   }
 
+  Result<Survey> survey_the_target(std::vector<ModelSpec> models,
+                                   std::span<const ModelChoice> choices) const {
+    OIP_ASSIGN(const std::unique_ptr<Session> session, target_->open_for_questions(std::move(models)));
+    return survey(session->endpoint(), choices);
+  }
+
   Result<int> generate() {
     OIP_ASSIGN(std::vector<ModelChoice> choices, choose_models(options_, cases_));
     if (choices.empty() && reference_) return invalid_argument("name a model with --model");
     if (choices.empty()) choices = {{"echo", true}, {"batched_echo", true}, {"add_sub"}, {"accumulate"}};
     const std::vector<ModelSpec> models = target_->is_third_party() ? std::vector<ModelSpec>() : own_models();
-    TargetPeer peer(*target_, models);
-    Result<Survey> found = survey(peer, choices);
-    OIP_TRY(peer.status());
-    OIP_TRY(found.status());
-    run_.set_server(found->server);
+    OIP_ASSIGN(Survey found, survey_the_target(models, choices));
+    run_.set_server(found.server);
     // From these the targets learn whether their servers take binary tensors.
-    for (const Subject& subject : found->subjects) {
+    for (const Subject& subject : found.subjects) {
       if (subject.works_somewhere()) cases_.push_back({.steps = {{.exchanges = {{*subject.plain}}}}});
     }
 
@@ -135,7 +137,7 @@ class Exploration {
     std::list<Quarry> quarries;
     std::vector<Task> tasks;
     std::vector<std::string> notes{fmt::format("seed {}", options_.habits.seed)};
-    for (Subject& subject : found->subjects) {
+    for (Subject& subject : found.subjects) {
       const ModelSpec* own = find_named(models, subject.name);
       OIP_ASSIGN(quarries.emplace_back(),
                  make_quarry(std::move(subject), own == nullptr ? std::nullopt : std::optional(*own),

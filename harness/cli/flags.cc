@@ -2,7 +2,7 @@
 
 #include <random>
 
-#include "fixtures/format/wire.h"
+#include "backends/codecs/wire.h"
 
 namespace oipcheck {
 namespace {

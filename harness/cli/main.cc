@@ -7,7 +7,7 @@
 #include "harness/cli/flags.h"
 #include "harness/cli/shared_steps.h"
 #include "harness/reports/masking.h"
-#include "harness/targets/interruption.h"
+#include "transport/endpoint/interruption.h"
 
 namespace oipcheck {
 namespace {

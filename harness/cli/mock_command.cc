@@ -8,8 +8,8 @@
 #include "backends/tensor/text.h"
 #include "fixtures/format/loader.h"
 #include "harness/cli/shared_steps.h"
-#include "harness/targets/connection_options.h"
 #include "mocks/host/mock_host.h"
+#include "transport/clients/connection_options.h"
 
 namespace oipcheck {
 namespace {

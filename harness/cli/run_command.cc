@@ -4,7 +4,7 @@
 #include "backends/tensor/text.h"
 #include "fixtures/format/loader.h"
 #include "harness/cli/check_run.h"
-#include "harness/cli/probed_server.h"
+#include "harness/cli/server_under_test.h"
 #include "harness/cli/shared_steps.h"
 #include "harness/runner/probe_tasks.h"
 #include "harness/targets/remote_target.h"
@@ -39,9 +39,9 @@ Result<std::unique_ptr<Target>> make_target(const RunOptions& options, const Ser
   if (options.server.names_a_server()) {
     RemoteTerms terms = terms_of(options);
     OIP_ASSIGN(terms.model_map, parse_model_map(options.model_map, cases));
-    OIP_ASSIGN(Endpoints endpoints,
+    OIP_ASSIGN(auto server,
                connect(access, models_to_await(options, cases, terms.model_map), terms.skips_missing_models));
-    return make_remote_target(std::move(endpoints), std::move(terms), cases);
+    return make_remote_target(std::move(server), std::move(terms), cases);
   }
   if (options.jobs > 1)
     return invalid_argument(
@@ -55,10 +55,10 @@ Task probing_task(const RunOptions& options, CheckRun& run, Task task) {
     // The run has waited for the server already.
     ServerAccess access = run.access();
     access.wait_seconds.reset();
-    OIP_ASSIGN(const auto server,
-               ProbedServer::open(options, std::move(access),
-                                  scenario.models.empty() ? builtin_models() : scenario.models, {}));
-    return run_probe_case(scenario, wire, server->peer(), terms_of(options), run.settings(), result);
+    OIP_ASSIGN(const ServerUnderTest tested,
+               open_server_under_test(options, std::move(access),
+                                      scenario.models.empty() ? builtin_models() : scenario.models, {}));
+    return run_probe_case(scenario, wire, *tested.server, terms_of(options), run.settings(), result);
   };
   return task;
 }

@@ -79,16 +79,13 @@ Result<ServerAccess> server_access(const ServerOptions& options, std::size_t def
   return access;
 }
 
-Result<Endpoints> connect(const ServerAccess& access, std::span<const ModelVersion> models,
-                          bool may_be_missing) {
-  OIP_ASSIGN(Endpoints endpoints, make_endpoints(access.remote));
-  if (!access.wait_seconds) return endpoints;
-  const auto deadline = std::chrono::steady_clock::now() + in_milliseconds(*access.wait_seconds);
-  for (auto& [transport, endpoint] : endpoints) {
-    const Status status = endpoint.wait_until_ready(models, deadline);
-    if (!may_be_missing || models.empty()) OIP_TRY(status);
-  }
-  return endpoints;
+Result<std::unique_ptr<RemoteServer>> connect(const ServerAccess& access,
+                                              std::span<const ModelVersion> models, bool may_be_missing) {
+  OIP_ASSIGN(std::unique_ptr<RemoteServer> server, RemoteServer::make(access.remote));
+  if (!access.wait_seconds) return server;
+  const Status status = server->wait_until_ready(models, in_milliseconds(*access.wait_seconds));
+  if (!may_be_missing || models.empty()) OIP_TRY(status);
+  return server;
 }
 
 std::vector<std::string> header_files(const ServerOptions& options) {

@@ -3,7 +3,7 @@
 #include "harness/cli/commands.h"
 #include "harness/reports/secrets.h"
 #include "harness/reports/shell_lines.h"
-#include "harness/targets/remote_endpoint.h"
+#include "harness/targets/remote_server.h"
 
 namespace oipcheck {
 
@@ -20,8 +20,9 @@ Result<ServerAccess> server_access(const ServerOptions& options, std::size_t def
 
 // Waits for the models, or with none for the server, if the user has asked for that. Models that may be
 // missing are waited for just the same.
-Result<Endpoints> connect(const ServerAccess& access, std::span<const ModelVersion> models,
-                          bool may_be_missing = false);
+Result<std::unique_ptr<RemoteServer>> connect(const ServerAccess& access,
+                                              std::span<const ModelVersion> models,
+                                              bool may_be_missing = false);
 
 // The files that --header @FILE names.
 std::vector<std::string> header_files(const ServerOptions& options);

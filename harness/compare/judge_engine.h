@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "conformance/checks/finding.h"
-#include "harness/targets/step_record.h"
+#include "conformance/conversation/step_record.h"
 
 namespace oipcheck {
 

@@ -4,7 +4,7 @@
 #include "harness/explore/shrinker.h"
 #include "harness/explore/symptom.h"
 #include "harness/runner/stand_in.h"
-#include "harness/targets/interruption.h"
+#include "transport/endpoint/interruption.h"
 
 namespace oipcheck {
 namespace {

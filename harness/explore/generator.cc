@@ -34,7 +34,8 @@ std::vector<Theme> themes_for(const Quarry& quarry, Wire wire) {
   using enum Theme;
   if (quarry.stateful()) return quarry.own ? std::vector{kSequences, kMemory} : std::vector{kSequences};
   std::vector themes{kValues, kShapes, kEnvelope, kTogether};
-  if (wire != Wire::kDirect && !(quarry.diffs && quarry.reference->model)) themes.push_back(kInvalid);
+  if (transport_of(wire) != Transport::kNone && !(quarry.diffs && quarry.reference->model))
+    themes.push_back(kInvalid);
   if (quarry.own && !quarry.diffs) themes.insert(themes.end(), {kMemory, kFaults});
   return themes;
 }
@@ -172,7 +173,7 @@ Draft PlanGenerator::draft(std::vector<Tensor> inputs) {
   if (quarry_.takes_any_name()) made.request.outputs.clear();
   for (Tensor& input : made.request.inputs) fill(input);
   vary_envelope(made.request);
-  if (wire_ == Wire::kRestJson && varies(Theme::kShapes)) made.layout = JsonLayout::kNested;
+  if (encoding_of(wire_) == Encoding::kJson && varies(Theme::kShapes)) made.layout = JsonLayout::kNested;
   if (theme_ == Theme::kInvalid) made.flaw = flaw();
   if (theme_ == Theme::kMemory || theme_ == Theme::kFaults) made.memory = placement(made.request);
   return made;

@@ -63,7 +63,7 @@ ExpectedReply expected_of_an_echo(const Quarry& quarry, const InferRequest& requ
 // Nothing if the request has no room for the flaw.
 std::optional<Request> with_flaw(const Draft& draft, Wire wire) {
   const Tensor& first = draft.request.inputs.front();
-  if (wire == Wire::kDirect || first.shape.empty() || first.bytes.empty() ||
+  if (transport_of(wire) == Transport::kNone || first.shape.empty() || first.bytes.empty() ||
       carriage_of(draft.request.inputs, wire).level != Carriage::Level::kExact)
     return std::nullopt;
   Shape shape = first.shape;
@@ -91,7 +91,7 @@ void mark_sequences(Plan& plan) {
 
 const char* rule_for(const Quarry& quarry, const Plan& plan, const Step& step, const InferRequest& request) {
   if (step.exchanges.size() > 1 || (quarry.stateful() && plan.steps.size() > 1)) return "infer.isolated";
-  if (plan.wire == Wire::kRestJson && std::ranges::any_of(request.inputs, is_beyond_doubles))
+  if (encoding_of(plan.wire) == Encoding::kJson && std::ranges::any_of(request.inputs, is_beyond_doubles))
     return "tensor.int64-exact";
   if (!quarry.reference) return quarry.subject.echo ? "echo.exact" : "";
   return quarry.reference->model ? "" : "forms.agree";

@@ -7,8 +7,8 @@
 #include "conformance/probes/probes.h"
 #include "fixtures/format/carriage.h"
 #include "harness/compare/judge_reply.h"
-#include "harness/targets/interruption.h"
 #include "harness/targets/needs.h"
+#include "transport/endpoint/interruption.h"
 
 namespace oipcheck {
 namespace {
@@ -246,21 +246,20 @@ Result<Consultation> consult(const Reference& reference, Wire wire, const Case& 
   Session& session = *std::get<std::unique_ptr<Session>>(opening);
   AnswerTaker taker(reference, wire, session, outcome);
   std::span<Exchange* const> rest = exchanges;
-  std::vector<Step> sent;
+  Conversation conversation = session.converse(wire, reference.patience, /*keeps_record=*/true);
   for (const Step& step : asked.steps) {
-    const StepRecord record = session.run(step, reference.patience);
+    const StepRecord record = conversation.run(step);
     if (const auto skip = why_not_judged(step, record, reference.patience)) {
       setback.skip({"the reference: " + skip->reason, skip->cause});
       break;
     }
     taker.take(record, rest.first(step.exchanges.size()));
     rest = rest.subspan(step.exchanges.size());
-    sent.push_back(step);
-    if (!setback.has_ended()) continue;
-    sent.back() = with_replies(step, record);
-    setback.failures = {with_steps(asked, wire, std::move(sent))};
-    break;
+    if (setback.has_ended()) break;
   }
+  if (!setback.findings.empty())
+    setback.failures = {with_steps(asked, wire, conversation.steps_with_replies())};
+  conversation.end();
   session.close();
   OIP_TRY(check_not_interrupted());
   return outcome;

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "backends/codecs/wire.h"
 #include "conformance/checks/finding.h"
-#include "fixtures/format/wire.h"
 
 namespace oipcheck {
 

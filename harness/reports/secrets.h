@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "backends/codecs/headers.h"
-#include "harness/targets/url.h"
+#include "transport/clients/url.h"
 
 namespace oipcheck {
 

@@ -1,8 +1,9 @@
 #include "harness/runner/probe_tasks.h"
 
-#include "conformance/checks/asked.h"
+#include "conformance/probes/repro_steps.h"
 #include "harness/runner/stand_in.h"
-#include "harness/targets/interruption.h"
+#include "transport/endpoint/asked.h"
+#include "transport/endpoint/interruption.h"
 
 namespace oipcheck {
 namespace {
@@ -12,11 +13,11 @@ constexpr int kMaxTimeouts = 2;
 
 std::string full_name_of(const Probe& probe) { return fmt::format("{}/{}", probe.rule->id, probe.name); }
 
-Case failure_of(const Probe& probe, const Subject& subject, Wire wire, const TrialLog& log,
+Case failure_of(const Probe& probe, const Subject& subject, Wire wire, std::span<const Turn> record,
                 const Findings& findings) {
-  TrialLog::Retelling retelling = log.retell(findings);
-  Case scenario{.wires = {wire}, .steps = std::move(retelling.steps)};
-  if (!retelling.complete)
+  ReproSteps repro = repro_steps(record, wire, findings);
+  Case scenario{.wires = {wire}, .steps = std::move(repro.steps)};
+  if (!repro.complete)
     scenario.probe = {full_name_of(probe), subject.name, subject.echo, subject.sample, subject.version};
   if (scenario.steps.empty())
     scenario.steps = {{.exchanges = {{request_for({Action::kLive}, transport_of(wire))}}}};
@@ -26,8 +27,8 @@ Case failure_of(const Probe& probe, const Subject& subject, Wire wire, const Tri
 
 class ProbeRunner {
  public:
-  ProbeRunner(RemotePeer& peer, const Survey& survey, RunSettings settings)
-      : peer_(peer),
+  ProbeRunner(RemoteServer& server, const Survey& survey, RunSettings settings)
+      : server_(server),
         grading_{settings.strict, survey.binary_advertised},
         keeps_failures_(settings.keep_failures) {}
 
@@ -37,9 +38,9 @@ class ProbeRunner {
       result.skip({"earlier probes of the rule timed out"});
       return {};
     }
-    OIP_TRY(peer_.check_alive(wire));
+    OIP_TRY(server_.check_alive(wire));
     OIP_TRY(check_not_stuck());
-    TrialResult trial = Trial::run(probe.script, probe.rule, wire, subject, peer_);
+    TrialResult trial = Trial::run(probe.script, probe.rule, wire, subject, server_, keeps_failures_);
     if (trial.skip.cause == Skip::Cause::kTurnedAway) check_whether_it_lasts(subject, wire, trial);
     OIP_TRY(check_not_interrupted());
     timeouts += trial.timed_out ? 1 : 0;
@@ -52,7 +53,7 @@ class ProbeRunner {
     grading.extension_advertised = subject.advertises(probe.extension);
     grade(result.findings, wire, grading);
     if (keeps_failures_ && result.has(Severity::kFailure))
-      result.failures = {failure_of(probe, subject, wire, trial.log, result.findings)};
+      result.failures = {failure_of(probe, subject, wire, trial.record, result.findings)};
     return {};
   }
 
@@ -62,7 +63,8 @@ class ProbeRunner {
   void check_whether_it_lasts(const Subject& subject, Wire wire, TrialResult& trial) {
     const std::pair key(&subject, transport_of(wire));
     if (!subject.works(wire) || !trial.judgement.findings.empty() || busy_for_good_.contains(key)) return;
-    TrialResult check = Trial::run(require_not_busy_for_good, "infer.ok", wire, subject, peer_);
+    TrialResult check =
+        Trial::run(require_not_busy_for_good, "infer.ok", wire, subject, server_, keeps_failures_);
     if (check.judgement.findings.empty()) return;
     busy_for_good_.insert(key);
     trial = std::move(check);
@@ -72,14 +74,14 @@ class ProbeRunner {
   Status check_not_stuck() {
     if (!suspect_) return {};
     const auto [subject, wire] = *std::exchange(suspect_, std::nullopt);
-    const Reply reply = peer_.send(*subject->plain, wire, {});
+    const Reply reply = server_.send(*subject->plain, {wire});
     if (reply.outcome != Outcome::kTimeout) return {};
     return unavailable("model {} has stopped answering: {}", cite(subject->name), reply.message);
   }
 
   std::optional<std::pair<const Subject*, Wire>> suspect_;
   std::set<std::pair<const Subject*, Transport>> busy_for_good_;
-  RemotePeer& peer_;
+  RemoteServer& server_;
   Grading grading_;
   bool keeps_failures_;
   std::map<std::pair<std::string_view, Transport>, int> timeouts_;
@@ -87,8 +89,8 @@ class ProbeRunner {
 
 }  // namespace
 
-std::vector<Task> probe_tasks(const Survey& survey, RemotePeer& peer, RunSettings settings) {
-  const auto runner = std::make_shared<ProbeRunner>(peer, survey, settings);
+std::vector<Task> probe_tasks(const Survey& survey, RemoteServer& server, RunSettings settings) {
+  const auto runner = std::make_shared<ProbeRunner>(server, survey, settings);
   std::vector<Task> tasks;
   for (const Probe& probe : all_probes()) {
     for (const Subject& subject :
@@ -111,12 +113,12 @@ const Probe* find_probe(std::string_view name) {
   return found == all_probes().end() ? nullptr : &*found;
 }
 
-Status run_probe_case(const Case& scenario, Wire wire, RemotePeer& peer, const RemoteTerms& terms,
+Status run_probe_case(const Case& scenario, Wire wire, RemoteServer& server, const RemoteTerms& terms,
                       RunSettings settings, CaseResult& result) {
   const ProbeCall& call = *scenario.probe;
-  OIP_TRY(peer.check_alive(wire));
+  OIP_TRY(server.check_alive(wire));
   const Result<Survey> found =
-      survey(peer, std::array{ModelChoice{call.model, call.echo, call.sample, terms.may, call.version}});
+      survey(server, std::array{ModelChoice{call.model, call.echo, call.sample, terms.may, call.version}});
   OIP_TRY(check_not_interrupted());
   if (found.status().code() == Code::kNotFound) {
     const std::string& why = found.status().message();
@@ -125,8 +127,8 @@ Status run_probe_case(const Case& scenario, Wire wire, RemotePeer& peer, const R
   }
   OIP_TRY(found.status());
   settings.strict = settings.strict || scenario.strict;
-  OIP_TRY(
-      ProbeRunner(peer, *found, settings).run(*find_probe(call.name), found->subjects.front(), wire, result));
+  OIP_TRY(ProbeRunner(server, *found, settings)
+              .run(*find_probe(call.name), found->subjects.front(), wire, result));
   for (Finding& finding : result.findings) finding.at = scenario.at;
   // Here the user has asked for this very probe, so it is listed even if it does not apply.
   if (is_inapplicable(result.skip_cause)) result.skip_cause = Skip::Cause::kOther;

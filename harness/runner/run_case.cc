@@ -6,8 +6,8 @@
 #include "harness/compare/judge_engine.h"
 #include "harness/compare/judge_reply.h"
 #include "harness/runner/oracles.h"
-#include "harness/targets/interruption.h"
 #include "harness/targets/needs.h"
+#include "transport/endpoint/interruption.h"
 
 namespace oipcheck {
 namespace {
@@ -166,15 +166,15 @@ Status run_steps(const Case& scenario, Wire wire, Target& target, RunSettings se
   // A broken rule does not end the case: it may be a known failure, which must not hide the later steps.
   const auto is_the_fixtures = [](const Finding& finding) { return finding.rule == nullptr; };
   CaseJudge judge(wire, target, session, settings, result);
-  std::vector<Step> sent;
+  Conversation conversation = session.converse(wire, settings.patience, settings.keep_failures);
   for (const Step& step : scenario.steps) {
-    const StepRecord record = session.run(step, settings.patience);
+    const StepRecord record = conversation.run(step);
     if (interrupted()) break;
     if (const std::optional<Skip> skip = why_not_judged(step, record, settings.patience)) {
       result.skip(*skip);
       break;
     }
-    if (settings.keep_failures) sent.push_back(with_replies(step, record));
+
     bool met = true;
     const auto judge_one = [&](const Exchange& exchange, const Reply& reply) {
       met = judge.judge(exchange, reply) && met;
@@ -185,12 +185,13 @@ Status run_steps(const Case& scenario, Wire wire, Target& target, RunSettings se
     judge_engine_if_seen(step, record, result);
     if (!met || std::ranges::any_of(result.findings, is_the_fixtures) || !result.reason.empty()) break;
   }
+  conversation.end();
   const std::vector<std::string> device_faults = session.close();
   OIP_TRY(check_not_interrupted());
   for (const std::string& fault : device_faults)
     result.findings.push_back(finding_of(Symptom::kDevice, scenario.at, "device: " + fault));
   if (settings.keep_failures && !result.findings.empty())
-    result.failures = {with_steps(scenario, wire, std::move(sent))};
+    result.failures = {with_steps(scenario, wire, conversation.steps_with_replies())};
   return {};
 }
 
@@ -233,19 +234,6 @@ std::optional<Skip> why_not_judged(const Step& step, const StepRecord& record, P
       return Skip{turns_away(record.replies[i]), Skip::Cause::kTurnedAway};
   }
   return std::nullopt;
-}
-
-Step with_replies(Step step, const StepRecord& record) {
-  for (std::size_t i = 0; i < step.exchanges.size(); ++i) {
-    std::vector<SeenReply>& seen = step.exchanges[i].seen;
-    seen.clear();
-    for (const Reply& reply :
-         record.stream ? std::span(record.stream->by_request[i]) : std::span(&record.replies[i], 1))
-      seen.push_back(seen_of(reply));
-  }
-  if (record.stream && !record.stream->end.succeeded())
-    step.exchanges.back().seen.push_back(seen_of(record.stream->end));
-  return step;
 }
 
 Case with_steps(Case scenario, Wire wire, std::vector<Step> steps) {

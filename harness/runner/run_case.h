@@ -26,8 +26,6 @@ bool stops(const Opening& opening, CaseResult& result);
 // away.
 std::optional<Skip> why_not_judged(const Step& step, const StepRecord& record, Patience patience);
 
-// With what each of its requests has seen.
-Step with_replies(Step step, const StepRecord& record);
 // On that one form.
 Case with_steps(Case scenario, Wire wire, std::vector<Step> steps);
 

@@ -6,8 +6,8 @@
 #include "backends/tensor/text.h"
 #include "fixtures/format/known_failures.h"
 #include "harness/runner/run_in_order.h"
-#include "harness/targets/interruption.h"
 #include "harness/targets/needs.h"
+#include "transport/endpoint/interruption.h"
 
 namespace oipcheck {
 

@@ -6,7 +6,7 @@
 #include "fixtures/format/testing.h"
 #include "harness/runner/runner.h"
 #include "harness/targets/embedded_target.h"
-#include "harness/targets/http_connection.h"
+#include "transport/clients/http_connection.h"
 
 namespace oipcheck {
 namespace {

@@ -1,4 +1,5 @@
-#include "harness/targets/client.h"
+#include "harness/targets/direct_client.h"
+
 #include "mocks/service/extension_calls.h"
 
 namespace oipcheck {
@@ -8,7 +9,7 @@ Reply refusal(const Status& error) { return {Outcome::kRefusal, error.message(),
 
 class DirectClient final : public Client {
  public:
-  explicit DirectClient(Service& service) : service_(service) {}
+  explicit DirectClient(Service& service) : Client(Transport::kNone), service_(service) {}
 
   Reply exchange(const Request& request, const SendOptions& options) override {
     // Shared memory is registered with these.
@@ -17,13 +18,15 @@ class DirectClient final : public Client {
       const Result<std::string> reply = call_extension(ServiceCall(service_, action), {action, raw->body});
       return reply.ok() ? Reply{.body = *reply} : refusal(reply.status());
     }
-    auto answer = ServiceCall(service_, Action::kInfer).infer(std::get<InferRequest>(request), {});
+    auto answer = ServiceCall(service_, Action::kInfer, options.cancellation)
+                      .infer(std::get<InferRequest>(request), {});
     const auto deadline = std::chrono::steady_clock::now() + options.timeout;
     while (answer.wait_for(std::min(options.timeout, kInterruptionPoll)) != std::future_status::ready) {
-      if (is_called_off(options)) return called_off();
+      if (options.is_cancelled()) return cancelled();
       if (std::chrono::steady_clock::now() >= deadline) return timed_out(options);
     }
     Result<InferResponse> response = answer.get();
+    if (!response.ok() && options.is_cancelled()) return cancelled();
     return response.ok() ? Reply{.response = std::move(response)} : refusal(response.status());
   }
 

@@ -117,15 +117,6 @@ std::optional<std::string_view> permission_missing(const Case& scenario, Permiss
   return std::nullopt;
 }
 
-bool expects_to_be_turned_away(const ExpectedReply& expected) {
-  // The first two are gRPC's RESOURCE_EXHAUSTED and UNAVAILABLE.
-  static constexpr std::array kStatuses{8, 14, 413, 429, 503};
-  return expected.any_alternative([](const ExpectedReply& one) {
-    return (one.error && one.error->code == Code::kUnavailable) ||
-           std::ranges::count(kStatuses, one.status) > 0;
-  });
-}
-
 bool expects_a_certain_error(const ExpectedReply& expected) {
   return expected.any_alternative([](const ExpectedReply& one) {
     return one.allows_failure() &&

@@ -30,10 +30,7 @@ ServerChange change_made_by(const Request& request);
 // The flag that a raw step of the case needs on another server, if it has not been given.
 std::optional<std::string_view> permission_missing(const Case& scenario, Permissions may);
 
-// Whether the expectation names the status or the class with which a server turns a request away.
-bool expects_to_be_turned_away(const ExpectedReply& expected);
-
-// Whether it names any error in particular, as a test of an absent model must.
+// Whether the expectation names any error in particular, as a test of an absent model must.
 bool expects_a_certain_error(const ExpectedReply& expected);
 
 // Whether the case can share a server with others at the same time: it holds no slot or region, does not

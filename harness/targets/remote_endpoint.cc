@@ -3,7 +3,7 @@
 #include <thread>
 
 #include "harness/targets/needs.h"
-#include "harness/targets/retries.h"
+#include "transport/wrappers/retries.h"
 
 namespace oipcheck {
 namespace {
@@ -21,55 +21,20 @@ bool shows_life(const Reply& reply) {
 
 }  // namespace
 
-SendOptions RemoteEndpoint::complete(SendOptions options, Sending sending) const {
-  constexpr std::chrono::milliseconds kCleaningTimeout = std::chrono::seconds(5);
-  options.json_layout = sending.layout;
-  options.timeout = sending.cleans_up ? std::min(timeout_, kCleaningTimeout) : timeout_;
-  options.survives_interruption = sending.cleans_up;
-  return options;
-}
-
-bool RemoteEndpoint::send_patiently(Patience patience, const std::function<const Reply&()>& send_once) {
-  std::unique_lock lock(mutex_);
-  const bool hopeless = busy_for_good_;
-  lock.unlock();
-  Retries retries(hopeless ? Patience::kNone : patience, timeout_);
-  while (true) {
-    const Reply& reply = send_once();
-    const auto pause = retries.pause_after(reply);
-    if (pause && pause_unless_interrupted(*pause)) continue;
-    if (!reply.busy() || patience != Patience::kLong || !(hopeless || retries.tried_for_long())) return false;
-    lock.lock();
-    busy_for_good_ = true;
-    return true;
-  }
-}
-
-Reply RemoteEndpoint::send(const Request& request, SendOptions options, Sending sending) {
-  options = complete(options, sending);
+Reply RemoteEndpoint::send(const Request& request, const SendOptions& options) {
+  SendOptions limited = options.within(timeout_);
   // A model or a region must not be left half changed.
-  if (change_made_by(request) != ServerChange::kNone) options.survives_interruption = true;
-  Reply reply;
-  const bool for_good = send_patiently(
-      sending.patience, [&]() -> const Reply& { return reply = client_->send(request, options); });
-  reply.busy_for_good = for_good;
+  if (change_made_by(request) != ServerChange::kNone) limited.survives_interruption = true;
+  Reply reply = retrying_.send(request, limited);
   note(reply);
   return reply;
 }
 
-StreamReply RemoteEndpoint::stream(std::span<const InferRequest> requests, Wire wire, Sending sending) {
-  const SendOptions options = complete({wire}, sending);
-  const Reply begun;
-  StreamReply reply;
-  const bool for_good = send_patiently(sending.patience, [&]() -> const Reply& {
-    reply = client_->stream(requests, options);
-    // Once a request has had an answer, sending the stream again would run it twice.
-    const bool silent = std::ranges::all_of(reply.by_request, &std::vector<Reply>::empty);
-    return silent ? reply.end : begun;
-  });
-  reply.end.busy_for_good = for_good;
-  note(reply.end);
-  return reply;
+Reply RemoteEndpoint::stream(std::span<const InferRequest> requests, const SendOptions& options,
+                             const OnMessage& on_message) {
+  Reply end = retrying_.stream(requests, options.within(timeout_), on_message);
+  note(end);
+  return end;
 }
 
 void RemoteEndpoint::note(const Reply& reply) {
@@ -77,10 +42,7 @@ void RemoteEndpoint::note(const Reply& reply) {
   missed_a_reply_ = missed_a_reply_ || !reply.answered();
   timed_out_ = timed_out_ || reply.outcome == Outcome::kTimeout;
   if (reply.answered()) silent_cases_ = 0;
-  if (reply.succeeded() && reply.asked.inference) {
-    proven_models_.insert(reply.asked.route->model);
-    busy_for_good_ = false;
-  }
+  if (reply.succeeded() && reply.asked.inference) proven_models_.insert(reply.asked.route->model);
 }
 
 bool RemoteEndpoint::is_proven(const std::string& model) {
@@ -126,7 +88,7 @@ Status RemoteEndpoint::wait_until_ready(std::span<const ModelVersion> models,
         return unavailable("model {} did not become ready on {}: {}", cite(route.model), name(),
                            describe_absence({route.model, route.version}, reply));
       }
-      if (!pause_unless_interrupted(kPollInterval)) return check_not_interrupted();
+      if (!pause_unless(kPollInterval, interrupted)) return check_not_interrupted();
     }
   }
   return {};
@@ -158,32 +120,19 @@ std::optional<std::string> RemoteEndpoint::why_absent(const ModelVersion& wanted
 }
 
 Result<Reply> RemoteEndpoint::ask(const Route& route) {
-  Reply reply = send(request_for(route, transport_), {}, {});
+  Reply reply = oipcheck::ask(*this, route, {plain_form_});
   if (!reply.answered()) return unanswered(reply);
   return reply;
 }
 
 Reply RemoteEndpoint::ask(const Route& route, std::chrono::milliseconds timeout) {
-  return client_->send(request_for(route, transport_), {.timeout = timeout});
+  return oipcheck::ask(*client_, route, {.wire = plain_form_, .timeout = timeout});
 }
 
 Status RemoteEndpoint::unanswered(const Reply& reply) const {
   OIP_TRY(check_not_interrupted());
   return unavailable("the {} server {}: {}", name(),
                      ever_reached_ ? "has stopped answering" : "is unreachable", printable(reply.message));
-}
-
-Result<Endpoints> make_endpoints(const RemoteOptions& options) {
-  Endpoints endpoints;
-  if (options.rest_url) {
-    OIP_ASSIGN(auto client, make_rest_client(*options.rest_url, options.connection));
-    endpoints.try_emplace(Transport::kRest, Transport::kRest, std::move(client), options.timeout);
-  }
-  if (options.grpc_address) {
-    OIP_ASSIGN(auto client, make_grpc_client(*options.grpc_address, options.connection));
-    endpoints.try_emplace(Transport::kGrpc, Transport::kGrpc, std::move(client), options.timeout);
-  }
-  return endpoints;
 }
 
 }  // namespace oipcheck

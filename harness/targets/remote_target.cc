@@ -8,7 +8,6 @@
 
 #include "fixtures/format/carriage.h"
 #include "harness/targets/needs.h"
-#include "harness/targets/remote_session.h"
 
 namespace oipcheck {
 namespace {
@@ -45,18 +44,45 @@ std::optional<InferRequest> probe_from(const Case& scenario) {
   return std::nullopt;
 }
 
+// As model_needed_by(), under the server's name.
+std::optional<ModelVersion> model_needed_there(const Request& request, const ModelMap& model_map) {
+  std::optional<ModelVersion> wanted = model_needed_by(request);
+  if (wanted && model_map.contains(model_of(request))) wanted->model = mapped_model(model_map, request);
+  return wanted;
+}
+
+class RemoteSession final : public Session {
+ public:
+  RemoteSession(RemoteServer& server, const ModelMap& model_map)
+      : server_(server), model_map_(model_map), renaming_(server, model_map) {}
+
+  Endpoint& endpoint() override { return renaming_; }
+
+  std::optional<std::string> why_absent(const Request& request, const Reply& refusal) override {
+    const std::optional<ModelVersion> wanted = model_needed_there(request, model_map_);
+    if (!wanted) return std::nullopt;
+    return server_.transport_for(refusal.on_rest() ? Wire::kRestJson : Wire::kGrpcTyped)
+        .why_absent(*wanted, refusal);
+  }
+
+ private:
+  RemoteServer& server_;
+  const ModelMap& model_map_;
+  Renaming renaming_;
+};
+
 class RemoteTarget final : public Target {
  public:
-  RemoteTarget(Endpoints endpoints, RemoteTerms terms, const std::vector<Case>& samples)
-      : endpoints_(std::move(endpoints)), terms_(std::move(terms)), samples_(samples) {}
+  RemoteTarget(std::unique_ptr<RemoteServer> server, RemoteTerms terms, const std::vector<Case>& samples)
+      : server_(std::move(server)), terms_(std::move(terms)), samples_(samples) {}
 
-  bool offers(Wire wire) const override { return endpoints_.contains(transport_of(wire)); }
+  bool offers(Wire wire) const override { return server_->offers(wire); }
   bool is_third_party() const override { return true; }
   bool advertises_binary() const override { return binary_support_ == BinarySupport::kAdvertised; }
 
   Result<Opening> open(const Case& scenario, Wire wire) override {
     const std::scoped_lock lock(opening_);
-    RemoteEndpoint& endpoint = endpoints_.at(transport_of(wire));
+    RemoteEndpoint& endpoint = server_->transport_for(wire);
     OIP_TRY(endpoint.check_answering());
     OIP_TRY(endpoint.check_alive());
     if (const auto control = mock_control_needed(scenario))
@@ -74,7 +100,12 @@ class RemoteTarget final : public Target {
       if (lack || !must_serve(scenario, model)) return Opening(Unfit{why});
     }
     if (lack) return Opening(*lack);
-    return Opening(make_remote_session(endpoint, wire, terms_.model_map));
+    return Opening(std::make_unique<RemoteSession>(*server_, terms_.model_map));
+  }
+
+  Result<std::unique_ptr<Session>> open_for_questions(std::vector<ModelSpec> /*models*/) override {
+    OIP_TRY(server_->check_alive());
+    return {std::make_unique<RemoteSession>(*server_, terms_.model_map)};
   }
 
  private:
@@ -93,7 +124,7 @@ class RemoteTarget final : public Target {
 
   bool must_serve(const Case& scenario, const ModelVersion& model) const {
     return has_exchange(scenario, [&](const Exchange& exchange) {
-      return must_succeed(exchange) && Renaming(terms_.model_map).model_needed(exchange.request) == model;
+      return must_succeed(exchange) && model_needed_there(exchange.request, terms_.model_map) == model;
     });
   }
 
@@ -106,7 +137,7 @@ class RemoteTarget final : public Target {
       OIP_ASSIGN(const bool listed, advertises(extension, endpoint));
       if (!listed) return lacks(fmt::format("the server does not advertise {}", extension));
     }
-    if (wire != Wire::kRestBinary) return std::optional<Skip>();
+    if (!traits_of(wire).is_extension) return std::optional<Skip>();
     if (binary_support_ == BinarySupport::kUnknown) {
       OIP_TRY(probe_binary_support(endpoint));
       OIP_TRY(endpoint.check_alive());
@@ -142,9 +173,7 @@ class RemoteTarget final : public Target {
       if (!absences.empty()) continue;
 
       ++binary_probes_;
-      const auto send = [&](Wire wire) {
-        return endpoint.send(Renaming(terms_.model_map).apply(*probe), {wire}, {});
-      };
+      const auto send = [&](Wire wire) { return Renaming(endpoint, terms_.model_map).send(*probe, {wire}); };
       const Reply binary = send(Wire::kRestBinary);
       if (binary.busy()) continue;
       if (!binary.refused()) {
@@ -159,7 +188,7 @@ class RemoteTarget final : public Target {
     return {};
   }
 
-  Endpoints endpoints_;
+  std::unique_ptr<RemoteServer> server_;
   RemoteTerms terms_;
   const std::vector<Case>& samples_;
   std::optional<std::vector<std::string>> extensions_;
@@ -171,9 +200,9 @@ class RemoteTarget final : public Target {
 
 }  // namespace
 
-std::unique_ptr<Target> make_remote_target(Endpoints endpoints, RemoteTerms terms,
+std::unique_ptr<Target> make_remote_target(std::unique_ptr<RemoteServer> server, RemoteTerms terms,
                                            const std::vector<Case>& samples) {
-  return std::make_unique<RemoteTarget>(std::move(endpoints), std::move(terms), samples);
+  return std::make_unique<RemoteTarget>(std::move(server), std::move(terms), samples);
 }
 
 std::set<ModelVersion> models_needed(const Case& scenario, const ModelMap& model_map) {
@@ -183,7 +212,7 @@ std::set<ModelVersion> models_needed(const Case& scenario, const ModelMap& model
     for (const Exchange& exchange : step.exchanges) {
       // From here on, the case itself decides which models there are.
       if (change_made_by(exchange.request) == ServerChange::kModels) return needed;
-      const std::optional<ModelVersion> wanted = Renaming(model_map).model_needed(exchange.request);
+      const std::optional<ModelVersion> wanted = model_needed_there(exchange.request, model_map);
       if (!wanted) continue;
       // A request that may fail may name an absent version on purpose.
       const bool declared =

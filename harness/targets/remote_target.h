@@ -1,9 +1,9 @@
 #pragma once
 
 #include "conformance/probes/subject.h"
-#include "harness/targets/remote_endpoint.h"
-#include "harness/targets/renaming.h"
+#include "harness/targets/remote_server.h"
 #include "harness/targets/target.h"
+#include "transport/wrappers/renaming.h"
 
 namespace oipcheck {
 
@@ -16,7 +16,7 @@ struct RemoteTerms {
 
 // Somebody else's server. `samples` lend their requests to find out whether the server takes binary tensors.
 // They must outlive the target, and may grow meanwhile.
-std::unique_ptr<Target> make_remote_target(Endpoints endpoints, RemoteTerms terms,
+std::unique_ptr<Target> make_remote_target(std::unique_ptr<RemoteServer> server, RemoteTerms terms,
                                            const std::vector<Case>& samples);
 
 // The models that the case needs on another server, under their names there: those that it declares or that

@@ -1,5 +1,7 @@
 #pragma once
 
+// Where cases run: the embedded mock, or somebody else's server.
+
 #include <memory>
 #include <string>
 #include <variant>
@@ -7,26 +9,29 @@
 
 #include "backends/models/model_file.h"
 #include "conformance/checks/skip.h"
-#include "conformance/probes/peer.h"
-#include "harness/targets/step_record.h"
+#include "conformance/conversation/conversation.h"
 
 namespace oipcheck {
 
-// One case on one wire form.
+// A target as one case finds it. It must not outlive the target.
 class Session {
  public:
   virtual ~Session() = default;
-  // Only another server's refusals are ever waited out.
-  virtual StepRecord run(const Step& step, Patience patience) = 0;
+
+  virtual Endpoint& endpoint() = 0;
+  // Null for another server.
+  virtual EngineControl* engine() { return nullptr; }
 
   // Why the model of a request that has just been refused is not served, if that is the cause.
   virtual std::optional<std::string> why_absent(const Request& request, const Reply& refusal) = 0;
-  // As it runs, which only the embedded mock can tell.
-  virtual Result<ModelSpec> model(std::string_view /*name*/) const {
-    return unimplemented("the server is another");
-  }
-  // Ends the session and what it has left open. Returns the faults that show only then, such as leaks.
+
+  // Ends the session, and returns the faults that show only then, such as leaks.
   virtual std::vector<std::string> close() { return {}; }
+
+  // For the steps of a case. It must not outlive the session.
+  Conversation converse(Wire wire, Patience patience, bool keeps_record) {
+    return {endpoint(), {.wire = wire, .patience = patience, .pins_raw_bytes = true}, keeps_record, engine()};
+  }
 };
 
 // The case fails before its first step.
@@ -60,6 +65,10 @@ class Target {
 
   // An error means that the target cannot be reached, and ends the run. The case must outlive the session.
   virtual Result<Opening> open(const Case& scenario, Wire wire) = 0;
+
+  // A session for questions outside any case, on every form that is offered. The embedded mock serves these
+  // models in it.
+  virtual Result<std::unique_ptr<Session>> open_for_questions(std::vector<ModelSpec> models) = 0;
 };
 
 }  // namespace oipcheck

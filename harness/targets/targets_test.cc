@@ -1,42 +1,32 @@
 #include <gmock/gmock.h>
 
+#include "backends/memory/simulated_device.h"
+#include "fixtures/format/testing.h"
+#include "harness/targets/embedded_target.h"
 #include "harness/targets/needs.h"
-#include "harness/targets/retries.h"
 
 namespace oipcheck {
 namespace {
 
-using namespace std::chrono_literals;
-
-// In milliseconds, for a server that always answers so.
-std::vector<std::int64_t> pauses_for(Patience patience, int status, Headers headers = {}) {
-  const Reply reply{.outcome = Outcome::kRefusal,
-                    .status = status,
-                    .headers = std::move(headers),
-                    .asked = {Transport::kRest}};
-  Retries retries(patience, 30s);
-  std::vector<std::int64_t> pauses;
-  while (const auto pause = retries.pause_after(reply)) pauses.push_back(pause->count());
-  return pauses;
-}
-
-TEST(Retries, DoubleThePauseAndGiveUp) {
-  EXPECT_THAT(pauses_for(Patience::kBrief, 503), testing::ElementsAre(20, 40, 80, 160, 320, 640));
-  // 1,260 ms, and then six more of 640 to pass five seconds.
-  EXPECT_EQ(pauses_for(Patience::kLong, 429).size(), 12);
-}
-
-TEST(Retries, ObeyRetryAfterWithinTheLimit) {
-  EXPECT_THAT(pauses_for(Patience::kIfTold, 429, {{"retry-after", "12"}}),
-              testing::ElementsAre(12'000, 12'000));
-  EXPECT_THAT(pauses_for(Patience::kBrief, 429, {{"Retry-After", "31"}}), testing::IsEmpty());
-  EXPECT_EQ(pauses_for(Patience::kIfTold, 503, {{"Retry-After", "Sun, 06 Nov 1994 08:49:37 GMT"}}).at(0), 20);
-}
-
-TEST(Retries, LeaveOtherRefusalsAlone) {
-  EXPECT_THAT(pauses_for(Patience::kIfTold, 503), testing::IsEmpty());
-  EXPECT_THAT(pauses_for(Patience::kLong, 413), testing::IsEmpty());
-  EXPECT_THAT(pauses_for(Patience::kLong, 500, {{"Retry-After", "1"}}), testing::IsEmpty());
+TEST(EmbeddedTarget, LetsARequestBeCancelledOnEveryFormWithGrpc) {
+  const Case scenario = load_text(
+                            "cases: [{name: c, infer: {model: echo, inputs: [{name: x, datatype: INT8, "
+                            "shape: [1], data: [1]}]}}]")
+                            .cases.at(0);
+  const auto target = make_embedded_target(make_simulated_device(), std::chrono::hours(1));
+  for (const Wire wire : {Wire::kDirect, Wire::kRestJson, Wire::kGrpcRaw}) {
+    const Result<Opening> opening = target->open(scenario, wire);
+    Session& session = *std::get<std::unique_ptr<Session>>(*opening);
+    session.engine()->hold();
+    std::optional<PendingReply> pending;
+    session.engine()->await_queued([&](std::function<void()> on_end) {
+      pending.emplace(
+          start(session.endpoint(), scenario.steps[0].exchanges[0].request, {wire}, std::move(on_end)));
+    });
+    pending->cancel();
+    EXPECT_EQ(pending->get().outcome, Outcome::kCancelled) << name_of(wire);
+    session.engine()->release();
+  }
 }
 
 TEST(ServerChange, IsNotSeenInTheNameOfAModel) {

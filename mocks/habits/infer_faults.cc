@@ -102,7 +102,7 @@ void round_int64_in_json(Result<InferResponse>& response, const InferRequest& /*
 }
 
 void shift_int32_in_bytes(Result<InferResponse>& response, const InferRequest& /*request*/, Wire wire) {
-  if (!response.ok() || (wire != Wire::kRestBinary && wire != Wire::kGrpcRaw)) return;
+  if (!response.ok() || encoding_of(wire) != Encoding::kBytes) return;
   change_elements<std::int32_t>(*response, DataType::kInt32, [](std::int32_t value) { return value ^ 1; });
 }
 

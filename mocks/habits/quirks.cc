@@ -62,7 +62,7 @@ bool is_optional(const InferRequest& request, Wire wire) {
   return std::ranges::any_of(request.inputs, [wire](const Tensor& input) {
     return input.shape.empty() || std::ranges::count(input.shape, 0) > 0 ||
            input.datatype == DataType::kBf16 ||
-           (input.datatype == DataType::kFp16 && wire == Wire::kRestJson);
+           (input.datatype == DataType::kFp16 && encoding_of(wire) == Encoding::kJson);
   });
 }
 

@@ -8,8 +8,8 @@
 #include "backends/codecs/calls.h"
 #include "backends/codecs/headers.h"
 #include "backends/codecs/rest_codec.h"
+#include "backends/codecs/wire.h"
 #include "backends/models/model_spec.h"
-#include "fixtures/format/wire.h"
 
 namespace oipcheck {
 

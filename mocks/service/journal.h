@@ -6,8 +6,8 @@
 #include <mutex>
 
 #include "backends/codecs/headers.h"
+#include "backends/codecs/wire.h"
 #include "backends/tensor/messages.h"
-#include "fixtures/format/wire.h"
 
 namespace oipcheck {
 

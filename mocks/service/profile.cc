@@ -59,8 +59,8 @@ Status check_for_profile(Profile profile, const InferRequest& request, Wire wire
       return invalid_argument("parameter {} has a name that is reserved", cite(name));
   }
   for (const Tensor& input : request.inputs) {
-    if (wire == Wire::kRestJson && is_float(input.datatype) && element_size(input.datatype) == 2 &&
-        !in_shared_memory(input))
+    if (encoding_of(wire) == Encoding::kJson && is_float(input.datatype) &&
+        element_size(input.datatype) == 2 && !in_shared_memory(input))
       return invalid_argument("input {} is {}, which must travel as binary data", cite(input.name),
                               name_of(input.datatype));
   }

@@ -1,0 +1,54 @@
+#pragma once
+
+#include "conformance/conversation/engine_control.h"
+#include "conformance/conversation/leftovers.h"
+
+namespace oipcheck {
+
+// One step of a conversation, and what came of it.
+struct Turn {
+  Step step;
+  Wire wire = Wire::kDirect;
+  StepRecord record;
+
+  // The step, with what each of its requests has seen, as a saved failure has it.
+  Step with_replies() const;
+};
+
+// All that one case, probe or plan sends goes through one of these. It can keep a record, from which a
+// failure is saved, and at its end it closes what is still open on the server. Use it from one thread.
+class Conversation {
+ public:
+  // The endpoint, and the engine if that is in this process, must outlive it.
+  Conversation(Endpoint& endpoint, SendOptions manner, bool keeps_record, EngineControl* engine = nullptr)
+      : endpoint_(endpoint), manner_(std::move(manner)), keeps_record_(keeps_record), engine_(engine) {}
+
+  const SendOptions& manner() const { return manner_; }
+
+  StepRecord run(const Step& step) { return run(step, manner_); }
+  StepRecord run(const Step& step, SendOptions manner);
+
+  // Ends the sequences that are still open, and unregisters the regions.
+  void end() { leftovers_.give_back(endpoint_, manner_.wire); }
+
+  // It is empty unless a record is kept. The caller may note expectations in it.
+  std::vector<Turn>& record() { return record_; }
+  std::vector<Step> steps_with_replies() const;
+
+ private:
+  StepRecord send(std::span<const Exchange> exchanges, const SendOptions& manner);
+  StepRecord stream(std::span<const Exchange> exchanges, const SendOptions& manner);
+  void note_leftovers(std::span<const Exchange> exchanges, const StepRecord& record);
+
+  Endpoint& endpoint_;
+  SendOptions manner_;
+  bool keeps_record_;
+  EngineControl* engine_;
+  Leftovers leftovers_;
+  std::vector<Turn> record_;
+};
+
+// Whether the expectation names the status or the class with which a server turns a request away.
+bool expects_to_be_turned_away(const ExpectedReply& expected);
+
+}  // namespace oipcheck

@@ -1,0 +1,26 @@
+#include "harness/cli/server_under_test.h"
+
+#include "harness/cli/shared_steps.h"
+
+namespace oipcheck {
+
+Result<ServerUnderTest> open_server_under_test(const CheckOptions& options, ServerAccess access,
+                                               std::vector<ModelSpec> models,
+                                               std::span<const ModelVersion> awaited) {
+  ServerUnderTest tested;
+  if (!options.server.names_a_server()) {
+    OIP_ASSIGN(ServiceOptions service, service_options(options.habits));
+    service.shared_memory.system = true;
+    tested.mock = std::make_unique<MockHost>(
+        HostOptions{.models = {.declared = std::move(models)}, .service = std::move(service)},
+        *tested.device);
+    OIP_TRY(tested.mock->listen());
+    access.remote.rest_url = tested.mock->rest_url();
+    access.remote.grpc_address = tested.mock->grpc_address();
+  }
+  OIP_ASSIGN(tested.server, connect(access, awaited));
+  tested.server->restrict_to(selection_of(options).wires);
+  return tested;
+}
+
+}  // namespace oipcheck

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "transport/clients/client.h"
+#include "transport/clients/url.h"
+
+namespace oipcheck {
+
+struct HttpRequest {
+  std::string_view method;
+  std::string url;
+  const Headers& headers;
+  std::vector<std::string_view> body;  // In pieces.
+  bool decompress = false;
+};
+
+// One kept-alive HTTP/1.1 connection, opened on demand. It adds only Host, Content-Length and the user's
+// headers to a request, and follows no redirect. Use from one thread at a time.
+class HttpConnection {
+ public:
+  explicit HttpConnection(ConnectionOptions options = {}, std::optional<Login> login = {});
+
+  // Any HTTP reply is a success here; the caller judges its status.
+  Reply exchange(const HttpRequest& request, const SendOptions& options);
+
+ private:
+  void set_credentials();
+  bool may_have_been_closed() const;
+
+  ConnectionOptions options_;
+  std::optional<Login> login_;
+  std::unique_ptr<void, void (*)(void*)> handle_;
+  int successes_in_a_row_ = 0;  // On the present socket.
+  std::chrono::steady_clock::time_point last_used_;
+};
+
+}  // namespace oipcheck

@@ -1,0 +1,103 @@
+#include <list>
+#include <mutex>
+
+#include "backends/codecs/rest_codec.h"
+#include "backends/codecs/rest_metadata.h"
+#include "transport/clients/http_connection.h"
+
+namespace oipcheck {
+namespace {
+
+Reply interpret(Reply reply) {
+  if (!reply.answered() || reply.status == 200) return reply;
+  // These say that the request was not looked at, or that no answer came in time or at all.
+  const bool gave_up =
+      reply.status == 408 || reply.status == 429 || reply.status == 502 || reply.status == 504;
+  const bool error = reply.status >= 400 && reply.status <= 599;
+  reply.outcome = error && !gave_up ? Outcome::kRefusal : Outcome::kOtherStatus;
+  if (error) reply.code = code_of_http_status(reply.status);
+  reply.message = decode_rest_error(reply.body);
+  return reply;
+}
+
+// The other redirects turn a POST into a GET.
+std::optional<std::string> redirect_of(const Reply& reply, const Sent& sent) {
+  const bool keeps_method = reply.status == 307 || reply.status == 308 ||
+                            (sent.method == "GET" && reply.status >= 301 && reply.status <= 303);
+  const auto location = find_header(reply.headers, "Location");
+  if (!reply.answered() || !keeps_method || !location) return std::nullopt;
+  return resolve_on_same_origin(sent.url, std::string(*location));
+}
+
+class RestClient final : public Client {
+ public:
+  RestClient(BaseUrl base, ConnectionOptions options)
+      : Client(Transport::kRest), base_(std::move(base)), options_(std::move(options)) {}
+
+ private:
+  Reply exchange(const Request& request, const SendOptions& options) override {
+    if (const auto* raw = std::get_if<RawRest>(&request)) {
+      const bool decompress = !options.pins_raw_bytes || find_header(raw->headers, "Accept-Encoding");
+      return send_and_follow(
+          {raw->method, base_.url + raw->path_with_model(), raw->headers, {raw->body}, decompress}, options);
+    }
+    const auto& infer = std::get<InferRequest>(request);
+    RestPieces body = encoded_or_throw(encode_rest_request_in_pieces(
+        infer, {encoding_of(options.wire) == Encoding::kBytes, options.json_layout}));
+    Headers headers{{"Content-Type", std::string(body.head.content_type())}};
+    if (body.head.json_length)
+      headers.emplace_back(kJsonLengthHeader, std::to_string(*body.head.json_length));
+    body.binary.insert(body.binary.begin(), body.head.bytes);
+    return send_and_follow({"POST", base_.url + path_of({Action::kInfer, infer.model, infer.version}),
+                            headers, body.binary, true},
+                           options);
+  }
+
+  Reply send_and_follow(HttpRequest request, const SendOptions& options) {
+    constexpr int kMaxRedirects = 3;
+    Sent sent{std::string(request.method), request.url, request.headers};
+    sent.keep_body(request.body);
+    if (sent.omitted_bytes == 0) request.body = {sent.body};
+    const auto deadline = std::chrono::steady_clock::now() + options.timeout;
+    Reply reply = send_once(request, options);
+    for (int hop = 0; options.follows_redirects && hop < kMaxRedirects; ++hop) {
+      const std::optional<std::string> next = redirect_of(reply, sent);
+      SendOptions rest = options;
+      rest.timeout =
+          std::chrono::ceil<std::chrono::milliseconds>(deadline - std::chrono::steady_clock::now());
+      if (!next || rest.timeout.count() <= 0) break;
+      request.url = sent.url = *next;
+      reply = send_once(request, rest);
+    }
+    reply.sent = std::move(sent);
+    return interpret(std::move(reply));
+  }
+
+  Reply send_once(const HttpRequest& request, const SendOptions& options) {
+    std::list<HttpConnection> borrowed;
+    std::unique_lock lock(mutex_);
+    if (idle_.empty()) idle_.emplace_front(options_, base_.login);
+    borrowed.splice(borrowed.begin(), idle_, idle_.begin());
+    ++busy_count_;
+    lock.unlock();
+    Reply reply = borrowed.front().exchange(request, options);
+    lock.lock();
+    if (--busy_count_ == 0 || !options.closes_if_others_busy) idle_.splice(idle_.begin(), borrowed);
+    return reply;
+  }
+
+  BaseUrl base_;
+  ConnectionOptions options_;
+  std::mutex mutex_;
+  std::list<HttpConnection> idle_;
+  int busy_count_ = 0;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Client>> make_rest_client(const std::string& url, const ConnectionOptions& options) {
+  OIP_ASSIGN(BaseUrl base, parse_base_url(url));
+  return std::unique_ptr<Client>(std::make_unique<RestClient>(std::move(base), options));
+}
+
+}  // namespace oipcheck

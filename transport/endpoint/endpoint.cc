@@ -1,0 +1,39 @@
+#include "transport/endpoint/endpoint.h"
+
+#include "transport/endpoint/interruption.h"
+
+namespace oipcheck {
+
+bool SendOptions::is_cancelled() const {
+  return cancellation.stop_requested() || (interrupted() && !survives_interruption);
+}
+
+PendingReply start(Endpoint& endpoint, const Request& request, SendOptions options,
+                   std::function<void()> on_end) {
+  std::stop_source cancellation;
+  options.cancellation = cancellation.get_token();
+  auto send = [&endpoint, &request, options = std::move(options), on_end = std::move(on_end)] {
+    // The task holds back an exception until the end has been told.
+    std::packaged_task<Reply()> task([&] { return endpoint.send(request, options); });
+    task();
+    on_end();
+    return task.get_future().get();
+  };
+  return {std::move(cancellation), std::async(std::launch::async, std::move(send))};
+}
+
+StreamReply collect_stream(Endpoint& endpoint, std::span<const InferRequest> requests,
+                           const SendOptions& options) {
+  StreamReply whole{.by_request = std::vector<std::vector<Reply>>(requests.size())};
+  whole.end = endpoint.stream(requests, options, [&](std::optional<std::size_t> request, Reply message) {
+    std::vector<Reply>& messages = request ? whole.by_request[*request] : whole.strays;
+    messages.push_back(std::move(message));
+  });
+  return whole;
+}
+
+Reply ask(Endpoint& endpoint, const Route& route, const SendOptions& options) {
+  return endpoint.send(request_for(route, transport_of(options.wire)), options);
+}
+
+}  // namespace oipcheck

@@ -165,7 +165,7 @@ Microseconds time_cell(Cell& cell, Stream& stream) {
   return {std::min(median(0), median(1)), median(2), median(3)};
 }
 
-// The targets of docs/performance.md.
+// The bounds that ci/gpu holds each cell against.
 std::string judge(const Route& route, const Batch& batch, const Microseconds& time) {
   const bool gpu_to_cpu = route.from.on_gpu() && route.to == std::vector{kCpu};
   const bool large = batch.bytes() >= 16 * kMiB && route.to.size() == 1;

@@ -63,8 +63,7 @@ bool scan_all_numbers(std::string_view text, std::size_t count, std::string& byt
   if (middle == text.npos) return scan_numbers<T>(text, count, bytes);
   std::string rest;
   rest.reserve(count * sizeof(T));
-  auto second_half =
-      std::async(std::launch::async, scan_numbers<T>, text.substr(middle + 1), count, std::ref(rest));
+  auto second_half = std::async(scan_numbers<T>, text.substr(middle + 1), count, std::ref(rest));
   const bool first_half = scan_numbers<T>(text.substr(0, middle), count, bytes);
   if (!second_half.get() || !first_half) return false;
   bytes += rest;

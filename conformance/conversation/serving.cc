@@ -10,21 +10,25 @@ bool lacks_the_route(const Reply& reply) {
   return reply.code == Code::kNotFound || reply.code == Code::kUnimplemented;
 }
 
+// The other calls that name a model have an answer for one that is absent.
+bool needs_its_model(std::optional<Action> action) {
+  return action == Action::kInfer || action == Action::kModelMetadata || action == Action::kModelConfig;
+}
+
 std::optional<ModelVersion> model_in_path(const RawRest& request) {
-  const std::string path = request.path_with_model();
-  if (const std::optional<Route> route = find_route(path)) {
-    if (route->action != Action::kInfer && route->action != Action::kModelMetadata) return std::nullopt;
-    return ModelVersion{route->model, route->version};
-  }
-  // This is one of a model's routes that oipcheck does not know.
-  if (request.path.starts_with(fmt::format("/v2/models/{}/", kModelPlaceholder)))
+  const std::string target = request.path_with_model();
+  const std::string_view path = std::string_view(target).substr(0, target.find('?'));
+  std::optional<Route> route = find_route(path);
+  // A model may have routes that oipcheck does not know, such as `generate`.
+  if (!route) route = find_route(path.substr(0, path.rfind('/')));
+  if (route && needs_its_model(route->action)) return ModelVersion{route->model, route->version};
+  if (!route && request.path.starts_with(fmt::format("/v2/models/{}/", kModelPlaceholder)))
     return ModelVersion{request.model};
   return std::nullopt;
 }
 
 std::optional<ModelVersion> model_in_message(const RawGrpc& request) {
-  const std::optional<Action> action = find_grpc_action(request.method);
-  if (action != Action::kInfer && action != Action::kModelMetadata) return std::nullopt;
+  if (!needs_its_model(find_grpc_action(request.method))) return std::nullopt;
   if (const auto named = decode_grpc_model_reference(request.body); named.ok())
     return ModelVersion{named->name, named->version};
   return ModelVersion{request.model};

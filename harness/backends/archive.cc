@@ -12,7 +12,7 @@ namespace {
 
 OIP_MEMBERS(WorkerJob, a, b, c)
 OIP_MEMBERS(HostEvent, a, b, c, d)
-OIP_MEMBERS(CaseResult, a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q)
+OIP_MEMBERS(CaseResult, a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r)
 OIP_MEMBERS(Finding, a, b, c, d, e, f, g, h, i)
 OIP_MEMBERS(ElementDifference, a, b, c)
 OIP_MEMBERS(Evidence, a, b, c, d)

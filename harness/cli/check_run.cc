@@ -119,7 +119,7 @@ bool CheckRun::start(std::size_t default_max_reply_bytes, const std::function<Di
   // A report is invalidated at once, since loading may be slow. Any other file waits until the inputs are
   // known.
   const Status named_clash = reports_.protect(inputs_);
-  const Status early = reports_.invalidate(true);
+  const Status early = reports_.invalidate(ReportFiles::Inputs::kUnknown);
   Result<ServerAccess> access = server_access(options_.server, default_max_reply_bytes);
   if (access.ok()) access_ = *std::move(access);
   add_rerun_flags(common_flags(options_));
@@ -132,7 +132,8 @@ bool CheckRun::start(std::size_t default_max_reply_bytes, const std::function<Di
   }
   const Status clash = reports_.protect(inputs_);
   // This also finds a path that cannot be written before the run has cost any time.
-  const Status late = reports_.invalidate(false);
+  const Status late = reports_.invalidate(diagnostics.empty() ? ReportFiles::Inputs::kKnown
+                                                              : ReportFiles::Inputs::kPartlyKnown);
   for (const Status& status : {named_clash, clash, early, late, access.status()}) {
     if (status.ok()) continue;
     fail(kExitBadInput, status.message());
@@ -161,6 +162,12 @@ void CheckRun::ask_for_server(Target& target) {
 Status CheckRun::select(std::vector<Task>& tasks, const std::function<bool(Wire)>& target_has,
                         CaseIds& ids) const {
   const Selection selection = selection_of(options_);
+  for (const Wire wire : selection.wires) {
+    if (!target_has(wire))
+      return invalid_argument(
+          "nothing ran: --wire names {}, which the target cannot be reached by; see --rest and --grpc",
+          name_of(wire));
+  }
   std::vector<std::string> matching;
   for (const Task& task : tasks) {
     ids.all.push_back(task.blank.id);

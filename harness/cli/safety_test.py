@@ -137,6 +137,16 @@ class Reports(VerdictCase):
         self.assertFalse((self.folder / "new.yaml").exists())
         self.assertIn("another report", self.refusal("run", "--json", self.folder / "r", "--html", self.folder / "r"))
 
+    def test_a_report_replaces_no_fixture_in_json(self):
+        first, second = self.fixture(case(), name="a.json"), self.fixture(case(), name="b.json")
+        self.assertIn("would replace a fixture", self.refusal("run", "--json", first, second))
+        self.assertIn("infer", first.read_text())
+
+    def test_a_report_spares_what_a_broken_fixture_may_have_named(self):
+        data = self.write("data.bin", "precious")
+        self.refusal("run", self.write("broken.yaml", "cases: [{file: data.bin"), "--json", data)
+        self.assertEqual(data.read_text(), "precious")
+
     def test_a_report_is_replaced_whole(self):
         old = self.write("report.json", "old")
         with old.open() as reader:

@@ -64,6 +64,11 @@ class MissingModels(VerdictCase):
         self.ends(1, "run", self.fixture(case(version="7", expect={"error": True})), *self.mock.flags)
         self.ends(0, "run", self.fixture(case(model="ecko", expect={"error": "not_found"})), *self.mock.flags)
 
+    def test_no_such_model_is_no_bare_error_on_any_of_its_routes(self):
+        for tail in ("generate", "versions/1/generate", "config"):
+            step = {"name": "a", "rest": {"path": f"/v2/models/ecko/{tail}"}, "expect": {"error": True}}
+            self.ends(1, "run", self.fixture(step), *self.mock.flags, says="'ecko'")
+
     def test_a_models_own_not_found_is_a_refusal(self):
         stubs = [{"model": "m", "respond": {"error": {"class": "not_found", "message": "no such user"}}}]
         fixture = self.fixture(case(model="m", expect={"error": True}), stubs=stubs)
@@ -86,6 +91,10 @@ class WhatWasChecked(VerdictCase):
     def test_each_filter_must_match(self):
         for command, good in [("run", "dtypes/integers/*"), ("list", "dtypes/*"), ("conform", "conform/health.*")]:
             self.assertIn("'dtpyes/*'", self.refusal(command, "--filter", good, "--filter", "dtpyes/*"))
+
+    def test_each_form_that_is_named_must_have_an_address(self):
+        flags = ("--rest", self.mock.rest, "--wire", "rest-json,grpc-raw")
+        self.ends(2, "run", self.fixture(case()), *flags, says="--wire names grpc-raw")
 
     def test_an_error_under_200_is_no_success(self):
         for error in ("out of memory", {"message": "out of memory"}):

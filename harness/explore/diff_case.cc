@@ -21,6 +21,9 @@ Status diff_case(const Case& fixture, Wire wire, const Reference& reference, Tar
   OIP_ASSIGN(const std::shared_ptr<const Case> whole, whole_of(fixture));
   Case original = *whole;
   original.probe.reset();
+  for (const Step& step : original.steps) {
+    if (!step.exchanges.empty()) result.model = step.exchanges.front().model();
+  }
   OIP_ASSIGN(Consultation answers, consult(reference, wire, original));
   if (answers.setback.has_ended()) {
     end_as(std::move(answers.setback), result);
@@ -32,13 +35,18 @@ Status diff_case(const Case& fixture, Wire wire, const Reference& reference, Tar
   const bool streams = std::ranges::any_of(original.steps, &Step::streamed);
   if (!result.findings.empty() && (streams || std::ranges::all_of(result.findings, may_be_variation))) {
     OIP_ASSIGN(const Variation variation, find_variation(reference, wire, original, answers.scenario));
-    if (!variation.wholly && variation.outputs.empty()) return {};
-    result = blank;
-    if (variation.wholly || !set_aside(variation.outputs, answers.scenario, result)) {
-      result.skip({"the reference is not deterministic"});
+    if (variation.wholly) {
+      // Whatever varies, a server that serves nothing differs from a reference that never refuses.
+      if (!result.inferred && !variation.refuses) return {};
+      result = blank;
+      result.skip({std::string(kNotDeterministic)});
       return {};
     }
+    if (!variation.names_an_output()) return {};
+    result = blank;
+    const bool compares_contents = set_aside(variation, answers.scenario, result);
     OIP_TRY(run_against(reference, answers.scenario, wire, target, settings, result));
+    if (!compares_contents && !result.has_ended()) result.skip({std::string(kNotDeterministic)});
   }
   if (result.has_ended()) return {};
 

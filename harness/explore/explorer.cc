@@ -58,18 +58,24 @@ Result<CaseResult> Explorer::try_plan(const Quarry& quarry, const Plan& plan) {
     return result;
   }
   const bool consulted = needs_the_reference(quarry, plan);
+  bool compares_contents = true;
   if (consulted) {
     OIP_ASSIGN(Consultation answers, consult(*quarry.reference, plan.wire, *scenario));
+    if (quarry.diffs &&
+        std::ranges::count(answers.setback.findings, Symptom::kDropped, &Finding::symptom) > 0) {
+      // It serves the plain request, and what it makes of this one says nothing about the other side.
+      constexpr const char* kWhy =
+          "the reference drops the connection on some requests, which are not compared";
+      result.caveats.emplace(kWhy);
+      result.skip({kWhy});
+      return result;
+    }
     if (answers.setback.has_ended()) {
       if (answers.setback.failures.empty()) answers.setback.failures = {*scenario};
       return std::move(answers.setback);
     }
     scenario = std::move(answers.scenario);
-    const bool compares_outputs = set_aside(quarry.varying, *scenario, result);
-    if (!compares_outputs && quarry.diffs && !result.caveats.empty()) {
-      result.skip({"the reference is not deterministic"});
-      return result;
-    }
+    compares_contents = set_aside(quarry.variation, *scenario, result) || result.caveats.empty();
   }
   if (!quarry.diffs) settle_expectations(quarry, plan, *scenario);
 
@@ -82,6 +88,8 @@ Result<CaseResult> Explorer::try_plan(const Quarry& quarry, const Plan& plan) {
   std::erase_if(result.findings, [](const Finding& finding) {
     return finding.symptom == Symptom::kIdleFault || finding.symptom == Symptom::kNoRefusal;
   });
+  if (quarry.diffs && !compares_contents && !result.has_ended())
+    result.skip({std::string(kNotDeterministic)});
   return result;
 }
 
@@ -102,23 +110,35 @@ Result<CaseResult> Explorer::judge_plan(Quarry& quarry, const Plan& plan) {
     result.skip({"answers differ, but the reference does not repeat its own"});
     return result;
   }
-  if (variation.outputs.empty()) return result;
-  quarry.varying.insert(variation.outputs.begin(), variation.outputs.end());
+  if (!variation.names_an_output()) return result;
+  quarry.variation.outputs.insert(variation.outputs.begin(), variation.outputs.end());
+  quarry.variation.last_bits.insert(variation.last_bits.begin(), variation.last_bits.end());
   return try_plan(quarry, plan);
 }
 
-// No plan holds anything open by now, so a server that goes on turning the plain request away is at fault.
+// No plan holds anything open by now, so a server that goes on refusing the plain request is at fault.
 Status Explorer::check_whether_it_lasts(const Quarry& quarry, Wire wire, CaseResult& result) {
-  if (!quarry.subject.works(wire) || busy_for_good_.contains({&quarry, transport_of(wire)})) return {};
-  const Exchange plain{.request = *quarry.subject.plain, .expect = {.rule = "infer.ok"}};
+  const std::pair key(&quarry, transport_of(wire));
+  if (!quarry.subject.works(wire) || busy_for_good_.contains(key)) return {};
+  Case plain{.steps = {{.exchanges = {{.request = *quarry.subject.plain, .expect = {.rule = "infer.ok"}}}}}};
+  if (quarry.own) plain.models = {*quarry.own};
   RunSettings settings = settings_;
-  settings.patience = Patience::kLong;
   settings.keep_failures = true;
   CaseResult check;
-  OIP_TRY(run_case({.steps = {{.exchanges = {plain}}}}, wire, target_, settings, check));
+  for (int turn = 0; turn < kTriesOfARefusal; ++turn) {
+    settings.patience = turn == 0 ? Patience::kLong : Patience::kNone;
+    CaseResult again;
+    OIP_TRY(run_case(plain, wire, target_, settings, again));
+    const bool refused = std::ranges::count(again.findings, Symptom::kRefusal, &Finding::symptom) > 0;
+    if (!refused && again.skip_cause != Skip::Cause::kTurnedAway) return {};
+    if (turn == 0) check = std::move(again);
+  }
+  busy_for_good_.insert(key);
   const auto refusal = std::ranges::find(check.findings, Symptom::kRefusal, &Finding::symptom);
-  if (refusal == check.findings.end()) return {};
-  busy_for_good_.emplace(&quarry, transport_of(wire));
+  if (refusal == check.findings.end()) {
+    result.skip({check.reason + std::string(kForTooLong), Skip::Cause::kNoVerdict});
+    return {};
+  }
   refusal->message += "\nthe server took this request before, and oipcheck holds nothing open";
   result.findings.push_back(*refusal);
   result.failures.push_back(check.failures.front());
@@ -202,6 +222,7 @@ Status Explorer::explore(Quarry& quarry, Wire wire, Theme theme, CaseResult& res
   const bool about_refusals = theme == Theme::kInvalid || theme == Theme::kFaults;
   std::optional<Skip> why_unproven = Skip{"the budget is spent"};
   Budget spent;
+  bool last_was_served = true;
   while (spent.requests < share.requests && spent.time < share.time) {
     const auto start = Stopwatch::now();
     const Plan earlier = last_sent_[&quarry];
@@ -211,6 +232,7 @@ Status Explorer::explore(Quarry& quarry, Wire wire, Theme theme, CaseResult& res
     result.checked_rules |= outcome.checked_rules;
     result.inferred = result.inferred || outcome.inferred;
     result.caveats.insert(outcome.caveats.begin(), outcome.caveats.end());
+    last_was_served = outcome.inferred;
     if (outcome.skip_cause == Skip::Cause::kTurnedAway) OIP_TRY(check_whether_it_lasts(quarry, wire, result));
     for (const Finding& finding : outcome.findings)
       OIP_TRY(follow_up(quarry, earlier, {plan, finding, outcome.failures.front()}, result));
@@ -227,6 +249,8 @@ Status Explorer::explore(Quarry& quarry, Wire wire, Theme theme, CaseResult& res
       why_unproven.reset();
     }
   }
+  // A server may refuse what is unusual, so a model that has broken down would look like a choosy one.
+  if (!last_was_served && result.findings.empty()) OIP_TRY(check_whether_it_lasts(quarry, wire, result));
   left_ = {left_.requests - std::min(spent.requests, left_.requests), left_.time - spent.time};
   if (why_unproven && result.reason.empty()) result.skip(*why_unproven);
   return {};

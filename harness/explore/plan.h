@@ -15,7 +15,7 @@ struct Quarry {
   std::optional<Reference> reference;  // In place of the echo, if there is one.
   bool diffs = false;
   bool may_crash = false;  // It may be sent the requests that are known to abort some servers.
-  OutputNames varying;     // The outputs that the reference has been seen not to repeat.
+  Variation variation;     // What the reference has been seen not to repeat.
 
   bool stateful() const { return subject.config && subject.config->stateful; }
   bool batched() const { return subject.config && subject.config->batched; }

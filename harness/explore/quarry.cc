@@ -23,6 +23,14 @@ Status learn_output_names(Quarry& quarry, Wire wire) {
   return {};
 }
 
+std::string why_unexplorable(const Subject& subject) {
+  if (!subject.plain || subject.may_need_a_version) return subject.why_no_plain.reason;
+  for (const auto& [wire, form] : subject.forms) {
+    if (form.reply.turned_away()) return turns_away(form.reply);
+  }
+  return "no plain request succeeds; see oipcheck conform, or pass --sample";
+}
+
 }  // namespace
 
 Result<Quarry> make_quarry(Subject subject, std::optional<ModelSpec> own, Target& target,
@@ -32,10 +40,7 @@ Result<Quarry> make_quarry(Subject subject, std::optional<ModelSpec> own, Target
   const auto* const trusted = std::ranges::find_if(
       kTrusted, [&](Wire wire) { return subject.works(wire) && subject.forms.at(wire).reply.response.ok(); });
   if (trusted == kTrusted.end())
-    return invalid_argument("model {} cannot be explored: {}", cite(subject.name),
-                            subject.plain && !subject.may_need_a_version
-                                ? "no plain request succeeds; see oipcheck conform, or pass --sample"
-                                : subject.why_no_plain.reason);
+    return invalid_argument("model {} cannot be explored: {}", cite(subject.name), why_unexplorable(subject));
   Quarry quarry{.subject = std::move(subject), .own = std::move(own), .reference = given};
   if (quarry.subject.echo) OIP_TRY(learn_output_names(quarry, *trusted));
   if (given || quarry.subject.echo) return quarry;
@@ -52,9 +57,9 @@ Result<Quarry> make_quarry(Subject subject, std::optional<ModelSpec> own, Target
   if (!answers.setback.has_ended()) {
     OIP_ASSIGN(variation, find_variation(itself, *trusted, plain, answers.scenario));
   }
-  if (variation.wholly || !set_aside(variation.outputs, answers.scenario, answers.setback)) return quarry;
+  if (variation.wholly || !set_aside(variation, answers.scenario, answers.setback)) return quarry;
   quarry.reference = itself;
-  quarry.varying = std::move(variation.outputs);
+  quarry.variation = std::move(variation);
   return quarry;
 }
 

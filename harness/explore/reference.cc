@@ -95,7 +95,10 @@ class AnswerTaker {
     if (!reference_.judges_refusals) return success_or_refusal();
     CaseResult& if_both = outcome_.if_both_refuse;
     std::optional<std::string> absence;
-    if (!expects_a_certain_error(exchange.expect)) absence = session_.why_absent(exchange.request, reply);
+    const bool unexpectedly_not_found =
+        reply.code == Code::kNotFound && !judge_reply(exchange, reply).empty();
+    if (!expects_a_certain_error(exchange.expect) || unexpectedly_not_found)
+      absence = session_.why_absent(exchange.request, reply);
     if (absence) {
       add_finding(outcome_.setback, exchange, reply, "the reference: " + *absence);
     } else if (!may_be_refused(exchange)) {
@@ -172,9 +175,19 @@ std::span<const ExpectedReply> replies_of(const Exchange& exchange) {
   return {&exchange.expect, 1};
 }
 
+bool differs_only_in_last_bits(ExpectedTensor first, const Tensor& again) {
+  constexpr std::uint64_t kLastBitsUlp = 8;
+  first.tolerance = Tolerance{.ulp = kLastBitsUlp};
+  return is_float(again.datatype) && !compare_tensor(first, again);
+}
+
+bool is_a_refusal(const ExpectedReply& answer) { return outputs_in(answer) == nullptr; }
+
 void add_variation(const Exchange& first, const Exchange& again, Variation& variation) {
   const std::span<const ExpectedReply> firsts = replies_of(first);
   const std::span<const ExpectedReply> agains = replies_of(again);
+  if (std::ranges::any_of(firsts, is_a_refusal) || std::ranges::any_of(agains, is_a_refusal))
+    variation.refuses = true;
   if (firsts.size() != agains.size()) variation.wholly = true;
   for (std::size_t i = 0; i < firsts.size() && !variation.wholly; ++i) {
     const std::vector<ExpectedTensor>* before = outputs_in(firsts[i]);
@@ -191,30 +204,38 @@ void add_variation(const Exchange& first, const Exchange& again, Variation& vari
       if (same == after->end() || same->tensor.datatype != output.tensor.datatype) {
         variation.wholly = true;
       } else if (compare_tensor(output, same->tensor)) {
-        variation.outputs.emplace(first.model(), name);
+        OutputNames& names =
+            differs_only_in_last_bits(output, same->tensor) ? variation.last_bits : variation.outputs;
+        names.emplace(first.model(), name);
       }
     }
   }
 }
 
-// Returns how many outputs are still compared in full.
-std::size_t set_aside_in(const OutputNames& varying, const std::string& model, ExpectedReply& expected,
+// Returns how many outputs still have their contents compared.
+std::size_t set_aside_in(const Variation& variation, const std::string& model, ExpectedReply& expected,
                          CaseResult& result) {
-  std::size_t steady = 0;
+  std::size_t compared = 0;
   for (ExpectedReply& alternative : expected.any_of)
-    steady += set_aside_in(varying, model, alternative, result);
-  if (!expected.outputs) return steady;
+    compared += set_aside_in(variation, model, alternative, result);
+  if (!expected.outputs) return compared;
   for (ExpectedTensor& output : *expected.outputs) {
-    if (!varying.contains({model, output.tensor.name})) {
-      ++steady;
+    const std::string name = output.tensor.name;
+    if (variation.outputs.contains({model, name})) {
+      output = {.at = output.at, .tensor = {name, output.tensor.datatype, {0}}, .any_contents = true};
+      result.caveats.insert(
+          fmt::format("output {} is set aside, since the reference does not repeat it", cite(name)));
       continue;
     }
-    output = {
-        .at = output.at, .tensor = {output.tensor.name, output.tensor.datatype, {0}}, .any_contents = true};
-    result.caveats.insert(fmt::format("output {} is set aside, since the reference does not repeat it",
-                                      cite(output.tensor.name)));
+    ++compared;
+    if (variation.last_bits.contains({model, name})) {
+      output.tolerance = expecting_nearly({&output.tensor, 1}).outputs->front().tolerance;
+      result.caveats.insert(fmt::format(
+          "output {} is compared within a tolerance, since the reference does not repeat its last bits",
+          cite(name)));
+    }
   }
-  return steady;
+  return compared;
 }
 
 }  // namespace
@@ -280,16 +301,16 @@ Result<Variation> find_variation(const Reference& reference, Wire wire, const Ca
   return variation;
 }
 
-bool set_aside(const OutputNames& varying, Case& answered, CaseResult& result) {
-  if (varying.empty()) return true;
-  std::size_t steady = 0;
+bool set_aside(const Variation& variation, Case& answered, CaseResult& result) {
+  if (!variation.names_an_output()) return true;
+  std::size_t compared = 0;
   for (Exchange* exchange : exchanges_of(answered)) {
-    steady += set_aside_in(varying, exchange->model(), exchange->expect, result);
+    compared += set_aside_in(variation, exchange->model(), exchange->expect, result);
     if (!exchange->responses) continue;
     for (ExpectedReply& response : *exchange->responses)
-      steady += set_aside_in(varying, exchange->model(), response, result);
+      compared += set_aside_in(variation, exchange->model(), response, result);
   }
-  return steady > 0;
+  return compared > 0;
 }
 
 Status run_against(const Reference& reference, const Case& answered, Wire wire, Target& target,

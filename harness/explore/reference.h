@@ -36,17 +36,24 @@ using OutputNames = std::set<std::pair<std::string, std::string>>;  // Each with
 
 // How the reference fails to repeat its own answers.
 struct Variation {
-  OutputNames outputs;
-  bool wholly = false;  // Even whether it answers, or with which outputs, varies.
+  OutputNames outputs;    // These have other contents from one time to the next.
+  OutputNames last_bits;  // These floats differ only as those of two replicas may.
+  bool wholly = false;    // Even whether it answers, or with which outputs, varies.
+  bool refuses = false;   // It has refused a request at some time.
+
+  bool names_an_output() const { return !outputs.empty() || !last_bits.empty(); }
 };
+
+// The reason for a skip where no output's contents can be compared.
+inline constexpr std::string_view kNotDeterministic = "the reference is not deterministic";
 
 // Asks again and again. `answered` is what consult() has made of `original`.
 Result<Variation> find_variation(const Reference& reference, Wire wire, const Case& original,
                                  const Case& answered);
 
-// Leaves of those outputs only the names and datatypes to compare, and says so among the result's caveats.
-// False if no other output is left.
-bool set_aside(const OutputNames& varying, Case& answered, CaseResult& result);
+// Leaves of a varying output only the name and the datatype to compare, and gives a tolerance to one that
+// varies in its last bits. The result's caveats say so. False if no output's contents are left to compare.
+bool set_aside(const Variation& variation, Case& answered, CaseResult& result);
 
 // Runs a case that has the reference's answers. A form or an extension that only the reference has is a
 // difference.

@@ -31,11 +31,11 @@ cases:
   EXPECT_EQ(variation.outputs, (OutputNames{{"add_sub", "OUTPUT1"}}));
 
   CaseResult result;
-  EXPECT_TRUE(set_aside(variation.outputs, answered, result));
+  EXPECT_TRUE(set_aside(variation, answered, result));
   const std::vector<ExpectedTensor>& outputs = *answered.steps[0].exchanges[0].expect.outputs;
   EXPECT_EQ(outputs.at(0).tensor.bytes, std::string("\6\0\0\0", 4));
   EXPECT_TRUE(outputs.at(1).any_contents);
-  EXPECT_FALSE(set_aside({{"add_sub", "OUTPUT0"}, {"add_sub", "OUTPUT1"}}, answered, result));
+  EXPECT_FALSE(set_aside({.outputs = {{"add_sub", "OUTPUT0"}, {"add_sub", "OUTPUT1"}}}, answered, result));
 }
 
 }  // namespace

@@ -62,6 +62,37 @@ class Diff(VerdictCase):
                 self.diff(1, self.timed(offset=1), *flags)
                 self.assertNotIn("took  ", self.said)
 
+    def test_a_model_whose_outputs_all_vary_must_still_be_served(self):
+        def count(call, reply):
+            reply["outputs"][0]["data"][0] = next(CLOCK)
+
+        fixture = self.fixture(case())
+        self.diff(2, self.editing(count), self.editing(count), fixture, *JSON_ONLY, says="not deterministic")
+        for answer in (refusal(500), refusal(404), Answer(200, b"{"), Answer(200, {"outputs": []})):
+            broken = self.gateway(lambda call, answer=answer: is_inference(call) and answer)
+            self.diff(1, broken, self.editing(count), fixture, *JSON_ONLY)
+
+    def test_an_output_that_varies_in_its_last_bit_is_still_compared(self):
+        def near(value):
+            def edit(call, reply):
+                reply["outputs"][0]["data"] = [value + next(CLOCK) % 3 * 2**-22]
+
+            return self.editing(edit)
+
+        fixture = self.fixture(case(inputs=[tensor([2.0], datatype="FP32")]))
+        self.assertEqual(self.diff(0, near(2.0), near(2.0), fixture, *JSON_ONLY), ["passed"])
+        self.diff(1, near(-3.0), near(2.0), fixture, *JSON_ONLY)
+
+    def test_a_model_on_neither_server_meets_no_other_error(self):
+        for error in ("invalid_argument", {"contains": "shape"}):
+            fixture = self.fixture(case(model="ecko", expect={"error": error}))
+            self.diff(1, self.mock.rest, self.mock.rest, fixture, *JSON_ONLY, says="'ecko' is not ready")
+
+    def test_a_model_that_is_always_turned_away_has_no_verdict(self):
+        busy = self.gateway(lambda call: "/add_sub/infer" in call.path and refusal(503, Retry_After=3600))
+        fixture = self.fixture(case(), case("other", "add_sub"))
+        self.diff(2, busy, busy, fixture, *JSON_ONLY, says="turns the request away")
+
     def test_a_saved_difference_leaves_the_varying_output_free(self):
         self.diff(1, self.timed(offset=1), self.timed(), self.fixture(case()), *JSON_ONLY, "--save-failures", "saved")
         self.assertIn("{name: took, datatype: INT64}", next(self.folder.glob("saved/*")).read_text())
@@ -102,12 +133,20 @@ class Explore(VerdictCase):
             self.assertIn("the reference, as rest-json", self.said)
             self.assertEqual(oipcheck("run", self.folder / cause).returncode, 0)
 
+    def test_a_model_that_breaks_down_on_the_way_is_a_finding(self):
+        for status in (400, 500):
+            turns = itertools.count()
+            address = self.gateway(
+                lambda call, turns=turns, status=status: is_inference(call) and next(turns) > 40 and refusal(status)
+            )
+            self.ends(1, "explore", "--rest", address, *JSON_ONLY, *GENERATED, says="took this request before")
+
     def test_sizes_that_abort_servers_need_leave(self):
         for command in (["explore"], ["diff", "--against-rest", self.mock.rest]):
             sizes = []
 
             def note_sizes(call, sizes=sizes):
-                if is_inference(call):
+                if is_inference(call) and "Inference-Header-Content-Length" not in call.headers:
                     sizes.extend(json.loads(call.body)["inputs"][0]["shape"])
 
             flags = (*command, "--rest", self.gateway(note_sizes), *JSON_ONLY, *GENERATED, "--filter", "*/invalid/*")

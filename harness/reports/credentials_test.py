@@ -41,7 +41,10 @@ class Credentials(VerdictCase):
             urllib.parse.quote(TOKEN, safe=""),
             html.escape(TOKEN).replace("p", "&#112;"),
             TOKEN.encode().hex(),
+            TOKEN.encode().hex(":"),
             base64.b64encode(TOKEN.encode()).decode(),
+            base64.b64encode(b"a" + TOKEN.encode()).decode(),
+            base64.b64encode(b"ab" + TOKEN.encode()).decode(),
             "..." + TOKEN[9:],
         ]:
             with self.subTest(spelling):
@@ -62,9 +65,16 @@ class Credentials(VerdictCase):
 
     def test_those_that_a_fixture_sends_by_itself(self):
         raw = {"name": "raw", "rest": {"model": "echo", "headers": {"X-Api-Key": TOKEN}, "body": "{"}}
-        for one in (raw, case(expect={"error": True}, parameters={"api_key": TOKEN})):
+        in_query = {"name": "query", "rest": {"path": "/v2/none?a=1&api_key=" + urllib.parse.quote(TOKEN, safe="")}}
+        in_body = {"name": "body", "rest": {"model": "echo", "body": json.dumps({"parameters": {"hf_token": TOKEN}})}}
+        for one in (raw, in_query, in_body, case(expect={"error": True}, parameters={"api_key": TOKEN})):
             self.ends(1, "run", self.fixture(one), *self.mock.flags, *OUTPUTS)
             self.assert_hidden()
+
+    def test_an_ordinary_header_does_not_change_a_saved_request(self):
+        one = case(inputs=[tensor(["the production line"], datatype="BYTES")], expect={"error": True})
+        self.ends(1, "run", self.fixture(one), *self.mock.flags, *JSON_ONLY, "-H", "X-Env: production", *OUTPUTS)
+        self.assertIn("the production line", next(self.folder.glob("out/*.yaml")).read_text())
 
     def test_in_usage_errors(self):
         for words in [

@@ -2,6 +2,7 @@
 
 #include <ostream>
 
+#include "backends/codecs/json_reader.h"
 #include "backends/models/stub.h"
 #include "backends/tensor/element.h"
 
@@ -10,83 +11,114 @@ namespace {
 
 // Stricter than for headers, since models have such parameters as `key` and `stop_token`.
 bool names_a_secret_parameter(std::string_view name) {
-  constexpr std::array kEndings{"apikey",    "accesskey",     "accesstoken", "authtoken",
-                                "apitoken",  "authorization", "password",    "secret",
-                                "secretkey", "credential",    "credentials"};
+  constexpr std::array kEndings{"apikey",      "accesskey",     "accesstoken",  "authtoken",
+                                "apitoken",    "authorization", "password",     "secret",
+                                "secretkey",   "credential",    "credentials",  "hftoken",
+                                "bearertoken", "sessiontoken",  "refreshtoken", "privatekey"};
   std::string letters = to_lower(name);
   std::erase_if(letters, [](char letter) { return letter == '_' || letter == '-'; });
   return letters == "token" || letters == "auth" ||
          std::ranges::any_of(kEndings, [&](const char* ending) { return letters.ends_with(ending); });
 }
 
-void add_secrets_of(const Parameters& parameters, Secrets& secrets) {
+void add_if_secret(std::string_view name, std::string_view value, Secrets& secrets) {
   constexpr std::size_t kLeastBytes = 8;
+  // A saved failure has stars in the place of the value.
+  const bool is_blotted = value.find_first_not_of('*') == std::string_view::npos;
+  if (value.size() >= kLeastBytes && !is_blotted && names_a_secret_parameter(name)) secrets.add(value);
+}
+
+void add_secrets_of(const Parameters& parameters, Secrets& secrets) {
   for (const auto& [name, value] : parameters) {
-    const auto* text = std::get_if<std::string>(&value);
-    if (text != nullptr && text->size() >= kLeastBytes && names_a_secret_parameter(name)) secrets.add(*text);
+    if (const auto* text = std::get_if<std::string>(&value)) add_if_secret(name, *text, secrets);
+  }
+}
+
+void add_secrets_of_query(std::string_view path, Secrets& secrets) {
+  for (std::size_t at = path.find('?'); at != std::string_view::npos;) {
+    const std::size_t end = path.find('&', ++at);
+    const std::string_view pair = path.substr(at, end - at);
+    if (const std::size_t equals = pair.find('='); equals != std::string_view::npos)
+      add_if_secret(pair.substr(0, equals), unescape(pair.substr(equals + 1)), secrets);
+    at = end;
+  }
+}
+
+// A member's value follows its name, however deep it lies.
+void add_secrets_of_json(std::string_view body, Secrets& secrets) {
+  const Result<JsonDocument> document = JsonDocument::parse(body);
+  if (!document.ok()) return;
+  const std::span<const JsonValue> values = document->root().descendants();
+  for (std::size_t i = 0; i + 1 < values.size(); ++i) {
+    if (values[i].is(JsonValue::Kind::kString) && values[i + 1].is(JsonValue::Kind::kString))
+      add_if_secret(values[i].text(), values[i + 1].text(), secrets);
   }
 }
 
 // Visits every text of a case that a credential could be in. Lengths are kept, and with them the framing.
 class Blotter {
  public:
-  explicit Blotter(const Secrets& secrets) : secrets_(secrets) {}
+  explicit Blotter(const Secrets& secrets, Secrets::Scope scope = Secrets::Scope::kPossibleToo)
+      : secrets_(secrets), scope_(scope) {}
 
-  void blot(std::string& text) const { secrets_.blot(text); }
+  bool found_any() const { return found_any_; }
+
+  void blot(std::string& text) { blot_bytes(text); }
 
   template <typename T>
-  void blot(std::optional<T>& value) const {
+  void blot(std::optional<T>& value) {
     if (value) blot(*value);
   }
 
   template <typename T>
-  void blot(std::vector<T>& items) const {
+  void blot(std::vector<T>& items) {
     for (T& item : items) blot(item);
   }
 
-  void blot(Headers& headers) const {
+  void blot(Headers& headers) {
     for (auto& [name, value] : headers) {
       if (names_a_credential(name)) value = kMask;
       blot(value);
     }
   }
 
-  void blot(Parameters& parameters) const {
+  void blot(Parameters& parameters) {
     for (auto& [name, value] : parameters) {
       if (auto* text = std::get_if<std::string>(&value)) blot(*text);
     }
   }
 
-  void blot(Tensor& tensor) const {
+  void blot(Tensor& tensor) {
+    blot(tensor.name);
     blot(tensor.parameters);
     // Some models take and give text as single bytes.
     if (tensor.datatype == DataType::kUint8 || tensor.datatype == DataType::kInt8) blot(tensor.bytes);
     if (tensor.datatype != DataType::kBytes) return;
     for (ElementCursor cursor(tensor); !cursor.done();) {
       const std::string_view element = cursor.next();
-      secrets_.blot(std::span(tensor.bytes).subspan(element.data() - tensor.bytes.data(), element.size()));
+      blot_bytes(std::span(tensor.bytes).subspan(element.data() - tensor.bytes.data(), element.size()));
     }
   }
 
-  void blot(InferRequest& request) const {
+  void blot(InferRequest& request) {
     blot(request.id);
     blot(request.parameters);
     blot(request.inputs);
     for (RequestedOutput& output : request.outputs) blot(output.parameters);
   }
 
-  void blot(RawRest& request) const {
+  void blot(RawRest& request) {
     const std::size_t query = std::min(request.path.find('?'), request.path.size());
-    secrets_.blot(std::span(request.path).subspan(query));
+    blot_bytes(std::span(request.path).subspan(query));
     blot(request.headers);
     blot(request.body);
   }
 
-  void blot(RawGrpc& request) const { blot(request.body); }
+  void blot(RawGrpc& request) { blot(request.body); }
 
-  void blot(ExpectedTensor& expected) const { blot(expected.tensor); }
+  void blot(ExpectedTensor& expected) { blot(expected.tensor); }
 
-  void blot(ExpectedReply& expected) const {
+  void blot(ExpectedReply& expected) {
     if (expected.error) blot(expected.error->contains);
     blot(expected.outputs);
     blot(expected.id);
@@ -97,20 +129,20 @@ class Blotter {
     blot(expected.binary);
   }
 
-  void blot(SeenReply& seen) const {
+  void blot(SeenReply& seen) {
     secrets_.mask(seen.text);
     blot(seen.body);
     blot(seen.headers);
   }
 
-  void blot(Exchange& exchange) const {
+  void blot(Exchange& exchange) {
     std::visit([this](auto& request) { blot(request); }, exchange.request);
     blot(exchange.expect);
     blot(exchange.responses);
     blot(exchange.seen);
   }
 
-  void blot(Stub& stub) const {
+  void blot(Stub& stub) {
     blot(stub.id);
     blot(stub.parameters);
     for (InputPattern& input : stub.inputs) {
@@ -131,7 +163,7 @@ class Blotter {
     }
   }
 
-  void blot(Case& scenario) const {
+  void blot(Case& scenario) {
     for (Step& step : scenario.steps) blot(step.exchanges);
     if (scenario.probe) blot(scenario.probe->sample);
     for (ModelSpec& model : scenario.models) {
@@ -143,8 +175,26 @@ class Blotter {
   }
 
  private:
+  void blot_bytes(std::span<char> bytes) {
+    if (secrets_.blot(bytes, scope_)) found_any_ = true;
+  }
+
   const Secrets& secrets_;
+  Secrets::Scope scope_;
+  bool found_any_ = false;
 };
+
+// A possible secret that the case itself sends is an ordinary word, and stars would change what the case
+// asks.
+void blot_failure(const Secrets& secrets, Case& failure) {
+  Blotter(secrets, Secrets::Scope::kNamed).blot(failure);
+  Blotter trial(secrets);
+  for (const Step& step : failure.steps) {
+    for (const Exchange& exchange : step.exchanges)
+      std::visit([&](auto copy) { trial.blot(copy); }, exchange.request);
+  }
+  if (!trial.found_any()) Blotter(secrets).blot(failure);
+}
 
 void mask(const Secrets& secrets, Finding& finding) {
   secrets.mask(finding.message);
@@ -171,6 +221,8 @@ void add_secrets_of(const Case& scenario, Secrets& secrets) {
         add_secrets_of(request->parameters, secrets);
         for (const Tensor& input : request->inputs) add_secrets_of(input.parameters, secrets);
       } else if (const auto* raw = std::get_if<RawRest>(&exchange.request)) {
+        add_secrets_of_query(raw->path, secrets);
+        add_secrets_of_json(raw->body, secrets);
         for (const auto& [name, value] : raw->headers) {
           // A saved failure has the mask in the place of the value.
           if (names_a_credential(name) && value != kMask) secrets.add_header(name, value);
@@ -190,9 +242,8 @@ void mask(const Secrets& secrets, CaseResult& result) {
   }
   result.caveats = std::move(caveats);
   for (Finding& finding : result.findings) mask(secrets, finding);
-  const Blotter blotter(secrets);
-  blotter.blot(result.outputs);
-  blotter.blot(result.failures);
+  Blotter(secrets).blot(result.outputs);
+  for (Case& failure : result.failures) blot_failure(secrets, failure);
 }
 
 class MaskedStream::Buffer final : public std::streambuf {

@@ -2,6 +2,7 @@
 
 #include <fstream>
 
+#include "backends/codecs/json_reader.h"
 #include "backends/system/descriptor.h"
 #include "backends/system/whole_file.h"
 #include "fixtures/format/files.h"
@@ -36,6 +37,26 @@ bool starts_like(const std::string& path, std::string_view report) {
   return report.starts_with(lead);
 }
 
+bool exists(const std::string& path) {
+  std::error_code error;
+  return fs::exists(path, error);
+}
+
+bool is_named_like_a_report(const fs::path& path) {
+  const std::string extension = to_lower(path.extension().string());
+  return extension == ".json" || extension == ".xml" || extension == ".html";
+}
+
+// Fixtures may be written in JSON, and so may the requests and replies that they read.
+bool holds_a_fixture_or_a_message(const std::string& path) {
+  constexpr std::array kKeys{"cases", "models", "stubs", "inputs", "outputs"};
+  const Result<FileBytes> file = map_file(path, kMaxJsonBytes);
+  if (!file.ok()) return false;
+  const Result<JsonDocument> document = JsonDocument::parse(file->bytes);
+  if (!document.ok() || document->root().find("summary") != nullptr) return false;
+  return std::ranges::any_of(kKeys, [&](const char* key) { return document->root().find(key) != nullptr; });
+}
+
 }  // namespace
 
 void ReportFiles::add(std::string_view flag, const std::string& path, Render render) {
@@ -50,6 +71,7 @@ Status ReportFiles::protect(const std::set<fs::path>& inputs) {
     const fs::path real = real_path(file.path);
     std::string_view victim;
     if (!reports.insert(real).second) victim = "another report";
+    if (holds_a_fixture_or_a_message(file.path)) victim = "a fixture or a message";
     if (inputs.contains(real)) victim = "an input of this run";
     if (is_yaml(file.path) || is_yaml(real)) victim = "a YAML file";
     if (victim.empty()) return false;
@@ -60,12 +82,16 @@ Status ReportFiles::protect(const std::set<fs::path>& inputs) {
   return status;
 }
 
-Status ReportFiles::invalidate(bool only_reports) const {
+Status ReportFiles::invalidate(Inputs inputs) const {
   const RunResult unfinished{.error = "the run did not start, or did not finish"};
   Status first_error;
   for (const File& file : files_) {
     const std::string text = file.render(unfinished, {});
-    if (is_a_stream(file.path) || (only_reports && !starts_like(file.path, text))) continue;
+    if (is_a_stream(file.path)) continue;
+    const bool may_replace =
+        inputs == Inputs::kKnown || starts_like(file.path, text) ||
+        (inputs == Inputs::kPartlyKnown && (is_named_like_a_report(file.path) || !exists(file.path)));
+    if (!may_replace) continue;
     const Status status = write_whole(file.path, text);
     if (first_error.ok()) first_error = status;
   }

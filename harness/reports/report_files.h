@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <set>
 
@@ -20,9 +21,12 @@ class ReportFiles {
   // dropped.
   Status protect(const std::set<std::filesystem::path>& inputs);
 
+  // How much is known of the files that the run reads.
+  enum class Inputs : std::uint8_t { kUnknown, kPartlyKnown, kKnown };
+
   // Replaces each with the report of a run that has not finished, so that an earlier one cannot pass for this
-  // run's. Until all inputs are known, `only_reports` spares a file that oipcheck has not written.
-  Status invalidate(bool only_reports) const;
+  // run's. The less is known of the inputs, the more a file must look like a report to be replaced.
+  Status invalidate(Inputs inputs) const;
 
   // Tries all, and returns the first error.
   Status write(const RunResult& run, const RerunFlags& flags) const;

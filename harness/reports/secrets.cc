@@ -20,6 +20,12 @@ bool is_a_scheme(std::string_view word) {
   return lower == "bearer" || lower == "basic" || lower == "token";
 }
 
+bool is_a_public_header(std::string_view name) {
+  const std::string lower = to_lower(name);
+  return lower == "host" || lower == "user-agent" || lower.starts_with("accept") ||
+         lower.starts_with("content-");
+}
+
 // Whether a flag's value is likely to be a credential, though oipcheck has no such flag.
 bool is_a_foreign_flag(std::string_view flag) {
   const bool ours = flag == "--key" || flag == "--tls-key" || flag == "--journal-credentials";
@@ -88,17 +94,21 @@ std::vector<bool> Secrets::Needles::find_in(std::string_view text) const {
   return hidden;
 }
 
-void Secrets::add_possible(std::string_view secret) {
+void Secrets::add_spelling(std::string_view secret, Scope scope) {
   const std::scoped_lock lock(mutex_);
-  all_.add(secret);
   // A backslash of its own is lost wherever escapes are read.
-  all_.add(read_escapes(secret).bytes);
+  for (const std::string& spelling : {std::string(secret), read_escapes(secret).bytes}) {
+    all_.add(spelling);
+    if (scope == Scope::kNamed) named_.add(spelling);
+  }
 }
 
 void Secrets::add(std::string_view secret) {
-  add_possible(secret);
+  add_spelling(secret, Scope::kNamed);
   if (secret.size() < kTellingBytes) return;
-  add_possible(to_base64(std::string(secret)));
+  // Base64 spells the same bytes in three ways, depending on how many come before them.
+  for (std::size_t skipped = 0; skipped < 3; ++skipped)
+    add_spelling(to_base64(std::string(secret.substr(skipped))), Scope::kNamed);
   const std::scoped_lock lock(mutex_);
   certain_.add(secret);
 }
@@ -106,7 +116,7 @@ void Secrets::add(std::string_view secret) {
 // The value may be "Bearer TOKEN" or "a=TOKEN; b=TOKEN", and a server may repeat only the token.
 void Secrets::add_header(std::string_view name, std::string_view value) {
   if (!names_a_credential(name)) {
-    if (to_lower(name) != "host" && value.size() >= kTellingBytes) add_possible(value);
+    if (!is_a_public_header(name) && value.size() >= kTellingBytes) add_spelling(value, Scope::kPossibleToo);
     return;
   }
   add(value);
@@ -169,12 +179,14 @@ void Secrets::mask(std::string& text) const { mask(all_, text); }
 
 void Secrets::mask_the_certain(std::string& text) const { mask(certain_, text); }
 
-void Secrets::blot(std::span<char> bytes) const {
+bool Secrets::blot(std::span<char> bytes, Scope scope) const {
   const std::scoped_lock lock(mutex_);
-  const std::vector<bool> hidden = all_.find_in({bytes.data(), bytes.size()});
+  const Needles& needles = scope == Scope::kNamed ? named_ : all_;
+  const std::vector<bool> hidden = needles.find_in({bytes.data(), bytes.size()});
   for (std::size_t at = 0; at < hidden.size(); ++at) {
     if (hidden[at]) bytes[at] = '*';
   }
+  return !hidden.empty();
 }
 
 bool Secrets::empty() const {

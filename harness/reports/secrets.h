@@ -27,8 +27,11 @@ class Secrets {
   // The same for text that is oipcheck's own in part, where a short or a merely possible secret would garble
   // it.
   void mask_the_certain(std::string& text) const;
-  // Puts stars over each, which keeps the length and so any framing.
-  void blot(std::span<char> bytes) const;
+  // The value of a header whose name does not speak of credentials is only a possible secret.
+  enum class Scope : std::uint8_t { kNamed, kPossibleToo };
+
+  // Puts stars over each, which keeps the length and so any framing. Returns whether there was one.
+  bool blot(std::span<char> bytes, Scope scope = Scope::kPossibleToo) const;
 
   bool empty() const;
 
@@ -45,11 +48,12 @@ class Secrets {
     std::size_t match_at_start(std::string_view text) const;
   };
 
-  void add_possible(std::string_view secret);
+  void add_spelling(std::string_view secret, Scope scope);
   void mask(const Needles& needles, std::string& text) const;
 
   mutable std::mutex mutex_;
   Needles all_;
+  Needles named_;
   Needles certain_;
 };
 

@@ -74,7 +74,7 @@ Reading read_hex_digits(std::string_view text, std::size_t skipped_digits) {
   std::size_t digits = 0;  // In the present run.
   std::size_t previous = 0;
   for (std::size_t at = 0; at < text.size(); ++at) {
-    if (text[at] == ' ') continue;
+    if (text[at] == ' ' || text[at] == ':') continue;
     if (std::isxdigit(static_cast<unsigned char>(text[at])) == 0) {
       if (digits >= skipped_digits + 2) {
         reading.bytes += '\0';

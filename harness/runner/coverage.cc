@@ -13,14 +13,17 @@ bool is_left_out_for(const CaseResult& result, Skip::Cause cause) {
 
 std::optional<std::string> why_no_verdict(const RunResult& run) {
   if (run.error || run.count(Verdict::kFailed) > 0) return std::nullopt;
-  const bool inferred = std::ranges::any_of(run.cases, &CaseResult::inferred);
+  std::set<std::string_view> served_models;
+  for (const CaseResult& result : run.cases) {
+    if (result.inferred) served_models.insert(result.model);
+  }
   for (const CaseResult& result : run.cases) {
     const bool wanted = is_left_out_for(result, Skip::Cause::kNoVerdict) ||
                         is_left_out_for(result, Skip::Cause::kNeedsSample);
     // These leave only some requests unchecked, unless there were no others.
     const bool hindered =
         is_left_out_for(result, Skip::Cause::kDecoupled) || is_left_out_for(result, Skip::Cause::kTurnedAway);
-    if (!wanted && (inferred || !hindered)) continue;
+    if (!wanted && (served_models.contains(result.model) || !hindered)) continue;
     if (result.file.empty()) return "no verdict on inference: " + result.reason;
     return fmt::format("no verdict on {}: {}", result.id, result.reason);
   }

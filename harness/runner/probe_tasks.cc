@@ -65,9 +65,22 @@ class ProbeRunner {
     if (!subject.works(wire) || !trial.judgement.findings.empty() || busy_for_good_.contains(key)) return;
     TrialResult check =
         Trial::run(require_not_busy_for_good, "infer.ok", wire, subject, server_, keeps_failures_);
-    if (check.judgement.findings.empty()) return;
-    busy_for_good_.insert(key);
-    trial = std::move(check);
+    if (!check.judgement.findings.empty()) {
+      busy_for_good_.insert(key);
+      trial = std::move(check);
+    } else if (const std::optional<Reply> refusal = steady_refusal(subject, wire)) {
+      busy_for_good_.insert(key);
+      trial.skip = {turns_away(*refusal) + std::string(kForTooLong), Skip::Cause::kNoVerdict};
+    }
+  }
+
+  std::optional<Reply> steady_refusal(const Subject& subject, Wire wire) {
+    Reply reply;
+    for (int turn = 0; turn < kTriesOfARefusal; ++turn) {
+      reply = server_.send(*subject.plain, {.wire = wire, .patience = Patience::kNone});
+      if (!reply.busy()) return std::nullopt;
+    }
+    return reply;
   }
 
   // A stuck model behind a live server would otherwise cost a timeout, and a finding, for every rule.

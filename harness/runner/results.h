@@ -26,6 +26,7 @@ struct CaseResult {
   std::string reason;  // Of a skip or a known failure.
   Skip::Cause skip_cause = Skip::Cause::kOther;
   bool inferred = false;              // Some inference succeeded.
+  std::string model;                  // Set where a run can have a verdict on one model and none on another.
   std::set<std::string> not_checked;  // The keys of expectations that only the embedded mock can show.
   std::set<std::string> caveats;      // What else the verdict does not cover, a sentence each.
   RuleSet checked_rules;

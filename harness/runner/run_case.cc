@@ -179,7 +179,12 @@ Status run_steps(const Case& scenario, Wire wire, Target& target, RunSettings se
     const auto judge_one = [&](const Exchange& exchange, const Reply& reply) {
       met = judge.judge(exchange, reply) && met;
     };
-    if (record.stream) judge_stream(step, *record.stream, judge_one, result.findings);
+    if (record.stream) {
+      judge_stream(step, *record.stream, judge_one, result.findings);
+      for (const std::vector<Reply>& replies : record.stream->by_request) {
+        if (std::ranges::any_of(replies, &Reply::succeeded)) result.inferred = true;
+      }
+    }
     for (std::size_t i = 0; i < record.replies.size(); ++i)
       judge_one(step.exchanges.at(i), record.replies[i]);
     judge_engine_if_seen(step, record, result);
@@ -205,7 +210,11 @@ Status run_case(const Case& scenario, Wire wire, Target& target, RunSettings set
   settings.strict = settings.strict || scenario.strict;
   if (scenario.oracles.empty()) return run_steps(scenario, wire, target, settings, result);
   for (const ModelSpec& oracle : scenario.oracles) {
-    if (const auto opening = prepare_model(oracle); opening && stops(*opening, result)) return {};
+    const std::optional<Opening> opening = prepare_model(oracle);
+    if (!opening || !stops(*opening, result)) continue;
+    // The user has asked for this server's outputs to be checked, and they were not.
+    if (target.is_third_party() && !scenario.built_in) result.skip_cause = Skip::Cause::kNoVerdict;
+    return {};
   }
   const Result<Case> answered = consult_oracles(scenario);
   if (answered.ok()) return run_steps(*answered, wire, target, settings, result);

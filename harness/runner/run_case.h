@@ -29,4 +29,9 @@ std::optional<Skip> why_not_judged(const Step& step, const StepRecord& record, P
 // On that one form.
 Case with_steps(Case scenario, Wire wire, std::vector<Step> steps);
 
+// How often in a row a server must refuse the plain request for that not to be chance.
+inline constexpr int kTriesOfARefusal = 8;
+// Ends the reason why there is no verdict on a server that asks for a longer pause than any retry allows.
+inline constexpr std::string_view kForTooLong = ", and asks for a longer pause than --timeout allows";
+
 }  // namespace oipcheck

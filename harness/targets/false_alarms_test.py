@@ -144,6 +144,14 @@ class TurnedAway(VerdictCase):
                         {each["rule"] for case in self.report["cases"] for each in case["findings"]}, {"infer.ok"}
                     )
 
+    def test_a_quota_that_runs_out_leaves_no_verdict(self):
+        for command in (("conform", "--model", "add_sub"), ("explore", *EXPLORE)):
+            turns = itertools.count()
+            address = self.gateway(
+                lambda call, turns=turns: is_inference(call) and next(turns) >= 30 and refusal(429, Retry_After=3600)
+            )
+            self.ends(2, *command, "--rest", address, *JSON_ONLY, says="asks for a longer pause")
+
     def test_run_tries_again_only_when_told_and_only_what_must_succeed(self):
         told = refusal(429, Retry_After=0)
         self.ends(0, "run", self.fixture(case()), "--rest", self.every_other(told), *JSON_ONLY)

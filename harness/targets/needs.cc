@@ -86,6 +86,8 @@ ServerChange change_made_by(const Request& request) {
     if (route && !is_extension(route->action) && words.find("..") == std::string::npos)
       return ServerChange::kNone;
     may_write = rest->method != "GET" && rest->method != "HEAD";
+    if (!may_write && words.ends_with("/status") && words.find_first_of("?#;") == std::string::npos)
+      return ServerChange::kNone;
   } else if (const auto* grpc = std::get_if<RawGrpc>(&request)) {
     words = to_lower(unescape(grpc->method));
   }

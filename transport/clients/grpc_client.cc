@@ -49,6 +49,9 @@ struct GrpcAttempt {
   Stopwatch::time_point start = Stopwatch::now();
   grpc::ClientContext context;
   grpc::CompletionQueue queue;
+  // A server that retires a connection leaves the channel idle, and still answers the calls that it has
+  // begun.
+  bool outlived_its_connection = false;
 
   // The event's tag, and whether it succeeded.
   std::pair<void*, bool> next_event() {
@@ -60,13 +63,15 @@ struct GrpcAttempt {
       if (state == grpc::CompletionQueue::GOT_EVENT) return event;
       if (state == grpc::CompletionQueue::SHUTDOWN)
         throw std::logic_error("the gRPC queue closed under a call");
+      if (channel->GetState(false) == GRPC_CHANNEL_IDLE) outlived_its_connection = true;
     }
   }
 
   Reply failure(const grpc::Status& status) const {
     if (options.is_cancelled()) return cancelled();
     if (ran_into_our_deadline(status, Stopwatch::now() - start, options)) return timed_out(options);
-    if (lost_its_connection(status, *channel)) {
+    const bool was_answered = outlived_its_connection && status.error_code() != grpc::UNAVAILABLE;
+    if (!was_answered && lost_its_connection(status, *channel)) {
       // A connection that ends leaves the channel idle.
       if (channel->GetState(false) == GRPC_CHANNEL_IDLE)
         return {Outcome::kDropped, "the connection was dropped: " + status.error_message()};

@@ -20,10 +20,11 @@ Reply interpret(Reply reply) {
   return reply;
 }
 
-// The other redirects turn a POST into a GET.
+// The method is kept. After a POST, 303 would ask for a GET, which no call of the protocol can become.
 std::optional<std::string> redirect_of(const Reply& reply, const Sent& sent) {
-  const bool keeps_method = reply.status == 307 || reply.status == 308 ||
-                            (sent.method == "GET" && reply.status >= 301 && reply.status <= 303);
+  constexpr std::array kMoved{301, 302, 307, 308};
+  const bool keeps_method =
+      std::ranges::count(kMoved, reply.status) > 0 || (reply.status == 303 && sent.method == "GET");
   const auto location = find_header(reply.headers, "Location");
   if (!reply.answered() || !keeps_method || !location) return std::nullopt;
   return resolve_on_same_origin(sent.url, std::string(*location));

@@ -52,9 +52,12 @@ struct Reply {
   bool on_rest() const { return asked.transport == Transport::kRest; }
   bool has_status(int http, int grpc) const { return answered() && status == (on_rest() ? http : grpc); }
   bool denies_access() const { return has_status(401, 16) || has_status(403, 7) || has_status(407, 16); }
-  // The server cannot take the request now. In reply to a health call, 503 only means "no".
+  // The server cannot take the request now. In reply to a health call, 503 only means "no", though no server
+  // that is dead says when to come back.
   bool busy() const {
-    const bool health = asked.route && is_health(asked.route->action);
+    const bool told_to_wait =
+        asked.route && asked.route->action == Action::kLive && find_header(headers, "Retry-After");
+    const bool health = asked.route && is_health(asked.route->action) && !told_to_wait;
     return has_status(429, 8) || (has_status(503, 14) && !health);
   }
   bool too_large_to_take() const { return on_rest() && has_status(413, 0); }

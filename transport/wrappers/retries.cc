@@ -16,6 +16,7 @@ constexpr milliseconds kFirstPause(20);
 constexpr int kMaxDoublings = 5;
 constexpr int kBriefRetries = 6;
 constexpr int kLeastLongRetries = 3;
+constexpr int kMaxRetriedInVain = 2;
 constexpr milliseconds kLongPatience = std::chrono::seconds(5);
 
 // HTTP's header holds seconds or a date. gRPC has a trailer of its own.
@@ -55,14 +56,19 @@ bool Retries::tried_for_long() const { return patience_ == Patience::kLong && re
 
 Reply Retrying::repeat(const SendOptions& options, const std::function<Reply()>& send_once,
                        const bool& begun) {
-  const bool hopeless = busy_for_good_;
+  const bool hopeless =
+      busy_for_good_ || (options.patience == Patience::kIfTold && retried_in_vain_ >= kMaxRetriedInVain);
   Retries retries(hopeless ? Patience::kNone : options.patience, options.timeout);
   while (true) {
     Reply reply = send_once();
-    if (reply.succeeded() && reply.asked.inference) busy_for_good_ = false;
+    if (reply.succeeded() && reply.asked.inference) {
+      busy_for_good_ = false;
+      retried_in_vain_ = 0;
+    }
     if (begun) return reply;
     const std::optional<milliseconds> pause = retries.pause_after(reply);
     if (pause && pause_unless(*pause, [&] { return options.is_cancelled(); })) continue;
+    if (reply.busy() && options.patience == Patience::kIfTold && retry_after(reply)) ++retried_in_vain_;
     if (reply.busy() && options.patience == Patience::kLong && (hopeless || retries.tried_for_long())) {
       reply.busy_for_good = true;
       busy_for_good_ = true;

@@ -43,6 +43,7 @@ class Retrying final : public EndpointWrapper {
 
   // Until an inference succeeds again, no retry is worth its time.
   std::atomic<bool> busy_for_good_ = false;
+  std::atomic<int> retried_in_vain_ = 0;  // Requests in a row, of those that wait only when told to.
 };
 
 }  // namespace oipcheck

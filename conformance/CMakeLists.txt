@@ -15,7 +15,7 @@ oipcheck_library(probes
           isolation_probes.cc model_info_probes.cc order_probes.cc probes.cc repository_probes.cc
           request_probes.cc sequence_probes.cc service_probes.cc shared_memory_probes.cc stream_probes.cc survey.cc
           survey_text.cc
-          trial.cc repro_steps.cc
+          trial.cc repeatability.cc repro_steps.cc
   PUBLIC oipcheck_conversation
   PRIVATE oipcheck_proto)
 

@@ -4,6 +4,7 @@
 #include "backends/tensor/element.h"
 #include "backends/tensor/extensions.h"
 #include "conformance/probes/probes.h"
+#include "conformance/probes/repeatability.h"
 
 namespace oipcheck {
 namespace {
@@ -108,7 +109,8 @@ void format(Trial& trial) {
           found.reply, fmt::format("{} follows a lower value, or the same index", cite(text)));
       earlier.push_back(*entry);
       if (close(entry->value, rest[entry->index]) && close(entry->value, ranked[place])) continue;
-      if (!repeats(trial, trial.plain(), found.plain)) trial.skip("the model is not deterministic");
+      if (outputs_that_repeat({found.scores.name}, trial, trial.plain(), found.plain).empty())
+        trial.skip("the model is not deterministic");
       trial.fail(
           trial.rule(),
           {.message = fmt::format("{} is in place {}, but that index holds {} and that place is for {}",

@@ -1,7 +1,6 @@
 // What the probes of several extensions do alike.
 #include <thread>
 
-#include "conformance/probes/agreement.h"
 #include "conformance/probes/probes.h"
 
 namespace oipcheck {
@@ -21,16 +20,6 @@ void require_extension(Trial& trial, const Reply& reply, std::string_view extens
     trial.skip(fmt::format("the server has no {}", extension));
   trial.require(trial.rule(), reply.succeeded(), reply,
                 reply.answered() ? "expected success, got " + describe(reply) : describe(reply));
-}
-
-bool repeats(Trial& trial, const InferRequest& request, const Reply& answer) {
-  for (unsigned time = 0; time < kRepeats; ++time) {
-    const Reply again = trial.accept({.request = request, .if_refused = "infer.ok"});
-    for (const Tensor& output : answer.response->outputs) {
-      if (compare_named(answer, again, output.name)) return false;
-    }
-  }
-  return true;
 }
 
 bool soon(std::chrono::milliseconds patience, const std::function<bool()>& holds) {

@@ -1,9 +1,9 @@
 // That an answer does not depend on other requests.
 #include <chrono>
 
-#include "conformance/probes/agreement.h"
 #include "conformance/probes/inputs.h"
 #include "conformance/probes/probes.h"
+#include "conformance/probes/repeatability.h"
 
 namespace oipcheck {
 namespace {
@@ -71,13 +71,8 @@ class Isolation {
  private:
   // Others, such as a time, would hide a crossing.
   void find_steady_outputs() {
-    for (const Tensor& output : alone_.front().response->outputs) steady_.push_back(output.name);
-    for (std::size_t caller = kCallers; caller-- > 0;) {
-      const Reply again = send_alone(requests_[caller]);
-      std::erase_if(steady_, [&](const std::string& name) {
-        return compare_named(alone_[caller], again, name).has_value();
-      });
-    }
+    const auto ask_last_first = [&](unsigned turn) { return repeat_alone(kCallers - 1 - turn); };
+    steady_ = outputs_that_repeat(output_names_of(alone_.front()), ask_last_first, kCallers);
     if (steady_.empty()) trial_.skip("the model is not deterministic");
   }
 
@@ -120,20 +115,21 @@ class Isolation {
     return false;
   }
 
+  Repeat repeat_alone(std::size_t caller) { return {alone_[caller], send_alone(requests_[caller])}; }
+
   bool is_steady_alone() {
-    for (std::size_t turn = 0; turn < kRoundsAlone * kCallers; ++turn) {
-      // In a changing order, for a model that keeps something from one request for the next.
-      const std::size_t caller = (turn * (1 + 2 * (turn / kCallers))) % kCallers;
-      if (!same_outputs(alone_[caller], send_alone(requests_[caller]))) return false;
-    }
-    return true;
+    // In a changing order, for a model that keeps something from one request for the next.
+    const auto ask_in_turn = [&](unsigned turn) {
+      return repeat_alone((turn * (1 + 2 * (turn / kCallers))) % kCallers);
+    };
+    return outputs_that_repeat(steady_, ask_in_turn, kRoundsAlone * kCallers) == steady_;
   }
 
   Trial& trial_;
   std::vector<InferRequest> requests_;
   std::vector<Reply> alone_;
   Clock::duration time_in_turn_;
-  std::vector<std::string> steady_;
+  NameSet steady_;
   bool deviated_ = false;
   std::optional<Reply> proof_;
   std::string message_;

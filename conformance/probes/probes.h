@@ -63,12 +63,6 @@ Probe if_advertised(std::string_view extension, Probe probe);
 // success.
 void require_extension(Trial& trial, const Reply& reply, std::string_view extension);
 
-// An answer that differs is blamed on the server only if the model repeats its own so many more times.
-// A fair coin gets through so many once in 16 million runs.
-inline constexpr unsigned kRepeats = 24;
-
-bool repeats(Trial& trial, const InferRequest& request, const Reply& answer);
-
 // Asks until `holds`, for up to `patience`: some changes show only a moment after the reply.
 bool soon(std::chrono::milliseconds patience, const std::function<bool()>& holds);
 

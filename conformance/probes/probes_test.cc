@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "conformance/probes/repeatability.h"
 #include "conformance/probes/repro_steps.h"
 #include "transport/endpoint/testing.h"
 
@@ -33,6 +34,23 @@ TEST(Trial, LeavesAStepThatRepeatsItsFinding) {
   EXPECT_TRUE(repro.complete);
   EXPECT_EQ(repro.steps.at(0).exchanges.at(0).expect.rule, "infer.ok");
   EXPECT_FALSE(repro_steps(result.record, Wire::kGrpcRaw, result.judgement.findings).complete);
+}
+
+TEST(Repeatability, IsJudgedOutputByOutput) {
+  const auto reply_at = [](char time) {
+    InferResponse response;
+    response.outputs = {{"score", DataType::kUint8, {1}, "7"}, {"time", DataType::kUint8, {1}, {time}}};
+    return Reply{.response = response};
+  };
+  const Reply first = reply_at(0);
+  unsigned asked = 0;
+  const auto ticks_at_the_third = [&](unsigned turn) {
+    ++asked;
+    return Repeat{first, reply_at(turn == 2 ? 1 : 0)};
+  };
+  EXPECT_EQ(outputs_that_repeat({"time"}, ticks_at_the_third), NameSet());
+  EXPECT_EQ(asked, 3U);
+  EXPECT_EQ(outputs_that_repeat({"score", "time"}, ticks_at_the_third), NameSet{"score"});
 }
 
 }  // namespace

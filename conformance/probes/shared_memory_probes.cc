@@ -3,8 +3,8 @@
 #include "conformance/checks/compare_tensors.h"
 #include "conformance/conversation/extension_call.h"
 #include "conformance/conversation/lent_region.h"
-#include "conformance/probes/agreement.h"
 #include "conformance/probes/probes.h"
+#include "conformance/probes/repeatability.h"
 #include "oip_extensions.pb.h"
 
 namespace oipcheck {
@@ -105,12 +105,20 @@ Trial::Script every_tensor(std::size_t region_offset, std::size_t first_tensor_o
         or_skip(trial, send_through_shared_memory(send, trial.transport(), request, use));
     if (!shared.registered) require_registered(trial, shared.reply);
     const Reply& reply = shared.reply;
-    Findings differences =
-        reply.response.ok()
-            ? compare_tensors(expected, reply.response->outputs, "output", {})
-            : Findings{{.message = reply.succeeded() ? printable(reply.response.status().message())
-                                                     : describe(reply)}};
-    if (!differences.empty() && !repeats(trial, request, plain)) trial.skip("the model is not deterministic");
+    const auto compare = [&]() -> Findings {
+      if (!reply.succeeded()) return {{.message = describe(reply)}};
+      if (!reply.response.ok()) return {{.message = printable(reply.response.status().message())}};
+      return compare_tensors(expected, reply.response->outputs, "output", {});
+    };
+    Findings differences = compare();
+    if (!differences.empty()) {
+      const NameSet steady = outputs_that_repeat(output_names_of(plain), trial, request, plain);
+      // An output that varies may also have outgrown its part of the region.
+      if (steady.size() < expected.size() && (steady.empty() || !reply.response.ok()))
+        trial.skip("the model is not deterministic");
+      for (ExpectedTensor& output : expected) output.any_contents = !steady.contains(output.tensor.name);
+      differences = compare();
+    }
     trial.check(reply);
     trial.applied("shm.params");
     if (differences.empty()) return;

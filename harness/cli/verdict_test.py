@@ -136,6 +136,27 @@ class WhatWasChecked(VerdictCase):
         self.assertEqual(len(re.findall(r"--echo .* would add up to \d+ probes", self.said)), 1)
         self.assertTrue(self.said.endswith(f"0 failed, {statuses.count('skipped')} skipped\n"))
 
+    def test_an_output_that_varies_does_not_hide_a_fault_in_another(self):
+        clock = itertools.count()
+
+        def vary_one_output_and_spoil_classes(call):
+            answer = call.forward(self.server.rest)
+            if is_inference(call) and answer.status == 200 and "Inference-Header-Content-Length" not in answer.headers:
+                answer.body = json.loads(answer.body)
+                for output in answer.body["outputs"]:
+                    if output["datatype"] == "BYTES":
+                        output["data"] = ["1:0", "0:1"] * output["shape"][0]
+                    elif output["name"] == "OUTPUT1" and "data" in output:
+                        output["data"][0] = next(clock)
+            return answer
+
+        self.start("--fault", "shm.params", "--shared-memory")
+        address = self.gateway(vary_one_output_and_spoil_classes)
+        flags = ("--rest", address, *JSON_ONLY, "--model", "add_sub", "--allow-shared-memory")
+        for rule in ("class.format", "shm.params"):
+            with self.subTest(rule):
+                self.ends(1, "conform", *flags, "--filter", f"conform/{rule}/*", says=f"FAIL {rule}")
+
     def test_a_warned_case_counts_as_passed(self):
         flags = ("run", self.fixture(case()), *JSON_ONLY, "--fault", "infer.model-name")
         self.assertEqual(self.ends(0, *flags, says="1 case with warnings\n1 passed, 0 failed, 0 skipped"), ["warned"])

@@ -4,7 +4,7 @@
 
 #include "conformance/checks/check_reply.h"
 #include "conformance/checks/compare_tensors.h"
-#include "conformance/probes/probes.h"
+#include "conformance/probes/repeatability.h"
 #include "fixtures/format/carriage.h"
 #include "harness/compare/judge_reply.h"
 #include "harness/targets/needs.h"

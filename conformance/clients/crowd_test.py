@@ -81,6 +81,15 @@ class Crowd(MockCase):
         leaves.connection.sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
         leaves.connection.close()
 
+        # The two are dropped, and others take their places.
+        watcher = self.client()
+
+        def failures():
+            return watcher.call("GET", "/v2/models/echo/stats")[1]["model_stats"][0]["inference_stats"]["fail"]["count"]
+
+        self.poll_until(lambda: failures() == 2)
+        for value in (5, 6):
+            self.client().send("POST", INFER, request_body([value]))
         self.assertEqual(self.client().echo(request_body([4])), [4])
         self.assertEqual(stays.receive()[1]["outputs"][0]["data"], [1])
         self.assertEqual(stays.call("GET", "/v2/models/echo/stats")[1]["model_stats"][0]["execution_count"], 1)

@@ -6,7 +6,8 @@
 #include <sstream>
 
 #include "backends/system/descriptor.h"
-#include "fixtures/format/files.h"
+#include "backends/system/whole_file.h"
+#include "backends/tensor/text.h"
 
 namespace oipcheck {
 

@@ -54,7 +54,3 @@ known_failures:
     rule: error.client-fault
     contains: not a valid Datatype
     reason: *unchecked
-  - pattern: conform/repo.index/only-ready[echo]/grpc-typed
-    rule: repo.index
-    contains: State.READY
-    reason: MLServer sends the Python name of a state on gRPC

@@ -62,6 +62,7 @@ class MLServer(ServerChecks, unittest.TestCase):
         self.assert_internal(typed("BF16"))
 
     def test_a_state_has_its_python_name_on_grpc(self):
+        """That is legal, so it has no known failure."""
         reply = self.messages.RepositoryIndexResponse.FromString(self.call_bytes(b"", "RepositoryIndex"))
         self.assertEqual(reply.models[0].state, "State.READY")
 

@@ -53,5 +53,6 @@ class Backends(MockCase):
                 wires: [direct]
                 infer: {{model: adder, inputs: [{row % ("A", [1, 2])}, {row % ("B", [10, 20])}], outputs: [SUM]}}
                 expect: {{outputs: [{row % ("SUM", [11, 22])}]}}"""
-        result, report = run_with_report(self.write("f.yaml", fixture), "--library", library)
+        flags = ("--library", library, "--allow-files", config.parent)
+        result, report = run_with_report(self.write("f.yaml", fixture), *flags)
         self.assertEqual((result.returncode, len(report["cases"])), (0, 1), result.stdout + result.stderr)

@@ -83,7 +83,8 @@ Reading read_hex_digits(std::string_view text, std::size_t skipped_digits) {
       digits = 0;
       continue;
     }
-    if (++digits > skipped_digits && (digits - skipped_digits) % 2 == 0) {
+    ++digits;
+    if (digits > skipped_digits && (digits - skipped_digits) % 2 == 0) {
       const std::string pair{text[previous], text[at]};
       reading.bytes += static_cast<char>(parse_number<std::uint8_t>(pair, 16).value());
       reading.places.push_back({previous, at + 1});

@@ -32,6 +32,7 @@ Parameter fresh_id_like(const Parameter& id) {
 std::string signature_of(const Request& request) {
   std::vector<std::string> parts;
   const InferRequest inference = inference_in(request).value_or(InferRequest());
+  parts.reserve(inference.inputs.size());
   for (const Tensor& input : inference.inputs)
     parts.push_back(fmt::format("{}_{}", name_of(input.datatype), input.shape.size()));
   return join(parts, "_");

@@ -120,8 +120,8 @@ bool CheckRun::start(std::size_t default_max_reply_bytes, const std::function<Di
   // known.
   const Status named_clash = reports_.protect(inputs_);
   const Status early = reports_.invalidate(ReportFiles::Inputs::kUnknown);
-  Result<ServerAccess> access = server_access(options_.server, default_max_reply_bytes);
-  if (access.ok()) access_ = *std::move(access);
+  const Result<ServerAccess> access = server_access(options_.server, default_max_reply_bytes);
+  if (access.ok()) access_ = *access;
   add_rerun_flags(common_flags(options_));
   Diagnostics diagnostics = load();
   if (options_.known_failures) {

@@ -5,6 +5,7 @@
 #include "backends/codecs/grpc_parse.h"
 #include "backends/codecs/json_tree.h"
 #include "backends/codecs/rest_codec.h"
+#include "transport/endpoint/asked.h"
 
 namespace oipcheck {
 namespace {

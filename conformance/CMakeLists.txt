@@ -10,12 +10,12 @@ oipcheck_library(conversation
   PRIVATE oipcheck_proto)
 
 oipcheck_library(probes
-  SOURCES agreement.cc classification_probes.cc compare_echo.cc consistency_probes.cc drafts.cc echo_probes.cc
+  SOURCES agreement.cc classification_probes.cc compare_echo.cc consistency_probes.cc handwritten_requests.cc echo_probes.cc
           edge_values.cc extension_steps.cc form_probes.cc form_survey.cc inputs.cc invalid_probes.cc
           isolation_probes.cc model_info_probes.cc order_probes.cc probes.cc repository_probes.cc
           request_probes.cc sequence_probes.cc service_probes.cc shared_memory_probes.cc stream_probes.cc survey.cc
           survey_text.cc
-          trial.cc repeatability.cc repro_steps.cc
+          probe_context.cc repeatability.cc repro_steps.cc
   PUBLIC oipcheck_conversation
   PRIVATE oipcheck_proto)
 

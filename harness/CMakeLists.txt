@@ -9,12 +9,12 @@ oipcheck_library(compare
   PUBLIC oipcheck_checks)
 
 oipcheck_library(runner
-  SOURCES coverage.cc glob_index.cc known_failures.cc oracles.cc probe_tasks.cc run_case.cc runner.cc stand_in.cc
+  SOURCES coverage.cc glob_index.cc known_failures.cc oracles.cc probe_tasks.cc run_case.cc runner.cc repro_model.cc
   PUBLIC oipcheck_compare oipcheck_targets
   PRIVATE oipcheck_proto)
 
 oipcheck_library(explore
-  SOURCES diff_case.cc explorer.cc generator.cc plan.cc quarry.cc reference.cc shrinker.cc symptom.cc
+  SOURCES diff_case.cc explorer.cc generator.cc plan.cc explored_model.cc reference.cc shrinker.cc symptom.cc
   PUBLIC oipcheck_runner)
 
 oipcheck_library(backends
@@ -30,7 +30,7 @@ oipcheck_library(reports
 oipcheck_library(cli
   SOURCES check_run.cc conform_command.cc conform_library.cc explore_command.cc flags.cc lint_command.cc list_command.cc
           main.cc mock_command.cc run_command.cc server_access.cc server_under_test.cc shared_steps.cc version_text.cc
-  PRIVATE oipcheck_backends oipcheck_explore oipcheck_reports oipcheck_habits oipcheck_host CLI11::CLI11)
+  PRIVATE oipcheck_backends oipcheck_explore oipcheck_reports oipcheck_behaviours oipcheck_host CLI11::CLI11)
 set_source_files_properties(cli/version_text.cc PROPERTIES COMPILE_DEFINITIONS
   "OIPCHECK_VERSION=\"${PROJECT_VERSION}\";OIPCHECK_HAS_CUDA=$<IF:$<BOOL:${oipcheck_has_cuda}>,true,false>")
 

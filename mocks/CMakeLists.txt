@@ -10,13 +10,13 @@ oipcheck_library(repository
   PRIVATE oipcheck_proto)
 
 oipcheck_library(service
-  SOURCES credential_mask.cc extension_calls.cc habit_chooser.cc journal.cc profile.cc regions.cc replay.cc service.cc
+  SOURCES credential_mask.cc extension_calls.cc behaviour_chooser.cc journal.cc profile.cc regions.cc replay.cc service.cc
   PUBLIC oipcheck_repository
   PRIVATE oipcheck_proto)
 set_source_files_properties(service/service.cc PROPERTIES COMPILE_DEFINITIONS OIPCHECK_VERSION="${PROJECT_VERSION}")
 
-oipcheck_library(habits
-  SOURCES client_faults.cc encoding_faults.cc extension_faults.cc field_faults.cc habits.cc hooks.cc infer_faults.cc quirks.cc
+oipcheck_library(behaviours
+  SOURCES client_faults.cc encoding_faults.cc extension_faults.cc field_faults.cc behaviours.cc hooks.cc infer_faults.cc quirks.cc
           service_faults.cc
   PUBLIC oipcheck_service
   PRIVATE oipcheck_proto)
@@ -42,7 +42,7 @@ oipcheck_library(host
 add_library(oipcheck_mock SHARED host/mock_server.cc)
 add_library(oipcheck::mock ALIAS oipcheck_mock)
 oipcheck_configure(oipcheck_mock)
-target_link_libraries(oipcheck_mock PRIVATE oipcheck_habits oipcheck_host)
+target_link_libraries(oipcheck_mock PRIVATE oipcheck_behaviours oipcheck_host)
 target_link_options(oipcheck_mock PRIVATE LINKER:--exclude-libs,ALL)
 target_include_directories(oipcheck_mock PRIVATE ${PROJECT_SOURCE_DIR}/include)
 set_target_properties(oipcheck_mock PROPERTIES
@@ -55,7 +55,7 @@ oipcheck_unit_tests(mocks_test
 oipcheck_unit_tests(rest_test SOURCES rest/request_head_test.cc LIBRARIES oipcheck_rest)
 oipcheck_unit_tests(mock_server_test SOURCES host/mock_server_test.cc LIBRARIES oipcheck::mock CURL::libcurl)
 oipcheck_python_tests(
-  mocks/mock_test.py mocks/engine/cancellation_test.py mocks/habits/client_faults_test.py mocks/repository/configs_test.py
+  mocks/mock_test.py mocks/engine/cancellation_test.py mocks/behaviours/client_faults_test.py mocks/repository/configs_test.py
   mocks/repository/repository_test.py mocks/rest/connections_test.py mocks/service/journal_test.py mocks/service/limits_test.py)
 
 if(oipcheck_has_onnx)

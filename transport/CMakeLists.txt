@@ -1,5 +1,5 @@
 oipcheck_library(endpoint
-  SOURCES asked.cc endpoint.cc interruption.cc reply.cc
+  SOURCES request_summary.cc endpoint.cc interruption.cc reply.cc
   PUBLIC oipcheck_codecs Threads::Threads)
 
 oipcheck_library(clients

@@ -4,7 +4,7 @@
 
 #include "backends/batch/call_plan.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 namespace {
 
 // Enough to keep the bus busy while the host works on the oldest.
@@ -131,4 +131,4 @@ void BatchCopier::finish() {
   while (!waves_.empty()) retire_oldest_wave();
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

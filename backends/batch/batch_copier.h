@@ -8,7 +8,7 @@
 #include "backends/batch/copy_plan.h"
 #include "backends/memory/block_pool.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 
 // What a batch copies with. The stream and the pool must outlive whatever is given this.
 struct CopyContext {
@@ -61,4 +61,4 @@ class BatchCopier {
   std::list<Wave> waves_;
 };
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

@@ -3,7 +3,7 @@
 
 #include "backends/memory/testing.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 namespace {
 
 struct Layout {
@@ -115,4 +115,4 @@ TEST_P(Copier, LargeHostCopiesUseThreads) {
 }
 
 }  // namespace
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

@@ -4,7 +4,7 @@
 
 #include "backends/memory/copy_kernel.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 namespace {
 
 // Past these sizes a DMA call of its own costs a piece less than the kernel's lower bandwidth would.
@@ -63,4 +63,4 @@ CallPlan::CallPlan(const Leg& leg, const CopyOptions& options) {
   }
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

@@ -2,7 +2,7 @@
 
 #include "backends/batch/copy_plan.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 
 // One call to the stream, and the pieces that it moves.
 struct Call {
@@ -25,4 +25,4 @@ class CallPlan {
   std::vector<Call> calls_;
 };
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
-namespace oipcheck {
+namespace oipcheck::backends {
 
 // The baseline is Triton's: one call for each piece, and a staged run crosses the bus whole.
 enum class Strategy : std::uint8_t { kTuned, kBaseline };
@@ -25,4 +25,4 @@ struct CopyOptions {
   bool operator==(const CopyOptions&) const = default;
 };
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace oipcheck {
+namespace oipcheck::backends {
 namespace {
 
 // Between two GPUs, so many pieces this small are quicker through pinned memory, where kernels reach them.
@@ -130,4 +130,4 @@ StagedLegs legs_through(View block, Transfer transfer, Direction direction) {
   return legs;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

@@ -8,7 +8,7 @@
 #include "backends/memory/stream.h"
 
 // How the pieces of one batched tensor travel: an input, an output, a state or a ragged output alike.
-namespace oipcheck {
+namespace oipcheck::backends {
 
 // All or part of one request's share of a batched tensor.
 struct Piece {
@@ -47,4 +47,4 @@ struct StagedLegs {
 
 StagedLegs legs_through(View block, Transfer transfer, Direction direction);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

@@ -3,7 +3,7 @@
 #include "backends/batch/output_responder.h"
 #include "backends/memory/testing.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 namespace {
 
 // One share is longer than 32 bits can count, and the next starts beyond them.
@@ -73,4 +73,4 @@ TEST_P(HugeTensor, IsGatheredThroughThePool) {
 }
 
 }  // namespace
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

@@ -2,7 +2,7 @@
 
 #include "backends/tensor/text.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 namespace {
 
 // One wrong length would shift the rows of all later requests. BYTES lengths may be on a GPU, out of reach.
@@ -68,4 +68,4 @@ CollectedInputs collect_inputs(std::span<const ModelRequest> requests, const Col
   return collected;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

@@ -7,7 +7,7 @@
 #include "backends/batch/batch_copier.h"
 #include "backends/batch/model_request.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 
 struct CollectOptions {
   Location destination;
@@ -25,4 +25,4 @@ struct CollectedInputs {
 CollectedInputs collect_inputs(std::span<const ModelRequest> requests, const CollectOptions& options,
                                Device& device, CopyContext context);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

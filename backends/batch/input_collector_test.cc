@@ -2,7 +2,7 @@
 
 #include "backends/memory/testing.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 namespace {
 
 class Collector : public DeviceTest {
@@ -62,4 +62,4 @@ TEST_P(Collector, BlamesOnlyTheRequestWhoseBuffersDoNotFitItsShape) {
 }
 
 }  // namespace
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

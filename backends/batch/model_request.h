@@ -8,7 +8,7 @@
 
 #include "backends/memory/placed_tensor.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 
 // What a tensor says of itself beside its elements.
 struct TensorTags {
@@ -77,4 +77,4 @@ struct ModelRequest {
   }
 };
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

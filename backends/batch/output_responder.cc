@@ -2,7 +2,7 @@
 
 #include "backends/tensor/text.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 namespace {
 
 Result<Shape> ragged_shape(const ModelRequest& request, Shape shape, std::string_view source_input) {
@@ -131,4 +131,4 @@ std::vector<Result<ModelResponse>> OutputResponder::finish() && {
   return results;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

@@ -9,7 +9,7 @@
 #include "backends/batch/model_request.h"
 #include "backends/batch/split.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 
 // Splits the tensors that a model made for a batch into one response per request. No response leaves before
 // finish(), an error included, so nothing can write to one that has been sent.
@@ -53,4 +53,4 @@ class [[nodiscard]] OutputResponder {
   BatchCopier copier_;  // Last, so that it waits before the memory above is freed.
 };
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

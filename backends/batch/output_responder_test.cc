@@ -5,7 +5,7 @@
 #include "backends/memory/monitored_device.h"
 #include "backends/memory/testing.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 namespace {
 
 using testing::ElementsAre;
@@ -227,4 +227,4 @@ TEST_P(Responder, AnExceptionLeavesNoCopyPending) {
 }
 
 }  // namespace
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

@@ -6,7 +6,7 @@
 #include "backends/memory/copy_kernel.h"
 #include "backends/memory/testing.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 namespace {
 
 constexpr std::size_t k4GiB = std::size_t{1} << 32;
@@ -53,4 +53,4 @@ TEST(Past4GiB, TheKernelsLastTilesLandInPlace) {
 }
 
 }  // namespace
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

@@ -12,7 +12,7 @@
 #include "backends/memory/monitored_device.h"
 #include "backends/memory/simulated_device.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 namespace {
 
 constexpr std::size_t kKiB = 1024;
@@ -236,11 +236,11 @@ int run(const std::vector<std::string_view>& arguments) {
 }
 
 }  // namespace
-}  // namespace oipcheck
+}  // namespace oipcheck::backends
 
 int main(int argc, char** argv) {
   try {
-    return oipcheck::run({argv + 1, argv + argc});
+    return oipcheck::backends::run({argv + 1, argv + argc});
   } catch (const std::exception& error) {
     std::cerr << "responder_bench: " << error.what() << '\n';
     return 1;

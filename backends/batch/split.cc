@@ -2,7 +2,7 @@
 
 #include "backends/tensor/text.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 namespace {
 
 // What the tensor has and what each request needs, in rows or in elements.
@@ -102,4 +102,4 @@ Split split_by_shapes(const TensorView& tensor, std::span<const Shape> shapes) {
   return cut(tensor, {"element", 1, *element_count(*whole), needed});
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

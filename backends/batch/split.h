@@ -11,7 +11,7 @@
 //
 // If the tensor is short, the requests that it does not reach fail. If it is long, or its bytes do not
 // fit its shape, no share can be trusted and all fail.
-namespace oipcheck {
+namespace oipcheck::backends {
 
 struct Slice {
   std::size_t offset = 0;
@@ -32,4 +32,4 @@ Split split_by_shapes(const TensorView& tensor, std::span<const Shape> shapes);
 // The tensor's shape with its rows counted, if its bytes fit that.
 Result<Shape> checked_shape(const TensorView& tensor);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

@@ -2,7 +2,7 @@
 
 #include <bit>
 
-namespace oipcheck {
+namespace oipcheck::backends {
 
 std::optional<Buffer> BlockPool::acquire(std::size_t size_bytes) {
   if (size_bytes == 0) return Buffer({.location = location_}, nullptr);
@@ -47,4 +47,4 @@ void BlockPool::give_back(Blocks::iterator block) {
   idle_.insert(lent_.extract(block));
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

@@ -6,7 +6,7 @@
 
 #include "backends/memory/device.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 
 // Blocks of one memory, allocated on demand and kept for reuse. Thread-safe.
 class BlockPool {
@@ -47,4 +47,4 @@ class PinnedPool : public BlockPool {
   PinnedPool(Device& device, std::size_t capacity_bytes) : BlockPool(device, kPinned, capacity_bytes) {}
 };
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

@@ -11,7 +11,7 @@
 
 // The body of the scatter/gather kernel. The simulated device runs it too, so that its index arithmetic is
 // checked with no GPU. This header is C++17, for nvcc.
-namespace oipcheck {
+namespace oipcheck::backends {
 
 // So many fit the 4 KiB of parameters that a launch can always carry.
 inline constexpr unsigned kMaxKernelCopies = 128;
@@ -124,4 +124,4 @@ inline void run_copy_kernel_on_host(const CopyTable& table) {
   }
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

@@ -10,7 +10,7 @@
 #include "backends/tensor/status.h"
 
 // How the CUDA device and its streams call the runtime.
-namespace oipcheck {
+namespace oipcheck::backends {
 
 inline Status check(cudaError_t result, std::string_view call) {
   if (result == cudaSuccess) return {};
@@ -48,4 +48,4 @@ Status on_gpu(int gpu, CleanupLog& log, const Action& action) {
   return status;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

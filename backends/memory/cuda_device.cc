@@ -5,7 +5,7 @@
 #include "backends/memory/cuda_stream.h"
 #include "backends/tensor/text.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 namespace {
 
 class CudaDevice final : public Device {
@@ -63,4 +63,4 @@ Result<std::string> first_gpu_name() {
   return std::string(properties.name);
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

@@ -4,7 +4,7 @@
 
 #include "backends/memory/device.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 
 // The machine's GPUs, or why there are none: no driver, no card, or a build without CUDA.
 Result<std::unique_ptr<Device>> make_cuda_device();
@@ -12,4 +12,4 @@ Result<std::unique_ptr<Device>> make_cuda_device();
 // Such as "NVIDIA H100 80GB HBM3".
 Result<std::string> first_gpu_name();
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

@@ -8,7 +8,7 @@
 #include "backends/tensor/datatype.h"
 #include "backends/tensor/text.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 namespace {
 
 // Only the driver knows how large an allocation is.
@@ -114,4 +114,4 @@ SegmentResult open_cuda_segment(const std::string& handle, std::int64_t gpu) {
   return std::unique_ptr<SharedSegment>(std::move(segment));
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

@@ -6,7 +6,7 @@
 
 #include "backends/memory/launch_copy_kernel.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 namespace {
 
 struct Destroy {
@@ -156,4 +156,4 @@ std::unique_ptr<Stream> make_cuda_stream(HostCopier& host_copier, CleanupLog& lo
   return std::make_unique<CudaStream>(host_copier, log);
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

@@ -5,9 +5,9 @@
 #include "backends/memory/cuda_calls.h"
 #include "backends/memory/host_copier.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 
 // Calls CUDA only once something is queued. Both arguments must outlive the stream.
 std::unique_ptr<Stream> make_cuda_stream(HostCopier& host_copier, CleanupLog& log);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

@@ -5,7 +5,7 @@
 
 #include "backends/tensor/text.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 
 Result<Buffer> Device::allocate(Location location, std::size_t size_bytes) {
   if (location.on_gpu() && (location.gpu < 0 || location.gpu >= gpu_count())) {
@@ -32,4 +32,4 @@ Result<Buffer> allocate_cpu(std::size_t size_bytes) {
   return Buffer({data, size_bytes, kCpu}, [data] { delete[] data; });
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

@@ -6,7 +6,7 @@
 
 #include "backends/memory/stream.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 
 // Memory and copies: CUDA, or a simulation of it. Thread-safe; outlives its buffers and streams.
 class Device {
@@ -38,4 +38,4 @@ Status copy_now(Device& device, ConstView from, View to);
 // Ordinary pageable memory.
 Result<Buffer> allocate_cpu(std::size_t size_bytes);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

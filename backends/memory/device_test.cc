@@ -6,7 +6,7 @@
 #include "backends/memory/recycling_device.h"
 #include "backends/memory/testing.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 namespace {
 
 using testing::ElementsAre;
@@ -185,4 +185,4 @@ TEST_P(DeviceContract, ARecyclingDeviceStillGrantsMoreThanItKeeps) {
 }
 
 }  // namespace
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

@@ -2,7 +2,7 @@
 
 #include "backends/memory/device.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 
 // Passes everything on to another device, which must outlive it.
 class DeviceWrapper : public Device {
@@ -23,4 +23,4 @@ class DeviceWrapper : public Device {
   Device& inner_;
 };
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

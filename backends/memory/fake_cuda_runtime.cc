@@ -26,7 +26,7 @@ struct CUevent_st {
   std::size_t position = 0;
 };
 
-namespace oipcheck {
+namespace oipcheck::backends {
 namespace {
 
 struct Runtime {
@@ -119,14 +119,14 @@ cudaError_t launch_copy_kernel(const CopyTable& table, cudaStream_t stream) {
   });
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends
 
-using oipcheck::call;
-using oipcheck::call_regardless;
-using oipcheck::current_gpu;
-using oipcheck::locate;
-using oipcheck::MemoryType;
-using oipcheck::runtime;
+using oipcheck::backends::call;
+using oipcheck::backends::call_regardless;
+using oipcheck::backends::current_gpu;
+using oipcheck::backends::locate;
+using oipcheck::backends::MemoryType;
+using oipcheck::backends::runtime;
 
 const char* cudaGetErrorString(cudaError_t /*error*/) { return "fake failure"; }
 const char* cudaGetErrorName(cudaError_t /*error*/) { return "cudaErrorUnknown"; }
@@ -146,15 +146,17 @@ cudaError_t cudaSetDevice(int gpu) {
 }
 
 cudaError_t cudaMalloc(void** data, size_t size) {
-  return call(__func__, [&] { *data = oipcheck::allocate({MemoryType::kGpu, current_gpu}, size); });
+  return call(__func__, [&] { *data = oipcheck::backends::allocate({MemoryType::kGpu, current_gpu}, size); });
 }
 
 cudaError_t cudaHostAlloc(void** data, size_t size, unsigned /*flags*/) {
-  return call(__func__, [&] { *data = oipcheck::allocate(oipcheck::kPinned, size); });
+  return call(__func__, [&] { *data = oipcheck::backends::allocate(oipcheck::backends::kPinned, size); });
 }
 
-cudaError_t cudaFree(void* data) { return oipcheck::release(__func__, data, MemoryType::kGpu); }
-cudaError_t cudaFreeHost(void* data) { return oipcheck::release(__func__, data, MemoryType::kPinned); }
+cudaError_t cudaFree(void* data) { return oipcheck::backends::release(__func__, data, MemoryType::kGpu); }
+cudaError_t cudaFreeHost(void* data) {
+  return oipcheck::backends::release(__func__, data, MemoryType::kPinned);
+}
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned /*flags*/) {
   return call(__func__, [&] { *stream = &runtime.streams.emplace_back(CUstream_st{current_gpu}); });
@@ -163,7 +165,7 @@ cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned /*flags*/) 
 cudaError_t cudaStreamDestroy(cudaStream_t stream) {
   return call_regardless(__func__, [&](bool /*fails*/) {
     EXPECT_EQ(stream->done, stream->work.size()) << "a stream was destroyed with work that nobody waited for";
-    oipcheck::destroy(runtime.streams, stream);
+    oipcheck::backends::destroy(runtime.streams, stream);
   });
 }
 
@@ -179,7 +181,8 @@ cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned /*flags*/) {
 }
 
 cudaError_t cudaEventDestroy(cudaEvent_t event) {
-  return call_regardless(__func__, [&](bool /*fails*/) { oipcheck::destroy(runtime.events, event); });
+  return call_regardless(__func__,
+                         [&](bool /*fails*/) { oipcheck::backends::destroy(runtime.events, event); });
 }
 
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
@@ -207,8 +210,9 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t size, cudaMemcpyK
                             cudaStream_t stream) {
   return call(__func__, [&] {
     // A pageable source is read at once, ahead of the queue.
-    const oipcheck::View source = locate(from, size);
-    const std::string early = source.location == oipcheck::kCpu ? std::string(source.data, size) : "";
+    const oipcheck::backends::View source = locate(from, size);
+    const std::string early =
+        source.location == oipcheck::backends::kCpu ? std::string(source.data, size) : "";
     stream->work.emplace_back([=] {
       std::memcpy(locate(to, size).data, early.empty() ? locate(from, size).data : early.data(), size);
     });

@@ -6,7 +6,7 @@
 #include "backends/memory/testing.h"
 #include "backends/models/test_batch.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 namespace {
 
 struct Outcome {
@@ -69,10 +69,10 @@ TEST(FakeRuntime, WorkOnAnotherGpuLeavesTheCallersGpuCurrent) {
 }
 
 }  // namespace
-}  // namespace oipcheck
+}  // namespace oipcheck::backends
 
 int main(int argc, char** argv) {
-  oipcheck::devices_under_test = {"fake_runtime"};
+  oipcheck::backends::devices_under_test = {"fake_runtime"};
   testing::InitGoogleMock(&argc, argv);
   return RUN_ALL_TESTS();
 }

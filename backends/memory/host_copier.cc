@@ -4,7 +4,7 @@
 #include <atomic>
 #include <cstring>
 
-namespace oipcheck {
+namespace oipcheck::backends {
 namespace {
 
 // Small enough to share a chunk among all threads, large enough to hide the cost of taking one.
@@ -83,4 +83,4 @@ void HostCopier::help() {
   }
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

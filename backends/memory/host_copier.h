@@ -7,7 +7,7 @@
 
 #include "backends/memory/stream.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 
 // On the calling thread.
 void copy_serially(std::span<const Copy> copies);
@@ -36,4 +36,4 @@ class HostCopier {
   std::vector<std::jthread> helpers_;
 };
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

@@ -2,7 +2,7 @@
 
 #include "backends/memory/testing.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 namespace {
 
 // The pieces change places, and their ends fall on both sides of a thread's slice of 256 KiB.
@@ -39,4 +39,4 @@ TEST(HostCopier, ServesSeveralCallersAtOnce) {
 }
 
 }  // namespace
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

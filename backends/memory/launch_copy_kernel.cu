@@ -1,6 +1,6 @@
 #include "backends/memory/launch_copy_kernel.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 namespace {
 
 // Without __grid_constant__, each thread could get its own copy of the table in local memory.
@@ -16,4 +16,4 @@ cudaError_t launch_copy_kernel(const CopyTable& table, cudaStream_t stream) {
   return cudaLaunchKernel(copy_kernel, table.tile_count(), kKernelThreads, arguments, 0, stream);
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

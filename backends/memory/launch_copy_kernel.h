@@ -4,9 +4,9 @@
 
 #include "backends/memory/copy_kernel.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 
 // The stream's GPU must be the current one.
 cudaError_t launch_copy_kernel(const CopyTable& table, cudaStream_t stream);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

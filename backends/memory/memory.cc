@@ -2,7 +2,7 @@
 
 #include "backends/tensor/text.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 
 std::string name_of(Location location) {
   if (!location.on_gpu()) return location.type == MemoryType::kCpu ? "cpu" : "pinned";
@@ -19,4 +19,4 @@ std::optional<Location> parse_location(std::string_view name) {
   return Location{MemoryType::kGpu, *gpu};
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <utility>
 
-namespace oipcheck {
+namespace oipcheck::backends {
 
 enum class MemoryType : std::uint8_t { kCpu, kPinned, kGpu };
 
@@ -75,4 +75,4 @@ class Buffer {
   std::function<void()> release_;
 };
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace oipcheck {
+namespace oipcheck::backends {
 
 std::string_view name_of(DeviceCall call) {
   static constexpr std::array kNames{"allocation", "copy", "wait"};
@@ -85,4 +85,4 @@ bool MonitoredDevice::next_wait_fails() const {
   return std::ranges::count(faults_, DeviceFault{DeviceCall::kWait, calls_of(DeviceCall::kWait) + 1}) > 0;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

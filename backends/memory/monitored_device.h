@@ -7,7 +7,7 @@
 
 #include "backends/memory/device_wrapper.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 
 enum class DeviceCall : std::uint8_t { kAllocation, kCopy, kWait };
 
@@ -68,4 +68,4 @@ class MonitoredDevice final : public DeviceWrapper {
   std::vector<CopyRecord> copies_;
 };
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

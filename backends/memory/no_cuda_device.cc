@@ -1,7 +1,7 @@
 #include "backends/memory/cuda_device.h"
 #include "backends/memory/shared_segment.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 
 Result<std::unique_ptr<Device>> make_cuda_device() {
   return unavailable("no GPU: this oipcheck was built without the CUDA toolkit");
@@ -15,4 +15,4 @@ SegmentResult open_cuda_segment(const std::string& /*handle*/, std::int64_t /*gp
   return make_cuda_device().status();
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

@@ -1,6 +1,6 @@
 #include "backends/memory/placed_tensor.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 
 Result<Buffer> place_bytes(Device& device, std::string bytes, Location location) {
   if (location == kCpu) {
@@ -23,4 +23,4 @@ Result<Tensor> fetch(Device& device, const TensorView& tensor) {
   return fetched;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

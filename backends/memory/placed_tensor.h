@@ -6,7 +6,7 @@
 #include "backends/tensor/tensor.h"
 
 // Tensors whose bytes may be in any kind of memory.
-namespace oipcheck {
+namespace oipcheck::backends {
 
 struct TensorView {
   std::string name;
@@ -30,4 +30,4 @@ Result<PlacedTensor> place(Device& device, Tensor tensor, Location location);
 
 Result<Tensor> fetch(Device& device, const TensorView& tensor);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

@@ -1,6 +1,6 @@
 #include "backends/memory/recycling_device.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 
 RecyclingDevice::RecyclingDevice(Device& inner, std::size_t kept_bytes) : DeviceWrapper(inner) {
   for (int gpu = 0; gpu < inner.gpu_count(); ++gpu)
@@ -23,4 +23,4 @@ Result<Buffer> RecyclingDevice::allocate_block(Location location, std::size_t si
   return DeviceWrapper::allocate_block(location, size_bytes);
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

@@ -5,7 +5,7 @@
 #include "backends/memory/block_pool.h"
 #include "backends/memory/device_wrapper.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 
 // Keeps freed pinned and GPU blocks for reuse, up to a limit for each memory, so that a server in its steady
 // state calls neither cudaMalloc nor cudaHostAlloc.
@@ -21,4 +21,4 @@ class RecyclingDevice final : public DeviceWrapper {
   std::deque<BlockPool> pools_;  // One for each GPU, then the pinned one.
 };
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

@@ -2,7 +2,7 @@
 
 #include "backends/tensor/text.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 
 Result<std::vector<std::size_t>> part_sizes(const InputParts& parts, std::size_t input_bytes) {
   std::size_t rest = input_bytes;
@@ -24,4 +24,4 @@ Result<std::vector<std::size_t>> part_sizes(const InputParts& parts, std::size_t
   return sizes;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

@@ -8,7 +8,7 @@
 #include "backends/memory/memory.h"
 #include "backends/tensor/status.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 
 template <typename T>
 struct ByTensor {
@@ -38,4 +38,4 @@ struct RequestMemory {
   ByTensor<Location> outputs;
 };
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

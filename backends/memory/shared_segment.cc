@@ -10,7 +10,7 @@
 #include "backends/system/descriptor.h"
 #include "backends/tensor/text.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 namespace {
 
 Status system_error(std::string_view action, std::string_view key) {
@@ -95,4 +95,4 @@ SegmentResult open_system_segment(const std::string& key) {
   return std::unique_ptr<SharedSegment>(std::make_unique<SystemSegment>(descriptor, key, false));
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

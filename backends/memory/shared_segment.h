@@ -4,7 +4,7 @@
 
 #include "backends/memory/device.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 
 // Memory that another process can reach. Every access is checked against its present size.
 class SharedSegment {
@@ -34,4 +34,4 @@ SegmentResult open_system_segment(const std::string& key);
 SegmentResult create_cuda_segment(std::size_t size_bytes);
 SegmentResult open_cuda_segment(const std::string& handle, std::int64_t gpu);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

@@ -9,7 +9,7 @@
 #include "backends/memory/host_copier.h"
 #include "backends/memory/simulated_memory.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 namespace {
 
 bool overlap(ConstView first, ConstView second) {
@@ -147,4 +147,4 @@ class SimulatedDevice final : public Device {
 
 std::unique_ptr<Device> make_simulated_device() { return std::make_unique<SimulatedDevice>(); }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

@@ -2,7 +2,7 @@
 #include "backends/memory/block_pool.h"
 #include "backends/memory/testing.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 namespace {
 
 using testing::ElementsAre;
@@ -71,4 +71,4 @@ TEST(SimulatedDeviceDeathTest, TheHostCannotTouchGpuMemory) {
 }
 
 }  // namespace
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

@@ -6,7 +6,7 @@
 
 #include "backends/memory/device.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 namespace {
 
 constexpr std::size_t kMaxFreedBytesKept = std::size_t{16} << 20;
@@ -85,4 +85,4 @@ std::vector<std::string> SimulatedMemory::audit() {
   return std::exchange(faults_, {});
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

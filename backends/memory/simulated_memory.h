@@ -7,7 +7,7 @@
 
 #include "backends/memory/stream.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 
 inline constexpr char kFreshPoison = '\xcd';
 inline constexpr char kFreedPoison = '\xdd';
@@ -44,4 +44,4 @@ class SimulatedMemory {
   std::vector<std::string> faults_;
 };
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

@@ -3,7 +3,7 @@
 #include "backends/memory/copy_kernel.h"
 #include "backends/tensor/text.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 namespace {
 
 bool suits(CopyMethod method, Location from, Location to, std::size_t count) {
@@ -44,4 +44,4 @@ Status Stream::copy(ConstView from, View to) {
                 {&copy, 1});
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

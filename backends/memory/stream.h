@@ -7,7 +7,7 @@
 #include "backends/memory/memory.h"
 #include "backends/tensor/status.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 
 struct Copy {
   ConstView from;
@@ -69,4 +69,4 @@ class Stream {
   virtual Status start(CopyMethod method, std::span<const Copy> copies) = 0;
 };
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

@@ -6,7 +6,7 @@
 #include "backends/tensor/testing.h"
 
 // For tests only.
-namespace oipcheck {
+namespace oipcheck::backends {
 
 // Any name but "sim" opens the CUDA device. A main() that links another runtime renames it.
 inline std::vector<std::string> devices_under_test{"sim", "cuda"};
@@ -33,8 +33,8 @@ class DeviceTest : public testing::TestWithParam<std::string> {
   std::unique_ptr<Device> device;
 };
 
-#define OIP_RUN_ON_EVERY_DEVICE(Suite)                                            \
-  INSTANTIATE_TEST_SUITE_P(Devices, Suite, testing::ValuesIn(devices_under_test), \
+#define OIP_RUN_ON_EVERY_DEVICE(Suite)                                                                  \
+  INSTANTIATE_TEST_SUITE_P(Devices, Suite, testing::ValuesIn(::oipcheck::backends::devices_under_test), \
                            [](const auto& test) { return test.param; })
 
 inline std::string contents(Device& device, ConstView view) { return fetch(device, {.memory = view})->bytes; }
@@ -50,4 +50,4 @@ inline std::string noise(std::size_t size, std::uint64_t seed = 0) {
   return bytes;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

@@ -3,7 +3,7 @@
 #include "backends/tensor/floats.h"
 #include "backends/tensor/text.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 namespace {
 
 Status combine_elements(Operation operation, DataType datatype, std::string_view left, std::string_view right,
@@ -90,4 +90,4 @@ Result<Tensor> concatenate(const Tensor& left, const Tensor& right) {
   return result;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

@@ -4,7 +4,7 @@
 
 #include "backends/tensor/tensor.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 
 enum class Operation : std::uint8_t { kAdd, kSubtract };
 
@@ -18,4 +18,4 @@ Result<Tensor> broadcast(Tensor tensor, const Shape& shape);
 // Along the last axis.
 Result<Tensor> concatenate(const Tensor& left, const Tensor& right);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-namespace oipcheck {
+namespace oipcheck::backends {
 namespace {
 
 using enum BatchInputKind;
@@ -46,4 +46,4 @@ std::vector<Tensor> derive_batch_inputs(const ModelSpec& spec, std::span<const M
   return tensors;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

@@ -9,7 +9,7 @@
 #include "backends/models/stub.h"
 #include "backends/tensor/text.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 namespace {
 
 using Tensors = std::vector<Tensor>;
@@ -210,4 +210,4 @@ std::unique_ptr<Model> load_model(const ModelSpec& spec, ModelResources resource
   return (*find_backend(spec.stubs ? kStubBackend : spec.backend))->load(spec, std::move(resources));
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

@@ -8,7 +8,7 @@
 #include "backends/models/model.h"
 #include "backends/models/model_spec.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 
 inline constexpr std::string_view kSignatureBackend = "signature";
 
@@ -23,4 +23,4 @@ Result<const Backend*> find_backend(std::string_view name);
 
 std::unique_ptr<Model> load_model(const ModelSpec& spec, ModelResources resources);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-namespace oipcheck {
+namespace oipcheck::backends {
 
 // The functions of Triton's backend API that can be made to fail, less "TRITONBACKEND_".
 inline constexpr auto kFailableCalls =
@@ -16,4 +16,4 @@ struct CallFault {
   std::size_t nth = 1;
 };
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-namespace oipcheck {
+namespace oipcheck::backends {
 
 Duration duration_of(std::uint64_t microseconds) {
   return Duration(std::min<std::uint64_t>(microseconds, kMaxDuration.count()));
@@ -56,4 +56,4 @@ std::optional<std::string> ConfigChecker::file(std::string_view field, const std
   return std::nullopt;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

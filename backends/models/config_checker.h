@@ -9,7 +9,7 @@
 #include "oip_model_config.pb.h"
 
 // The parts of check_model_config().
-namespace oipcheck {
+namespace oipcheck::backends {
 
 // A configuration on its way to a spec.
 struct ConfigChecker {
@@ -40,4 +40,4 @@ std::optional<DataType> datatype_of(inference::DataType datatype);
 
 void add_sequence_batching(ConfigChecker& checker);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

@@ -3,7 +3,7 @@
 #include "backends/codecs/content_types.h"
 #include "backends/tensor/text.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 namespace {
 
 Result<Tensor> recode(ContentType type, Tensor input) {
@@ -43,4 +43,4 @@ Responses recode_content(const ModelSpec& /*spec*/, const InferRequest& request,
   return {recode(request)};
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

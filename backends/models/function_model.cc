@@ -4,7 +4,7 @@
 #include "backends/batch/output_responder.h"
 #include "backends/models/batch_inputs.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 namespace {
 
 class FunctionModel final : public Model {
@@ -100,4 +100,4 @@ std::unique_ptr<Model> make_function_model(ModelSpec spec, ModelFunction functio
   return std::make_unique<FunctionModel>(std::move(spec), std::move(function), std::move(resources));
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

@@ -7,7 +7,7 @@
 #include "backends/models/model.h"
 #include "backends/models/model_spec.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 
 // From the batched inputs (declared ones, states, controls, batch inputs) to the batched outputs and next
 // states, by name.
@@ -17,4 +17,4 @@ using ModelFunction = std::function<Result<std::vector<Tensor>>(const ModelSpec&
 // the places that `spec.memory` names, which stands in for a kernel that works there.
 std::unique_ptr<Model> make_function_model(ModelSpec spec, ModelFunction function, ModelResources resources);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

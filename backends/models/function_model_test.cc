@@ -4,7 +4,7 @@
 #include "backends/memory/testing.h"
 #include "backends/models/test_batch.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 namespace {
 
 using testing::IsEmpty;
@@ -115,4 +115,4 @@ TEST_P(WholeBatch, TheSteadyStateAllocatesNoPinnedOrGpuMemory) {
 }
 
 }  // namespace
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

@@ -8,7 +8,7 @@
 #include "backends/memory/block_pool.h"
 #include "backends/models/model_spec.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 
 // A model's memory. The three devices may be one; a test watches and faults each path separately.
 struct ModelResources {
@@ -37,4 +37,4 @@ class Model {
   virtual void reset() {}
 };
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

@@ -6,7 +6,7 @@
 #include "backends/models/config_checker.h"
 #include "backends/models/model_file.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 namespace {
 
 template <typename Message>
@@ -88,7 +88,7 @@ void add_dynamic_batching(ConfigChecker& checker, const inference::ModelDynamicB
     const QueuePolicy policy{given.max_queue_size(), duration_of(given.default_timeout_microseconds()),
                              given.allow_timeout_override(),
                              given.timeout_action() == inference::ModelQueuePolicy::DELAY};
-    if (message.preserve_ordering() && policy.delays_the_late && policy.timeout > Duration(0))
+    if (message.preserve_ordering() && policy.delays_on_timeout && policy.timeout > Duration(0))
       checker.fault(kField, "preserve_ordering cannot go with the timeout_action DELAY");
     return policy;
   };
@@ -202,4 +202,4 @@ CheckedConfig check_model_config(const inference::ModelConfig& config, const Con
   return {std::move(spec), std::move(checker.faults)};
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

@@ -4,10 +4,11 @@
 
 #include "backends/models/model_spec.h"
 
-namespace oipcheck {
-namespace inference {
+namespace oipcheck::inference {
 class ModelConfig;
 }
+
+namespace oipcheck::backends {
 
 // The configuration's DataType lists the same types in the same order, after TYPE_INVALID.
 constexpr int config_number_of(DataType datatype) { return static_cast<int>(datatype) + 1; }
@@ -36,4 +37,4 @@ CheckedConfig check_model_config(const inference::ModelConfig& config, const Con
 // Relative, and with no ".." in it.
 bool stays_within_folder(std::string_view path);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

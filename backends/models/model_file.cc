@@ -4,7 +4,7 @@
 
 #include "backends/tensor/text.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 namespace {
 
 Result<const TensorSpec*> find_in_file(std::string_view role, const std::vector<TensorSpec>& tensors,
@@ -89,4 +89,4 @@ Result<Shape> reshaped(const Shape& shape, const Shape& from, Shape to) {
   return internal_error("cannot reshape {} to {}", format_shape(shape), format_shape(to));
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

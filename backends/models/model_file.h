@@ -8,7 +8,7 @@
 #include "backends/models/model_spec.h"
 #include "backends/system/whole_file.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 
 // The backends that run a file.
 inline constexpr std::string_view kOnnxBackend = "onnxruntime";
@@ -63,4 +63,4 @@ inline bool runs_a_library(const ModelSpec& spec) {
   return spec.file && spec.file->facts().is_a_library && !spec.stubs;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

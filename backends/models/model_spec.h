@@ -15,7 +15,7 @@
 #include "backends/tensor/text.h"
 
 // A model configuration that has been checked and has its defaults filled in.
-namespace oipcheck {
+namespace oipcheck::backends {
 
 using Duration = std::chrono::microseconds;
 
@@ -77,7 +77,7 @@ struct QueuePolicy {
   std::size_t max_requests = 0;  // Zero is no limit, here and below.
   Duration timeout{0};
   bool request_may_shorten = false;
-  bool delays_the_late = false;  // Or else rejects them.
+  bool delays_on_timeout = false;  // Or else rejects them.
 };
 
 struct QueueSpec {
@@ -182,4 +182,4 @@ struct ModelSpec {
   }
 };
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

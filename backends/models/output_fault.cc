@@ -3,7 +3,7 @@
 #include "backends/tensor/messages.h"
 #include "backends/tensor/text.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 namespace {
 
 Status add_rows(std::int64_t count, Tensor& tensor) {
@@ -35,4 +35,4 @@ Status apply_fault(const OutputFault& fault, Tensor& tensor) {
   return {};
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

@@ -6,7 +6,7 @@
 
 #include "backends/tensor/tensor.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 
 // What a faulty model does to one of its batched outputs or states, in this order.
 struct OutputFault {
@@ -19,4 +19,4 @@ struct OutputFault {
 // An error says why the tensor has no room for the fault, and leaves it as it was.
 Status apply_fault(const OutputFault& fault, Tensor& tensor);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

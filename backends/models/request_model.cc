@@ -2,7 +2,7 @@
 
 #include "backends/models/batch_inputs.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 namespace {
 
 class FunctionOfRequest final : public RequestModel {
@@ -87,4 +87,4 @@ std::unique_ptr<Model> make_request_model(ModelSpec spec, RequestFunction functi
   return std::make_unique<FunctionOfRequest>(std::move(spec), function, device);
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

@@ -4,7 +4,7 @@
 #include "backends/models/model_spec.h"
 #include "backends/tensor/messages.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 
 // One response, unless the model is decoupled. An error is the last.
 using Responses = std::vector<Result<InferResponse>>;
@@ -40,4 +40,4 @@ using RequestFunction = Responses (*)(const ModelSpec&, const InferRequest&, std
 
 std::unique_ptr<Model> make_request_model(ModelSpec spec, RequestFunction function, Device& device);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

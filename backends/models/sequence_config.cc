@@ -5,7 +5,7 @@
 #include "backends/models/config_checker.h"
 #include "backends/tensor/tensor.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 namespace {
 
 using Sequencing = inference::ModelSequenceBatching;
@@ -147,4 +147,4 @@ void add_sequence_batching(ConfigChecker& checker) {
   checker.spec.sequence = std::move(sequence);
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

@@ -8,7 +8,7 @@
 #include "backends/tensor/floats.h"
 #include "backends/tensor/text.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 namespace {
 
 std::uint64_t mix(std::uint64_t seed, std::string_view bytes) {
@@ -102,4 +102,4 @@ Responses answer_from_signature(const ModelSpec& spec, const InferRequest& reque
   return {std::move(response)};
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

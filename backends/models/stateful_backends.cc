@@ -3,7 +3,7 @@
 #include "backends/models/arithmetic.h"
 #include "backends/tensor/text.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 namespace {
 
 // The state that it is named after, or else the one at its position, or else the last.
@@ -80,4 +80,4 @@ Result<std::vector<Tensor>> append_to_state(const ModelSpec& spec, const std::ve
   return step(spec, inputs, concatenate);
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

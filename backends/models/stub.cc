@@ -3,7 +3,7 @@
 #include "backends/tensor/element.h"
 #include "backends/tensor/text.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 namespace {
 
 std::optional<std::string> difference(const InputPattern& pattern, const Tensor* input) {
@@ -156,4 +156,4 @@ Status check_stub(const Stub& stub, const ModelSpec& model) {
   return {};
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

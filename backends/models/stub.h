@@ -5,7 +5,7 @@
 #include "backends/models/request_model.h"
 
 // Canned answers to the requests that match them. docs/mock.md explains each field.
-namespace oipcheck {
+namespace oipcheck::backends {
 
 inline constexpr std::string_view kStubBackend = "stub";
 inline constexpr std::string_view kFirstStubState = "start";
@@ -56,4 +56,4 @@ Status check_stub(const Stub& stub, const ModelSpec& model);
 // Answers from `spec.stubs`.
 std::unique_ptr<Model> make_stub_model(ModelSpec spec, Device& device);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

@@ -2,7 +2,7 @@
 
 #include "backends/models/stub.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 namespace {
 
 // An answer of one row serves a request of any number.
@@ -48,4 +48,4 @@ std::unique_ptr<Model> make_stub_model(ModelSpec spec, Device& device) {
   return std::make_unique<StubModel>(std::move(spec), device);
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

@@ -3,7 +3,7 @@
 #include "backends/memory/testing.h"
 #include "backends/models/function_model.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 namespace {
 
 using Answer = Result<ModelResponse>;
@@ -139,4 +139,4 @@ std::vector<std::string> run_and_check(const TestBatch& batch, Device& plain, De
   return errors;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

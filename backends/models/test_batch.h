@@ -8,7 +8,7 @@
 #include "backends/tensor/tensor.h"
 
 // For tests only: whole batches through collector, model and responder, beside their plain results.
-namespace oipcheck {
+namespace oipcheck::backends {
 
 // The model returns each input under its own name: "x" and "text" as outputs, "ragged" as a ragged output
 // and "state" as the next state.
@@ -45,4 +45,4 @@ std::vector<std::string> run_and_check(
     const TestBatch& batch, Device& plain, Device& under_test,
     const ModelRunner& runner = [](const std::function<void()>& run) { run(); });
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

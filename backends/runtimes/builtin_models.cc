@@ -6,7 +6,7 @@
 #include "backends/runtimes/model_files.h"
 #include "oip_model_config.pb.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 namespace {
 
 ModelSpec model_from(const char* text) {
@@ -40,4 +40,4 @@ const std::vector<ModelSpec>& builtin_models() {
   return kModels;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

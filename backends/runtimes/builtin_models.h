@@ -4,9 +4,9 @@
 
 #include "backends/models/model_spec.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 
 // The models that need no declaration.
 const std::vector<ModelSpec>& builtin_models();
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

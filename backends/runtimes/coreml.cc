@@ -8,7 +8,7 @@
 #include "backends/runtimes/coreml_signature.h"
 #include "backends/runtimes/file_kinds.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 namespace {
 
 constexpr const char* kManifest = "Manifest.json";
@@ -81,4 +81,4 @@ std::string describe_load_time(std::chrono::duration<double> time) {
       time > kSlow ? " (slow: a .mlpackage keeps its weights apart, and is read at once)" : "");
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

@@ -5,7 +5,7 @@
 #include "backends/models/model_file.h"
 #include "backends/runtimes/runtime_options.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 
 // A .mlmodel file or a .mlpackage folder. Only Apple's systems can run one, so its outputs are made up.
 Result<std::shared_ptr<const ModelFile>> open_coreml(const ModelSource& source,
@@ -13,4 +13,4 @@ Result<std::shared_ptr<const ModelFile>> open_coreml(const ModelSource& source,
 
 std::string describe_load_time(std::chrono::duration<double> time);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

@@ -2,7 +2,7 @@
 
 #include "backends/runtimes/file_kinds.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 namespace {
 
 using CoreMl = files::CoreMlModel;
@@ -129,4 +129,4 @@ Result<ModelFile::Facts> read_coreml_signature(std::string_view file) {
   return facts;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

@@ -4,7 +4,7 @@
 
 #include "backends/tensor/text.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 namespace {
 
 constexpr std::string_view kOnnx = "an ONNX model";
@@ -62,4 +62,4 @@ Result<files::SentencePieceModel> parse_sentencepiece(std::string_view file) {
   return parse<files::SentencePieceModel>(file, kSentencePiece);
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

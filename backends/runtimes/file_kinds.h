@@ -6,7 +6,7 @@
 #include "backends/tensor/status.h"
 #include "oip_model_files.pb.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 
 // The most that Protobuf parses, and so the most that these formats hold in one file.
 inline constexpr std::size_t kMaxModelFileBytes = INT_MAX;
@@ -16,4 +16,4 @@ Result<files::OnnxModel> parse_onnx(std::string_view file);
 Result<files::CoreMlModel> parse_coreml(std::string_view file);
 Result<files::SentencePieceModel> parse_sentencepiece(std::string_view file);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

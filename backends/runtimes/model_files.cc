@@ -8,7 +8,7 @@
 #include "backends/tensor/text.h"
 #include "oip_model_config.pb.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 namespace {
 
 constexpr std::string_view kOnnxPlatform = "onnxruntime_onnx";
@@ -97,4 +97,4 @@ Result<ModelSpec> oracle_in_file(const ModelSource& source, const RuntimeOptions
   return std::move(models.front());
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

@@ -4,7 +4,7 @@
 #include "backends/models/model_file.h"
 #include "backends/runtimes/runtime_options.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 
 // The backend that a file's name stands for. Empty if there is none.
 std::string_view backend_for(const std::string& path);
@@ -24,4 +24,4 @@ Result<std::vector<ModelSpec>> models_in_file(const ModelSource& source, const R
 // An ONNX file that answers whatever ONNX Runtime does, even where the file declares another shape.
 Result<ModelSpec> oracle_in_file(const ModelSource& source, const RuntimeOptions& options);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

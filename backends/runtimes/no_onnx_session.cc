@@ -1,6 +1,6 @@
 #include "backends/runtimes/onnx_session.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 
 Status check_onnx_runtime(const RuntimeOptions& /*options*/) {
   return unimplemented("this oipcheck was built without the headers of ONNX Runtime; see docs/models.md");
@@ -13,4 +13,4 @@ Result<std::unique_ptr<OnnxSession>> start_onnx_session(const ModelSource& /*sou
   return check_onnx_runtime(options);
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

@@ -8,7 +8,7 @@
 #include "backends/runtimes/file_kinds.h"
 #include "backends/runtimes/onnx_session.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 namespace {
 
 using Onnx = files::OnnxModel;
@@ -163,4 +163,4 @@ Result<std::shared_ptr<const ModelFile>> open_onnx(const ModelSource& source, co
   return file;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

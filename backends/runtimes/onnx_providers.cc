@@ -4,7 +4,7 @@
 
 #include "backends/tensor/text.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 namespace {
 
 std::string_view full_name_of(std::string_view provider) {
@@ -36,4 +36,4 @@ Result<OnnxProvider> choose_provider(const RuntimeOptions& options, std::span<co
   return provider;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

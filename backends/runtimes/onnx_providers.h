@@ -5,7 +5,7 @@
 
 #include "backends/runtimes/runtime_options.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 
 inline constexpr std::string_view kCudaProvider = "CUDAExecutionProvider";
 inline constexpr std::string_view kTensorRtProvider = "TensorrtExecutionProvider";
@@ -19,4 +19,4 @@ struct OnnxProvider {
 // Fails unless the library has it.
 Result<OnnxProvider> choose_provider(const RuntimeOptions& options, std::span<const std::string> available);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

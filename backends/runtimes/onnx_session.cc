@@ -10,7 +10,7 @@
 #include "backends/system/companions.h"
 #include "backends/tensor/text.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 namespace {
 
 // That of ONNX Runtime 1.16, which has every function used here.
@@ -186,4 +186,4 @@ Result<std::unique_ptr<OnnxSession>> start_onnx_session(const ModelSource& sourc
   });
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

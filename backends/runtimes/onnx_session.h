@@ -6,7 +6,7 @@
 #include "backends/runtimes/runtime_options.h"
 #include "backends/tensor/tensor.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 
 // ONNX's number for each datatype, in the order of DataType.
 inline constexpr std::array kOnnxElementTypes{9, 2, 4, 12, 13, 3, 5, 6, 7, 10, 1, 11, 8, 16};
@@ -33,4 +33,4 @@ Status check_onnx_runtime(const RuntimeOptions& options);
 Result<std::unique_ptr<OnnxSession>> start_onnx_session(const ModelSource& source,
                                                         const RuntimeOptions& options);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

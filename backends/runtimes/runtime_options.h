@@ -8,7 +8,7 @@
 
 #include "backends/system/whole_file.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 
 inline constexpr auto kProviders = std::to_array<std::string_view>({"cpu", "gpu", "trt", "trt16", "trt8"});
 inline constexpr auto kComputeUnits =
@@ -37,4 +37,4 @@ struct ModelSource {
   FileGuard check_access = allow_any_file;  // For the files that a runtime opens by itself.
 };
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

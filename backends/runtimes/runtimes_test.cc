@@ -2,7 +2,7 @@
 #include "backends/runtimes/onnx_providers.h"
 #include "backends/tensor/testing.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 namespace {
 
 using testing::ElementsAre;
@@ -42,4 +42,4 @@ TEST(Reshape, KeepsVariableSizesInOrder) {
 }
 
 }  // namespace
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

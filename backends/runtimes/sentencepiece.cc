@@ -3,7 +3,7 @@
 #include "backends/system/companions.h"
 #include "backends/tensor/text.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 
 Result<std::string> SentencePiece::padding_id() {
   const std::scoped_lock lock(mutex_);
@@ -38,4 +38,4 @@ Result<std::string> SentencePiece::exchange(TokenizerMessage kind, std::string_v
   return invalid_argument("{}", printable(reply->substr(1)));
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

@@ -4,7 +4,7 @@
 
 #include "backends/system/child_process.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 
 // The first byte of each message to and from the helper program. Ids travel as UINT32.
 enum class TokenizerMessage : char { kLoad = 'l', kEncode = 'e', kDecode = 'd', kDone = '+', kFailed = '-' };
@@ -31,4 +31,4 @@ class SentencePiece {
   std::string padding_id_;
 };
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

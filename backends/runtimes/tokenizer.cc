@@ -6,7 +6,7 @@
 #include "backends/runtimes/sentencepiece.h"
 #include "oip_model_config.pb.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 namespace {
 
 constexpr int kMaxBatchSize = 64;
@@ -134,4 +134,4 @@ Result<std::shared_ptr<const ModelFile>> open_tokenizer(inference::ModelConfig& 
                                           file.bytes)};
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

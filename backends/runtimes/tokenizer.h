@@ -4,7 +4,7 @@
 #include "backends/models/model_file.h"
 #include "backends/runtimes/runtime_options.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 
 inline constexpr const char* kPreprocessing = "preprocessing";
 inline constexpr const char* kPostprocessing = "postprocessing";
@@ -13,4 +13,4 @@ inline constexpr const char* kPostprocessing = "postprocessing";
 Result<std::shared_ptr<const ModelFile>> open_tokenizer(inference::ModelConfig& config,
                                                         const ModelSource& source);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

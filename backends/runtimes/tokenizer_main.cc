@@ -4,7 +4,7 @@
 #include "backends/runtimes/sentencepiece.h"
 #include "backends/tensor/tensor.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 namespace {
 
 using Processor = sentencepiece::SentencePieceProcessor;
@@ -55,8 +55,8 @@ void serve() {
 }
 
 }  // namespace
-}  // namespace oipcheck
+}  // namespace oipcheck::backends
 
 int main() {  // NOLINT(bugprone-exception-escape): the parent reports how this ended.
-  oipcheck::serve();
+  oipcheck::backends::serve();
 }

@@ -1,6 +1,6 @@
 #include "backends/triton_host/api_table.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 namespace {
 
 Status allocate_for(BackendObject& backend, void** buffer, Location location, std::size_t size) {
@@ -161,4 +161,4 @@ ApiTable model_functions() {
   return table;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

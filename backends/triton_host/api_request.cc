@@ -2,7 +2,7 @@
 #include "backends/triton_host/api_table.h"
 #include "backends/triton_host/calls.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 namespace {
 
 Status check_index(std::string_view what, std::uint32_t index, std::size_t count) {
@@ -170,4 +170,4 @@ ApiTable request_functions() {
   return table;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

@@ -2,7 +2,7 @@
 #include "backends/triton_host/calls.h"
 #include "backends/triton_host/produced.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 namespace {
 
 Status new_response(TRITONBACKEND_Response** handle, const Voice& from) {
@@ -137,4 +137,4 @@ ApiTable response_functions() {
   };
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

@@ -1,6 +1,6 @@
 #include "backends/triton_host/api_table.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 namespace {
 
 const char* name_at(std::size_t index, std::initializer_list<const char*> names) {
@@ -157,4 +157,4 @@ ApiTable server_functions() {
   return table;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

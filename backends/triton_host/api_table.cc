@@ -1,6 +1,6 @@
 #include "backends/triton_host/api_table.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 
 void* find_api_function(const char* name) {
   static const ApiTable kTable = [] {
@@ -41,4 +41,4 @@ Status misuse_of(const BadHandle& bad) {
                                                            : "a pointer that is no such handle"));
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

@@ -4,7 +4,7 @@
 #include "backends/models/model_config.h"
 #include "backends/triton_host/objects.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 
 using ApiTable = std::map<std::string_view, void*>;
 
@@ -118,4 +118,4 @@ Object& add_to_give_back(Handle** handle, Object object, const std::string& what
   return host().handles.add(handle, std::move(object), owner);
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

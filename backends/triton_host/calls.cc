@@ -3,7 +3,7 @@
 #include "backends/models/model_file.h"
 #include "backends/triton_host/produced.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 namespace {
 
 Result<InputObject> copy_input(const ModelObject& model, const InputView& view) {
@@ -142,4 +142,4 @@ void close_call(HostedCall& call, std::unique_lock<std::mutex>& lock,
   call.request.respond(status.ok() ? std::exchange(call.last, ModelResponse()) : status, true);
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

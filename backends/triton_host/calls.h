@@ -3,7 +3,7 @@
 
 #include "backends/triton_host/objects.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 
 // Copies the inputs, so that they last until the release, however soon the request is answered.
 Result<TRITONBACKEND_Request*> open_request(const std::shared_ptr<HostedCall>& call);
@@ -20,4 +20,4 @@ void reclaim_request(HostedCall& call, TRITONBACKEND_Request* handle, const Stat
 void close_call(HostedCall& call, std::unique_lock<std::mutex>& lock,
                 std::chrono::steady_clock::time_point& deadline);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

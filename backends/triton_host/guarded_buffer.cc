@@ -3,7 +3,7 @@
 #include "backends/memory/placed_tensor.h"
 #include "backends/tensor/text.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 namespace {
 
 constexpr std::size_t kMarginBefore = 256;
@@ -70,4 +70,4 @@ Result<GuardedBuffer::Reading> GuardedBuffer::read() const {
   return reading;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

@@ -4,7 +4,7 @@
 
 #include "backends/memory/device.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 
 // Memory that is lent to a backend. It and its margins start out as poison.
 class GuardedBuffer {
@@ -36,4 +36,4 @@ class GuardedBuffer {
   unsigned round_;
 };
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

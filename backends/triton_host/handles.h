@@ -6,7 +6,7 @@
 #include <typeinfo>
 #include <vector>
 
-namespace oipcheck {
+namespace oipcheck::backends {
 
 // Something that a backend holds a handle to.
 struct HostObject {
@@ -73,4 +73,4 @@ class Handles {
   std::uintptr_t last_ = kFirst;
 };
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

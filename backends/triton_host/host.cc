@@ -4,7 +4,7 @@
 
 #include "backends/tensor/text.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 namespace {
 
 // In the order of Triton's codes.
@@ -118,4 +118,4 @@ void Host::audit(const void* owner) {
   }
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

@@ -9,7 +9,7 @@
 #include "backends/triton_host/host_control.h"
 #include "backends/triton_host/triton_api.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 
 struct ErrorObject : HostObject {
   TRITONSERVER_Error_Code code = TRITONSERVER_ERROR_UNKNOWN;
@@ -61,4 +61,4 @@ class Host {
 
 Host& host();
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

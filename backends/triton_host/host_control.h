@@ -8,7 +8,7 @@
 
 #include "backends/models/call_fault.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 
 struct HostEvent {
   enum class Kind : std::uint8_t {
@@ -42,4 +42,4 @@ void configure_host(HostSettings settings);
 void arm_host(std::vector<CallFault> faults);
 std::vector<CallFault> faults_that_never_struck();
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

@@ -8,7 +8,7 @@
 #include "backends/triton_host/loaded_backend.h"
 #include "oip_model_config.pb.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 namespace {
 
 InstanceObject& add_instance(ModelObject& model) {
@@ -185,4 +185,4 @@ std::shared_ptr<const ModelFile> library_file(LibrarySource source) {
   return std::make_shared<LibraryFile>(std::move(source));
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

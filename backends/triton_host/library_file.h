@@ -5,7 +5,7 @@
 #include "backends/models/model_config.h"
 #include "backends/models/model_file.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 
 struct LibrarySource {
   std::string path;
@@ -21,4 +21,4 @@ std::string backend_name_of(const std::string& path);
 // A Triton backend. Nothing is loaded until an engine starts the model.
 std::shared_ptr<const ModelFile> library_file(LibrarySource source);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

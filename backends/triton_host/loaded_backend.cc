@@ -9,7 +9,7 @@
 #include "backends/triton_host/api_table.h"
 #include "backends/triton_host/shim.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 namespace {
 
 std::string offered_api() {
@@ -108,4 +108,4 @@ void LoadedBackend::finalize(const char* name, const HostObject& object) const {
 
 void* LoadedBackend::find(const char* name) const { return dlsym(library_, name); }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

@@ -3,7 +3,7 @@
 #include "backends/triton_host/library_file.h"
 #include "backends/triton_host/objects.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 
 // A library, from its Initialize to its Finalize. Call it without the host's mutex.
 class LoadedBackend {
@@ -39,4 +39,4 @@ class LoadedBackend {
 
 inline constexpr const char* kExecuteFunction = "TRITONBACKEND_ModelInstanceExecute";
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

@@ -6,7 +6,7 @@
 #include "backends/tensor/messages.h"
 #include "backends/triton_host/host.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 
 struct MessageObject : HostObject {
   std::string json;
@@ -105,4 +105,4 @@ struct ResponseObject : Voice {
   std::vector<ProducedObject*> outputs;
 };
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

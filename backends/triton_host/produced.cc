@@ -3,7 +3,7 @@
 #include "backends/models/model_file.h"
 #include "backends/triton_host/api_table.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 namespace {
 
 std::string title_of(const ProducedObject& produced) {
@@ -144,4 +144,4 @@ Result<std::vector<PlacedTensor>> take_states(HostedCall& call) {
   return states;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

@@ -3,7 +3,7 @@
 
 #include "backends/triton_host/objects.h"
 
-namespace oipcheck {
+namespace oipcheck::backends {
 
 // The memory is the one that the case names, whichever the backend has asked for.
 Status grant_buffer(ProducedObject& produced, void** buffer, std::uint64_t size,
@@ -18,4 +18,4 @@ Status update_state(ProducedObject& state);
 // The sequence's next states. One that the backend has not updated stays as it was.
 Result<std::vector<PlacedTensor>> take_states(HostedCall& call);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

@@ -5,7 +5,7 @@
 // NOLINTBEGIN(readability-identifier-naming)
 extern "C" {
 
-oipcheck::ShimHooks oipcheck_shim_hooks;
+oipcheck::backends::ShimHooks oipcheck_shim_hooks;
 
 #define OIP_EXPORT(name)                                                                                 \
   static void* refuse_##name() { return oipcheck_shim_hooks.refuse(#name); }                             \

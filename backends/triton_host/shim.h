@@ -1,6 +1,6 @@
 #pragma once
 
-namespace oipcheck {
+namespace oipcheck::backends {
 
 // The host fills in the shim's variable `oipcheck_shim_hooks` before it loads a backend.
 struct ShimHooks {
@@ -8,4 +8,4 @@ struct ShimHooks {
   void* (*refuse)(const char* name);  // Returns an error.
 };
 
-}  // namespace oipcheck
+}  // namespace oipcheck::backends

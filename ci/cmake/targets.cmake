@@ -36,11 +36,12 @@ endfunction()
 # oipcheck_embed(TARGET HEADER FUNCTION FILE...): defines the function that returns these files' contents.
 function(oipcheck_embed target header function)
   list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/ OUTPUT_VARIABLE paths)
+  string(REGEX MATCH "^[a-z]+" layer ${header})
   set(script ${PROJECT_SOURCE_DIR}/ci/cmake/embed_files.cmake)
   set(source ${CMAKE_CURRENT_BINARY_DIR}/${function}.cc)
   add_custom_command(OUTPUT ${source}
     COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} "-DFILES=${ARGN}" -DHEADER=${header}
-            -DFUNCTION=${function} -DOUTPUT=${source} -P ${script}
+            -DFUNCTION=${layer}::${function} -DOUTPUT=${source} -P ${script}
     DEPENDS ${paths} ${script}
     VERBATIM)
   target_sources(${target} PRIVATE ${source})

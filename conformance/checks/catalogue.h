@@ -5,7 +5,7 @@
 
 #include "conformance/checks/rule.h"
 
-namespace oipcheck {
+namespace oipcheck::conformance {
 
 // docs/rules.md is made from this table.
 inline constexpr auto kRules = std::to_array<Rule>({
@@ -344,4 +344,4 @@ class RuleId {
   const Rule* rule_ = nullptr;
 };
 
-}  // namespace oipcheck
+}  // namespace oipcheck::conformance

@@ -4,7 +4,7 @@
 
 #include "conformance/checks/inspection.h"
 
-namespace oipcheck {
+namespace oipcheck::conformance {
 namespace {
 
 void inspect_envelope(Inspection& inspection, const InferResponse& response) {
@@ -18,7 +18,8 @@ void inspect_envelope(Inspection& inspection, const InferResponse& response) {
   }
 }
 
-void inspect_choice(Inspection& inspection, const Asked::Inference& asked, const InferResponse& response) {
+void inspect_choice(Inspection& inspection, const transport::RequestSummary::Inference& asked,
+                    const InferResponse& response) {
   if (!asked.id.empty()) {
     inspection.require("infer.id-echo", response.id == asked.id, "id: expected {} ({}), got {} ({})",
                        cite(asked.id), count_of(asked.id.size(), "byte"), cite(response.id),
@@ -58,12 +59,12 @@ void inspect_against(Inspection& inspection, const ModelMetadata& metadata, cons
 
 }  // namespace
 
-Judgement check_reply(const Reply& reply, const ModelMetadata* metadata) {
+Judgement check_reply(const transport::Reply& reply, const ModelMetadata* metadata) {
   // What turns a request away is often a gateway, which owes the protocol nothing.
   if (!reply.answered() || !reply.asked.route || reply.turned_away()) return {};
   Inspection inspection{reply};
   if (reply.succeeded() && is_health(inspection.route().action)) {
-    if (const auto error = lone_error_in(reply))
+    if (const auto error = transport::lone_error_in(reply))
       inspection.require("error.status", false, "HTTP 200 came with an error: {}", cite(*error));
   }
   if (reply.asked.transport == Transport::kRest) inspect_rest(inspection);
@@ -82,4 +83,4 @@ Judgement check_reply(const Reply& reply, const ModelMetadata* metadata) {
   return std::move(inspection.judgement);
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::conformance

@@ -6,14 +6,15 @@
 #include "backends/codecs/grpc_codec.h"
 #include "backends/tensor/testing.h"
 
-namespace oipcheck {
+namespace oipcheck::conformance {
 namespace {
 
 using testing::ElementsAre;
 using testing::IsEmpty;
 
-std::vector<std::string_view> broken_rules(Reply reply, Wire wire) {
-  reply.asked = what_is_asked(InferRequest{.model = "m", .inputs = {int32_tensor("x", {1}, {1})}}, wire);
+std::vector<std::string_view> broken_rules(transport::Reply reply, Wire wire) {
+  reply.asked =
+      transport::summarize(InferRequest{.model = "m", .inputs = {int32_tensor("x", {1}, {1})}}, wire);
   std::vector<std::string_view> ids;
   for (const Finding& finding : check_reply(reply).findings) ids.push_back(finding.rule->id);
   return ids;
@@ -61,12 +62,13 @@ TEST(CheckReply, NamesTheOneRuleThatATensorBreaks) {
 
 // Returns the rules that were applied to a reply, and then each finding.
 std::vector<std::string> judgement_of(const std::string& body, Wire wire = Wire::kRestJson) {
-  const Reply reply{
+  const transport::Reply reply{
       .status = 200,
       .headers = {{"Content-Type", "application/json"}},
       .body = body,
       .response = wire == Wire::kRestJson ? decode_rest_response({body}) : decode_grpc_response(body),
-      .asked = what_is_asked(InferRequest{.model = "m", .inputs = {int32_tensor("x", {1}, {1})}}, wire)};
+      .asked =
+          transport::summarize(InferRequest{.model = "m", .inputs = {int32_tensor("x", {1}, {1})}}, wire)};
   const Judgement judgement = check_reply(reply);
   std::vector lines{judgement.checked.to_string()};
   for (const Finding& finding : judgement.findings)
@@ -113,7 +115,8 @@ TEST(CheckReply, TellsAnErrorUnderSuccessFromAnUnknownField) {
 
 TEST(CheckReply, WantsAnErrorBodyOnlyFromTheServerItself) {
   const auto refusal = [](int status, const char* body) {
-    return broken_rules({.outcome = Outcome::kRefusal, .status = status, .body = body}, Wire::kRestJson);
+    return broken_rules({.outcome = transport::Outcome::kRefusal, .status = status, .body = body},
+                        Wire::kRestJson);
   };
   EXPECT_THAT(refusal(400, R"({"error":"no"})"), IsEmpty());
   EXPECT_THAT(refusal(422, R"({"detail":"no"})"), ElementsAre("error.body"));
@@ -154,10 +157,10 @@ TEST(CheckReply, JudgesLongTypedContentsAsItWouldShortOnes) {
 TEST(CheckReply, NoticesLongTypedContentsInReplyToARawRequest) {
   const Tensor output{"y", DataType::kInt8, {4096}, std::string(4096, '\1')};
   const std::string body = *encode_grpc_response({.model = "m", .outputs = {output}}, GrpcForm::kTyped);
-  const Reply reply{.body = body, .response = decode_grpc_response(body)};
+  const transport::Reply reply{.body = body, .response = decode_grpc_response(body)};
   EXPECT_THAT(broken_rules(reply, Wire::kGrpcTyped), IsEmpty());
   EXPECT_THAT(broken_rules(reply, Wire::kGrpcRaw), ElementsAre("grpc.raw-reply"));
 }
 
 }  // namespace
-}  // namespace oipcheck
+}  // namespace oipcheck::conformance

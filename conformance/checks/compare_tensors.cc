@@ -7,7 +7,7 @@
 #include "backends/tensor/floats.h"
 #include "backends/tensor/text.h"
 
-namespace oipcheck {
+namespace oipcheck::conformance {
 namespace {
 
 constexpr std::size_t kMaxElementsShown = 8;
@@ -24,7 +24,7 @@ std::uint64_t ulp_distance(std::string_view first, std::string_view second) {
   return std::max(rank(first), rank(second)) - std::min(rank(first), rank(second));
 }
 
-bool within(const Tolerance& tolerance, DataType datatype, std::string_view expected,
+bool within(const fixtures::Tolerance& tolerance, DataType datatype, std::string_view expected,
             std::string_view actual) {
   const auto allowed = [&](long double value) { return tolerance.abs + tolerance.rel * std::fabs(value); };
   if (is_integer(datatype)) {
@@ -55,7 +55,7 @@ ElementDifference difference_of(const Tensor& tensor, std::size_t position, std:
 
 }  // namespace
 
-std::optional<Finding> compare_tensor(const ExpectedTensor& expected, const Tensor& actual) {
+std::optional<Finding> compare_tensor(const fixtures::ExpectedTensor& expected, const Tensor& actual) {
   const Tensor& wanted = expected.tensor;
   if (wanted.datatype == actual.datatype && wanted.shape == actual.shape && wanted.bytes == actual.bytes)
     return std::nullopt;
@@ -98,11 +98,11 @@ std::optional<Finding> compare_tensor(const ExpectedTensor& expected, const Tens
   return finding;
 }
 
-Findings compare_tensors(std::span<const ExpectedTensor> expected, std::span<const Tensor> actual,
-                         std::string_view role, Position at) {
+Findings compare_tensors(std::span<const fixtures::ExpectedTensor> expected, std::span<const Tensor> actual,
+                         std::string_view role, fixtures::Position at) {
   Findings findings;
   std::set<std::string_view> listed;
-  for (const ExpectedTensor& wanted : expected) {
+  for (const fixtures::ExpectedTensor& wanted : expected) {
     listed.insert(wanted.tensor.name);
     const Tensor* got = find_named(actual, wanted.tensor.name);
     if (got == nullptr) {
@@ -133,9 +133,9 @@ Findings compare_tensors(std::span<const ExpectedTensor> expected, std::span<con
   return findings;
 }
 
-ExpectedReply expecting_nearly(std::span<const Tensor> outputs) {
-  ExpectedReply expected = expecting(outputs);
-  for (ExpectedTensor& output : *expected.outputs) {
+fixtures::ExpectedReply expecting_within_batch_tolerance(std::span<const Tensor> outputs) {
+  fixtures::ExpectedReply expected = fixtures::expecting(outputs);
+  for (fixtures::ExpectedTensor& output : *expected.outputs) {
     const Tensor& tensor = output.tensor;
     if (!is_float(tensor.datatype)) continue;
     double largest = 0;
@@ -149,10 +149,11 @@ ExpectedReply expecting_nearly(std::span<const Tensor> outputs) {
   return expected;
 }
 
-void allow_columns(ExpectedReply& expected) {
-  ExpectedReply columns = expected;
+void allow_columns(fixtures::ExpectedReply& expected) {
+  fixtures::ExpectedReply columns = expected;
   bool any = false;
-  for (ExpectedTensor& output : columns.outputs ? *columns.outputs : std::span<ExpectedTensor>()) {
+  for (fixtures::ExpectedTensor& output :
+       columns.outputs ? *columns.outputs : std::span<fixtures::ExpectedTensor>()) {
     if (output.tensor.shape.size() != 1) continue;
     output.tensor.shape.push_back(1);
     any = true;
@@ -160,4 +161,4 @@ void allow_columns(ExpectedReply& expected) {
   if (any) expected = {.at = expected.at, .any_of = {expected, columns}};
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::conformance

@@ -6,20 +6,20 @@
 #include "conformance/checks/finding.h"
 #include "fixtures/format/case.h"
 
-namespace oipcheck {
+namespace oipcheck::conformance {
 
 // Whatever their names.
-std::optional<Finding> compare_tensor(const ExpectedTensor& expected, const Tensor& actual);
+std::optional<Finding> compare_tensor(const fixtures::ExpectedTensor& expected, const Tensor& actual);
 
 // Pairs tensors by name, in any order. One that is missing, repeated or not expected is a finding at `at`.
 // `role` is "output" or "state". All tensors must have passed check_layout().
-Findings compare_tensors(std::span<const ExpectedTensor> expected, std::span<const Tensor> actual,
-                         std::string_view role, Position at);
+Findings compare_tensors(std::span<const fixtures::ExpectedTensor> expected, std::span<const Tensor> actual,
+                         std::string_view role, fixtures::Position at);
 
 // As far as another order of sums can explain: by a share of each float, and a smaller one of the largest.
-ExpectedReply expecting_nearly(std::span<const Tensor> outputs);
+fixtures::ExpectedReply expecting_within_batch_tolerance(std::span<const Tensor> outputs);
 
 // A server that batches returns an ONNX model's [N] as [N,1], since a configuration has no scalars.
-void allow_columns(ExpectedReply& expected);
+void allow_columns(fixtures::ExpectedReply& expected);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::conformance

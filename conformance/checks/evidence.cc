@@ -4,7 +4,7 @@
 #include "backends/codecs/grpc_status.h"
 #include "backends/codecs/grpc_stream.h"
 
-namespace oipcheck {
+namespace oipcheck::conformance {
 namespace {
 
 constexpr std::size_t kMaxBytesShown = 600;
@@ -53,8 +53,8 @@ std::string grpc_line(const std::string& type, const std::string& message, std::
 
 }  // namespace
 
-std::optional<Evidence> evidence_of(const Reply& reply) {
-  const Sent& sent = reply.sent;
+std::optional<Evidence> evidence_of(const transport::Reply& reply) {
+  const transport::Sent& sent = reply.sent;
   if (reply.asked.transport == Transport::kNone) return std::nullopt;
   if (!reply.on_rest()) {
     return Evidence{{grpc_line(sent.method + "Request", sent.body, sent.omitted_bytes)},
@@ -63,16 +63,18 @@ std::optional<Evidence> evidence_of(const Reply& reply) {
   const bool too_long = sent.body.size() > kMaxCommandBodyBytes;
   return Evidence{
       http_lines(printable(sent.method + " " + sent.url), sent.headers, sent.body, sent.omitted_bytes),
-      reply.answered() ? http_lines(status_text(reply.status, Transport::kRest), reply.headers, reply.body)
-                       : std::vector{describe(reply)},
-      Sent{sent.method, sent.url, sent.headers, too_long ? "" : sent.body}, too_long};
+      reply.answered()
+          ? http_lines(transport::status_text(reply.status, Transport::kRest), reply.headers, reply.body)
+          : std::vector{describe(reply)},
+      transport::Sent{sent.method, sent.url, sent.headers, too_long ? "" : sent.body}, too_long};
 }
 
-SeenReply seen_of(const Reply& reply) {
+fixtures::SeenReply seen_of(const transport::Reply& reply) {
   if (!reply.answered())
-    return {reply.outcome == Outcome::kTimeout ? SeenReply::Mishap::kTimeout : SeenReply::Mishap::kDropped};
+    return {reply.outcome == transport::Outcome::kTimeout ? fixtures::SeenReply::TransportFault::kTimeout
+                                                          : fixtures::SeenReply::TransportFault::kDropped};
   if (reply.on_rest()) {
-    SeenReply seen{.status = reply.status, .body = reply.body};
+    fixtures::SeenReply seen{.status = reply.status, .body = reply.body};
     for (const std::string_view name : {std::string_view("Content-Type"), kJsonLengthHeader}) {
       if (const auto value = find_header(reply.headers, name)) seen.headers.emplace_back(name, *value);
     }
@@ -90,4 +92,4 @@ SeenReply seen_of(const Reply& reply) {
   return {.body = body, .text = grpc_line((direct ? "ModelInfer" : reply.sent.method) + "Response", body)};
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::conformance

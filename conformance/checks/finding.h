@@ -8,7 +8,7 @@
 #include "conformance/checks/evidence.h"
 #include "fixtures/format/diagnostics.h"
 
-namespace oipcheck {
+namespace oipcheck::conformance {
 
 struct ElementDifference {
   std::string index;
@@ -36,8 +36,8 @@ enum class Symptom : std::uint8_t {
 
 // One way in which a result is not as expected. Outside text in it has been through printable().
 struct Finding {
-  Position at;          // Of the expectation, in the case's file.
-  std::string message;  // May have several lines.
+  fixtures::Position at;  // Of the expectation, in the case's file.
+  std::string message;    // May have several lines.
   const Rule* rule = nullptr;
   Severity severity = Severity::kFailure;
   std::optional<Evidence> evidence;
@@ -49,7 +49,8 @@ struct Finding {
 
 using Findings = std::vector<Finding>;
 
-inline Finding finding_of(Symptom symptom, Position at, std::string message, std::string_view detail = "") {
+inline Finding finding_of(Symptom symptom, fixtures::Position at, std::string message,
+                          std::string_view detail = "") {
   return {.at = at, .message = std::move(message), .symptom = symptom, .detail = std::string(detail)};
 }
 
@@ -57,4 +58,4 @@ inline void append(Findings& findings, const Findings& more) {
   findings.insert(findings.end(), more.begin(), more.end());
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::conformance

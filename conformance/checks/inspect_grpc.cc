@@ -5,7 +5,7 @@
 #include "backends/codecs/grpc_wire.h"
 #include "conformance/checks/inspection.h"
 
-namespace oipcheck {
+namespace oipcheck::conformance {
 namespace {
 
 std::optional<DataType> require_datatype(Inspection& inspection, RuleId if_absent, const std::string& name,
@@ -144,4 +144,4 @@ void inspect_grpc(Inspection& inspection) {
                        "the reply");
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::conformance

@@ -1,6 +1,6 @@
 #include "conformance/checks/inspection.h"
 
-namespace oipcheck {
+namespace oipcheck::conformance {
 namespace {
 
 using Kind = JsonValue::Kind;
@@ -20,9 +20,9 @@ void require_strings(Inspection& inspection, RuleId rule, const JsonValue& objec
 // The specification calls the flag of the server's readiness `live`. With an error status, that may well be
 // true.
 void inspect_health(Inspection& inspection) {
-  const Reply& reply = inspection.reply;
+  const transport::Reply& reply = inspection.reply;
   const auto document = JsonDocument::parse(reply.body);
-  if (!document.ok() || reply.outcome == Outcome::kOtherStatus) return;
+  if (!document.ok() || reply.outcome == transport::Outcome::kOtherStatus) return;
   for (const std::string_view key : {"live", "ready"}) {
     const bool own_key = (key == "live") == (inspection.route().action == Action::kLive);
     const bool applies = own_key || (key == "live" && reply.succeeded());
@@ -34,7 +34,7 @@ void inspect_health(Inspection& inspection) {
 }
 
 void inspect_error(Inspection& inspection) {
-  const Reply& reply = inspection.reply;
+  const transport::Reply& reply = inspection.reply;
   // These come before any route is chosen, often from a proxy.
   if (reply.status == 413 || reply.status == 414 || reply.status == 431) return;
   const auto document = JsonDocument::parse(reply.body);
@@ -114,7 +114,7 @@ void inspect_content_type(Inspection& inspection) {
                      "a JSON reply has {}", type ? "the Content-Type " + cite(*type) : "no Content-Type");
 }
 
-bool asks_for_binary(const Reply& reply) {
+bool asks_for_binary(const transport::Reply& reply) {
   const auto& asked = reply.asked.inference;
   return asked && (asked->binary_outputs.by_default || !asked->binary_outputs.by_name.empty());
 }
@@ -141,7 +141,7 @@ void inspect_document(Inspection& inspection, const JsonValue& root, RestParts p
 }
 
 void inspect_success(Inspection& inspection) {
-  const Reply& reply = inspection.reply;
+  const transport::Reply& reply = inspection.reply;
   const Action action = inspection.route().action;
   std::optional<std::string_view> json_length;
   if (action == Action::kInfer) json_length = find_header(reply.headers, kJsonLengthHeader);
@@ -202,4 +202,4 @@ void inspect_rest(Inspection& inspection) {
   }
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::conformance

@@ -1,6 +1,6 @@
 #include "conformance/checks/inspection.h"
 
-namespace oipcheck {
+namespace oipcheck::conformance {
 namespace {
 
 using Kind = JsonValue::Kind;
@@ -170,4 +170,4 @@ void inspect_rest_outputs(Inspection& inspection, const JsonValue& outputs, std:
                        count_of(binary.size(), "byte"));
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::conformance

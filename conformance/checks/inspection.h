@@ -6,11 +6,11 @@
 #include "conformance/checks/judgement.h"
 
 // The state and the steps that the sources behind check_reply() share. Nothing else should include this.
-namespace oipcheck {
+namespace oipcheck::conformance {
 
 // One reply while it is being checked.
 struct Inspection {
-  const Reply& reply;
+  const transport::Reply& reply;
   Judgement judgement;
   // These `data` members stand for long arrays that decoding has proved sound. See abridge_decoded_reply().
   std::set<const JsonValue*> sound_data;
@@ -59,4 +59,4 @@ bool require_member(Inspection& inspection, RuleId rule, const JsonValue& object
 // A parameter's value must be a scalar; null counts as absent.
 void inspect_rest_parameters(Inspection& inspection, const JsonValue& owner, std::string_view subject);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::conformance

@@ -1,8 +1,8 @@
 #include "conformance/checks/judgement.h"
 
-namespace oipcheck {
+namespace oipcheck::conformance {
 
-void Judgement::add(RuleId rule, Finding finding, const Reply& proof) {
+void Judgement::add(RuleId rule, Finding finding, const transport::Reply& proof) {
   applied(rule);
   if (broke(rule)) return;
   finding.rule = &*rule;
@@ -28,4 +28,4 @@ void grade(Findings& findings, Wire wire, const Grading& grading) {
   }
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::conformance

@@ -2,7 +2,7 @@
 
 #include "conformance/checks/finding.h"
 
-namespace oipcheck {
+namespace oipcheck::conformance {
 
 // The rules that some replies were held against, and those that they broke.
 struct Judgement {
@@ -10,7 +10,7 @@ struct Judgement {
   Findings findings;  // grade() settles their severity.
 
   // A rule is reported once, for its first breach.
-  void add(RuleId rule, Finding finding, const Reply& proof);
+  void add(RuleId rule, Finding finding, const transport::Reply& proof);
 
   void applied(RuleId rule) { checked.set(index_of(*rule)); }
   bool broke(RuleId rule) const { return std::ranges::count(findings, &*rule, &Finding::rule) > 0; }
@@ -27,4 +27,4 @@ struct Grading {
 // affected.
 void grade(Findings& findings, Wire wire, const Grading& grading);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::conformance

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string_view>
 
-namespace oipcheck {
+namespace oipcheck::conformance {
 
 // A broken MUST fails and a broken SHOULD warns. A broken EXT fails if its extension is advertised.
 enum class Level : std::uint8_t { kMust, kShould, kExt };
@@ -27,4 +27,4 @@ struct Rule {
   std::string_view remedy;
 };
 
-}  // namespace oipcheck
+}  // namespace oipcheck::conformance

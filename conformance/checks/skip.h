@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string>
 
-namespace oipcheck {
+namespace oipcheck::conformance {
 
 // Why a case or a probe ended with no verdict. The cause decides how it is counted, and the reason is for
 // people.
@@ -28,4 +28,4 @@ constexpr bool is_inapplicable(Skip::Cause cause) {
   return cause == kInapplicable || cause == kNeedsEcho || cause == kNeedsSample || cause == kDecoupled;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::conformance

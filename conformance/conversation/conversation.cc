@@ -5,30 +5,31 @@
 #include "conformance/checks/evidence.h"
 #include "conformance/conversation/lent_region.h"
 
-namespace oipcheck {
+namespace oipcheck::conformance {
 namespace {
 
-SendOptions options_for(const Exchange& exchange, SendOptions options) {
-  const ExpectedReply& expected = exchange.expect;
+transport::SendOptions options_for(const fixtures::Exchange& exchange, transport::SendOptions options) {
+  const fixtures::ExpectedReply& expected = exchange.expect;
   options.json_layout = exchange.json_layout;
   // A step that expects a redirect wants to see it.
   options.follows_redirects = !expected.any_alternative(
-      [](const ExpectedReply& one) { return one.status >= 300 && one.status < 400; });
+      [](const fixtures::ExpectedReply& one) { return one.status >= 300 && one.status < 400; });
   // A request that may be turned away is not sent again. Nor, on the server's word alone, is one that may
   // fail.
   if (expects_to_be_turned_away(expected) ||
-      (options.patience == Patience::kIfTold && expected.allows_failure()))
-    options.patience = Patience::kNone;
+      (options.patience == transport::Patience::kIfTold && expected.allows_failure()))
+    options.patience = transport::Patience::kNone;
   return options;
 }
 
 // Moves the tensors of each request through a region of its own.
-class ThroughSharedMemory final : public EndpointWrapper {
+class ThroughSharedMemory final : public transport::EndpointWrapper {
  public:
-  ThroughSharedMemory(Endpoint& inner, SharedMemoryUse use) : EndpointWrapper(inner), use_(std::move(use)) {}
+  ThroughSharedMemory(transport::Endpoint& inner, fixtures::SharedMemoryUse use)
+      : transport::EndpointWrapper(inner), use_(std::move(use)) {}
 
-  Reply send(const Request& request, const SendOptions& options) override {
-    const auto send_one = [&](const Request& any) { return EndpointWrapper::send(any, options); };
+  transport::Reply send(const Request& request, const transport::SendOptions& options) override {
+    const auto send_one = [&](const Request& any) { return transport::EndpointWrapper::send(any, options); };
     auto sent = send_through_shared_memory(send_one, transport_of(options.wire),
                                            std::get<InferRequest>(request), use_);
     if (!sent.ok()) throw std::runtime_error(sent.status().message());
@@ -36,41 +37,41 @@ class ThroughSharedMemory final : public EndpointWrapper {
   }
 
  private:
-  SharedMemoryUse use_;
+  fixtures::SharedMemoryUse use_;
 };
 
 // Then the reply is that of the registration, and the request itself was never sent.
-bool got_no_region(const Exchange& exchange, const Reply& reply) {
+bool got_no_region(const fixtures::Exchange& exchange, const transport::Reply& reply) {
   return exchange.shared_memory && !reply.asked.inference;
 }
 
 }  // namespace
 
-bool expects_to_be_turned_away(const ExpectedReply& expected) {
+bool expects_to_be_turned_away(const fixtures::ExpectedReply& expected) {
   // The first two are gRPC's RESOURCE_EXHAUSTED and UNAVAILABLE.
   static constexpr std::array kStatuses{8, 14, 413, 429, 503};
-  return expected.any_alternative([](const ExpectedReply& one) {
+  return expected.any_alternative([](const fixtures::ExpectedReply& one) {
     return (one.error && one.error->code == Code::kUnavailable) ||
            std::ranges::count(kStatuses, one.status) > 0;
   });
 }
 
-Step Turn::with_replies() const {
-  Step kept = step;
+fixtures::Step Turn::with_replies() const {
+  fixtures::Step kept = step;
   for (std::size_t i = 0; i < kept.exchanges.size(); ++i) {
-    std::vector<SeenReply>& seen = kept.exchanges[i].seen;
+    std::vector<fixtures::SeenReply>& seen = kept.exchanges[i].seen;
     seen.clear();
-    for (const Reply& reply : record.replies_to(i)) seen.push_back(seen_of(reply));
+    for (const transport::Reply& reply : record.replies_to(i)) seen.push_back(seen_of(reply));
   }
   if (record.stream && !record.stream->end.succeeded())
     kept.exchanges.back().seen.push_back(seen_of(record.stream->end));
   return kept;
 }
 
-StepRecord Conversation::run(const Step& step, SendOptions manner) {
+StepRecord Conversation::run(const fixtures::Step& step, transport::SendOptions manner) {
   // Our own requests may be what keeps the server busy, so its refusal is then not put to the long test.
-  if (manner.patience == Patience::kLong && (step.exchanges.size() > 1 || !leftovers_.empty()))
-    manner.patience = Patience::kBrief;
+  if (manner.patience == transport::Patience::kLong && (step.exchanges.size() > 1 || !leftovers_.empty()))
+    manner.patience = transport::Patience::kBrief;
   if (engine_ != nullptr) engine_->begin(step);
   StepRecord record = step.streamed ? stream(step.exchanges, manner) : send(step.exchanges, manner);
   if (engine_ != nullptr) {
@@ -82,58 +83,61 @@ StepRecord Conversation::run(const Step& step, SendOptions manner) {
   return record;
 }
 
-StepRecord Conversation::send(std::span<const Exchange> exchanges, const SendOptions& manner) {
+StepRecord Conversation::send(std::span<const fixtures::Exchange> exchanges,
+                              const transport::SendOptions& manner) {
   std::list<ThroughSharedMemory> regions;
-  const auto prepare = [&](const Exchange& exchange) -> Endpoint& {
-    if (engine_ != nullptr) engine_->place_next(exchange.memory.value_or(RequestMemory()));
+  const auto prepare = [&](const fixtures::Exchange& exchange) -> transport::Endpoint& {
+    if (engine_ != nullptr) engine_->place_next(exchange.memory.value_or(backends::RequestMemory()));
     if (exchange.shared_memory) return regions.emplace_back(endpoint_, *exchange.shared_memory);
     return endpoint_;
   };
 
   StepRecord record;
-  std::vector<PendingReply> pending;
+  std::vector<transport::PendingReply> pending;
   pending.reserve(exchanges.size());
   if (exchanges.size() == 1) {
-    const Exchange& only = exchanges.front();
+    const fixtures::Exchange& only = exchanges.front();
     record.replies.push_back(prepare(only).send(only.request, options_for(only, manner)));
   } else if (engine_ == nullptr) {
-    for (const Exchange& each : exchanges)
-      pending.push_back(start(prepare(each), each.request, options_for(each, manner)));
+    for (const fixtures::Exchange& each : exchanges)
+      pending.push_back(transport::start(prepare(each), each.request, options_for(each, manner)));
   } else {
     // Each request is sent once the one before is queued or answered, so the order is the step's.
     engine_->hold();
-    for (const Exchange& each : exchanges) {
-      Endpoint& way = prepare(each);
+    for (const fixtures::Exchange& each : exchanges) {
+      transport::Endpoint& way = prepare(each);
       engine_->await_queued([&](std::function<void()> on_end) {
-        pending.push_back(start(way, each.request, options_for(each, manner), std::move(on_end)));
+        pending.push_back(transport::start(way, each.request, options_for(each, manner), std::move(on_end)));
       });
     }
     engine_->release();
   }
-  for (PendingReply& reply : pending) record.replies.push_back(reply.get());
+  for (transport::PendingReply& reply : pending) record.replies.push_back(reply.get());
 
   // Another server may be on another machine, or have shared memory switched off.
   for (std::size_t i = 0; i < exchanges.size() && engine_ == nullptr; ++i) {
-    const Reply& reply = record.replies[i];
+    const transport::Reply& reply = record.replies[i];
     if (got_no_region(exchanges[i], reply) && reply.refused()) record.skip_reason = takes_no_region(reply);
   }
   return record;
 }
 
-StepRecord Conversation::stream(std::span<const Exchange> exchanges, const SendOptions& manner) {
+StepRecord Conversation::stream(std::span<const fixtures::Exchange> exchanges,
+                                const transport::SendOptions& manner) {
   std::vector<InferRequest> requests;
   requests.reserve(exchanges.size());
-  for (const Exchange& exchange : exchanges) requests.push_back(std::get<InferRequest>(exchange.request));
+  for (const fixtures::Exchange& exchange : exchanges)
+    requests.push_back(std::get<InferRequest>(exchange.request));
   if (engine_ != nullptr) engine_->place_next({});
-  return {.stream = collect_stream(endpoint_, requests, manner)};
+  return {.stream = transport::collect_stream(endpoint_, requests, manner)};
 }
 
-void Conversation::note_leftovers(std::span<const Exchange> exchanges, const StepRecord& record) {
+void Conversation::note_leftovers(std::span<const fixtures::Exchange> exchanges, const StepRecord& record) {
   for (std::size_t i = 0; i < exchanges.size(); ++i) {
-    const std::span<const Reply> replies = record.replies_to(i);
+    const std::span<const transport::Reply> replies = record.replies_to(i);
     if (replies.empty()) {
       // A decoupled model may take a request and send nothing for it.
-      Reply silence = record.stream->end;
+      transport::Reply silence = record.stream->end;
       silence.streamed = true;
       leftovers_.note(exchanges[i].request, silence);
     } else if (!got_no_region(exchanges[i], replies.back())) {
@@ -142,11 +146,11 @@ void Conversation::note_leftovers(std::span<const Exchange> exchanges, const Ste
   }
 }
 
-std::vector<Step> Conversation::steps_with_replies() const {
-  std::vector<Step> steps;
+std::vector<fixtures::Step> Conversation::steps_with_replies() const {
+  std::vector<fixtures::Step> steps;
   steps.reserve(record_.size());
   for (const Turn& turn : record_) steps.push_back(turn.with_replies());
   return steps;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::conformance

@@ -3,16 +3,16 @@
 #include "conformance/conversation/engine_control.h"
 #include "conformance/conversation/leftovers.h"
 
-namespace oipcheck {
+namespace oipcheck::conformance {
 
 // One step of a conversation, and what came of it.
 struct Turn {
-  Step step;
+  fixtures::Step step;
   Wire wire = Wire::kDirect;
   StepRecord record;
 
   // The step, with what each of its requests has seen, as a saved failure has it.
-  Step with_replies() const;
+  fixtures::Step with_replies() const;
 };
 
 // All that one case, probe or plan sends goes through one of these. It can keep a record, from which a
@@ -20,28 +20,29 @@ struct Turn {
 class Conversation {
  public:
   // The endpoint, and the engine if that is in this process, must outlive it.
-  Conversation(Endpoint& endpoint, SendOptions manner, bool keeps_record, EngineControl* engine = nullptr)
+  Conversation(transport::Endpoint& endpoint, transport::SendOptions manner, bool keeps_record,
+               EngineControl* engine = nullptr)
       : endpoint_(endpoint), manner_(std::move(manner)), keeps_record_(keeps_record), engine_(engine) {}
 
-  const SendOptions& manner() const { return manner_; }
+  const transport::SendOptions& manner() const { return manner_; }
 
-  StepRecord run(const Step& step) { return run(step, manner_); }
-  StepRecord run(const Step& step, SendOptions manner);
+  StepRecord run(const fixtures::Step& step) { return run(step, manner_); }
+  StepRecord run(const fixtures::Step& step, transport::SendOptions manner);
 
   // Ends the sequences that are still open, and unregisters the regions.
   void end() { leftovers_.give_back(endpoint_, manner_.wire); }
 
   // It is empty unless a record is kept. The caller may note expectations in it.
   std::vector<Turn>& record() { return record_; }
-  std::vector<Step> steps_with_replies() const;
+  std::vector<fixtures::Step> steps_with_replies() const;
 
  private:
-  StepRecord send(std::span<const Exchange> exchanges, const SendOptions& manner);
-  StepRecord stream(std::span<const Exchange> exchanges, const SendOptions& manner);
-  void note_leftovers(std::span<const Exchange> exchanges, const StepRecord& record);
+  StepRecord send(std::span<const fixtures::Exchange> exchanges, const transport::SendOptions& manner);
+  StepRecord stream(std::span<const fixtures::Exchange> exchanges, const transport::SendOptions& manner);
+  void note_leftovers(std::span<const fixtures::Exchange> exchanges, const StepRecord& record);
 
-  Endpoint& endpoint_;
-  SendOptions manner_;
+  transport::Endpoint& endpoint_;
+  transport::SendOptions manner_;
   bool keeps_record_;
   EngineControl* engine_;
   Leftovers leftovers_;
@@ -49,6 +50,6 @@ class Conversation {
 };
 
 // Whether the expectation names the status or the class with which a server turns a request away.
-bool expects_to_be_turned_away(const ExpectedReply& expected);
+bool expects_to_be_turned_away(const fixtures::ExpectedReply& expected);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::conformance

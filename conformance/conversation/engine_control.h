@@ -4,7 +4,7 @@
 
 #include "conformance/conversation/step_record.h"
 
-namespace oipcheck {
+namespace oipcheck::conformance {
 
 // What a case can steer and see of an engine in this process, beyond sending to it. Use it from one thread.
 class EngineControl {
@@ -12,11 +12,11 @@ class EngineControl {
   virtual ~EngineControl() = default;
 
   // Arms the step's faults and moves the clock.
-  virtual void begin(const Step& step) = 0;
-  virtual EngineRecord finish(const Step& step) = 0;
+  virtual void begin(const fixtures::Step& step) = 0;
+  virtual EngineRecord finish(const fixtures::Step& step) = 0;
 
   // Where the buffers of the next request to arrive will lie.
-  virtual void place_next(RequestMemory memory) = 0;
+  virtual void place_next(backends::RequestMemory memory) = 0;
 
   // While it is held, the engine queues requests but runs none.
   virtual void hold() = 0;
@@ -26,7 +26,7 @@ class EngineControl {
   virtual void await_queued(const std::function<void(std::function<void()> on_end)>& start) = 0;
 
   // As it runs, with all that its backend has completed.
-  virtual Result<ModelSpec> model(std::string_view name) const = 0;
+  virtual Result<backends::ModelSpec> model(std::string_view name) const = 0;
 };
 
-}  // namespace oipcheck
+}  // namespace oipcheck::conformance

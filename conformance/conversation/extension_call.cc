@@ -3,7 +3,7 @@
 #include "backends/codecs/rest_extensions.h"
 #include "oip_extensions.pb.h"
 
-namespace oipcheck {
+namespace oipcheck::conformance {
 
 Request extension_request(Action action, const google::protobuf::Message& message, Transport transport) {
   if (transport != Transport::kRest)
@@ -16,7 +16,7 @@ Request extension_request(Action action, const google::protobuf::Message& messag
   return request;
 }
 
-Result<std::string> serialized_reply(Action action, const Reply& reply) {
+Result<std::string> serialized_reply(Action action, const transport::Reply& reply) {
   constexpr std::size_t kMaxReplyBytes = std::size_t{16} << 20;
   if (reply.body.size() > kMaxReplyBytes)
     return invalid_argument("it is larger than {} MiB", kMaxReplyBytes >> 20);
@@ -31,4 +31,4 @@ Request named_request(Action action, const std::string& name, const std::string&
   return extension_request(action, request, transport);
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::conformance

@@ -6,15 +6,15 @@
 #include "transport/endpoint/reply.h"
 
 // An extension's call on either transport, in terms of its gRPC messages.
-namespace oipcheck {
+namespace oipcheck::conformance {
 
 Request extension_request(Action action, const google::protobuf::Message& message, Transport transport);
 
 // Of a reply that succeeded.
-Result<std::string> serialized_reply(Action action, const Reply& reply);
+Result<std::string> serialized_reply(Action action, const transport::Reply& reply);
 
 template <typename Message>
-Result<Message> extension_reply(Action action, const Reply& reply) {
+Result<Message> extension_reply(Action action, const transport::Reply& reply) {
   OIP_ASSIGN(const std::string bytes, serialized_reply(action, reply));
   return parse_grpc<Message>(bytes);
 }
@@ -23,4 +23,4 @@ Result<Message> extension_reply(Action action, const Reply& reply) {
 Request named_request(Action action, const std::string& name, const std::string& version,
                       Transport transport);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::conformance

@@ -2,9 +2,9 @@
 
 #include "backends/codecs/grpc_codec.h"
 #include "conformance/conversation/extension_call.h"
-#include "fixtures/format/carriage.h"
+#include "fixtures/format/wire_support.h"
 
-namespace oipcheck {
+namespace oipcheck::conformance {
 namespace {
 
 bool has_flag(const InferRequest& request, std::string_view name) {
@@ -23,15 +23,15 @@ std::optional<Route> route_of(const Request& request) {
 
 }  // namespace
 
-void Leftovers::note(const Request& request, const Reply& reply) {
-  if (reply.turned_away() || reply.outcome == Outcome::kUnreachable) return;
+void Leftovers::note(const Request& request, const transport::Reply& reply) {
+  if (reply.turned_away() || reply.outcome == transport::Outcome::kUnreachable) return;
   note_region(request, reply);
-  if (!may_be_in_a_sequence(request)) return;
-  if (std::optional<InferRequest> inference = inference_in(request))
+  if (!transport::may_be_in_a_sequence(request)) return;
+  if (std::optional<InferRequest> inference = transport::inference_in(request))
     note_sequence(*std::move(inference), reply);
 }
 
-void Leftovers::note_sequence(InferRequest request, const Reply& reply) {
+void Leftovers::note_sequence(InferRequest request, const transport::Reply& reply) {
   const auto id = request.parameters.find(kSequenceId);
   if (id == request.parameters.end() || id->second == Parameter(std::int64_t{0}) ||
       id->second == Parameter(std::string()))
@@ -48,7 +48,7 @@ void Leftovers::note_sequence(InferRequest request, const Reply& reply) {
     sequences_[key] = {std::move(request), reply.streamed};
 }
 
-void Leftovers::note_region(const Request& request, const Reply& reply) {
+void Leftovers::note_region(const Request& request, const transport::Reply& reply) {
   const std::optional<Route> route = route_of(request);
   if (!route || !reply.succeeded()) return;
   // An unregistration with no name would take other clients' regions too.
@@ -61,17 +61,20 @@ void Leftovers::note_region(const Request& request, const Reply& reply) {
   });
 }
 
-void Leftovers::give_back(Endpoint& endpoint, Wire wire) {
-  const SendOptions cleaning{.wire = wire, .timeout = std::chrono::seconds(5), .survives_interruption = true};
+void Leftovers::give_back(transport::Endpoint& endpoint, Wire wire) {
+  const transport::SendOptions cleaning{
+      .wire = wire, .timeout = std::chrono::seconds(5), .survives_interruption = true};
   const auto regions = std::exchange(regions_, {});
   for (auto& [key, sequence] : std::exchange(sequences_, {})) {
     InferRequest& end = sequence.request;
     end.parameters[std::string(kSequenceStart)] = false;
     end.parameters[std::string(kSequenceEnd)] = true;
     // A raw step may have had tensors that this form cannot encode.
-    if (carriage_of(end.inputs, wire).level == Carriage::Level::kImpossible) continue;
-    const Reply reply =
-        sequence.streamed ? collect_stream(endpoint, {&end, 1}, cleaning).end : endpoint.send(end, cleaning);
+    if (fixtures::wire_support_for(end.inputs, wire).level == fixtures::WireSupport::Level::kImpossible)
+      continue;
+    const transport::Reply reply = sequence.streamed
+                                       ? transport::collect_stream(endpoint, {&end, 1}, cleaning).end
+                                       : endpoint.send(end, cleaning);
     if (!reply.answered()) return;
   }
   for (const Route& undo : regions) {
@@ -80,4 +83,4 @@ void Leftovers::give_back(Endpoint& endpoint, Wire wire) {
   }
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::conformance

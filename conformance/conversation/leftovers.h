@@ -4,19 +4,19 @@
 
 #include "transport/endpoint/endpoint.h"
 
-namespace oipcheck {
+namespace oipcheck::conformance {
 
 // What one case or probe has opened on a server and not closed: sequences, which hold slots, and regions of
 // shared memory. Use it from one thread.
 class Leftovers {
  public:
   // Call it with each request as it was sent, and its first reply.
-  void note(const Request& request, const Reply& reply);
+  void note(const Request& request, const transport::Reply& reply);
 
   bool empty() const { return sequences_.empty() && regions_.empty(); }
 
   // Ends the sequences and unregisters the regions. It stops at the first request that gets no answer.
-  void give_back(Endpoint& endpoint, Wire wire);
+  void give_back(transport::Endpoint& endpoint, Wire wire);
 
  private:
   struct OpenSequence {
@@ -24,11 +24,11 @@ class Leftovers {
     bool streamed = false;
   };
 
-  void note_sequence(InferRequest request, const Reply& reply);
-  void note_region(const Request& request, const Reply& reply);
+  void note_sequence(InferRequest request, const transport::Reply& reply);
+  void note_region(const Request& request, const transport::Reply& reply);
 
   std::map<std::pair<std::string, Parameter>, OpenSequence> sequences_;  // By model and id.
   std::vector<Route> regions_;                                           // The calls that unregister them.
 };
 
-}  // namespace oipcheck
+}  // namespace oipcheck::conformance

@@ -6,7 +6,7 @@
 #include "conformance/conversation/extension_call.h"
 #include "oip_extensions.pb.h"
 
-namespace oipcheck {
+namespace oipcheck::conformance {
 namespace {
 
 // So that bytes which the server never wrote do not pass for zeros.
@@ -42,8 +42,8 @@ Status take_bytes(std::string room, Tensor& output) {
   return {};
 }
 
-Status read_back(const SharedSegment& segment, std::size_t region_offset, std::span<const Slot> slots,
-                 InferResponse& response) {
+Status read_back(const backends::SharedSegment& segment, std::size_t region_offset,
+                 std::span<const Slot> slots, InferResponse& response) {
   for (const Slot& slot : slots) {
     Tensor* output = find_named(response.outputs, slot.name);
     if (output == nullptr) continue;
@@ -55,8 +55,8 @@ Status read_back(const SharedSegment& segment, std::size_t region_offset, std::s
 
 }  // namespace
 
-LentRegion::LentRegion(Sender send, Transport transport, Action registering, const SharedSegment& segment,
-                       std::size_t offset)
+LentRegion::LentRegion(Sender send, Transport transport, Action registering,
+                       const backends::SharedSegment& segment, std::size_t offset)
     : send_(std::move(send)), transport_(transport), cuda_(registering == Action::kCudaRegister) {
   std::random_device random;
   name_ = fmt::format("oipcheck_{:08x}{:08x}", random(), random());
@@ -82,14 +82,14 @@ LentRegion::~LentRegion() {
   }
 }
 
-Reply LentRegion::unregister() {
+transport::Reply LentRegion::unregister() {
   registered_ = false;
   return send_(
       named_request(cuda_ ? Action::kCudaUnregister : Action::kSystemUnregister, name_, "", transport_));
 }
 
 Result<SharedReply> send_through_shared_memory(const Sender& send, Transport transport, InferRequest request,
-                                               const SharedMemoryUse& use) {
+                                               const fixtures::SharedMemoryUse& use) {
   std::string contents(use.first_tensor_offset, kUnwritten);
   std::vector<Slot> inputs;
   std::vector<Slot> outputs;
@@ -106,7 +106,7 @@ Result<SharedReply> send_through_shared_memory(const Sender& send, Transport tra
   if (contents.empty()) contents += kUnwritten;
   // Triton 2.51 adds a region's offset twice, and would crash if that led out of the region.
   contents.append(use.offset, kUnwritten);
-  OIP_ASSIGN(const auto segment, create_system_segment(use.offset + contents.size()));
+  OIP_ASSIGN(const auto segment, backends::create_system_segment(use.offset + contents.size()));
   OIP_TRY(segment->write(use.offset, contents));
 
   const LentRegion region(send, transport, Action::kSystemRegister, *segment, use.offset);
@@ -115,7 +115,7 @@ Result<SharedReply> send_through_shared_memory(const Sender& send, Transport tra
     point_at(slot, region.name(), find_named(request.inputs, slot.name)->parameters);
   for (const Slot& slot : outputs)
     point_at(slot, region.name(), find_named(request.outputs, slot.name)->parameters);
-  Reply reply = send(request);
+  transport::Reply reply = send(request);
   OIP_ASSIGN(std::string after, segment->read(use.offset, contents.size()));
   for (const Slot& slot : outputs) after.replace(slot.offset, slot.size, contents, slot.offset, slot.size);
   if (after != contents && reply.response.ok())
@@ -128,9 +128,9 @@ Result<SharedReply> send_through_shared_memory(const Sender& send, Transport tra
   return SharedReply{std::move(reply)};
 }
 
-std::string takes_no_region(const Reply& registration) {
+std::string takes_no_region(const transport::Reply& registration) {
   return fmt::format("the server takes no shared memory from here ({})",
-                     status_text(registration.status, registration.asked.transport));
+                     transport::status_text(registration.status, registration.asked.transport));
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::conformance

@@ -5,44 +5,44 @@
 #include "transport/endpoint/reply.h"
 
 // The client's side of shared memory, for fixtures and probes alike.
-namespace oipcheck {
+namespace oipcheck::conformance {
 
-using Sender = std::function<Reply(const Request&)>;
+using Sender = std::function<transport::Reply(const Request&)>;
 
 // A region that is registered with a server, under a name of its own, for as long as this lives.
 class LentRegion {
  public:
   // `registering` is Action::kSystemRegister or Action::kCudaRegister. The region is the segment from
   // `offset` on.
-  LentRegion(Sender send, Transport transport, Action registering, const SharedSegment& segment,
+  LentRegion(Sender send, Transport transport, Action registering, const backends::SharedSegment& segment,
              std::size_t offset);
   LentRegion(const LentRegion&) = delete;
   LentRegion& operator=(const LentRegion&) = delete;
   ~LentRegion();
 
   const std::string& name() const { return name_; }
-  const Reply& registration() const { return registration_; }
-  Reply unregister();
+  const transport::Reply& registration() const { return registration_; }
+  transport::Reply unregister();
 
  private:
   Sender send_;
   Transport transport_;
   bool cuda_;
   std::string name_;
-  Reply registration_;
+  transport::Reply registration_;
   bool registered_;
 };
 
 struct SharedReply {
-  Reply reply;             // Its outputs have their bytes, wherever those went.
+  transport::Reply reply;  // Its outputs have their bytes, wherever those went.
   bool registered = true;  // If not, the reply is that of the registration.
 };
 
 // Fails if this machine has no shared memory to give.
 Result<SharedReply> send_through_shared_memory(const Sender& send, Transport transport, InferRequest request,
-                                               const SharedMemoryUse& use);
+                                               const fixtures::SharedMemoryUse& use);
 
 // The reason for a skip. The server may be on another machine, or have the extension switched off.
-std::string takes_no_region(const Reply& registration);
+std::string takes_no_region(const transport::Reply& registration);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::conformance

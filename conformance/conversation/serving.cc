@@ -3,10 +3,10 @@
 #include "backends/codecs/grpc_codec.h"
 #include "backends/codecs/json_reader.h"
 
-namespace oipcheck {
+namespace oipcheck::conformance {
 namespace {
 
-bool lacks_the_route(const Reply& reply) {
+bool lacks_the_route(const transport::Reply& reply) {
   return reply.code == Code::kNotFound || reply.code == Code::kUnimplemented;
 }
 
@@ -36,15 +36,15 @@ std::optional<ModelVersion> model_in_message(const RawGrpc& request) {
 
 }  // namespace
 
-bool says_ready(const Reply& reply) {
-  if (!says_yes(reply) || lone_error_in(reply)) return false;
+bool says_ready(const transport::Reply& reply) {
+  if (!transport::says_yes(reply) || transport::lone_error_in(reply)) return false;
   if (!reply.on_rest()) return true;
   const Result<JsonDocument> document = JsonDocument::parse(reply.body);
   const JsonValue* flag = document.ok() ? document->root().find("ready") : nullptr;
   return flag == nullptr || flag->text() != "false";
 }
 
-std::string describe_absence(const ModelVersion& wanted, const Reply& readiness) {
+std::string describe_absence(const ModelVersion& wanted, const transport::Reply& readiness) {
   if (!readiness.on_rest() && readiness.code == Code::kUnimplemented)
     return fmt::format(
         "the gRPC server has no service inference.GRPCInferenceService ({}); check the address",
@@ -62,17 +62,18 @@ std::string describe_absence(const ModelVersion& wanted, const Reply& readiness)
 }
 
 std::optional<std::string> why_not_served(const Asker& ask, const ModelVersion& wanted) {
-  const Reply readiness = ask({Action::kModelReady, wanted.model, wanted.version});
+  const transport::Reply readiness = ask({Action::kModelReady, wanted.model, wanted.version});
   if (says_ready(readiness) || !readiness.answered() || readiness.turned_away()) return std::nullopt;
   if (lacks_the_route(readiness)) {
-    const Reply metadata = ask({Action::kModelMetadata, wanted.model, wanted.version});
-    if (metadata.succeeded() && model_metadata_in(metadata).name == wanted.model) return std::nullopt;
+    const transport::Reply metadata = ask({Action::kModelMetadata, wanted.model, wanted.version});
+    if (metadata.succeeded() && transport::model_metadata_in(metadata).name == wanted.model)
+      return std::nullopt;
   }
   return describe_absence(wanted, readiness);
 }
 
 std::optional<std::string> why_refusal_is_absence(const Asker& ask, const ModelVersion& wanted,
-                                                  const Reply& refusal) {
+                                                  const transport::Reply& refusal) {
   if (auto absence = why_not_served(ask, wanted)) return absence;
   // A model may have "not found" as an error of its own, but a server that calls everything ready cannot show
   // that.
@@ -96,4 +97,4 @@ std::optional<ModelVersion> model_needed_by(const Request& request) {
   return named;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::conformance

@@ -7,7 +7,7 @@
 
 #include "transport/endpoint/reply.h"
 
-namespace oipcheck {
+namespace oipcheck::conformance {
 
 // The probes use these names for what must not exist, and so do the failures that they save.
 inline constexpr const char* kAbsentModel = "oipcheck-no-such-model";
@@ -22,23 +22,23 @@ struct ModelVersion {
 };
 
 // Makes a health or metadata call.
-using Asker = std::function<Reply(const Route&)>;
+using Asker = std::function<transport::Reply(const Route&)>;
 
 // Whether the reply to a readiness call says yes, in its body too.
-bool says_ready(const Reply& reply);
+bool says_ready(const transport::Reply& reply);
 
 // What such a reply means if it does not: the model is not ready, or the address is no inference server's.
-std::string describe_absence(const ModelVersion& wanted, const Reply& readiness);
+std::string describe_absence(const ModelVersion& wanted, const transport::Reply& readiness);
 
 // Why the model is not served. Nothing if it is, or if the server does not say.
 std::optional<std::string> why_not_served(const Asker& ask, const ModelVersion& wanted);
 
 // The same, for a model that has just refused a request.
 std::optional<std::string> why_refusal_is_absence(const Asker& ask, const ModelVersion& wanted,
-                                                  const Reply& refusal);
+                                                  const transport::Reply& refusal);
 
 // The model that must be there for the request to be judged. Nothing for a call about the server, about
 // readiness or about loading, and for a name that is absent on purpose.
 std::optional<ModelVersion> model_needed_by(const Request& request);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::conformance

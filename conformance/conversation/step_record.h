@@ -7,29 +7,29 @@
 #include "fixtures/format/case.h"
 #include "transport/endpoint/reply.h"
 
-namespace oipcheck {
+namespace oipcheck::conformance {
 
 // What happened inside the embedded engine.
 struct EngineRecord {
-  Batches batches;
-  Duration waited{0};
-  PerPath<DeviceLog> device_calls;
+  fixtures::Batches batches;
+  backends::Duration waited{0};
+  fixtures::PerPath<backends::DeviceLog> device_calls;
   std::vector<std::string> idle_faults;  // For each fault that never struck, why not.
   std::vector<Result<std::optional<std::vector<Tensor>>>> states;  // One for each expected state.
 };
 
 // What came of one step.
 struct StepRecord {
-  std::vector<Reply> replies;  // One for each exchange.
+  std::vector<transport::Reply> replies;  // One for each exchange.
   std::optional<EngineRecord> engine;
-  std::optional<StreamReply> stream;  // In place of the replies.
-  std::string skip_reason;            // If the server turned out to lack what the step needs.
+  std::optional<transport::StreamReply> stream;  // In place of the replies.
+  std::string skip_reason;                       // If the server turned out to lack what the step needs.
 
   // What the exchange at that position got: one reply, or on a stream any number.
-  std::span<const Reply> replies_to(std::size_t exchange) const {
+  std::span<const transport::Reply> replies_to(std::size_t exchange) const {
     if (stream) return stream->by_request[exchange];
     return {&replies[exchange], 1};
   }
 };
 
-}  // namespace oipcheck
+}  // namespace oipcheck::conformance

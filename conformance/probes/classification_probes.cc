@@ -6,7 +6,7 @@
 #include "conformance/probes/probes.h"
 #include "conformance/probes/repeatability.h"
 
-namespace oipcheck {
+namespace oipcheck::conformance {
 namespace {
 
 std::vector<double> values_of(const Tensor& tensor) {
@@ -27,42 +27,42 @@ bool can_be_classified(const Tensor& output) {
 }
 
 struct Classified {
-  Reply plain;
+  transport::Reply plain;
   Tensor scores;
-  Reply reply;
+  transport::Reply reply;
   Tensor classes;
   std::int64_t count;
 };
 
 // Without a configuration to tell, the first size may or may not be a batch's.
-std::vector<Shape> shapes_allowed(const Subject& subject, const Tensor& scores, std::int64_t count) {
+std::vector<Shape> shapes_allowed(const ModelUnderTest& tested, const Tensor& scores, std::int64_t count) {
   std::vector<Shape> shapes;
-  if (!subject.config || subject.config->batched) shapes.push_back({scores.shape[0], count});
-  if (!subject.config || !subject.config->batched) shapes.push_back({count});
+  if (!tested.config || tested.config->batched) shapes.push_back({scores.shape[0], count});
+  if (!tested.config || !tested.config->batched) shapes.push_back({count});
   return shapes;
 }
 
-Classified classify(Trial& trial) {
-  InferRequest request = trial.plain();
-  Reply plain = trial.accept({.request = request, .if_refused = "infer.ok"});
+Classified classify(ProbeContext& probe) {
+  InferRequest request = probe.plain();
+  transport::Reply plain = probe.accept({.request = request, .if_refused = "infer.ok"});
   const auto scores = std::ranges::find_if(plain.response->outputs, can_be_classified);
   if (scores == plain.response->outputs.end())
-    trial.does_not_apply("the model has no output of finite numbers");
-  const bool unbatched = trial.subject().config && !trial.subject().config->batched;
+    probe.does_not_apply("the model has no output of finite numbers");
+  const bool unbatched = probe.model().config && !probe.model().config->batched;
   const auto classes =
       static_cast<std::int64_t>(*element_count(scores->shape)) / (unbatched ? 1 : scores->shape[0]);
   const std::int64_t count = std::min<std::int64_t>(classes, 2);
   request.outputs = {{scores->name, {{kClassCount, count}}}};
 
-  const bool advertised = trial.subject().advertises(kClassificationExtension);
-  Reply reply = advertised ? trial.send(request) : trial.send_unchecked(request);
-  require_extension(trial, reply, kClassificationExtension);
+  const bool advertised = probe.model().advertises(kClassificationExtension);
+  transport::Reply reply = advertised ? probe.send(request) : probe.send_unchecked(request);
+  require_extension(probe, reply, kClassificationExtension);
   const Tensor* output = reply.response.ok() ? find_named(reply.response->outputs, scores->name) : nullptr;
   if (!advertised && (output == nullptr || output->datatype != DataType::kBytes))
-    trial.skip(fmt::format("the server has no {}", kClassificationExtension));
-  if (output == nullptr) trial.skip("the reply cannot be read, or lacks the output");
-  const std::vector<Shape> allowed = shapes_allowed(trial.subject(), *scores, count);
-  trial.require(
+    probe.skip(fmt::format("the server has no {}", kClassificationExtension));
+  if (output == nullptr) probe.skip("the reply cannot be read, or lacks the output");
+  const std::vector<Shape> allowed = shapes_allowed(probe.model(), *scores, count);
+  probe.require(
       "class.shape", output->datatype == DataType::kBytes && std::ranges::count(allowed, output->shape) > 0,
       reply,
       fmt::format("{} classes of {} came as {} {}, not BYTES {}", count, cite(output->name),
@@ -89,8 +89,8 @@ bool close(double written, double exact) {
   return std::abs(written - exact) <= 1e-5 * std::max(1.0, std::abs(exact));
 }
 
-void format(Trial& trial) {
-  const Classified found = classify(trial);
+void format(ProbeContext& probe) {
+  const Classified found = classify(probe);
   const std::vector<double> scores = values_of(found.scores);
   const std::size_t width = scores.size() / (found.classes.shape.size() == 2 ? found.classes.shape[0] : 1);
   ElementCursor cursor(found.classes);
@@ -101,18 +101,18 @@ void format(Trial& trial) {
     for (std::int64_t place = 0; place < found.count; ++place) {
       const std::string_view text = cursor.next();
       const std::optional<Class> entry = parse_class(text);
-      trial.require(trial.rule(), entry && entry->index < width, found.reply,
+      probe.require(probe.rule(), entry && entry->index < width, found.reply,
                     fmt::format("{} is not a value and an index below {}", cite(text), width));
-      trial.require(
-          trial.rule(),
+      probe.require(
+          probe.rule(),
           earlier.empty() || (entry->value <= earlier.back().value && entry->index != earlier.back().index),
           found.reply, fmt::format("{} follows a lower value, or the same index", cite(text)));
       earlier.push_back(*entry);
       if (close(entry->value, rest[entry->index]) && close(entry->value, ranked[place])) continue;
-      if (outputs_that_repeat({found.scores.name}, trial, trial.plain(), found.plain).empty())
-        trial.skip("the model is not deterministic");
-      trial.fail(
-          trial.rule(),
+      if (outputs_that_repeat({found.scores.name}, probe, probe.plain(), found.plain).empty())
+        probe.skip("the model is not deterministic");
+      probe.fail(
+          probe.rule(),
           {.message = fmt::format("{} is in place {}, but that index holds {} and that place is for {}",
                                   cite(text), place + 1, rest[entry->index], ranked[place])},
           found.reply);
@@ -124,8 +124,8 @@ void format(Trial& trial) {
 
 void add_classification_probes(Probes& probes) {
   probes.insert(probes.end(),
-                {{"class.shape", "top-two", kEveryForm, classify, true, kClassificationExtension},
-                 {"class.format", "top-two", kEveryForm, format, true, kClassificationExtension}});
+                {{"class.shape", "top-two", transport::kEveryForm, classify, true, kClassificationExtension},
+                 {"class.format", "top-two", transport::kEveryForm, format, true, kClassificationExtension}});
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::conformance

@@ -2,7 +2,7 @@
 
 #include "conformance/checks/compare_tensors.h"
 
-namespace oipcheck {
+namespace oipcheck::conformance {
 namespace {
 
 template <typename Item>
@@ -45,7 +45,7 @@ std::optional<Finding> compare_echo(const InferRequest& request, const InferResp
                                     const ModelMetadata& metadata, EchoLeeway leeway) {
   const std::vector<const Tensor*> partners = pair_up(request, response, metadata, leeway.any_order);
   for (std::size_t i = 0; i < partners.size(); ++i) {
-    ExpectedTensor expected{.tensor = request.inputs[i]};
+    fixtures::ExpectedTensor expected{.tensor = request.inputs[i]};
     Tensor& input = expected.tensor;
     if (partners[i] == nullptr) {
       if (!request.outputs.empty()) continue;
@@ -72,4 +72,4 @@ std::optional<std::vector<Tensor>> expected_echo(const InferRequest& request, co
   return outputs;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::conformance

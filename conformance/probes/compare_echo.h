@@ -4,7 +4,7 @@
 
 #include "conformance/checks/finding.h"
 
-namespace oipcheck {
+namespace oipcheck::conformance {
 
 struct EchoLeeway {
   bool any_order = false;  // The request's order is not the metadata's, so a position proves nothing.
@@ -21,4 +21,4 @@ std::optional<Finding> compare_echo(const InferRequest& request, const InferResp
 std::optional<std::vector<Tensor>> expected_echo(const InferRequest& request, const InferResponse& response,
                                                  const ModelMetadata& metadata, EchoLeeway leeway);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::conformance

@@ -3,7 +3,7 @@
 #include "conformance/probes/agreement.h"
 #include "conformance/probes/probes.h"
 
-namespace oipcheck {
+namespace oipcheck::conformance {
 namespace {
 
 // An element's text, or nothing to leave that datatype's inputs alone.
@@ -37,23 +37,23 @@ void fill(Tensor& input, Values values) {
 // The reference is the first that works: one with little to convert, and never a mere extension.
 constexpr std::array kByTrust{Wire::kGrpcRaw, Wire::kGrpcTyped, Wire::kRestJson, Wire::kRestBinary};
 
-Trial::Script forms_agree(Values values) {
-  return [values](Trial& trial) {
-    InferRequest request = trial.plain();
-    if (trial.subject().echo) trial.does_not_apply("an echo's forms are each compared with its inputs");
+ProbeContext::Script forms_agree(Values values) {
+  return [values](ProbeContext& probe) {
+    InferRequest request = probe.plain();
+    if (probe.model().echo) probe.does_not_apply("an echo's forms are each compared with its inputs");
     const Wire reference =
-        *std::ranges::find_if(kByTrust, [&](Wire wire) { return trial.subject().works(wire); });
-    if (reference == trial.wire()) trial.does_not_apply("the other forms are compared with this one");
+        *std::ranges::find_if(kByTrust, [&](Wire wire) { return probe.model().works(wire); });
+    if (reference == probe.wire()) probe.does_not_apply("the other forms are compared with this one");
     if (values != nullptr) {
       for (Tensor& input : request.inputs) fill(input, values);
-      if (request == trial.plain()) trial.does_not_apply("the model takes no input of this datatype");
+      if (request == probe.plain()) probe.does_not_apply("the model takes no input of this datatype");
     }
     const std::string optional_part = values != nullptr ? "other values" : "";
     expect_agreement(
-        trial, trial.rule(),
+        probe, probe.rule(),
         {.request = request, .wire = reference, .optional_part = optional_part, .if_refused = "infer.ok"},
         {.request = request, .optional_part = optional_part, .if_refused = "infer.ok"},
-        fmt::format("{} gives another answer than {}", name_of(trial.wire()), name_of(reference)));
+        fmt::format("{} gives another answer than {}", name_of(probe.wire()), name_of(reference)));
   };
 }
 
@@ -66,4 +66,4 @@ void add_consistency_probes(Probes& probes) {
                                {"forms.agree", "signs", others, forms_agree(top_bit_value)}});
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::conformance

@@ -2,27 +2,27 @@
 #include "conformance/probes/edge_values.h"
 #include "conformance/probes/inputs.h"
 #include "conformance/probes/probes.h"
-#include "fixtures/format/carriage.h"
+#include "fixtures/format/wire_support.h"
 
-namespace oipcheck {
+namespace oipcheck::conformance {
 namespace {
 
-void allow_a_size_limit(Attempt& attempt) {
+void allow_a_size_limit(ValidRequest& valid) {
   constexpr std::size_t kLargeBytes = std::size_t{64} << 10;
-  if (std::ranges::any_of(attempt.request.inputs,
+  if (std::ranges::any_of(valid.request.inputs,
                           [](const Tensor& input) { return input.bytes.size() > kLargeBytes; }))
-    attempt.optional_part = "a large request";
+    valid.optional_part = "a large request";
 }
 
-Attempt plain_echo(Trial& trial) {
-  if (!trial.subject().echo) trial.skip(kNeedsEcho);
-  return {trial.plain()};
+ValidRequest plain_echo(ProbeContext& probe) {
+  if (!probe.model().echo) probe.skip(kNeedsEcho);
+  return {probe.plain()};
 }
 
 // With a sample, the user has vouched for no other tensors than its own.
-void replace_first_input(Trial& trial, Attempt& attempt, DataType datatype, const Shape& shape) {
-  Tensor& input = attempt.request.inputs.front();
-  if (trial.subject().sample) attempt.optional_part = "other tensors than the sample's";
+void replace_first_input(ProbeContext& probe, ValidRequest& valid, DataType datatype, const Shape& shape) {
+  Tensor& input = valid.request.inputs.front();
+  if (probe.model().sample) valid.optional_part = "other tensors than the sample's";
   input = ordinary_tensor(input.name, datatype, shape);
 }
 
@@ -42,26 +42,26 @@ std::size_t fill_from(InferRequest& request, const EdgeValues& edge, std::size_t
   return taken;
 }
 
-Trial::Script edge_probe(const EdgeValues& edge) {
-  return [edge](Trial& trial) {
-    Attempt ordinary = plain_echo(trial);
+ProbeContext::Script edge_probe(const EdgeValues& edge) {
+  return [edge](ProbeContext& probe) {
+    ValidRequest ordinary = plain_echo(probe);
     const auto has_datatype = [&] {
       return std::ranges::count(ordinary.request.inputs, edge.datatype, &Tensor::datatype) > 0;
     };
-    if (!has_datatype() && trial.subject().takes_any_tensors())
-      replace_first_input(trial, ordinary, edge.datatype, {2, 3});
-    if (!has_datatype()) trial.does_not_apply("the model takes no input of this datatype");
-    ordinary.if_refused = rule_for_refusal(ordinary.request.inputs, trial.wire());
+    if (!has_datatype() && probe.model().takes_any_tensors())
+      replace_first_input(probe, ordinary, edge.datatype, {2, 3});
+    if (!has_datatype()) probe.does_not_apply("the model takes no input of this datatype");
+    ordinary.if_refused = rule_for_refusal(ordinary.request.inputs, probe.wire());
 
-    Attempt attempt{.request = ordinary.request, .if_changed = trial.rule()};
+    ValidRequest valid{.request = ordinary.request, .if_changed = probe.rule()};
     for (std::size_t next = 0; next < edge.elements.size();) {
-      next += fill_from(attempt.request, edge, next);
-      Reply reply = trial.send(attempt);
+      next += fill_from(valid.request, edge, next);
+      transport::Reply reply = probe.send(valid);
       // If ordinary values fare no better, the datatype is at fault.
-      if (reply.refused() || edge.beyond_doubles) trial.accept(ordinary);
-      if (edge.datatype == DataType::kBytes) allow_a_size_limit(attempt);
+      if (reply.refused() || edge.beyond_doubles) probe.accept(ordinary);
+      if (edge.datatype == DataType::kBytes) allow_a_size_limit(valid);
 
-      trial.judge(attempt, std::move(reply));
+      probe.judge(valid, std::move(reply));
     }
   };
 }
@@ -72,83 +72,83 @@ struct ShapeCase {
   std::optional<std::int64_t> others;  // For the variable sizes after the first, of one that does.
 };
 
-Trial::Script shape_probe(const ShapeCase& shape) {
-  return [shape](Trial& trial) {
-    Attempt attempt = plain_echo(trial);
-    std::vector<Tensor>& inputs = attempt.request.inputs;
-    if (trial.subject().takes_any_tensors()) {
-      replace_first_input(trial, attempt, inputs.front().datatype, shape.any);
+ProbeContext::Script shape_probe(const ShapeCase& shape) {
+  return [shape](ProbeContext& probe) {
+    ValidRequest valid = plain_echo(probe);
+    std::vector<Tensor>& inputs = valid.request.inputs;
+    if (probe.model().takes_any_tensors()) {
+      replace_first_input(probe, valid, inputs.front().datatype, shape.any);
     } else {
       const Shape& first = inputs.front().shape;
-      const auto reshaped = inputs_from(trial.subject().metadata.inputs,
+      const auto reshaped = inputs_from(probe.model().metadata.inputs,
                                         {first.empty() ? 1 : first[0], shape.others.value_or(0)});
       if (!shape.others || !reshaped.ok() ||
           std::ranges::equal(*reshaped, inputs, {}, &Tensor::shape, &Tensor::shape))
-        trial.does_not_apply("the metadata allows no such shape");
-      if (trial.subject().sample) attempt.optional_part = "other tensors than the sample's";
+        probe.does_not_apply("the metadata allows no such shape");
+      if (probe.model().sample) valid.optional_part = "other tensors than the sample's";
       inputs = *reshaped;
     }
-    allow_a_size_limit(attempt);
-    trial.accept(attempt);
+    allow_a_size_limit(valid);
+    probe.accept(valid);
   };
 }
 
-Attempt with_any_inputs(Trial& trial) {
-  Attempt attempt = plain_echo(trial);
-  require_any_tensors(trial);
-  if (trial.subject().sample) trial.does_not_apply("the sample vouches for no other tensors");
-  attempt.request.inputs.clear();
-  attempt.request.outputs.clear();
-  return attempt;
+ValidRequest with_any_inputs(ProbeContext& probe) {
+  ValidRequest valid = plain_echo(probe);
+  require_any_tensors(probe);
+  if (probe.model().sample) probe.does_not_apply("the sample vouches for no other tensors");
+  valid.request.inputs.clear();
+  valid.request.outputs.clear();
+  return valid;
 }
 
-Trial::Script named(const std::vector<std::string>& names, bool unusual = false) {
-  return [=](Trial& trial) {
-    Attempt attempt = with_any_inputs(trial);
-    if (unusual) attempt.optional_part = "an unusual name";
+ProbeContext::Script named(const std::vector<std::string>& names, bool unusual = false) {
+  return [=](ProbeContext& probe) {
+    ValidRequest valid = with_any_inputs(probe);
+    if (unusual) valid.optional_part = "an unusual name";
     for (const std::string& name : names) {
-      const std::size_t index = attempt.request.inputs.size();
-      attempt.request.inputs.push_back(
+      const std::size_t index = valid.request.inputs.size();
+      valid.request.inputs.push_back(
           ordinary_tensor(name, DataType::kFp32, {2, 1 + static_cast<std::int64_t>(index)}, index));
     }
-    trial.accept(attempt);
+    probe.accept(valid);
   };
 }
 
 // Odd sizes, so that no tensor after the first starts at a multiple of its width.
-void mixed_datatypes(Trial& trial) {
+void mixed_datatypes(ProbeContext& probe) {
   using enum DataType;
-  Attempt attempt = with_any_inputs(trial);
+  ValidRequest valid = with_any_inputs(probe);
   std::vector<Tensor> inputs;
   for (const DataType datatype : {kBool, kFp64, kBytes, kInt16, kUint8, kInt64}) {
     inputs.push_back(ordinary_tensor(to_lower(name_of(datatype)), datatype, {1, 3}, inputs.size()));
-    attempt.request.inputs = {inputs.back()};
-    attempt.if_refused = rule_for_refusal(attempt.request.inputs, trial.wire());
-    trial.accept(attempt);
+    valid.request.inputs = {inputs.back()};
+    valid.if_refused = rule_for_refusal(valid.request.inputs, probe.wire());
+    probe.accept(valid);
   }
-  attempt.request.inputs = std::move(inputs);
-  trial.accept({attempt.request});
+  valid.request.inputs = std::move(inputs);
+  probe.accept({valid.request});
 }
 
-void empty_among_others(Trial& trial) {
-  Attempt attempt = with_any_inputs(trial);
-  attempt.request.inputs = {ordinary_tensor("before", DataType::kFp32, {1, 2}),
-                            ordinary_tensor("empty", DataType::kFp32, {1, 0}),
-                            ordinary_tensor("after", DataType::kFp32, {1, 3}, 2)};
-  trial.accept(attempt);
+void empty_among_others(ProbeContext& probe) {
+  ValidRequest valid = with_any_inputs(probe);
+  valid.request.inputs = {ordinary_tensor("before", DataType::kFp32, {1, 2}),
+                          ordinary_tensor("empty", DataType::kFp32, {1, 0}),
+                          ordinary_tensor("after", DataType::kFp32, {1, 3}, 2)};
+  probe.accept(valid);
 }
 
 }  // namespace
 
-void require_any_tensors(Trial& trial) {
-  if (!trial.subject().metadata.inputs.empty())
-    trial.does_not_apply("needs an echo model that declares no inputs");
-  if (!trial.subject().echo) trial.skip(kNeedsEcho);
+void require_any_tensors(ProbeContext& probe) {
+  if (!probe.model().metadata.inputs.empty())
+    probe.does_not_apply("needs an echo model that declares no inputs");
+  if (!probe.model().echo) probe.skip(kNeedsEcho);
 }
 
 void add_echo_probes(Probes& probes) {
-  const auto add = [&](std::string name, Trial::Script script) {
-    probes.push_back({"echo.exact", std::move(name), kEveryForm, std::move(script)});
+  const auto add = [&](std::string name, ProbeContext::Script script) {
+    probes.push_back({"echo.exact", std::move(name), transport::kEveryForm, std::move(script)});
   };
   for (const EdgeValues& edge : edge_values()) {
     add(edge.name, edge_probe(edge));
@@ -156,7 +156,7 @@ void add_echo_probes(Probes& probes) {
     const Tensor all{
         "", edge.datatype, {static_cast<std::int64_t>(edge.elements.size())}, join(edge.elements, "")};
     std::erase_if(probes.back().wires, [&](Wire wire) {
-      return carriage_of(all, wire).level == Carriage::Level::kImpossible ||
+      return fixtures::wire_support_for(all, wire).level == fixtures::WireSupport::Level::kImpossible ||
              (edge.beyond_doubles && encoding_of(wire) == Encoding::kJson);
     });
     if (edge.beyond_doubles)
@@ -180,4 +180,4 @@ void add_echo_probes(Probes& probes) {
   add("empty-among-others", empty_among_others);
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::conformance

@@ -4,7 +4,7 @@
 
 #include "backends/tensor/tensor.h"
 
-namespace oipcheck {
+namespace oipcheck::conformance {
 namespace {
 
 using namespace std::string_literals;
@@ -92,4 +92,4 @@ std::vector<EdgeValues> edge_values() {
   return all;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::conformance

@@ -5,7 +5,7 @@
 
 #include "backends/tensor/datatype.h"
 
-namespace oipcheck {
+namespace oipcheck::conformance {
 
 // Values that one kind of mistake would spoil.
 struct EdgeValues {
@@ -17,4 +17,4 @@ struct EdgeValues {
 
 std::vector<EdgeValues> edge_values();
 
-}  // namespace oipcheck
+}  // namespace oipcheck::conformance

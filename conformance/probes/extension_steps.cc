@@ -3,26 +3,26 @@
 
 #include "conformance/probes/probes.h"
 
-namespace oipcheck {
+namespace oipcheck::conformance {
 
 Probe if_advertised(std::string_view extension, Probe probe) {
   probe.extension = extension;
-  probe.script = [extension, script = std::move(probe.script)](Trial& trial) {
-    if (!trial.subject().advertises(extension)) trial.skip(fmt::format("{} is not advertised", extension));
-    script(trial);
+  probe.script = [extension, script = std::move(probe.script)](ProbeContext& context) {
+    if (!context.model().advertises(extension)) context.skip(fmt::format("{} is not advertised", extension));
+    script(context);
   };
   return probe;
 }
 
-void require_extension(Trial& trial, const Reply& reply, std::string_view extension) {
-  if (reply.busy()) trial.skip_if_turned_away(reply);
-  if (!reply.succeeded() && !trial.subject().advertises(extension))
-    trial.skip(fmt::format("the server has no {}", extension));
-  trial.require(trial.rule(), reply.succeeded(), reply,
+void require_extension(ProbeContext& probe, const transport::Reply& reply, std::string_view extension) {
+  if (reply.busy()) probe.skip_if_turned_away(reply);
+  if (!reply.succeeded() && !probe.model().advertises(extension))
+    probe.skip(fmt::format("the server has no {}", extension));
+  probe.require(probe.rule(), reply.succeeded(), reply,
                 reply.answered() ? "expected success, got " + describe(reply) : describe(reply));
 }
 
-bool soon(std::chrono::milliseconds patience, const std::function<bool()>& holds) {
+bool poll_until(std::chrono::milliseconds patience, const std::function<bool()>& holds) {
   constexpr std::chrono::milliseconds kPollInterval(20);
   const auto deadline = std::chrono::steady_clock::now() + patience;
   for (; !holds(); std::this_thread::sleep_for(kPollInterval)) {
@@ -31,4 +31,4 @@ bool soon(std::chrono::milliseconds patience, const std::function<bool()>& holds
   return true;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::conformance

@@ -1,188 +1,189 @@
 // That each wire form, and each way to mix them, is taken and read rightly.
 #include "conformance/probes/agreement.h"
-#include "conformance/probes/drafts.h"
+#include "conformance/probes/handwritten_requests.h"
 #include "conformance/probes/inputs.h"
 #include "conformance/probes/probes.h"
 
-namespace oipcheck {
+namespace oipcheck::conformance {
 namespace {
 
 const std::vector kBinary{Wire::kRestBinary};
 
 // A form is to blame if the same transport takes the request another way.
-RuleId rule_for_failed_form(const Subject& subject, Wire wire) {
+RuleId rule_for_failed_form(const ModelUnderTest& tested, Wire wire) {
   if (wire == Wire::kRestJson)
-    return subject.only_nested_json_works ? RuleId("tensor.flat-input") : RuleId("infer.ok");
-  const auto other = subject.forms.find(traits_of(wire).sibling);
+    return tested.only_nested_json_works ? RuleId("tensor.flat-input") : RuleId("infer.ok");
+  const auto other = tested.forms.find(traits_of(wire).sibling);
   const bool sibling_fails =
-      other != subject.forms.end() && !other->second.works() && other->second.excuse.empty();
-  return sibling_fails ? RuleId("infer.ok") : rule_for_refusal(subject.plain->inputs, wire);
+      other != tested.forms.end() && !other->second.works() && other->second.excuse.empty();
+  return sibling_fails ? RuleId("infer.ok") : rule_for_refusal(tested.plain->inputs, wire);
 }
 
-void plain_form(Trial& trial) {
-  const Subject& subject = trial.subject();
-  Reply reply = trial.resend_plain();
-  trial.fail_if_busy_for_good(reply);
-  if (reply.refused() && !subject.plain_is_valid() && !subject.only_nested_json_works) {
+void plain_form(ProbeContext& probe) {
+  const ModelUnderTest& tested = probe.model();
+  transport::Reply reply = probe.resend_plain();
+  probe.fail_if_busy_for_good(reply);
+  if (reply.refused() && !tested.plain_is_valid() && !tested.only_nested_json_works) {
     // Valid or not, the request is no reason for this status.
     if (reply.code == Code::kInternal)
-      trial.fail("error.client-fault",
+      probe.fail("error.client-fault",
                  {.message = "a request that fits the metadata got " + describe(reply) +
                              "; pass --sample if the model needs other values"},
                  reply);
-    trial.plain();
+    probe.plain();
   }
-  const RuleId rule = reply.succeeded() ? trial.rule() : rule_for_failed_form(subject, trial.wire());
-  trial.judge({.request = *subject.plain, .if_refused = rule}, std::move(reply));
+  const RuleId rule = reply.succeeded() ? probe.rule() : rule_for_failed_form(tested, probe.wire());
+  probe.judge({.request = *tested.plain, .if_refused = rule}, std::move(reply));
 }
 
 // An echo shows by itself what the server has read. Any other model must answer as it does to `reference`.
-void expect_read_rightly(Trial& trial, Attempt attempt, Attempt reference, std::string_view difference) {
-  attempt.if_changed = trial.rule();
+void expect_read_rightly(ProbeContext& probe, ValidRequest valid, ValidRequest reference,
+                         std::string_view difference) {
+  valid.if_changed = probe.rule();
   reference.if_refused = "infer.ok";
-  if (trial.subject().echo) {
-    trial.accept(attempt);
+  if (probe.model().echo) {
+    probe.accept(valid);
   } else {
-    expect_agreement(trial, trial.rule(), std::move(reference), std::move(attempt), difference);
+    expect_agreement(probe, probe.rule(), std::move(reference), std::move(valid), difference);
   }
 }
 
-void expect_nested(Trial& trial, const InferRequest& request) {
-  const Attempt nested{.request = request, .layout = JsonLayout::kNested};
-  if (const Reply reply = trial.send(nested);
-      reply.succeeded() && !reply.response.ok() && trial.send(request).response.ok())
-    trial.fail(trial.rule(), {.message = "nested data gets a malformed reply, where flat data does not"},
+void expect_nested(ProbeContext& probe, const InferRequest& request) {
+  const ValidRequest nested{.request = request, .layout = JsonLayout::kNested};
+  if (const transport::Reply reply = probe.send(nested);
+      reply.succeeded() && !reply.response.ok() && probe.send(request).response.ok())
+    probe.fail(probe.rule(), {.message = "nested data gets a malformed reply, where flat data does not"},
                reply);
-  expect_read_rightly(trial, nested, {request}, "nested data gives another answer than flat data");
+  expect_read_rightly(probe, nested, {request}, "nested data gives another answer than flat data");
 }
 
-void nested_plain(Trial& trial) {
-  const InferRequest request = trial.plain();
+void nested_plain(ProbeContext& probe) {
+  const InferRequest request = probe.plain();
   if (std::ranges::none_of(request.inputs, [](const Tensor& input) { return input.shape.size() > 1; }))
-    trial.does_not_apply("no input has more than one dimension");
-  expect_nested(trial, request);
+    probe.does_not_apply("no input has more than one dimension");
+  expect_nested(probe, request);
 }
 
-Trial::Script nested_tensor(DataType datatype, const Shape& shape) {
-  return [=](Trial& trial) {
-    InferRequest request = trial.plain();
-    require_any_tensors(trial);
+ProbeContext::Script nested_tensor(DataType datatype, const Shape& shape) {
+  return [=](ProbeContext& probe) {
+    InferRequest request = probe.plain();
+    require_any_tensors(probe);
     request.inputs.front() = ordinary_tensor(request.inputs.front().name, datatype, shape);
-    if (!trial.send(request).succeeded()) trial.skip("the same tensor fails as flat data");
-    expect_nested(trial, request);
+    if (!probe.send(request).succeeded()) probe.skip("the same tensor fails as flat data");
+    expect_nested(probe, request);
   };
 }
 
-InferRequest with_outputs_as_binary(Trial& trial, bool binary) {
-  InferRequest request = trial.plain();
-  const Reply reply = trial.accept({.request = request, .if_refused = "binary.input"});
+InferRequest with_outputs_as_binary(ProbeContext& probe, bool binary) {
+  InferRequest request = probe.plain();
+  const transport::Reply reply = probe.accept({.request = request, .if_refused = "binary.input"});
   request.outputs.clear();
   for (const Tensor& output : reply.response->outputs)
     request.outputs.push_back({output.name, {{"binary_data", binary}}});
-  if (request.outputs.empty()) trial.does_not_apply("the model has no outputs");
+  if (request.outputs.empty()) probe.does_not_apply("the model has no outputs");
   return request;
 }
 
-void require_json(Trial& trial) {
-  if (!trial.subject().works(Wire::kRestJson)) trial.skip("the plain request does not work as rest-json");
+void require_json(ProbeContext& probe) {
+  if (!probe.model().works(Wire::kRestJson)) probe.skip("the plain request does not work as rest-json");
 }
 
 // An encoding that is wrong both ways cancels out, unless only one way is binary.
-Trial::Script half_binary(Wire inputs) {
-  return [inputs](Trial& trial) {
-    InferRequest request = with_outputs_as_binary(trial, inputs == Wire::kRestJson);
-    require_json(trial);
+ProbeContext::Script half_binary(Wire inputs) {
+  return [inputs](ProbeContext& probe) {
+    InferRequest request = with_outputs_as_binary(probe, inputs == Wire::kRestJson);
+    require_json(probe);
     expect_read_rightly(
-        trial,
+        probe,
         {.request = std::move(request),
          .wire = inputs,
          .if_refused = inputs == Wire::kRestJson ? RuleId("binary.output") : RuleId("binary.output-default")},
-        {.request = trial.plain(), .wire = Wire::kRestJson}, "binary data gives another answer than JSON");
+        {.request = probe.plain(), .wire = Wire::kRestJson}, "binary data gives another answer than JSON");
   };
 }
 
-void named_binary_outputs(Trial& trial) { trial.accept({with_outputs_as_binary(trial, true)}); }
+void named_binary_outputs(ProbeContext& probe) { probe.accept({with_outputs_as_binary(probe, true)}); }
 
-void default_binary_outputs(Trial& trial) {
-  InferRequest request = trial.plain();
+void default_binary_outputs(ProbeContext& probe) {
+  InferRequest request = probe.plain();
   request.outputs.clear();
-  trial.accept({.request = request, .optional_part = "a request for all outputs"});
+  probe.accept({.request = request, .optional_part = "a request for all outputs"});
 }
 
-void one_output_kept_as_json(Trial& trial) {
-  InferRequest request = with_outputs_as_binary(trial, true);
-  require_json(trial);
+void one_output_kept_as_json(ProbeContext& probe) {
+  InferRequest request = with_outputs_as_binary(probe, true);
+  require_json(probe);
   request.parameters["binary_data_output"] = true;
   request.outputs.front().parameters["binary_data"] = false;
-  trial.accept({request});
+  probe.accept({request});
 }
 
 // The first input as JSON, and the others after it as bytes.
-void mixed_inputs(Trial& trial) {
-  InferRequest request = trial.plain();
-  require_json(trial);
-  if (trial.subject().takes_any_tensors() && !trial.subject().sample)
+void mixed_inputs(ProbeContext& probe) {
+  InferRequest request = probe.plain();
+  require_json(probe);
+  if (probe.model().takes_any_tensors() && !probe.model().sample)
     request.inputs.push_back(ordinary_tensor("input1", DataType::kFp32, {2, 2}, 1));
-  if (request.inputs.size() < 2) trial.does_not_apply("the model has only one input");
+  if (request.inputs.size() < 2) probe.does_not_apply("the model has only one input");
   const Tensor& first = request.inputs.front();
-  if (!first.parameters.empty()) trial.does_not_apply("the first input has parameters");
+  if (!first.parameters.empty()) probe.does_not_apply("the first input has parameters");
   JsonWriter data;
   if (!write_json_data(first, JsonLayout::kFlat, data).ok())
-    trial.does_not_apply("JSON cannot carry the first input");
+    probe.does_not_apply("JSON cannot carry the first input");
   std::size_t json_length = 0;
-  RawRest draft = rest_draft(request, trial.wire(), [&](std::string& json) {
+  RawRest handwritten = handwritten_rest(request, probe.wire(), [&](std::string& json) {
     replace_first(json, fmt::format(R"("parameters":{{"binary_data_size":{}}})", first.bytes.size()),
                   R"("data":)" + data.take());
     json_length = json.size();
   });
-  draft.body.erase(json_length, first.bytes.size());
-  expect_read_rightly(trial, {request, draft}, {request},
+  handwritten.body.erase(json_length, first.bytes.size());
+  expect_read_rightly(probe, {request, handwritten}, {request},
                       "inputs in two forms give another answer than in one");
 }
 
 // Metadata does not say whether a variable first size is a batch size, so one row is sent, and a second
 // variable size may be one too many.
-void raw_request(Trial& trial) {
-  const InferRequest plain = trial.plain();
-  const auto& declared = trial.subject().metadata.inputs;
+void raw_request(ProbeContext& probe) {
+  const InferRequest plain = probe.plain();
+  const auto& declared = probe.model().metadata.inputs;
   if (declared.size() != 1 || declared[0].datatype == DataType::kBytes || !plain.parameters.empty())
-    trial.does_not_apply("a raw request needs a model that declares one input of a fixed-size datatype");
+    probe.does_not_apply("a raw request needs a model that declares one input of a fixed-size datatype");
   InferRequest request{.model = plain.model, .version = plain.version, .inputs = plain.inputs};
   Tensor& input = request.inputs.front();
   if (!input.bytes.empty() && matches(declared[0].shape, input.shape) && !input.shape.empty() &&
       declared[0].shape[0] == kAnySize)
     input.bytes.resize(input.bytes.size() / std::exchange(input.shape[0], 1));
-  const RawRest draft{
+  const RawRest handwritten{
       .method = "POST",
       .path = path_of({Action::kInfer, request.model, request.version}),
       .headers = {{"Content-Type", "application/octet-stream"}, {std::string(kJsonLengthHeader), "0"}},
       .body = input.bytes};
-  trial.accept({.request = request, .optional_part = "a single row", .if_refused = "binary.input"});
-  trial.accept({.request = request,
-                .draft = draft,
+  probe.accept({.request = request, .optional_part = "a single row", .if_refused = "binary.input"});
+  probe.accept({.request = request,
+                .handwritten = handwritten,
                 .optional_part = std::ranges::count(declared[0].shape, kAnySize) > 1
                                      ? "a raw request with two variable sizes"
                                      : "",
-                .if_changed = trial.rule(),
+                .if_changed = probe.rule(),
                 .leeway = {.any_shape = true}});
 }
 
-Trial::Script raw_datatype(DataType datatype) {
-  return [datatype](Trial& trial) {
-    InferRequest request = trial.plain();
-    if (trial.subject().takes_any_tensors())
+ProbeContext::Script raw_datatype(DataType datatype) {
+  return [datatype](ProbeContext& probe) {
+    InferRequest request = probe.plain();
+    if (probe.model().takes_any_tensors())
       request.inputs.front() = ordinary_tensor(request.inputs.front().name, datatype, {2, 3});
     const bool sent = std::ranges::count(request.inputs, datatype, &Tensor::datatype) > 0;
-    trial.accept({.request = request,
-                  .optional_part = trial.subject().sample ? "another datatype than the sample's" : "",
-                  .if_refused = sent ? trial.rule() : RuleId("grpc.raw-input")});
+    probe.accept({.request = request,
+                  .optional_part = probe.model().sample ? "another datatype than the sample's" : "",
+                  .if_refused = sent ? probe.rule() : RuleId("grpc.raw-input")});
   };
 }
 
 }  // namespace
 
-void require_not_busy_for_good(Trial& trial) {
-  trial.fail_if_busy_for_good(trial.send_unchecked(trial.plain(), Patience::kLong));
+void require_not_busy_for_good(ProbeContext& probe) {
+  probe.fail_if_busy_for_good(probe.send_unchecked(probe.plain(), transport::Patience::kLong));
 }
 
 RuleId rule_for_refusal(std::span<const Tensor> inputs, Wire wire) {
@@ -199,7 +200,7 @@ void add_form_probes(Probes& probes) {
   probes.insert(
       probes.end(),
       {
-          {"infer.ok", "plain", kEveryForm, plain_form},
+          {"infer.ok", "plain", transport::kEveryForm, plain_form},
           {"tensor.flat-input", "plain", json, plain_form},
           {"grpc.typed-input", "plain", {Wire::kGrpcTyped}, plain_form},
           {"grpc.raw-input", "plain", {Wire::kGrpcRaw}, plain_form},
@@ -219,4 +220,4 @@ void add_form_probes(Probes& probes) {
       });
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::conformance

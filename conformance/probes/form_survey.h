@@ -1,13 +1,13 @@
 #pragma once
 
-#include "conformance/probes/subject.h"
+#include "conformance/probes/model_under_test.h"
 
-namespace oipcheck {
+namespace oipcheck::conformance {
 
 // The version to name where a server demands one.
-std::string likely_version(const Subject& subject);
+std::string likely_version(const ModelUnderTest& tested);
 
 // Finds a plain request that the model takes, and how it fares on each form.
-void survey_forms(Endpoint& endpoint, Subject& subject, bool binary_advertised);
+void survey_forms(transport::Endpoint& endpoint, ModelUnderTest& tested, bool binary_advertised);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::conformance

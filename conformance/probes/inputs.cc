@@ -4,7 +4,7 @@
 
 #include "backends/tensor/element.h"
 
-namespace oipcheck {
+namespace oipcheck::conformance {
 namespace {
 
 constexpr std::size_t kMaxInputElements = std::size_t{4} << 20;
@@ -68,18 +68,18 @@ Parameter fresh_sequence_id(bool text) {
 
 namespace {
 
-Result<std::vector<InferRequest>> candidate_inputs(const Subject& subject) {
-  if (subject.sample) return std::vector{*subject.sample};
-  if (subject.takes_any_tensors())
+Result<std::vector<InferRequest>> candidate_inputs(const ModelUnderTest& tested) {
+  if (tested.sample) return std::vector{*tested.sample};
+  if (tested.takes_any_tensors())
     return std::vector{InferRequest{.inputs = {ordinary_tensor("input0", DataType::kFp32, {2, 3})}}};
-  if (subject.metadata.inputs.empty())
+  if (tested.metadata.inputs.empty())
     return not_found("no inputs are known from the metadata; pass --sample or --echo");
 
-  OIP_ASSIGN(std::vector<Tensor> ones, inputs_from(subject.metadata.inputs, {}));
+  OIP_ASSIGN(std::vector<Tensor> ones, inputs_from(tested.metadata.inputs, {}));
   for (Tensor& input : ones) input = filled(input.name, input.datatype, input.shape, {"1"});
   std::vector<InferRequest> candidates;
   for (const Sizing sizing : {Sizing{2, 3}, Sizing{1, 3}, Sizing{1, 1}}) {
-    const auto inputs = inputs_from(subject.metadata.inputs, sizing);
+    const auto inputs = inputs_from(tested.metadata.inputs, sizing);
     if (inputs.ok() && (candidates.empty() || candidates.back().inputs != *inputs))
       candidates.push_back({.inputs = *inputs});
   }
@@ -90,21 +90,21 @@ Result<std::vector<InferRequest>> candidate_inputs(const Subject& subject) {
 }  // namespace
 
 // To a model that keeps state, each is a whole sequence.
-Result<std::vector<InferRequest>> candidate_requests(const Subject& subject) {
-  OIP_ASSIGN(std::vector<InferRequest> candidates, candidate_inputs(subject));
-  if (!subject.config || !subject.config->stateful) return candidates;
+Result<std::vector<InferRequest>> candidate_requests(const ModelUnderTest& tested) {
+  OIP_ASSIGN(std::vector<InferRequest> candidates, candidate_inputs(tested));
+  if (!tested.config || !tested.config->stateful) return candidates;
   const auto has_several_rows = [&](const InferRequest& request) {
     const Shape& shape = request.inputs.front().shape;
-    return subject.config->batched && !subject.sample && !shape.empty() && shape[0] > 1;
+    return tested.config->batched && !tested.sample && !shape.empty() && shape[0] > 1;
   };
   if (!std::ranges::all_of(candidates, has_several_rows)) std::erase_if(candidates, has_several_rows);
   for (InferRequest& request : candidates) {
     request.parameters[std::string(kSequenceId)] =
-        fresh_sequence_id(subject.config->ids_are_text.value_or(false));
+        fresh_sequence_id(tested.config->ids_are_text.value_or(false));
     for (const std::string_view flag : {kSequenceStart, kSequenceEnd})
       request.parameters[std::string(flag)] = true;
   }
   return candidates;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::conformance

@@ -3,10 +3,10 @@
 #include <span>
 #include <vector>
 
-#include "conformance/probes/subject.h"
+#include "conformance/probes/model_under_test.h"
 
 // Requests that a model should take.
-namespace oipcheck {
+namespace oipcheck::conformance {
 
 // Small positive values that every form carries and few models mind. Seeds from 0 to 7 give distinct tensors.
 Tensor ordinary_tensor(std::string name, DataType datatype, Shape shape, std::size_t seed = 0);
@@ -26,6 +26,6 @@ Result<std::vector<Tensor>> inputs_from(std::span<const TensorMetadata> declared
 Parameter fresh_sequence_id(bool text);
 
 // In the order to try them, or why there are none.
-Result<std::vector<InferRequest>> candidate_requests(const Subject& subject);
+Result<std::vector<InferRequest>> candidate_requests(const ModelUnderTest& tested);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::conformance

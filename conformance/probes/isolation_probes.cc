@@ -5,7 +5,7 @@
 #include "conformance/probes/probes.h"
 #include "conformance/probes/repeatability.h"
 
-namespace oipcheck {
+namespace oipcheck::conformance {
 namespace {
 
 constexpr std::size_t kCallers = 8;
@@ -17,13 +17,13 @@ constexpr int kCrossedRoundsNeeded = 3;
 constexpr int kRoundsAlone = 64;
 
 // Every other one has a single row, if the model has taken two, so that a batch is cut unevenly.
-std::vector<InferRequest> distinct_requests(Trial& trial) {
-  const Subject& subject = trial.subject();
+std::vector<InferRequest> distinct_requests(ProbeContext& probe) {
+  const ModelUnderTest& tested = probe.model();
   const bool rows_vary =
-      !subject.sample && std::ranges::all_of(subject.metadata.inputs, [](const TensorMetadata& input) {
+      !tested.sample && std::ranges::all_of(tested.metadata.inputs, [](const TensorMetadata& input) {
         return !input.shape.empty() && input.shape[0] == kAnySize;
       });
-  std::vector<InferRequest> requests(kCallers, trial.plain());
+  std::vector<InferRequest> requests(kCallers, probe.plain());
   for (std::size_t caller = 0; caller < kCallers; ++caller) {
     for (Tensor& input : requests[caller].inputs) {
       if (rows_vary && caller % 2 == 1) input.shape[0] = 1;
@@ -38,7 +38,7 @@ using Clock = std::chrono::steady_clock;
 
 class Isolation {
  public:
-  explicit Isolation(Trial& trial) : trial_(trial), requests_(distinct_requests(trial)) {
+  explicit Isolation(ProbeContext& probe) : probe_(probe), requests_(distinct_requests(probe)) {
     const Clock::time_point start = Clock::now();
     for (const InferRequest& request : requests_) alone_.push_back(send_alone(request));
     time_in_turn_ = Clock::now() - start;
@@ -55,7 +55,7 @@ class Isolation {
     for (std::size_t i = 0; i < kCallers; ++i) {
       for (std::size_t j = 0; j < i; ++j) {
         if (same_outputs(alone_[i], alone_[j]))
-          trial_.skip("the model gives the same answer to different requests");
+          probe_.skip("the model gives the same answer to different requests");
       }
     }
     int crossed_rounds = 0;
@@ -64,8 +64,8 @@ class Isolation {
       crossed_rounds += find_crossing(send_together()) ? 1 : 0;
     if (!deviated_) return;
     if (crossed_rounds < kCrossedRoundsNeeded || !is_steady_alone())
-      trial_.skip("the model's answers vary, but not so as to show callers crossed");
-    trial_.fail(trial_.rule(), {.message = message_}, *proof_);
+      probe_.skip("the model's answers vary, but not so as to show callers crossed");
+    probe_.fail(probe_.rule(), {.message = message_}, *proof_);
   }
 
  private:
@@ -73,39 +73,39 @@ class Isolation {
   void find_steady_outputs() {
     const auto ask_last_first = [&](unsigned turn) { return repeat_alone(kCallers - 1 - turn); };
     steady_ = outputs_that_repeat(output_names_of(alone_.front()), ask_last_first, kCallers);
-    if (steady_.empty()) trial_.skip("the model is not deterministic");
+    if (steady_.empty()) probe_.skip("the model is not deterministic");
   }
 
-  bool same_outputs(const Reply& first, const Reply& second) const {
+  bool same_outputs(const transport::Reply& first, const transport::Reply& second) const {
     return std::ranges::none_of(
         steady_, [&](const std::string& name) { return compare_named(first, second, name).has_value(); });
   }
 
-  Reply send_alone(const InferRequest& request) {
-    return trial_.accept({.request = request, .optional_part = "other values", .if_refused = "infer.ok"});
+  transport::Reply send_alone(const InferRequest& request) {
+    return probe_.accept({.request = request, .optional_part = "other values", .if_refused = "infer.ok"});
   }
 
   // A server may shed load. Those replies stay refusals.
-  std::vector<Reply> send_together() {
+  std::vector<transport::Reply> send_together() {
     const Clock::time_point start = Clock::now();
-    std::vector<Reply> replies = trial_.send_together(requests_);
-    if (std::ranges::count(replies, Outcome::kTimeout, &Reply::outcome) > 0 &&
+    std::vector<transport::Reply> replies = probe_.send_together(requests_);
+    if (std::ranges::count(replies, transport::Outcome::kTimeout, &transport::Reply::outcome) > 0 &&
         Clock::now() - start < 2 * time_in_turn_)
-      trial_.skip("the model needs a longer --timeout for eight requests at once");
+      probe_.skip("the model needs a longer --timeout for eight requests at once");
     for (std::size_t i = 0; i < kCallers; ++i) {
       if (!replies[i].turned_away())
         replies[i] =
-            trial_.judge({.request = requests_[i], .if_changed = trial_.rule()}, std::move(replies[i]));
+            probe_.judge({.request = requests_[i], .if_changed = probe_.rule()}, std::move(replies[i]));
     }
     return replies;
   }
 
-  bool find_crossing(const std::vector<Reply>& replies) {
+  bool find_crossing(const std::vector<transport::Reply>& replies) {
     for (std::size_t caller = 0; caller < kCallers; ++caller) {
       if (!replies[caller].succeeded() || same_outputs(alone_[caller], replies[caller])) continue;
       deviated_ = true;
       const auto owner = std::ranges::find_if(
-          alone_, [&](const Reply& other) { return same_outputs(other, replies[caller]); });
+          alone_, [&](const transport::Reply& other) { return same_outputs(other, replies[caller]); });
       if (owner == alone_.end()) continue;
       proof_ = replies[caller];
       message_ = fmt::format("sent together with {} others, caller-{} got the outputs of caller-{}",
@@ -125,28 +125,28 @@ class Isolation {
     return outputs_that_repeat(steady_, ask_in_turn, kRoundsAlone * kCallers) == steady_;
   }
 
-  Trial& trial_;
+  ProbeContext& probe_;
   std::vector<InferRequest> requests_;
-  std::vector<Reply> alone_;
+  std::vector<transport::Reply> alone_;
   Clock::duration time_in_turn_;
   NameSet steady_;
   bool deviated_ = false;
-  std::optional<Reply> proof_;
+  std::optional<transport::Reply> proof_;
   std::string message_;
 };
 
-void isolated(Trial& trial) {
+void isolated(ProbeContext& probe) {
   constexpr std::size_t kMaxReplyMebibytes = 16;
-  const auto& forms = trial.subject().forms;
-  if (forms.contains(trial.wire()) && forms.at(trial.wire()).reply.body.size() > kMaxReplyMebibytes << 20)
-    trial.skip(fmt::format("replies of over {} MiB are not asked for eight at a time", kMaxReplyMebibytes));
-  trial.subject().echo ? Isolation(trial).check_echo() : Isolation(trial).check_model();
+  const auto& forms = probe.model().forms;
+  if (forms.contains(probe.wire()) && forms.at(probe.wire()).reply.body.size() > kMaxReplyMebibytes << 20)
+    probe.skip(fmt::format("replies of over {} MiB are not asked for eight at a time", kMaxReplyMebibytes));
+  probe.model().echo ? Isolation(probe).check_echo() : Isolation(probe).check_model();
 }
 
 }  // namespace
 
 void add_isolation_probes(Probes& probes) {
-  probes.push_back({"infer.isolated", "eight-callers", kEveryForm, isolated});
+  probes.push_back({"infer.isolated", "eight-callers", transport::kEveryForm, isolated});
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::conformance

@@ -5,7 +5,7 @@
 #include "conformance/probes/probes.h"
 #include "oip_extensions.pb.h"
 
-namespace oipcheck {
+namespace oipcheck::conformance {
 namespace {
 
 using namespace std::chrono_literals;
@@ -13,31 +13,31 @@ using Kind = JsonValue::Kind;
 using Statistics = inference::ModelStatisticsResponse;
 
 template <typename Message>
-std::pair<Reply, Message> ask(Trial& trial, const Route& route, std::string_view extension) {
-  Reply reply =
-      trial.send_unchecked(named_request(route.action, route.model, route.version, trial.transport()));
-  require_extension(trial, reply, extension);
+std::pair<transport::Reply, Message> ask(ProbeContext& probe, const Route& route,
+                                         std::string_view extension) {
+  transport::Reply reply =
+      probe.send_unchecked(named_request(route.action, route.model, route.version, probe.transport()));
+  require_extension(probe, reply, extension);
   Result<Message> message = extension_reply<Message>(route.action, reply);
-  trial.require(trial.rule(), message.ok(), reply,
+  probe.require(probe.rule(), message.ok(), reply,
                 "the reply cannot be read: " + printable(message.status().message()));
   return {std::move(reply), *std::move(message)};
 }
 
-Trial::Script configuration(bool versioned) {
-  return [versioned](Trial& trial) {
-    const Subject& subject = trial.subject();
-    Route route = trial.route(Action::kModelConfig);
-    if (versioned && subject.metadata.versions.empty())
-      trial.does_not_apply("the metadata lists no versions");
-    if (versioned) route.version = subject.metadata.versions.back();
-    const auto [reply, message] = ask<inference::ModelConfigResponse>(trial, route, kConfigExtension);
+ProbeContext::Script configuration(bool versioned) {
+  return [versioned](ProbeContext& probe) {
+    const ModelUnderTest& tested = probe.model();
+    Route route = probe.route(Action::kModelConfig);
+    if (versioned && tested.metadata.versions.empty()) probe.does_not_apply("the metadata lists no versions");
+    if (versioned) route.version = tested.metadata.versions.back();
+    const auto [reply, message] = ask<inference::ModelConfigResponse>(probe, route, kConfigExtension);
     const inference::ModelConfig& config = message.config();
-    trial.require(trial.rule(), config.name() == subject.name, reply,
-                  fmt::format("asked about model {}, but the configuration names {}", cite(subject.name),
+    probe.require(probe.rule(), config.name() == tested.name, reply,
+                  fmt::format("asked about model {}, but the configuration names {}", cite(tested.name),
                               cite(config.name())));
-    for (const TensorMetadata& input : subject.metadata.inputs) {
-      trial.require(
-          trial.rule(),
+    for (const TensorMetadata& input : tested.metadata.inputs) {
+      probe.require(
+          probe.rule(),
           std::ranges::any_of(config.input(),
                               [&](const auto& declared) { return declared.name() == input.name; }),
           reply, fmt::format("input {} is in the metadata but not in the configuration", cite(input.name)));
@@ -46,7 +46,7 @@ Trial::Script configuration(bool versioned) {
 }
 
 // A gRPC message cannot show that a count is missing, but JSON can.
-void require_json_members(Trial& trial, const Reply& reply) {
+void require_json_members(ProbeContext& probe, const transport::Reply& reply) {
   const Result<JsonDocument> document = JsonDocument::parse(reply.body);
   const JsonValue* models = document->root().find("model_stats");
   for (const JsonValue* model : models == nullptr ? std::vector<const JsonValue*>() : models->children()) {
@@ -54,35 +54,35 @@ void require_json_members(Trial& trial, const Reply& reply) {
                                     {"inference_count", Kind::kNumber},
                                     {"execution_count", Kind::kNumber},
                                     {"batch_stats", Kind::kArray}}) {
-      trial.require(trial.rule(), model->find(key) != nullptr && model->find(key)->is(kind), reply,
+      probe.require(probe.rule(), model->find(key) != nullptr && model->find(key)->is(kind), reply,
                     fmt::format("'{}' is missing, or not {}", key, describe(kind)));
     }
   }
 }
 
-Trial::Script statistics_shape(bool of_all) {
-  return [of_all](Trial& trial) {
-    const std::string& name = trial.subject().name;
+ProbeContext::Script statistics_shape(bool of_all) {
+  return [of_all](ProbeContext& probe) {
+    const std::string& name = probe.model().name;
     const auto [reply, message] =
-        ask<Statistics>(trial, {Action::kStatistics, of_all ? "" : name}, kStatisticsExtension);
-    if (reply.on_rest()) require_json_members(trial, reply);
+        ask<Statistics>(probe, {Action::kStatistics, of_all ? "" : name}, kStatisticsExtension);
+    if (reply.on_rest()) require_json_members(probe, reply);
     const auto own =
         std::ranges::find(message.model_stats(), name, [](const auto& model) { return model.name(); });
-    trial.require(trial.rule(), own != message.model_stats().end(), reply,
+    probe.require(probe.rule(), own != message.model_stats().end(), reply,
                   "the statistics lack model " + cite(name));
-    trial.require(trial.rule(), own->has_inference_stats(), reply, "'inference_stats' is missing");
+    probe.require(probe.rule(), own->has_inference_stats(), reply, "'inference_stats' is missing");
   };
 }
 
 struct Counts {
-  Reply reply;
+  transport::Reply reply;
   std::uint64_t rows = 0;
   std::uint64_t batches = 0;
 };
 
-Counts counts_of(Trial& trial) {
+Counts counts_of(ProbeContext& probe) {
   const auto [reply, message] =
-      ask<Statistics>(trial, {Action::kStatistics, trial.subject().name}, kStatisticsExtension);
+      ask<Statistics>(probe, {Action::kStatistics, probe.model().name}, kStatisticsExtension);
   Counts counts{reply};
   for (const auto& version : message.model_stats()) {
     counts.rows += version.inference_count();
@@ -92,33 +92,33 @@ Counts counts_of(Trial& trial) {
 }
 
 // Other clients may add to the counts meanwhile.
-void statistics_counts(Trial& trial) {
-  const InferRequest request = trial.plain();
-  const std::optional<ConfigFacts>& config = trial.subject().config;
-  if (config && config->cached) trial.does_not_apply("a cache hit adds to no count");
+void statistics_counts(ProbeContext& probe) {
+  const InferRequest request = probe.plain();
+  const std::optional<ConfigFacts>& config = probe.model().config;
+  if (config && config->cached) probe.does_not_apply("a cache hit adds to no count");
   const Shape& shape = request.inputs.front().shape;
   const std::uint64_t rows = config && config->batched && !shape.empty() ? shape[0] : 1;
-  const Counts before = counts_of(trial);
-  trial.accept({.request = request, .if_refused = "infer.ok"});
+  const Counts before = counts_of(probe);
+  probe.accept({.request = request, .if_refused = "infer.ok"});
   Counts after;
-  const bool counted = soon(500ms, [&] {
-    after = counts_of(trial);
+  const bool counted = poll_until(500ms, [&] {
+    after = counts_of(probe);
     return after.rows >= before.rows + rows && after.batches > before.batches;
   });
-  trial.require(
-      trial.rule(), counted, after.reply,
+  probe.require(
+      probe.rule(), counted, after.reply,
       fmt::format(
           "after a request of {}, inference_count went from {} to {} and execution_count from {} to {}",
           count_of(rows, "row"), before.rows, after.rows, before.batches, after.batches));
 }
 
 Probe failing_call(std::string_view extension, const char* name, const Request& request) {
-  const auto script = [request](Trial& trial) {
-    const Reply reply = trial.send_unchecked(request);
-    if (reply.succeeded()) trial.skip("the call does not fail");
+  const auto script = [request](ProbeContext& probe) {
+    const transport::Reply reply = probe.send_unchecked(request);
+    if (reply.succeeded()) probe.skip("the call does not fail");
     const Result<JsonDocument> document = JsonDocument::parse(reply.body);
     const JsonValue* error = document.ok() ? document->root().find("error") : nullptr;
-    trial.require(trial.rule(), reply.refused() && error != nullptr && error->is(Kind::kString), reply,
+    probe.require(probe.rule(), reply.refused() && error != nullptr && error->is(Kind::kString), reply,
                   reply.answered() ? fmt::format("the body of HTTP {} has no string 'error': {}",
                                                  reply.status, cite(reply.body))
                                    : describe(reply));
@@ -130,25 +130,28 @@ Probe failing_call(std::string_view extension, const char* name, const Request& 
 
 void add_model_info_probes(Probes& probes) {
   const auto absent = [](Action action) { return named_request(action, kAbsentModel, "", Transport::kRest); };
-  probes.insert(
-      probes.end(),
-      {
-          {"config.get", "default-version", kEachTransport, configuration(false), true, kConfigExtension},
-          {"config.get", "named-version", kEachTransport, configuration(true), true, kConfigExtension},
-          {"stats.shape", "one-model", kEachTransport, statistics_shape(false), true, kStatisticsExtension},
-          {"stats.shape", "all-models", kEachTransport, statistics_shape(true), false, kStatisticsExtension},
-          {"stats.counts",
-           "one-request",
-           {Wire::kRestJson, Wire::kGrpcRaw},
-           statistics_counts,
-           true,
-           kStatisticsExtension},
-          failing_call(kConfigExtension, "config", absent(Action::kModelConfig)),
-          failing_call(kStatisticsExtension, "statistics", absent(Action::kStatistics)),
-          failing_call(kSystemMemoryExtension, "region-status", absent(Action::kSystemStatus)),
-          failing_call(kRepositoryExtension, "index",
-                       RawRest{.method = "POST", .path = path_of({Action::kIndex}), .body = "{"}),
-      });
+  probes.insert(probes.end(),
+                {
+                    {"config.get", "default-version", transport::kEachTransport, configuration(false), true,
+                     kConfigExtension},
+                    {"config.get", "named-version", transport::kEachTransport, configuration(true), true,
+                     kConfigExtension},
+                    {"stats.shape", "one-model", transport::kEachTransport, statistics_shape(false), true,
+                     kStatisticsExtension},
+                    {"stats.shape", "all-models", transport::kEachTransport, statistics_shape(true), false,
+                     kStatisticsExtension},
+                    {"stats.counts",
+                     "one-request",
+                     {Wire::kRestJson, Wire::kGrpcRaw},
+                     statistics_counts,
+                     true,
+                     kStatisticsExtension},
+                    failing_call(kConfigExtension, "config", absent(Action::kModelConfig)),
+                    failing_call(kStatisticsExtension, "statistics", absent(Action::kStatistics)),
+                    failing_call(kSystemMemoryExtension, "region-status", absent(Action::kSystemStatus)),
+                    failing_call(kRepositoryExtension, "index",
+                                 RawRest{.method = "POST", .path = path_of({Action::kIndex}), .body = "{"}),
+                });
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::conformance

@@ -1,6 +1,6 @@
 #include "conformance/probes/probes.h"
 
-namespace oipcheck {
+namespace oipcheck::conformance {
 
 std::string Probe::id(std::string_view model, Wire wire) const {
   return fmt::format("conform/{}/{}{}/{}", rule->id, name,
@@ -30,4 +30,4 @@ const Probes& all_probes() {
   return kProbes;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::conformance

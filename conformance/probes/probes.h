@@ -6,16 +6,16 @@
 #include <vector>
 
 #include "conformance/conversation/serving.h"
-#include "conformance/probes/trial.h"
+#include "conformance/probes/probe_context.h"
 
-namespace oipcheck {
+namespace oipcheck::conformance {
 
 // A short script of requests that aims at one rule. It may break others on its way.
 struct Probe {
   RuleId rule;
   std::string name;
   std::vector<Wire> wires;
-  Trial::Script script;
+  ProbeContext::Script script;
   bool per_model = true;
   std::string_view extension;  // Unless that is advertised, a broken EXT rule only warns.
 
@@ -51,22 +51,22 @@ RuleId rule_for_refusal(std::span<const Tensor> inputs, Wire wire);
 inline const Skip kNeedsEcho{"needs an echo model; see --echo", Skip::Cause::kNeedsEcho};
 
 // Ends the probe unless the model is an echo that takes any tensors.
-void require_any_tensors(Trial& trial);
+void require_any_tensors(ProbeContext& probe);
 
 // Sends the plain request patiently, and fails if the server stays busy.
-void require_not_busy_for_good(Trial& trial);
+void require_not_busy_for_good(ProbeContext& probe);
 
 // For an extension that can be told from its absence only by the server's word.
 Probe if_advertised(std::string_view extension, Probe probe);
 
 // Skips if the reply shows that an extension which is not advertised is absent too. Else it must be a
 // success.
-void require_extension(Trial& trial, const Reply& reply, std::string_view extension);
+void require_extension(ProbeContext& probe, const transport::Reply& reply, std::string_view extension);
 
 // Asks until `holds`, for up to `patience`: some changes show only a moment after the reply.
-bool soon(std::chrono::milliseconds patience, const std::function<bool()>& holds);
+bool poll_until(std::chrono::milliseconds patience, const std::function<bool()>& holds);
 
 // The plain request, with three inputs if the model takes any, and asking for every output by name.
-InferRequest naming_all_outputs(Trial& trial);
+InferRequest naming_all_outputs(ProbeContext& probe);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::conformance

@@ -6,29 +6,30 @@
 #include "conformance/probes/repro_steps.h"
 #include "transport/endpoint/testing.h"
 
-namespace oipcheck {
+namespace oipcheck::conformance {
 namespace {
 
-TrialResult require_success_of(int status) {
-  Reply reply = http_reply(status, R"({"error": "no"})");
+ProbeResult require_success_of(int status) {
+  transport::Reply reply = transport::http_reply(status, R"({"error": "no"})");
   reply.asked.route = {Action::kInfer, "m"};
-  ScriptedEndpoint server({reply});
-  const auto script = [](Trial& trial) {
-    trial.require_success(trial.send_unchecked(InferRequest{"m"}), "infer.ok");
+  transport::ScriptedEndpoint server({reply});
+  const auto script = [](ProbeContext& probe) {
+    probe.require_success(probe.send_unchecked(InferRequest{"m"}), "infer.ok");
   };
-  return Trial::run(script, "infer.ok", Wire::kRestJson, Subject(), server, /*keeps_record=*/true);
+  return ProbeContext::run(script, "infer.ok", Wire::kRestJson, ModelUnderTest(), server,
+                           /*keeps_record=*/true);
 }
 
-TEST(Trial, SkipsWhatIsTurnedAway) {
+TEST(ProbeContext, SkipsWhatIsTurnedAway) {
   for (const int status : {413, 429, 503}) {
-    const TrialResult result = require_success_of(status);
+    const ProbeResult result = require_success_of(status);
     EXPECT_THAT(result.judgement.findings, testing::IsEmpty());
     EXPECT_EQ(result.skip.cause, Skip::Cause::kTurnedAway);
   }
 }
 
-TEST(Trial, LeavesAStepThatRepeatsItsFinding) {
-  const TrialResult result = require_success_of(400);
+TEST(ProbeContext, LeavesAStepThatRepeatsItsFinding) {
+  const ProbeResult result = require_success_of(400);
   ASSERT_TRUE(result.judgement.broke("infer.ok"));
   const ReproSteps repro = repro_steps(result.record, Wire::kRestJson, result.judgement.findings);
   EXPECT_TRUE(repro.complete);
@@ -40,9 +41,9 @@ TEST(Repeatability, IsJudgedOutputByOutput) {
   const auto reply_at = [](char time) {
     InferResponse response;
     response.outputs = {{"score", DataType::kUint8, {1}, "7"}, {"time", DataType::kUint8, {1}, {time}}};
-    return Reply{.response = response};
+    return transport::Reply{.response = response};
   };
-  const Reply first = reply_at(0);
+  const transport::Reply first = reply_at(0);
   unsigned asked = 0;
   const auto ticks_at_the_third = [&](unsigned turn) {
     ++asked;
@@ -54,4 +55,4 @@ TEST(Repeatability, IsJudgedOutputByOutput) {
 }
 
 }  // namespace
-}  // namespace oipcheck
+}  // namespace oipcheck::conformance

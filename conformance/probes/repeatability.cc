@@ -5,7 +5,7 @@
 #include "backends/tensor/floats.h"
 #include "conformance/checks/compare_tensors.h"
 
-namespace oipcheck {
+namespace oipcheck::conformance {
 namespace {
 
 Tensor with_one_nan(Tensor tensor) {
@@ -23,19 +23,20 @@ std::optional<Finding> compare_output(const Tensor* expected, const Tensor* actu
     return Finding{.message = fmt::format("output {} came only one way",
                                           cite((expected == nullptr ? actual : expected)->name))};
   if (expected->bytes == actual->bytes) return compare_tensor({.tensor = *expected}, *actual);
-  const std::optional<Tolerance> tolerance = tolerance_of_replicas(expected->datatype);
+  const std::optional<fixtures::Tolerance> tolerance = tolerance_of_replicas(expected->datatype);
   if (!compare_tensor({{}, with_one_nan(*expected), tolerance}, with_one_nan(*actual))) return std::nullopt;
   return compare_tensor({.tensor = *expected}, *actual);
 }
 
 }  // namespace
 
-std::optional<Finding> compare_named(const Reply& expected, const Reply& actual, const std::string& name) {
+std::optional<Finding> compare_named(const transport::Reply& expected, const transport::Reply& actual,
+                                     const std::string& name) {
   return compare_output(find_named(expected.response->outputs, name),
                         find_named(actual.response->outputs, name));
 }
 
-NameSet output_names_of(const Reply& reply) {
+NameSet output_names_of(const transport::Reply& reply) {
   NameSet names;
   for (const Tensor& output : reply.response->outputs) names.insert(output.name);
   return names;
@@ -52,10 +53,11 @@ NameSet outputs_that_repeat(NameSet names, const std::function<Repeat(unsigned t
   return names;
 }
 
-NameSet outputs_that_repeat(NameSet names, Trial& trial, const InferRequest& request, const Reply& answer) {
+NameSet outputs_that_repeat(NameSet names, ProbeContext& probe, const InferRequest& request,
+                            const transport::Reply& answer) {
   return outputs_that_repeat(std::move(names), [&](unsigned /*turn*/) {
-    return Repeat{answer, trial.accept({.request = request, .if_refused = "infer.ok"})};
+    return Repeat{answer, probe.accept({.request = request, .if_refused = "infer.ok"})};
   });
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::conformance

@@ -4,31 +4,32 @@
 
 #include <set>
 
-#include "conformance/probes/trial.h"
+#include "conformance/probes/probe_context.h"
 
-namespace oipcheck {
+namespace oipcheck::conformance {
 
 // A fair coin gets through so many repeats once in 16 million runs.
 inline constexpr unsigned kRepeats = 24;
 
 // Replicas of a model on different hardware may round differently, and a form may always reach the same one.
-inline std::optional<Tolerance> tolerance_of_replicas(DataType datatype) {
+inline std::optional<fixtures::Tolerance> tolerance_of_replicas(DataType datatype) {
   if (!is_float(datatype)) return std::nullopt;
-  return Tolerance{.ulp = 2};
+  return fixtures::Tolerance{.ulp = 2};
 }
 
 // How an output differs between two replies, either of which may lack it. All values that are not finite
 // count as one, since JSON may have only null for them, and floats may differ in their last bit.
-std::optional<Finding> compare_named(const Reply& expected, const Reply& actual, const std::string& name);
+std::optional<Finding> compare_named(const transport::Reply& expected, const transport::Reply& actual,
+                                     const std::string& name);
 
 using NameSet = std::set<std::string>;
 
-NameSet output_names_of(const Reply& reply);
+NameSet output_names_of(const transport::Reply& reply);
 
 // A request's first reply, and the one that it has just got.
 struct Repeat {
-  const Reply& first;
-  Reply again;
+  const transport::Reply& first;
+  transport::Reply again;
 };
 
 // Those of the named outputs that stay the same through all repeats. It stops asking once none is left.
@@ -36,6 +37,7 @@ NameSet outputs_that_repeat(NameSet names, const std::function<Repeat(unsigned t
                             unsigned repeats = kRepeats);
 
 // The same for one request, and the answer that it has had.
-NameSet outputs_that_repeat(NameSet names, Trial& trial, const InferRequest& request, const Reply& answer);
+NameSet outputs_that_repeat(NameSet names, ProbeContext& probe, const InferRequest& request,
+                            const transport::Reply& answer);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::conformance

@@ -5,131 +5,135 @@
 #include "conformance/probes/probes.h"
 #include "oip_extensions.pb.h"
 
-namespace oipcheck {
+namespace oipcheck::conformance {
 namespace {
 
 using namespace std::chrono_literals;
 using ControlParameters = std::map<std::string, inference::ModelRepositoryParameter>;
 
 // A server may have its own names for the states, so one that is not Triton's is put to the server.
-bool is_ready(Trial& trial, const std::string& name, const std::string& version, const std::string& state) {
+bool is_ready(ProbeContext& probe, const std::string& name, const std::string& version,
+              const std::string& state) {
   if (state.empty() || state == "READY") return true;
   if (state == "UNAVAILABLE" || state == "LOADING" || state == "UNLOADING") return false;
   const auto ask = [&](const Route& route) {
-    return trial.send_unchecked(request_for(route, trial.transport()));
+    return probe.send_unchecked(transport::request_for(route, probe.transport()));
   };
   return !why_not_served(ask, {name, version}) || !why_not_served(ask, {name});
 }
 
-Trial::Script index(bool only_ready) {
-  return [only_ready](Trial& trial) {
+ProbeContext::Script index(bool only_ready) {
+  return [only_ready](ProbeContext& probe) {
     inference::RepositoryIndexRequest request;
     request.set_ready(only_ready);
-    const Reply reply = trial.send_unchecked(extension_request(Action::kIndex, request, trial.transport()));
-    require_extension(trial, reply, kRepositoryExtension);
+    const transport::Reply reply =
+        probe.send_unchecked(extension_request(Action::kIndex, request, probe.transport()));
+    require_extension(probe, reply, kRepositoryExtension);
     const auto message = extension_reply<inference::RepositoryIndexResponse>(Action::kIndex, reply);
-    trial.require(trial.rule(), message.ok(), reply,
+    probe.require(probe.rule(), message.ok(), reply,
                   "the index cannot be read: " + printable(message.status().message()));
     bool listed = false;
     for (const auto& entry : message->models()) {
-      listed = listed || entry.name() == trial.subject().name;
-      trial.require(trial.rule(), !entry.name().empty(), reply, "an entry has no name");
-      trial.require(trial.rule(),
-                    !only_ready || is_ready(trial, entry.name(), entry.version(), entry.state()), reply,
+      listed = listed || entry.name() == probe.model().name;
+      probe.require(probe.rule(), !entry.name().empty(), reply, "an entry has no name");
+      probe.require(probe.rule(),
+                    !only_ready || is_ready(probe, entry.name(), entry.version(), entry.state()), reply,
                     fmt::format("only ready models were asked for, but {} is {}", cite(entry.name()),
                                 cite(entry.state())));
     }
-    trial.require(trial.rule(), listed, reply, "the index lacks model " + cite(trial.subject().name));
+    probe.require(probe.rule(), listed, reply, "the index lacks model " + cite(probe.model().name));
   };
 }
 
 // The two calls' requests have the same fields.
-Reply control(Trial& trial, Action action, const ControlParameters& parameters = {}) {
+transport::Reply control(ProbeContext& probe, Action action, const ControlParameters& parameters = {}) {
   inference::RepositoryModelLoadRequest request;
-  request.set_model_name(trial.subject().name);
+  request.set_model_name(probe.model().name);
   request.mutable_parameters()->insert(parameters.begin(), parameters.end());
-  return trial.send_unchecked(extension_request(action, request, trial.transport()));
+  return probe.send_unchecked(extension_request(action, request, probe.transport()));
 }
 
-void require_done(Trial& trial, const Reply& reply, std::string_view what) {
-  trial.require(trial.rule(), reply.succeeded(), reply,
+void require_done(ProbeContext& probe, const transport::Reply& reply, std::string_view what) {
+  probe.require(probe.rule(), reply.succeeded(), reply,
                 fmt::format("{}: expected success, got {}", what, describe(reply)));
 }
 
 // A model is unloaded only once a load has been seen to work.
-void reload_or_skip(Trial& trial) {
-  if (!trial.subject().may.reload) trial.skip("models are loaded and unloaded only with --allow-reload");
-  const Reply reply = control(trial, Action::kLoad);
+void reload_or_skip(ProbeContext& probe) {
+  if (!probe.model().permissions.reload)
+    probe.skip("models are loaded and unloaded only with --allow-reload");
+  const transport::Reply reply = control(probe, Action::kLoad);
   if (reply.refused())
-    trial.skip(
-        fmt::format("the server does not load the model ({})", status_text(reply.status, trial.transport())));
-  require_done(trial, reply, "a reload");
+    probe.skip(fmt::format("the server does not load the model ({})",
+                           transport::status_text(reply.status, probe.transport())));
+  require_done(probe, reply, "a reload");
 }
 
-Reply readiness(Trial& trial) {
-  return trial.send_unchecked(request_for(trial.route(Action::kModelReady), trial.transport()));
+transport::Reply readiness(ProbeContext& probe) {
+  return probe.send_unchecked(transport::request_for(probe.route(Action::kModelReady), probe.transport()));
 }
 
-void unload_and_load(Trial& trial) {
-  reload_or_skip(trial);
-  const Reply unloaded = control(trial, Action::kUnload);
-  Reply ready;
-  const bool gone = !unloaded.succeeded() || soon(2s, [&] { return !says_yes(ready = readiness(trial)); });
-  require_done(trial, control(trial, Action::kLoad), "a load after an unload");
-  require_done(trial, unloaded, "an unload");
-  trial.require(trial.rule(), gone, ready, "the model is still ready 2 s after its unload");
-  ready = readiness(trial);
-  trial.require(trial.rule(), says_yes(ready), ready, "the model is not ready after its load");
-  if (trial.subject().works(trial.wire())) trial.accept({trial.plain()});
+void unload_and_load(ProbeContext& probe) {
+  reload_or_skip(probe);
+  const transport::Reply unloaded = control(probe, Action::kUnload);
+  transport::Reply ready;
+  const bool gone =
+      !unloaded.succeeded() || poll_until(2s, [&] { return !transport::says_yes(ready = readiness(probe)); });
+  require_done(probe, control(probe, Action::kLoad), "a load after an unload");
+  require_done(probe, unloaded, "an unload");
+  probe.require(probe.rule(), gone, ready, "the model is still ready 2 s after its unload");
+  ready = readiness(probe);
+  probe.require(probe.rule(), transport::says_yes(ready), ready, "the model is not ready after its load");
+  if (probe.model().works(probe.wire())) probe.accept({probe.plain()});
 }
 
-std::pair<Reply, Result<inference::ModelConfigResponse>> config_of(Trial& trial) {
-  Reply reply =
-      trial.send_unchecked(named_request(Action::kModelConfig, trial.subject().name, "", trial.transport()));
+std::pair<transport::Reply, Result<inference::ModelConfigResponse>> config_of(ProbeContext& probe) {
+  transport::Reply reply =
+      probe.send_unchecked(named_request(Action::kModelConfig, probe.model().name, "", probe.transport()));
   auto message = reply.succeeded()
                      ? extension_reply<inference::ModelConfigResponse>(Action::kModelConfig, reply)
                      : not_found("none");
   return {std::move(reply), std::move(message)};
 }
 
-void config_override(Trial& trial) {
+void config_override(ProbeContext& probe) {
   constexpr const char* kMark = "oipcheck";
-  reload_or_skip(trial);
-  auto original = config_of(trial).second;
-  if (!original.ok()) trial.skip("the model's configuration cannot be read");
+  reload_or_skip(probe);
+  auto original = config_of(probe).second;
+  if (!original.ok()) probe.skip("the model's configuration cannot be read");
   (*original->mutable_config()->mutable_parameters())[kMark].set_string_value(kMark);
   ControlParameters parameters;
   parameters[kConfigOverride].set_string_param(to_json(original->config()));
 
-  const Reply loaded = control(trial, Action::kLoad, parameters);
-  const auto [reply, changed] = config_of(trial);
+  const transport::Reply loaded = control(probe, Action::kLoad, parameters);
+  const auto [reply, changed] = config_of(probe);
   // A reload alone may keep the sent configuration, since no file has changed.
-  if (loaded.succeeded()) control(trial, Action::kUnload);
-  require_done(trial, control(trial, Action::kLoad), "a load of the model as it was");
-  require_done(trial, loaded, "a load with a config");
-  trial.require(trial.rule(), changed.ok() && changed->config().parameters().contains(kMark), reply,
+  if (loaded.succeeded()) control(probe, Action::kUnload);
+  require_done(probe, control(probe, Action::kLoad), "a load of the model as it was");
+  require_done(probe, loaded, "a load with a config");
+  probe.require(probe.rule(), changed.ok() && changed->config().parameters().contains(kMark), reply,
                 "the configuration is not the one that the load sent");
 }
 
-void file_without_config(Trial& trial) {
-  reload_or_skip(trial);
+void file_without_config(ProbeContext& probe) {
+  reload_or_skip(probe);
   ControlParameters parameters;
   parameters[std::string(kFileOverridePrefix) + "1/oipcheck"].set_bytes_param("oipcheck");
-  const Reply loaded = control(trial, Action::kLoad, parameters);
-  if (loaded.succeeded()) control(trial, Action::kUnload);
-  require_done(trial, control(trial, Action::kLoad), "a load of the model as it was");
-  trial.require(trial.rule(), loaded.refused(), loaded,
+  const transport::Reply loaded = control(probe, Action::kLoad, parameters);
+  if (loaded.succeeded()) control(probe, Action::kUnload);
+  require_done(probe, control(probe, Action::kLoad), "a load of the model as it was");
+  probe.require(probe.rule(), loaded.refused(), loaded,
                 "a load with a file and no config: expected an error, got " + describe(loaded));
 }
 
 // False, so that no other model goes.
-void unload_dependents(Trial& trial) {
-  reload_or_skip(trial);
+void unload_dependents(ProbeContext& probe) {
+  reload_or_skip(probe);
   ControlParameters parameters;
   parameters[kUnloadDependents].set_bool_param(false);
-  const Reply unloaded = control(trial, Action::kUnload, parameters);
-  require_done(trial, control(trial, Action::kLoad), "a load after an unload");
-  require_done(trial, unloaded, "an unload with unload_dependents");
+  const transport::Reply unloaded = control(probe, Action::kUnload, parameters);
+  require_done(probe, control(probe, Action::kLoad), "a load after an unload");
+  require_done(probe, unloaded, "an unload with unload_dependents");
 }
 
 }  // namespace
@@ -139,17 +143,17 @@ void add_repository_probes(Probes& probes) {
   probes.insert(
       probes.end(),
       {
-          {"repo.index", "all", kEachTransport, index(false), true, kRepositoryExtension},
-          {"repo.index", "only-ready", kEachTransport, index(true), true, kRepositoryExtension},
+          {"repo.index", "all", transport::kEachTransport, index(false), true, kRepositoryExtension},
+          {"repo.index", "only-ready", transport::kEachTransport, index(true), true, kRepositoryExtension},
+          if_advertised(kRepositoryExtension, {"repo.load-unload", "first-model", transport::kEachTransport,
+                                               unload_and_load, false}),
           if_advertised(kRepositoryExtension,
-                        {"repo.load-unload", "first-model", kEachTransport, unload_and_load, false}),
-          if_advertised(kRepositoryExtension,
-                        {"repo.params", "config", kEachTransport, config_override, false}),
-          if_advertised(kRepositoryExtension,
-                        {"repo.params", "file-without-config", kEachTransport, file_without_config, false}),
-          if_advertised(kUnloadDependentsExtension,
-                        {"repo.params", "unload-dependents", kEachTransport, unload_dependents, false}),
+                        {"repo.params", "config", transport::kEachTransport, config_override, false}),
+          if_advertised(kRepositoryExtension, {"repo.params", "file-without-config",
+                                               transport::kEachTransport, file_without_config, false}),
+          if_advertised(kUnloadDependentsExtension, {"repo.params", "unload-dependents",
+                                                     transport::kEachTransport, unload_dependents, false}),
       });
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::conformance

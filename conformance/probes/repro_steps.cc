@@ -5,14 +5,14 @@
 #include "backends/tensor/extensions.h"
 #include "conformance/checks/check_reply.h"
 
-namespace oipcheck {
+namespace oipcheck::conformance {
 namespace {
 
 // What the probe makes of requests that meet, and of a call that depends on what it has set up on its own
 // side, no expectation can say.
 bool stands_alone(const Turn& turn, Wire wire) {
   if (turn.wire != wire || turn.step.streamed || turn.step.exchanges.size() > 1) return false;
-  const Reply& reply = turn.record.replies.front();
+  const transport::Reply& reply = turn.record.replies.front();
   return reply.asked.route && reply.sent.body.find(kRegionName) == std::string::npos;
 }
 
@@ -22,16 +22,17 @@ ReproSteps repro_steps(std::span<const Turn> record, Wire wire, const Findings& 
   constexpr std::size_t kMaxSteps = 8;
   std::set<std::string_view> untold;
   for (const Finding& finding : findings) untold.insert(finding.rule->id);
-  std::vector<Step> steps;
+  std::vector<fixtures::Step> steps;
   for (const Turn& turn : record) {
     if (untold.empty()) break;
     if (turn.wire != wire) continue;
-    Step& step = steps.emplace_back(turn.with_replies());
+    fixtures::Step& step = steps.emplace_back(turn.with_replies());
     for (std::size_t i = 0; i < turn.record.replies.size(); ++i) {
-      const Reply& reply = turn.record.replies[i];
-      ExpectedReply& expected = step.exchanges[i].expect;
+      const transport::Reply& reply = turn.record.replies[i];
+      fixtures::ExpectedReply& expected = step.exchanges[i].expect;
       // The probe has gone on after this refusal, and so must the fixture.
-      if (!reply.succeeded() && expected.rule.empty() && !expected.error) expected = success_or_refusal();
+      if (!reply.succeeded() && expected.rule.empty() && !expected.error)
+        expected = fixtures::success_or_refusal();
       untold.erase(expected.rule);
       for (const Finding& finding : check_reply(reply).findings) untold.erase(finding.rule->id);
     }
@@ -43,4 +44,4 @@ ReproSteps repro_steps(std::span<const Turn> record, Wire wire, const Findings& 
   return {std::move(steps), complete};
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::conformance

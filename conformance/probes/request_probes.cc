@@ -1,87 +1,87 @@
 // What a client may choose around its tensors: ids, parameters and the spelling of JSON.
 #include <limits>
 
-#include "conformance/probes/drafts.h"
+#include "conformance/probes/handwritten_requests.h"
 #include "conformance/probes/inputs.h"
 #include "conformance/probes/probes.h"
 
-namespace oipcheck {
+namespace oipcheck::conformance {
 namespace {
 
 using namespace std::string_literals;
 
 const std::vector kJson{Wire::kRestJson};
 
-void plain_reply(Trial& trial) { trial.accept({.request = trial.plain(), .if_refused = "infer.ok"}); }
+void plain_reply(ProbeContext& probe) { probe.accept({.request = probe.plain(), .if_refused = "infer.ok"}); }
 
 // A server may limit an unusual id, but must not change one that it takes.
-Trial::Script id_echo(const std::string& id, bool unusual = false) {
-  return [=](Trial& trial) {
-    Attempt attempt{.request = trial.plain(), .optional_part = unusual ? "an unusual id" : ""};
-    attempt.request.id = id;
-    trial.accept(attempt);
+ProbeContext::Script id_echo(const std::string& id, bool unusual = false) {
+  return [=](ProbeContext& probe) {
+    ValidRequest valid{.request = probe.plain(), .optional_part = unusual ? "an unusual id" : ""};
+    valid.request.id = id;
+    probe.accept(valid);
   };
 }
 
-void id_beside_outputs(Trial& trial) {
-  InferRequest request = naming_all_outputs(trial);
+void id_beside_outputs(ProbeContext& probe) {
+  InferRequest request = naming_all_outputs(probe);
   request.id = "with-outputs";
-  trial.accept({.request = request, .if_refused = "infer.outputs-requested"});
+  probe.accept({.request = request, .if_refused = "infer.outputs-requested"});
 }
 
-void escaped_id(Trial& trial) {
-  InferRequest request = trial.plain();
+void escaped_id(ProbeContext& probe) {
+  InferRequest request = probe.plain();
   request.id = "a/b\"c";
-  trial.accept({request, rest_draft(request, trial.wire(), [](std::string& json) {
+  probe.accept({request, handwritten_rest(request, probe.wire(), [](std::string& json) {
                   replace_first(json, R"("id":"a/b\"c")", R"("\u0069d":"\u0061\/b\u0022c")");
                 })});
 }
 
 // The sample's parameters stay, since they may be the model's own demand.
-void bare_request(Trial& trial) {
-  InferRequest request = trial.plain();
+void bare_request(ProbeContext& probe) {
+  InferRequest request = probe.plain();
   request.id.clear();
   request.outputs.clear();
-  trial.accept({request});
+  probe.accept({request});
 }
 
-Trial::Script rows(std::int64_t count) {
-  return [count](Trial& trial) {
-    InferRequest request = trial.plain();
-    const auto inputs = inputs_from(trial.subject().metadata.inputs, {count, 3});
-    if (trial.subject().sample || !inputs.ok() || inputs->empty() ||
+ProbeContext::Script rows(std::int64_t count) {
+  return [count](ProbeContext& probe) {
+    InferRequest request = probe.plain();
+    const auto inputs = inputs_from(probe.model().metadata.inputs, {count, 3});
+    if (probe.model().sample || !inputs.ok() || inputs->empty() ||
         inputs->front().shape == request.inputs.front().shape)
-      trial.does_not_apply("the metadata allows no such shape");
+      probe.does_not_apply("the metadata allows no such shape");
     request.inputs = *inputs;
-    trial.accept({.request = request, .optional_part = "another batch size", .if_refused = "infer.ok"});
+    probe.accept({.request = request, .optional_part = "another batch size", .if_refused = "infer.ok"});
   };
 }
 
 enum class Owner : std::uint8_t { kRequest, kInput, kOutput };
 
-Trial::Script unknown_parameters(Owner owner) {
-  return [owner](Trial& trial) {
+ProbeContext::Script unknown_parameters(Owner owner) {
+  return [owner](ProbeContext& probe) {
     const Parameters unknown{{"oipcheck_text", "é \"quoted\""s},
                              {"oipcheck_empty", ""s},
                              {"oipcheck_flag", false},
                              {"oipcheck_low", std::numeric_limits<std::int64_t>::min()},
                              {"oipcheck_high", std::numeric_limits<std::int64_t>::max()}};
-    InferRequest request = owner == Owner::kOutput ? naming_all_outputs(trial) : trial.plain();
+    InferRequest request = owner == Owner::kOutput ? naming_all_outputs(probe) : probe.plain();
     if (owner == Owner::kOutput) {
-      if (request.outputs.empty()) trial.does_not_apply("the model has no outputs");
-      trial.accept({.request = request, .if_refused = "infer.outputs-requested"});
+      if (request.outputs.empty()) probe.does_not_apply("the model has no outputs");
+      probe.accept({.request = request, .if_refused = "infer.outputs-requested"});
     }
     Parameters& parameters = owner == Owner::kRequest ? request.parameters
                              : owner == Owner::kInput ? request.inputs.front().parameters
                                                       : request.outputs.front().parameters;
     parameters.insert(unknown.begin(), unknown.end());
-    trial.accept({request});
+    probe.accept({request});
   };
 }
 
-void empty_parameters(Trial& trial) {
-  const InferRequest request = trial.plain();
-  trial.accept({request, rest_draft(request, trial.wire(), [&](std::string& json) {
+void empty_parameters(ProbeContext& probe) {
+  const InferRequest request = probe.plain();
+  probe.accept({request, handwritten_rest(request, probe.wire(), [&](std::string& json) {
                   if (request.parameters.empty())
                     replace_first(json, R"("inputs":[)", R"("parameters":{},"inputs":[)");
                   if (request.inputs.front().parameters.empty())
@@ -89,23 +89,25 @@ void empty_parameters(Trial& trial) {
                 })});
 }
 
-void spaced_json(Trial& trial) {
-  const InferRequest request = trial.plain();
-  trial.accept({request, rest_draft(request, trial.wire(), [](std::string& json) {
+void spaced_json(ProbeContext& probe) {
+  const InferRequest request = probe.plain();
+  probe.accept({request, handwritten_rest(request, probe.wire(), [](std::string& json) {
                   replace_first(json, R"("inputs":[)", "\"inputs\" :\t[\r\n");
                   json = "\n " + json + " \n";
                 })});
 }
 
-void members_reversed(Trial& trial) { trial.accept({trial.plain(), with_members_reversed(trial.plain())}); }
+void members_reversed(ProbeContext& probe) {
+  probe.accept({probe.plain(), with_members_reversed(probe.plain())});
+}
 
-Trial::Script content_type(const std::optional<std::string>& type) {
-  return [type](Trial& trial) {
-    const InferRequest request = trial.plain();
-    RawRest draft = rest_draft(request, trial.wire());
-    draft.headers.erase(draft.headers.begin());
-    if (type) draft.headers.emplace_back("Content-Type", *type);
-    trial.accept({request, draft});
+ProbeContext::Script content_type(const std::optional<std::string>& type) {
+  return [type](ProbeContext& probe) {
+    const InferRequest request = probe.plain();
+    RawRest handwritten = handwritten_rest(request, probe.wire());
+    handwritten.headers.erase(handwritten.headers.begin());
+    if (type) handwritten.headers.emplace_back("Content-Type", *type);
+    probe.accept({request, handwritten});
   };
 }
 
@@ -115,7 +117,7 @@ void add_request_probes(Probes& probes) {
   for (const RuleId rule : std::initializer_list<RuleId>{
            "infer.envelope", "infer.model-name", "infer.outputs-default", "infer.output-fields",
            "infer.matches-metadata", "tensor.count", "dtype.known"})
-    probes.push_back({rule, "plain", kEveryForm, plain_reply});
+    probes.push_back({rule, "plain", transport::kEveryForm, plain_reply});
   probes.insert(
       probes.end(),
       {
@@ -127,26 +129,26 @@ void add_request_probes(Probes& probes) {
           {"grpc.raw-reply", "plain", {Wire::kGrpcRaw}, plain_reply},
           {"infer.ok", "spaced-json", {Wire::kRestJson, Wire::kRestBinary}, spaced_json},
           {"infer.ok", "members-reversed", kJson, members_reversed},
-          {"tensor.count", "one-row", kEveryForm, rows(1)},
-          {"tensor.count", "three-rows", kEveryForm, rows(3)},
-          {"infer.id-echo", "plain", kEveryForm, id_echo("Request-1")},
-          {"infer.id-echo", "digits", kEveryForm, id_echo("0042")},
-          {"infer.id-echo", "punctuation", kEveryForm, id_echo(R"(a"b\c'%s%41+{}<&>)")},
-          {"infer.id-echo", "beside-outputs", kEveryForm, id_beside_outputs},
+          {"tensor.count", "one-row", transport::kEveryForm, rows(1)},
+          {"tensor.count", "three-rows", transport::kEveryForm, rows(3)},
+          {"infer.id-echo", "plain", transport::kEveryForm, id_echo("Request-1")},
+          {"infer.id-echo", "digits", transport::kEveryForm, id_echo("0042")},
+          {"infer.id-echo", "punctuation", transport::kEveryForm, id_echo(R"(a"b\c'%s%41+{}<&>)")},
+          {"infer.id-echo", "beside-outputs", transport::kEveryForm, id_beside_outputs},
           {"infer.id-echo", "escaped", kJson, escaped_id},
-          {"infer.id-echo", "unicode", kEveryForm, id_echo("é e\u0301 請求 😀", true)},
-          {"infer.id-echo", "spaces", kEveryForm, id_echo(" padded  ", true)},
-          {"infer.id-echo", "long", kEveryForm, id_echo(std::string(5000, 'x') + "end", true)},
-          {"infer.id-echo", "control-characters", kEveryForm, id_echo("a\tb\nc", true)},
-          {"infer.id-echo", "nul", kEveryForm, id_echo("a\0b"s, true)},
-          {"infer.optional-fields", "bare", kEveryForm, bare_request},
-          {"params.unknown-ok", "on-the-request", kEveryForm, unknown_parameters(Owner::kRequest)},
-          {"params.unknown-ok", "on-an-input", kEveryForm, unknown_parameters(Owner::kInput)},
-          {"params.unknown-ok", "on-an-output", kEveryForm, unknown_parameters(Owner::kOutput)},
+          {"infer.id-echo", "unicode", transport::kEveryForm, id_echo("é e\u0301 請求 😀", true)},
+          {"infer.id-echo", "spaces", transport::kEveryForm, id_echo(" padded  ", true)},
+          {"infer.id-echo", "long", transport::kEveryForm, id_echo(std::string(5000, 'x') + "end", true)},
+          {"infer.id-echo", "control-characters", transport::kEveryForm, id_echo("a\tb\nc", true)},
+          {"infer.id-echo", "nul", transport::kEveryForm, id_echo("a\0b"s, true)},
+          {"infer.optional-fields", "bare", transport::kEveryForm, bare_request},
+          {"params.unknown-ok", "on-the-request", transport::kEveryForm, unknown_parameters(Owner::kRequest)},
+          {"params.unknown-ok", "on-an-input", transport::kEveryForm, unknown_parameters(Owner::kInput)},
+          {"params.unknown-ok", "on-an-output", transport::kEveryForm, unknown_parameters(Owner::kOutput)},
           {"params.unknown-ok", "empty", kJson, empty_parameters},
           {"http.content-type", "none", {Wire::kRestJson, Wire::kRestBinary}, content_type(std::nullopt)},
           {"http.content-type", "with-charset", kJson, content_type("application/json; charset=utf-8")},
       });
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::conformance

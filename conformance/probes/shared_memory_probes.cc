@@ -7,104 +7,105 @@
 #include "conformance/probes/repeatability.h"
 #include "oip_extensions.pb.h"
 
-namespace oipcheck {
+namespace oipcheck::conformance {
 namespace {
 
 // A server that maps a region needs it to start on a page.
 constexpr std::size_t kRegionStart = std::size_t{64} << 10;
 constexpr std::size_t kRegionSize = 256;
 
-Sender sender_of(Trial& trial) {
-  if (!trial.subject().may.shared_memory)
-    trial.skip("shared memory is probed only with --allow-shared-memory");
-  return [&trial](const Request& request) { return trial.send_unchecked(request); };
+Sender sender_of(ProbeContext& probe) {
+  if (!probe.model().permissions.shared_memory)
+    probe.skip("shared memory is probed only with --allow-shared-memory");
+  return [&probe](const Request& request) { return probe.send_unchecked(request); };
 }
 
 template <typename T>
-T or_skip(Trial& trial, Result<T> result) {
-  if (!result.ok()) trial.skip(result.status().message());
+T or_skip(ProbeContext& probe, Result<T> result) {
+  if (!result.ok()) probe.skip(result.status().message());
   return *std::move(result);
 }
 
-void require_registered(Trial& trial, const Reply& registration) {
-  if (!registration.answered()) trial.fail(trial.rule(), {.message = describe(registration)}, registration);
-  trial.skip_if_turned_away(registration);
-  if (!registration.succeeded()) trial.skip(takes_no_region(registration));
+void require_registered(ProbeContext& probe, const transport::Reply& registration) {
+  if (!registration.answered()) probe.fail(probe.rule(), {.message = describe(registration)}, registration);
+  probe.skip_if_turned_away(registration);
+  if (!registration.succeeded()) probe.skip(takes_no_region(registration));
 }
 
 template <typename Message>
-std::pair<Reply, Message> status_of(Trial& trial, Action action, const std::string& name) {
-  Reply reply = trial.send_unchecked(named_request(action, name, "", trial.transport()));
-  trial.require(trial.rule(), reply.succeeded(), reply, "expected a status, got " + describe(reply));
+std::pair<transport::Reply, Message> status_of(ProbeContext& probe, Action action, const std::string& name) {
+  transport::Reply reply = probe.send_unchecked(named_request(action, name, "", probe.transport()));
+  probe.require(probe.rule(), reply.succeeded(), reply, "expected a status, got " + describe(reply));
   Result<Message> message = extension_reply<Message>(action, reply);
-  trial.require(trial.rule(), message.ok(), reply,
+  probe.require(probe.rule(), message.ok(), reply,
                 "the status cannot be read: " + printable(message.status().message()));
   return {std::move(reply), *std::move(message)};
 }
 
 template <typename Message>
-void check_lifecycle(Trial& trial, LentRegion& region, Action status,
+void check_lifecycle(ProbeContext& probe, LentRegion& region, Action status,
                      const typename Message::RegionStatus& expected) {
-  require_registered(trial, region.registration());
+  require_registered(probe, region.registration());
   for (const std::string& asked : {region.name(), std::string()}) {
-    const auto [reply, message] = status_of<Message>(trial, status, asked);
+    const auto [reply, message] = status_of<Message>(probe, status, asked);
     const auto listed = message.regions().find(region.name());
     const auto known_part = [](auto entry) {
       entry.DiscardUnknownFields();
       return entry.ShortDebugString();
     };
-    trial.require(trial.rule(),
+    probe.require(probe.rule(),
                   listed != message.regions().end() && known_part(listed->second) == known_part(expected),
                   reply, "the status lacks " + printable(expected.ShortDebugString()));
   }
-  const Reply unregistered = region.unregister();
-  trial.require(trial.rule(), unregistered.succeeded(), unregistered,
+  const transport::Reply unregistered = region.unregister();
+  probe.require(probe.rule(), unregistered.succeeded(), unregistered,
                 "expected success, got " + describe(unregistered));
-  const auto [reply, message] = status_of<Message>(trial, status, "");
-  trial.require(trial.rule(), !message.regions().contains(region.name()), reply,
+  const auto [reply, message] = status_of<Message>(probe, status, "");
+  probe.require(probe.rule(), !message.regions().contains(region.name()), reply,
                 "the region is listed after it was unregistered");
 }
 
-void system_lifecycle(Trial& trial) {
-  const Sender send = sender_of(trial);
-  const auto segment = or_skip(trial, create_system_segment(kRegionStart + kRegionSize));
-  LentRegion region(send, trial.transport(), Action::kSystemRegister, *segment, kRegionStart);
+void system_lifecycle(ProbeContext& probe) {
+  const Sender send = sender_of(probe);
+  const auto segment = or_skip(probe, backends::create_system_segment(kRegionStart + kRegionSize));
+  LentRegion region(send, probe.transport(), Action::kSystemRegister, *segment, kRegionStart);
   inference::SystemSharedMemoryStatusResponse::RegionStatus expected;
   expected.set_name(region.name());
   expected.set_key(segment->handle());
   expected.set_offset(kRegionStart);
   expected.set_byte_size(kRegionSize);
-  check_lifecycle<inference::SystemSharedMemoryStatusResponse>(trial, region, Action::kSystemStatus,
+  check_lifecycle<inference::SystemSharedMemoryStatusResponse>(probe, region, Action::kSystemStatus,
                                                                expected);
 }
 
-void cuda_lifecycle(Trial& trial) {
-  const Sender send = sender_of(trial);
-  const auto segment = or_skip(trial, create_cuda_segment(kRegionSize));
-  LentRegion region(send, trial.transport(), Action::kCudaRegister, *segment, 0);
+void cuda_lifecycle(ProbeContext& probe) {
+  const Sender send = sender_of(probe);
+  const auto segment = or_skip(probe, backends::create_cuda_segment(kRegionSize));
+  LentRegion region(send, probe.transport(), Action::kCudaRegister, *segment, 0);
   inference::CudaSharedMemoryStatusResponse::RegionStatus expected;
   expected.set_name(region.name());
   expected.set_byte_size(kRegionSize);
-  check_lifecycle<inference::CudaSharedMemoryStatusResponse>(trial, region, Action::kCudaStatus, expected);
+  check_lifecycle<inference::CudaSharedMemoryStatusResponse>(probe, region, Action::kCudaStatus, expected);
 }
 
-Trial::Script every_tensor(std::size_t region_offset, std::size_t first_tensor_offset) {
-  return [=](Trial& trial) {
-    const Sender send = sender_of(trial);
-    const InferRequest request = naming_all_outputs(trial);
-    const Reply plain = trial.accept({.request = request, .if_refused = "infer.outputs-requested"});
-    SharedMemoryUse use{.offset = region_offset, .first_tensor_offset = first_tensor_offset};
+ProbeContext::Script every_tensor(std::size_t region_offset, std::size_t first_tensor_offset) {
+  return [=](ProbeContext& probe) {
+    const Sender send = sender_of(probe);
+    const InferRequest request = naming_all_outputs(probe);
+    const transport::Reply plain =
+        probe.accept({.request = request, .if_refused = "infer.outputs-requested"});
+    fixtures::SharedMemoryUse use{.offset = region_offset, .first_tensor_offset = first_tensor_offset};
     for (const Tensor& input : request.inputs) use.inputs.push_back(input.name);
-    std::vector<ExpectedTensor> expected;
+    std::vector<fixtures::ExpectedTensor> expected;
     for (const Tensor& output : plain.response->outputs) {
       if (find_named(request.outputs, output.name) != nullptr)
         use.outputs.emplace_back(output.name, output.bytes.size());
       expected.push_back({.tensor = output, .tolerance = tolerance_of_replicas(output.datatype)});
     }
     const SharedReply shared =
-        or_skip(trial, send_through_shared_memory(send, trial.transport(), request, use));
-    if (!shared.registered) require_registered(trial, shared.reply);
-    const Reply& reply = shared.reply;
+        or_skip(probe, send_through_shared_memory(send, probe.transport(), request, use));
+    if (!shared.registered) require_registered(probe, shared.reply);
+    const transport::Reply& reply = shared.reply;
     const auto compare = [&]() -> Findings {
       if (!reply.succeeded()) return {{.message = describe(reply)}};
       if (!reply.response.ok()) return {{.message = printable(reply.response.status().message())}};
@@ -112,37 +113,38 @@ Trial::Script every_tensor(std::size_t region_offset, std::size_t first_tensor_o
     };
     Findings differences = compare();
     if (!differences.empty()) {
-      const NameSet steady = outputs_that_repeat(output_names_of(plain), trial, request, plain);
+      const NameSet steady = outputs_that_repeat(output_names_of(plain), probe, request, plain);
       // An output that varies may also have outgrown its part of the region.
       if (steady.size() < expected.size() && (steady.empty() || !reply.response.ok()))
-        trial.skip("the model is not deterministic");
-      for (ExpectedTensor& output : expected) output.any_contents = !steady.contains(output.tensor.name);
+        probe.skip("the model is not deterministic");
+      for (fixtures::ExpectedTensor& output : expected)
+        output.any_contents = !steady.contains(output.tensor.name);
       differences = compare();
     }
-    trial.check(reply);
-    trial.applied("shm.params");
+    probe.check(reply);
+    probe.applied("shm.params");
     if (differences.empty()) return;
     differences.front().message.insert(0, "through shared memory: ");
-    trial.fail("shm.params", differences.front(), reply);
+    probe.fail("shm.params", differences.front(), reply);
   };
 }
 
 // The first input is in a region, but for what `spoil` does.
-Trial::Script refused(const char* what, void (*spoil)(Tensor& input, const std::string& bytes)) {
-  return [=](Trial& trial) {
-    const Sender send = sender_of(trial);
-    InferRequest request = trial.plain();
+ProbeContext::Script refused(const char* what, void (*spoil)(Tensor& input, const std::string& bytes)) {
+  return [=](ProbeContext& probe) {
+    const Sender send = sender_of(probe);
+    InferRequest request = probe.plain();
     Tensor& input = request.inputs.front();
-    if (input.bytes.empty()) trial.does_not_apply("the first input is empty");
+    if (input.bytes.empty()) probe.does_not_apply("the first input is empty");
     const std::string bytes = std::exchange(input.bytes, {});
-    const auto segment = or_skip(trial, create_system_segment(bytes.size()));
-    if (const Status written = segment->write(0, bytes); !written.ok()) trial.skip(written.message());
-    const LentRegion region(send, trial.transport(), Action::kSystemRegister, *segment, 0);
-    require_registered(trial, region.registration());
+    const auto segment = or_skip(probe, backends::create_system_segment(bytes.size()));
+    if (const Status written = segment->write(0, bytes); !written.ok()) probe.skip(written.message());
+    const LentRegion region(send, probe.transport(), Action::kSystemRegister, *segment, 0);
+    require_registered(probe, region.registration());
     input.parameters[kRegionName] = region.name();
     input.parameters[kRegionBytes] = static_cast<std::int64_t>(bytes.size());
     spoil(input, bytes);
-    trial.expect_refusal(request, what, trial.rule());
+    probe.expect_refusal(request, what, probe.rule());
   };
 }
 
@@ -157,18 +159,21 @@ void add_shared_memory_probes(Probes& probes) {
   probes.insert(
       probes.end(),
       {
-          {"shm.system-lifecycle", "one-region", kEachTransport, system_lifecycle, false,
+          {"shm.system-lifecycle", "one-region", transport::kEachTransport, system_lifecycle, false,
            kSystemMemoryExtension},
-          {"shm.cuda-lifecycle", "one-region", kEachTransport, cuda_lifecycle, false, kCudaMemoryExtension},
-          {"shm.params", "no-offsets", kEveryForm, every_tensor(0, 0), true, kSystemMemoryExtension},
-          {"shm.params", "both-offsets", kEveryForm, every_tensor(kRegionStart, kGap), true,
+          {"shm.cuda-lifecycle", "one-region", transport::kEachTransport, cuda_lifecycle, false,
+           kCudaMemoryExtension},
+          {"shm.params", "no-offsets", transport::kEveryForm, every_tensor(0, 0), true,
            kSystemMemoryExtension},
-          {"shm.params", "region-alone", kEachTransport, refused("a region with no byte size", drop_size),
-           true, kSystemMemoryExtension},
-          {"shm.no-inline-data", "outputs", kEveryForm, every_tensor(0, 0), true, kSystemMemoryExtension},
-          {"shm.no-inline-data", "input", kEachTransport,
+          {"shm.params", "both-offsets", transport::kEveryForm, every_tensor(kRegionStart, kGap), true,
+           kSystemMemoryExtension},
+          {"shm.params", "region-alone", transport::kEachTransport,
+           refused("a region with no byte size", drop_size), true, kSystemMemoryExtension},
+          {"shm.no-inline-data", "outputs", transport::kEveryForm, every_tensor(0, 0), true,
+           kSystemMemoryExtension},
+          {"shm.no-inline-data", "input", transport::kEachTransport,
            refused("an input with both data and a region", keep_data), true, kSystemMemoryExtension},
       });
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::conformance

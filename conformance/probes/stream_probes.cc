@@ -5,17 +5,17 @@
 #include <set>
 #include "conformance/probes/inputs.h"
 #include "conformance/probes/probes.h"
-#include "fixtures/format/carriage.h"
+#include "fixtures/format/wire_support.h"
 
-namespace oipcheck {
+namespace oipcheck::conformance {
 namespace {
 
-StreamReply stream_to_its_end(Trial& trial, std::span<const InferRequest> requests) {
-  StreamReply reply = trial.stream(requests);
-  trial.require(trial.rule(), reply.end.succeeded(), reply.end,
+transport::StreamReply stream_to_its_end(ProbeContext& probe, std::span<const InferRequest> requests) {
+  transport::StreamReply reply = probe.stream(requests);
+  probe.require(probe.rule(), reply.end.succeeded(), reply.end,
                 "the stream ended with " + describe(reply.end));
-  for (const Reply& stray : reply.strays)
-    trial.require(trial.rule(), false, stray, "a message on the stream has no request's id");
+  for (const transport::Reply& stray : reply.strays)
+    probe.require(probe.rule(), false, stray, "a message on the stream has no request's id");
   return reply;
 }
 
@@ -23,81 +23,82 @@ StreamReply stream_to_its_end(Trial& trial, std::span<const InferRequest> reques
 // times in a row counts.
 constexpr int kTriesOnAStream = 12;
 
-void three_requests(Trial& trial) {
-  std::vector<InferRequest> requests(3, trial.plain());
+void three_requests(ProbeContext& probe) {
+  std::vector<InferRequest> requests(3, probe.plain());
   for (std::size_t i = 0; i < requests.size(); ++i) requests[i].id = fmt::format("streamed-{}", i);
   std::set<std::size_t> unproven{0, 1, 2};
   for (int tries = 1; !unproven.empty(); ++tries) {
-    const StreamReply reply = stream_to_its_end(trial, requests);
+    const transport::StreamReply reply = stream_to_its_end(probe, requests);
     for (std::size_t i = 0; i < requests.size(); ++i) {
-      const std::vector<Reply>& messages = reply.by_request[i];
-      trial.require(
-          trial.rule(), messages.size() == 1, reply.end,
+      const std::vector<transport::Reply>& messages = reply.by_request[i];
+      probe.require(
+          probe.rule(), messages.size() == 1, reply.end,
           fmt::format("request {} got {}", cite(requests[i].id), count_of(messages.size(), "response")));
       if (messages.front().refused()) {
         if (!unproven.contains(i)) continue;
         // A plain call has a status, and waits for a server that is busy.
-        trial.skip_if_turned_away(trial.send_unchecked(requests[i]));
+        probe.skip_if_turned_away(probe.send_unchecked(requests[i]));
         if (tries < kTriesOnAStream) continue;
       }
-      trial.judge({.request = requests[i], .if_changed = trial.rule()}, trial.check(messages.front()));
+      probe.judge({.request = requests[i], .if_changed = probe.rule()}, probe.check(messages.front()));
       unproven.erase(i);
     }
   }
 }
 
 // Those that the wire form can carry.
-std::vector<InferRequest> requests_to_decoupled(Trial& trial) {
-  if (!trial.subject().is_decoupled()) trial.does_not_apply("the model is not known to be decoupled");
-  Result<std::vector<InferRequest>> requests = candidate_requests(trial.subject());
-  if (!requests.ok()) trial.skip(Skip{requests.status().message(), Skip::Cause::kNeedsSample});
-  if (const Carriage carriage = carriage_of(requests->front().inputs, trial.wire());
-      carriage.level == Carriage::Level::kImpossible)
-    trial.does_not_apply(cannot_carry(trial.wire(), carriage));
+std::vector<InferRequest> requests_to_decoupled(ProbeContext& probe) {
+  if (!probe.model().is_decoupled()) probe.does_not_apply("the model is not known to be decoupled");
+  Result<std::vector<InferRequest>> requests = candidate_requests(probe.model());
+  if (!requests.ok()) probe.skip(Skip{requests.status().message(), Skip::Cause::kNeedsSample});
+  if (const fixtures::WireSupport support =
+          fixtures::wire_support_for(requests->front().inputs, probe.wire());
+      support.level == fixtures::WireSupport::Level::kImpossible)
+    probe.does_not_apply(fixtures::cannot_carry(probe.wire(), support));
   for (InferRequest& request : *requests) {
-    request.model = trial.subject().name;
-    if (!trial.subject().version.empty()) request.version = trial.subject().version;
+    request.model = probe.model().name;
+    if (!probe.model().version.empty()) request.version = probe.model().version;
     request.id = "decoupled";
   }
   return *std::move(requests);
 }
 
-void plain_call(Trial& trial) {
-  const Reply reply = trial.send_unchecked(requests_to_decoupled(trial).front());
-  trial.require(trial.rule(), reply.refused(), reply,
+void plain_call(ProbeContext& probe) {
+  const transport::Reply reply = probe.send_unchecked(requests_to_decoupled(probe).front());
+  probe.require(probe.rule(), reply.refused(), reply,
                 "a decoupled model must refuse a plain call, but got " + describe(reply));
 }
 
-std::vector<Reply> responses_of_decoupled(Trial& trial, const Parameters& parameters) {
-  for (InferRequest& request : requests_to_decoupled(trial)) {
+std::vector<transport::Reply> responses_of_decoupled(ProbeContext& probe, const Parameters& parameters) {
+  for (InferRequest& request : requests_to_decoupled(probe)) {
     request.parameters.insert(parameters.begin(), parameters.end());
-    StreamReply reply;
+    transport::StreamReply reply;
     bool succeeded = false;
     for (int tries = 0; tries < kTriesOnAStream && !succeeded; ++tries) {
-      reply = stream_to_its_end(trial, {&request, 1});
-      succeeded = std::ranges::all_of(reply.by_request.front(), &Reply::succeeded);
+      reply = stream_to_its_end(probe, {&request, 1});
+      succeeded = std::ranges::all_of(reply.by_request.front(), &transport::Reply::succeeded);
     }
     if (!succeeded) continue;
-    std::vector<Reply>& messages = reply.by_request.front();
-    for (Reply& message : messages) {
+    std::vector<transport::Reply>& messages = reply.by_request.front();
+    for (transport::Reply& message : messages) {
       // Each response may have any of the outputs.
       message.asked.inference->whole = false;
-      message = trial.check(std::move(message));
-      if (!message.response.ok()) trial.skip("a response cannot be read");
+      message = probe.check(std::move(message));
+      if (!message.response.ok()) probe.skip("a response cannot be read");
     }
     if (messages.empty() && !parameters.empty())
-      trial.fail(trial.rule(), {.message = "no response came, not even a final one"}, reply.end);
+      probe.fail(probe.rule(), {.message = "no response came, not even a final one"}, reply.end);
     return std::move(messages);
   }
-  trial.skip(kNoRequestWorks);
+  probe.skip(kNoRequestWorks);
 }
 
-void final_flag(Trial& trial) {
-  const std::vector<Reply> messages = responses_of_decoupled(trial, {{kWantsEmptyFinal, true}});
-  for (const Reply& message : messages) {
+void final_flag(ProbeContext& probe) {
+  const std::vector<transport::Reply> messages = responses_of_decoupled(probe, {{kWantsEmptyFinal, true}});
+  for (const transport::Reply& message : messages) {
     const Result<bool> flag = flag_parameter(message.response->parameters, kFinalResponse);
     const bool last = &message == &messages.back();
-    trial.require(trial.rule(), flag.ok() && *flag == last, message,
+    probe.require(probe.rule(), flag.ok() && *flag == last, message,
                   last ? fmt::format("the last response lacks {} true", kFinalResponse)
                        : "a response is marked final, but more follow");
   }
@@ -111,11 +112,12 @@ void add_stream_probes(Probes& probes) {
       probes.end(),
       {
           if_advertised(kSequenceExtension, {"stream.infer", "three-requests", grpc, three_requests}),
-          if_advertised(kConfigExtension, {"stream.decoupled", "plain-call", kEveryForm, plain_call}),
+          if_advertised(kConfigExtension,
+                        {"stream.decoupled", "plain-call", transport::kEveryForm, plain_call}),
           if_advertised(kConfigExtension, {"stream.decoupled", "on-the-stream", grpc,
-                                           [](Trial& trial) { responses_of_decoupled(trial, {}); }}),
+                                           [](ProbeContext& probe) { responses_of_decoupled(probe, {}); }}),
           if_advertised(kConfigExtension, {"stream.final-flag", "asked-for", grpc, final_flag}),
       });
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::conformance

@@ -1,6 +1,6 @@
 #include "harness/backends/archive.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 namespace {
 
 // It must name every member, so none that is added later can be forgotten.
@@ -11,29 +11,31 @@ namespace {
   }
 
 OIP_MEMBERS(WorkerJob, a, b, c)
-OIP_MEMBERS(HostEvent, a, b, c, d)
+OIP_MEMBERS(backends::HostEvent, a, b, c, d)
 OIP_MEMBERS(CaseResult, a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r)
-OIP_MEMBERS(Finding, a, b, c, d, e, f, g, h, i)
-OIP_MEMBERS(ElementDifference, a, b, c)
-OIP_MEMBERS(Evidence, a, b, c, d)
-OIP_MEMBERS(Sent, a, b, c, d, e)
+OIP_MEMBERS(conformance::Finding, a, b, c, d, e, f, g, h, i)
+OIP_MEMBERS(conformance::ElementDifference, a, b, c)
+OIP_MEMBERS(conformance::Evidence, a, b, c, d)
+OIP_MEMBERS(transport::Sent, a, b, c, d, e)
 OIP_MEMBERS(Tensor, a, b, c, d, e, f)
-OIP_MEMBERS(PerPath<DeviceLog>, a, b)
-OIP_MEMBERS(DeviceLog, a, b, c)
+OIP_MEMBERS(fixtures::PerPath<backends::DeviceLog>, a, b)
+OIP_MEMBERS(backends::DeviceLog, a, b, c)
 
 // A case's models cannot travel, so the other side takes all but the steps from its own. Of those, only what
 // a probe sends and sees is needed: a fixture's own steps are there too.
-auto members_of(Case& scenario) { return std::tie(scenario.steps); }
-auto members_of(Step& step) { return std::tie(step.exchanges, step.faults.calls, step.streamed); }
-auto members_of(Exchange& any) {
+auto members_of(fixtures::Case& scenario) { return std::tie(scenario.steps); }
+auto members_of(fixtures::Step& step) { return std::tie(step.exchanges, step.faults.calls, step.streamed); }
+auto members_of(fixtures::Exchange& any) {
   return std::tie(any.request, any.memory, any.expect, any.responses, any.seen);
 }
-auto members_of(ExpectedReply& any) { return std::tie(any.outputs, any.any_of, any.error, any.rule); }
-auto members_of(RequestMemory& memory) { return std::tie(memory.inputs.by_name); }
-OIP_MEMBERS(CallFault, a, b)
-OIP_MEMBERS(SeenReply, a, b, c, d, e)
-OIP_MEMBERS(ExpectedError, a, b)
-OIP_MEMBERS(ExpectedTensor, a, b, c, d)
+auto members_of(fixtures::ExpectedReply& any) {
+  return std::tie(any.outputs, any.any_of, any.error, any.rule);
+}
+auto members_of(backends::RequestMemory& memory) { return std::tie(memory.inputs.by_name); }
+OIP_MEMBERS(backends::CallFault, a, b)
+OIP_MEMBERS(fixtures::SeenReply, a, b, c, d, e)
+OIP_MEMBERS(fixtures::ExpectedError, a, b)
+OIP_MEMBERS(fixtures::ExpectedTensor, a, b, c, d)
 OIP_MEMBERS(InferRequest, a, b, c, d, e, f)
 OIP_MEMBERS(RequestedOutput, a, b)
 OIP_MEMBERS(RawRest, a, b, c, d, e)
@@ -60,10 +62,10 @@ struct Archive {
     }
   }
 
-  void pass(const Rule*& rule) {
+  void pass(const conformance::Rule*& rule) {
     std::string id(rule == nullptr ? "" : rule->id);
     pass(id);
-    rule = find_rule(id);
+    rule = conformance::find_rule(id);
   }
 
   void pass(std::string& text) {
@@ -138,4 +140,4 @@ std::string pack(WorkerMessage message) { return packed(message); }
 WorkerJob unpack_job(std::string_view bytes) { return unpacked<WorkerJob>(bytes); }
 WorkerMessage unpack_message(std::string_view bytes) { return unpacked<WorkerMessage>(bytes); }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

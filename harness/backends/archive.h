@@ -4,7 +4,7 @@
 #include "backends/triton_host/host_control.h"
 #include "harness/runner/results.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 
 // What a worker is to run.
 struct WorkerJob {
@@ -14,7 +14,7 @@ struct WorkerJob {
 };
 
 // What it sends back: events and the steps so far, and then a result or the error that ends the run.
-using WorkerMessage = std::variant<HostEvent, std::vector<Step>, CaseResult, std::string>;
+using WorkerMessage = std::variant<backends::HostEvent, std::vector<fixtures::Step>, CaseResult, std::string>;
 
 // The format is private to one build of the program.
 std::string pack(WorkerJob job);
@@ -22,4 +22,4 @@ std::string pack(WorkerMessage message);
 WorkerJob unpack_job(std::string_view bytes);
 WorkerMessage unpack_message(std::string_view bytes);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

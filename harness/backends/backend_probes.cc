@@ -2,10 +2,10 @@
 
 #include "harness/backends/bench.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 namespace {
 
-using Exchanges = std::vector<Exchange>;
+using Exchanges = std::vector<fixtures::Exchange>;
 
 // It alone has streams and carries every tensor.
 constexpr Wire kProbedForm = Wire::kGrpcRaw;
@@ -33,7 +33,7 @@ Status require_plain_calls(const Bench& bench) {
 }
 
 Status lifecycle(Bench& bench) {
-  OIP_ASSIGN(Exchange exchange, bench.request());
+  OIP_ASSIGN(fixtures::Exchange exchange, bench.request());
   if (bench.has_samples()) exchange.expect = {};
   const Status status = bench.run({exchange}).front().status();
   if (status.ok() || bench.has_samples()) return status.within("the sample failed");
@@ -62,7 +62,7 @@ Status large_small_large(Bench& bench) {
   if (!std::ranges::all_of(large_answers, &Answer::ok)) {
     OIP_ASSIGN(large, requests_of(bench, rows));
     OIP_TRY(bench.alone(large).status());
-    for (Exchange& exchange : large) exchange.expect = {};
+    for (fixtures::Exchange& exchange : large) exchange.expect = {};
     large_answers = bench.run(large);
   }
   for (const Answer& answer : large_answers)
@@ -72,7 +72,7 @@ Status large_small_large(Bench& bench) {
 }
 
 // Each of a few outputs' subsets. Of many, each alone and each left out.
-std::vector<std::vector<RequestedOutput>> subsets_of(const std::vector<TensorSpec>& outputs) {
+std::vector<std::vector<RequestedOutput>> subsets_of(const std::vector<backends::TensorSpec>& outputs) {
   constexpr std::size_t kMaxForAll = 6;
   const std::size_t count = outputs.size();
   std::vector<std::vector<RequestedOutput>> subsets(count <= kMaxForAll ? (std::size_t{1} << count) - 1
@@ -90,7 +90,7 @@ std::vector<std::vector<RequestedOutput>> subsets_of(const std::vector<TensorSpe
 Status every_subset(Bench& bench) {
   OIP_TRY(require_plain_calls(bench));
   OIP_ASSIGN(Exchanges exchanges, small_batch(bench));
-  for (Exchange& exchange : exchanges) std::get<InferRequest>(exchange.request).outputs.clear();
+  for (fixtures::Exchange& exchange : exchanges) std::get<InferRequest>(exchange.request).outputs.clear();
   OIP_ASSIGN(const auto whole, bench.alone(exchanges));
   const auto subsets = subsets_of(bench.spec().outputs);
   if (subsets.empty()) return unimplemented("the model declares no outputs");
@@ -112,8 +112,10 @@ Status split_inputs(Bench& bench) {
   OIP_TRY(require_plain_calls(bench));
   OIP_ASSIGN(Exchanges exchanges, small_batch(bench));
   OIP_ASSIGN(const auto expected, bench.alone(exchanges));
-  for (const InputParts& parts : {InputParts{{kCpu, 1}, {kCpu}}, InputParts{{kCpu}, {kPinned}, {kCpu}}}) {
-    for (Exchange& exchange : exchanges) {
+  for (const backends::InputParts& parts :
+       {backends::InputParts{{backends::kCpu, 1}, {backends::kCpu}},
+        backends::InputParts{{backends::kCpu}, {backends::kPinned}, {backends::kCpu}}}) {
+    for (fixtures::Exchange& exchange : exchanges) {
       exchange.memory.emplace();
       for (const Tensor& input : std::get<InferRequest>(exchange.request).inputs) {
         if (input.bytes.size() >= parts.size()) exchange.memory->inputs.by_name[input.name] = parts;
@@ -130,7 +132,7 @@ Status each_allocation_fails(Bench& bench) {
              bench.spec().decoupled ? requests_of(bench, {1}) : small_batch(bench));
   OIP_ASSIGN(const auto expected, bench.alone(exchanges));
   bool struck = false;
-  for (const std::string_view call : std::span(kFailableCalls).first(3)) {
+  for (const std::string_view call : std::span(backends::kFailableCalls).first(3)) {
     for (std::size_t nth = 1; nth <= kMaxTried; ++nth) {
       OIP_TRY(bench.expect(expected, exchanges, fmt::format("with {} number {} failing", call, nth),
                            {.calls = {{std::string(call), nth}}}));
@@ -143,7 +145,7 @@ Status each_allocation_fails(Bench& bench) {
 }
 
 struct BackendProbe {
-  RuleId rule;
+  conformance::RuleId rule;
   std::string_view name;
   Status (*script)(Bench&);
 };
@@ -157,38 +159,39 @@ constexpr auto kBackendProbes = std::to_array<BackendProbe>({
     {"backend.survives-failures", "each-allocation", each_allocation_fails},
 });
 
-Status run_script(const BackendProbe& probe, const Case& holder, std::span<const InferRequest> samples,
-                  const Opening& opening, bool keeps_steps, CaseResult& result) {
-  if (const auto* unfit = std::get_if<Unfit>(&opening))
-    return probe.script == lifecycle ? internal_error("{}", printable(unfit->reason))
+Status run_script(const BackendProbe& probe, const fixtures::Case& holder,
+                  std::span<const InferRequest> samples, const OpenResult& opening, bool keeps_steps,
+                  CaseResult& result) {
+  if (const auto* setup_failure = std::get_if<SetupFailure>(&opening))
+    return probe.script == lifecycle ? internal_error("{}", printable(setup_failure->reason))
                                      : unimplemented("the model does not load");
   Session& session = *std::get<std::unique_ptr<Session>>(opening);
   Bench bench(session, kProbedForm, *session.engine()->model(holder.models.front().name), samples,
               keeps_steps);
   const Status status = probe.script(bench);
-  if (bench.no_request_works()) result.skip_cause = kNoRequestWorks.cause;
-  const RuleId repeatable = "backend.repeatable";
+  if (bench.no_request_works()) result.skip_cause = conformance::kNoRequestWorks.cause;
+  const conformance::RuleId repeatable = "backend.repeatable";
   if (!bench.unsteady().ok())
     result.findings.push_back({.message = bench.unsteady().message(), .rule = &*repeatable});
-  if (status.ok() && probe.script != lifecycle) result.checked_rules.set(index_of(*repeatable));
-  if (keeps_steps) result.failures = {Case{.steps = bench.steps()}};
+  if (status.ok() && probe.script != lifecycle) result.checked_rules.set(conformance::index_of(*repeatable));
+  if (keeps_steps) result.failures = {fixtures::Case{.steps = bench.steps()}};
   const std::vector<std::string> faults = session.close();
   return faults.empty() || !status.ok() ? status : internal_error("device: {}", faults.front());
 }
 
 }  // namespace
 
-std::vector<Task> backend_probe_tasks(const Case& holder, std::span<const InferRequest> samples,
+std::vector<Task> backend_probe_tasks(const fixtures::Case& holder, std::span<const InferRequest> samples,
                                       Target& target, RunSettings settings) {
   std::vector<Task> tasks;
   for (const BackendProbe& probe : kBackendProbes) {
     const auto run = [&probe, &holder, samples, &target, settings](CaseResult& result) {
-      OIP_ASSIGN(const Opening opening, target.open(holder, kProbedForm));
+      OIP_ASSIGN(const OpenResult opening, target.open(holder, kProbedForm));
       const Status status = run_script(probe, holder, samples, opening, settings.keep_failures, result);
       if (status.code() == Code::kUnimplemented) {
         result.reason = status.message();
       } else {
-        result.checked_rules.set(index_of(*probe.rule));
+        result.checked_rules.set(conformance::index_of(*probe.rule));
         if (!status.ok()) result.findings.push_back({.message = status.message(), .rule = &*probe.rule});
       }
       return Status();
@@ -200,4 +203,4 @@ std::vector<Task> backend_probe_tasks(const Case& holder, std::span<const InferR
   return tasks;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

@@ -5,17 +5,17 @@
 #include "backends/triton_host/host_control.h"
 #include "harness/runner/results.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 
 // Turns the host's events during one run of a case into findings.
 class BackendWatch {
  public:
-  void see(const HostEvent& event);
+  void see(const backends::HostEvent& event);
 
   bool inside_backend() const { return inside_; }
   bool saw_the_backend() const { return !function_.empty(); }
   // `how` is "hung", or how the process ended.
-  void add_ending(RuleId rule, const std::string& how);
+  void add_ending(conformance::RuleId rule, const std::string& how);
 
   // A byte that holds its poison may have been written with just that value. Only another run can tell.
   bool has_suspects() const { return !suspects_.empty(); }
@@ -25,11 +25,11 @@ class BackendWatch {
   void report(CaseResult& result);
 
  private:
-  void add(RuleId rule, std::string message);
+  void add(conformance::RuleId rule, std::string message);
   void withhold_blame(CaseResult& result) const;
 
-  Findings findings_;
-  std::map<std::string, HostEvent> suspects_;
+  conformance::Findings findings_;
+  std::map<std::string, backends::HostEvent> suspects_;
   std::set<std::string> unsupported_calls_;
   std::string function_;  // The backend's latest.
   bool inside_ = false;
@@ -38,4 +38,4 @@ class BackendWatch {
   std::string last_log_;
 };
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

@@ -3,7 +3,7 @@
 #include "conformance/probes/inputs.h"
 #include "harness/targets/target.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 
 // A decoupled model's outputs have the number of their response after their names.
 using Answer = Result<std::vector<Tensor>>;
@@ -11,13 +11,14 @@ using Answer = Result<std::vector<Tensor>>;
 // A loaded backend, as its probes see it. In their results, Unimplemented stands for a skip.
 class Bench {
  public:
-  Bench(Session& session, Wire wire, ModelSpec spec, std::span<const InferRequest> samples, bool keeps_steps)
-      : conversation_(session.converse(wire, Patience::kNone, keeps_steps)),
+  Bench(Session& session, Wire wire, backends::ModelSpec spec, std::span<const InferRequest> samples,
+        bool keeps_steps)
+      : conversation_(session.converse(wire, transport::Patience::kNone, keeps_steps)),
         spec_(std::move(spec)),
         samples_(samples),
         keeps_steps_(keeps_steps) {}
 
-  const ModelSpec& spec() const { return spec_; }
+  const backends::ModelSpec& spec() const { return spec_; }
   bool has_samples() const { return !samples_.empty(); }
   // The most that one request may have.
   std::int64_t max_rows() const {
@@ -25,34 +26,34 @@ class Bench {
   }
 
   // Each has other values than the one before. To a model that keeps state it is a whole sequence.
-  Result<Exchange> request(Sizing sizing = {1, 3});
+  Result<fixtures::Exchange> request(conformance::Sizing sizing = {1, 3});
   // One for each request.
-  std::vector<Answer> run(std::vector<Exchange> exchanges, Faults faults = {});
+  std::vector<Answer> run(std::vector<fixtures::Exchange> exchanges, fixtures::Faults faults = {});
   // What the requests get one by one. It skips if they fail, or their answers do not repeat.
-  Result<std::vector<Answer>> alone(const std::vector<Exchange>& exchanges);
+  Result<std::vector<Answer>> alone(const std::vector<fixtures::Exchange>& exchanges);
   // Fails unless each request gets that answer. With a fault, it may get an error instead. Floats may differ
   // a little, since the order of sums may depend on a batch's size.
-  Status expect(std::span<const Answer> expected, std::vector<Exchange> exchanges,
-                std::string_view circumstance, Faults faults = {});
+  Status expect(std::span<const Answer> expected, std::vector<fixtures::Exchange> exchanges,
+                std::string_view circumstance, fixtures::Faults faults = {});
   // As a fixture has them, if they are kept.
-  std::vector<Step> steps();
+  std::vector<fixtures::Step> steps();
   // How an answer of alone() did not repeat, if so.
   const Status& unsteady() const { return unsteady_; }
   bool no_request_works() const { return no_request_works_; }
-  const EngineRecord& last_step() const { return last_step_; }
+  const conformance::EngineRecord& last_step() const { return last_step_; }
 
  private:
-  Status explain_refusal(const Exchange& exchange, const Status& error);
+  Status explain_refusal(const fixtures::Exchange& exchange, const Status& error);
 
-  Conversation conversation_;
-  ModelSpec spec_;
+  conformance::Conversation conversation_;
+  backends::ModelSpec spec_;
   std::span<const InferRequest> samples_;
   bool keeps_steps_;
 
   std::size_t made_ = 0;
-  EngineRecord last_step_;
+  conformance::EngineRecord last_step_;
   Status unsteady_;
   bool no_request_works_ = false;
 };
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

@@ -11,10 +11,10 @@
 #include "harness/backends/backend_watch.h"
 #include "transport/endpoint/interruption.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 namespace {
 
-using Observer = std::function<void(const HostEvent&)>;
+using Observer = std::function<void(const backends::HostEvent&)>;
 
 // So many runs leave a byte that a backend draws at random under suspicion once in 10^14.
 constexpr unsigned kPoisonRounds = 6;
@@ -27,28 +27,29 @@ const Channel& channel_to_parent() {
   return channel;
 }
 
-Status run_here(const Task& task, HostSettings settings, CaseResult& result) {
-  configure_host(std::move(settings));
+Status run_here(const Task& task, backends::HostSettings settings, CaseResult& result) {
+  backends::configure_host(std::move(settings));
   Status status = run_guarded(task, result);
-  configure_host({});
+  backends::configure_host({});
   return status;
 }
 
-Status run_in_worker(const WorkerJob& job, const Hosting& hosting, const Observer& observer,
+Status run_in_worker(const WorkerJob& job, const WorkerOptions& worker_options, const Observer& observer,
                      BackendWatch& watch, CaseResult& result) {
   using Clock = std::chrono::steady_clock;
   // Outside the backend, the worker has timeouts of its own.
   const auto limit = [&] {
-    return watch.inside_backend() ? hosting.timeout : 2 * hosting.timeout + std::chrono::minutes(1);
+    return watch.inside_backend() ? worker_options.timeout
+                                  : 2 * worker_options.timeout + std::chrono::minutes(1);
   };
-  OIP_ASSIGN(const auto worker, ChildProcess::start(hosting.worker_command));
+  OIP_ASSIGN(const auto worker, ChildProcess::start(worker_options.worker_command));
   const Channel& channel = worker->channel();
   channel.send(pack(job));
   for (Clock::time_point deadline = Clock::now() + limit();;) {
     const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
     const bool hung = left.count() <= 0;
-    const bool silent = !hung && !channel.wait(std::min(left, kInterruptionPoll));
-    OIP_TRY(check_not_interrupted());
+    const bool silent = !hung && !channel.wait(std::min(left, transport::kInterruptionPoll));
+    OIP_TRY(transport::check_not_interrupted());
     if (silent) continue;
     const std::optional<std::string> bytes = hung ? std::nullopt : channel.receive();
     if (!bytes) {
@@ -56,7 +57,8 @@ Status run_in_worker(const WorkerJob& job, const Hosting& hosting, const Observe
           hung ? fmt::format("hung for {:g} s", std::chrono::duration<double>(limit()).count())
                : worker->stop();
       if (!watch.saw_the_backend()) return internal_error("the worker for {} {}", job.id, how);
-      watch.add_ending(hung ? RuleId("backend.no-hang") : RuleId("backend.no-crash"), how);
+      watch.add_ending(
+          hung ? conformance::RuleId("backend.no-hang") : conformance::RuleId("backend.no-crash"), how);
       return {};
     }
     WorkerMessage message = unpack_message(*bytes);
@@ -66,21 +68,23 @@ Status run_in_worker(const WorkerJob& job, const Hosting& hosting, const Observe
       result = std::move(*finished);
       return {};
     }
-    if (auto* steps = std::get_if<std::vector<Step>>(&message)) {
-      result.failures = {Case{.steps = std::move(*steps)}};
+    if (auto* steps = std::get_if<std::vector<fixtures::Step>>(&message)) {
+      result.failures = {fixtures::Case{.steps = std::move(*steps)}};
       continue;
     }
-    const auto& event = std::get<HostEvent>(message);
+    const auto& event = std::get<backends::HostEvent>(message);
     observer(event);
     // A loop that calls the host makes no progress by that.
-    if (event.kind <= HostEvent::Kind::kLeave) deadline = Clock::now() + limit();
+    if (event.kind <= backends::HostEvent::Kind::kLeave) deadline = Clock::now() + limit();
   }
 }
 
 // The task's own case, with the steps or the replies that have come from the worker.
-std::vector<Case> failures_of(const Case& scenario, Wire wire, std::vector<Case> recorded) {
-  std::vector<Step> sent = recorded.empty() ? std::vector<Step>() : std::move(recorded.front().steps);
-  std::vector<Step> steps = scenario.steps;
+std::vector<fixtures::Case> failures_of(const fixtures::Case& scenario, Wire wire,
+                                        std::vector<fixtures::Case> recorded) {
+  std::vector<fixtures::Step> sent =
+      recorded.empty() ? std::vector<fixtures::Step>() : std::move(recorded.front().steps);
+  std::vector<fixtures::Step> steps = scenario.steps;
   for (std::size_t i = 0; i < std::min(steps.size(), sent.size()); ++i) {
     for (std::size_t j = 0; j < sent[i].exchanges.size(); ++j)
       steps[i].exchanges[j].seen = sent[i].exchanges[j].seen;
@@ -88,47 +92,47 @@ std::vector<Case> failures_of(const Case& scenario, Wire wire, std::vector<Case>
   if (steps.empty()) steps = std::move(sent);
   // The model did not even load, which any request shows.
   if (steps.empty())
-    steps = {{.exchanges = {
-                  {.request = InferRequest{scenario.models.front().name}, .expect = success_or_refusal()}}}};
+    steps = {{.exchanges = {{.request = InferRequest{scenario.models.front().name},
+                             .expect = fixtures::success_or_refusal()}}}};
   return {with_steps(scenario, wire, std::move(steps))};
 }
 
-Status run_once(const Task& task, const Hosting& hosting, unsigned round, BackendWatch& watch,
+Status run_once(const Task& task, const WorkerOptions& worker_options, unsigned round, BackendWatch& watch,
                 CaseResult& result) {
-  const Observer observer = [&](const HostEvent& event) {
+  const Observer observer = [&](const backends::HostEvent& event) {
     watch.see(event);
-    if (hosting.shows_log && round == 0 && event.kind == HostEvent::Kind::kLog)
+    if (worker_options.shows_log && round == 0 && event.kind == backends::HostEvent::Kind::kLog)
       std::cerr << fmt::format("{}: {}\n", event.name, event.text);
   };
-  if (hosting.worker_command.empty())
-    return run_here(task, {observer, hosting.timeout, round, false}, result);
-  return run_in_worker({task.blank.id, task.blank.file, round}, hosting, observer, watch, result);
+  if (worker_options.worker_command.empty())
+    return run_here(task, {observer, worker_options.timeout, round, false}, result);
+  return run_in_worker({task.blank.id, task.blank.file, round}, worker_options, observer, watch, result);
 }
 
 }  // namespace
 
-Status run_hosted(const Task& task, const Hosting& hosting, CaseResult& result) {
+Status run_hosted(const Task& task, const WorkerOptions& worker_options, CaseResult& result) {
   BackendWatch watch;
-  OIP_TRY(run_once(task, hosting, 0, watch, result));
+  OIP_TRY(run_once(task, worker_options, 0, watch, result));
   for (unsigned round = 1; round < kPoisonRounds && watch.has_suspects(); ++round) {
     BackendWatch rerun;
     CaseResult ignored = task.blank;
-    OIP_TRY(run_once(task, hosting, round, rerun, ignored));
+    OIP_TRY(run_once(task, worker_options, round, rerun, ignored));
     watch.keep_suspects_of(rerun);
   }
   watch.report(result);
-  for (Finding& finding : result.findings) {
-    if (finding.rule != nullptr && finding.rule->scope == Scope::kBackend &&
-        finding.rule->level == Level::kShould && !hosting.strict)
-      finding.severity = Severity::kWarning;
+  for (conformance::Finding& finding : result.findings) {
+    if (finding.rule != nullptr && finding.rule->scope == conformance::Scope::kBackend &&
+        finding.rule->level == conformance::Level::kShould && !worker_options.strict)
+      finding.severity = conformance::Severity::kWarning;
   }
-  if (!hosting.keep_failures || result.findings.empty()) return {};
-  OIP_ASSIGN(const std::shared_ptr<const Case> whole, whole_of(*task.scenario));
+  if (!worker_options.keep_failures || result.findings.empty()) return {};
+  OIP_ASSIGN(const std::shared_ptr<const fixtures::Case> whole, fixtures::whole_of(*task.scenario));
   result.failures = failures_of(*whole, task.wire, std::move(result.failures));
   return {};
 }
 
-void announce_steps(const std::vector<Step>& steps) {
+void announce_steps(const std::vector<fixtures::Step>& steps) {
   const std::scoped_lock lock(sending);
   if (in_a_worker) channel_to_parent().send(pack(steps));
 }
@@ -156,4 +160,4 @@ void serve_job(const WorkerJob& job, std::span<const Task> tasks, std::chrono::m
   status.ok() ? send(std::move(result)) : send(status.message());
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

@@ -8,7 +8,7 @@
 #include <iostream>
 
 #include "backends/system/descriptor.h"
-#include "conformance/probes/subject.h"
+#include "conformance/probes/model_under_test.h"
 #include "conformance/probes/survey.h"
 #include "harness/backends/worker.h"
 #include "harness/cli/shared_steps.h"
@@ -22,7 +22,7 @@
 #include "mocks/repository/model_sources.h"
 #include "transport/endpoint/interruption.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 namespace {
 
 TerminalStyle terminal_style(const CheckOptions& options) {
@@ -37,20 +37,20 @@ TerminalStyle terminal_style(const CheckOptions& options) {
           .copies = options.show_copies};
 }
 
-Hosting hosting_for(const CheckOptions& options, const ServerAccess& access) {
-  Hosting hosting{{"/proc/self/exe", kWorkerFlag},
-                  access.remote.timeout,
-                  options.strict,
-                  options.save_failures.has_value(),
-                  options.verbose};
-  std::ranges::copy(options.arguments, std::back_inserter(hosting.worker_command));
-  if (options.in_process) hosting.worker_command.clear();
-  return hosting;
+WorkerOptions worker_options_for(const CheckOptions& options, const ServerAccess& access) {
+  WorkerOptions worker_options{{"/proc/self/exe", kWorkerFlag},
+                               access.remote.timeout,
+                               options.strict,
+                               options.save_failures.has_value(),
+                               options.verbose};
+  std::ranges::copy(options.arguments, std::back_inserter(worker_options.worker_command));
+  if (options.in_process) worker_options.worker_command.clear();
+  return worker_options;
 }
 
 std::vector<std::string> common_flags(const CheckOptions& options) {
-  const RuntimeOptions& runtime = options.runtime;
-  const HabitOptions& habits = options.habits;
+  const backends::RuntimeOptions& runtime = options.runtime;
+  const BehaviourOptions& behaviours = options.behaviours;
   std::vector<std::string> words;
   for (const auto& [flag, set] : {std::pair("--strict", options.strict),
                                   {"--skip-missing-models", options.skip_missing_models},
@@ -67,11 +67,11 @@ std::vector<std::string> common_flags(const CheckOptions& options) {
   add("--provider", runtime.provider);
   add("--device-id", std::to_string(runtime.device_id), "0");
   add("--engine-cache", runtime.engine_cache);
-  add("--profile", habits.profile, HabitOptions().profile);
-  add("--seed", std::to_string(habits.seed), "0");
+  add("--profile", behaviours.profile, BehaviourOptions().profile);
+  add("--seed", std::to_string(behaviours.seed), "0");
   for (const std::string& library : runtime.libraries) add("--library", library);
-  for (const std::string& fault : habits.faults) add("--fault", fault);
-  for (const std::string& quirk : habits.quirks) add("--quirk", quirk);
+  for (const std::string& fault : behaviours.faults) add("--fault", fault);
+  for (const std::string& quirk : behaviours.quirks) add("--quirk", quirk);
   return words;
 }
 
@@ -88,26 +88,27 @@ CheckRun::CheckRun(const CheckOptions& options, bool generates) : options_(optio
   if (options.json) reports_.add("--json", *options.json, json_report);
   if (options.junit) reports_.add("--junit", *options.junit, junit_report);
   if (options.html) reports_.add("--html", *options.html, html_report);
-  catch_interruptions();
+  transport::catch_interruptions();
 }
 
 void CheckRun::add_inputs(const std::vector<std::string>& paths) {
   for (const std::string& path : paths) {
-    if (!path.empty()) inputs_.insert(real_path(path));
+    if (!path.empty()) inputs_.insert(fixtures::real_path(path));
   }
 }
 
-Suite CheckRun::load_fixtures(std::span<const std::string> paths, bool outlines) {
-  RuntimeOptions runtime = options_.runtime;
+fixtures::Suite CheckRun::load_fixtures(std::span<const std::string> paths, bool outlines) {
+  backends::RuntimeOptions runtime = options_.runtime;
   // A worker reads only its own file, which may need the folders that the others came from.
   if (options_.job && !options_.job->file.empty()) {
-    runtime = allowing(paths, runtime);
+    runtime = mocks::allowing(paths, runtime);
     paths = {&options_.job->file, 1};
   }
-  Suite suite = load_fixture_paths(paths, runtime, {options_.known_failures, outlines});
-  for (const Case& scenario : suite.cases) {
+  fixtures::Suite suite = fixtures::load_fixture_paths(paths, runtime, {options_.known_failures, outlines});
+  for (const fixtures::Case& scenario : suite.cases) {
     add_secrets_of(scenario, known_secrets());
-    for (const ModelSpec* model : libraries_of(scenario, true)) add_inputs({model->file->facts().path});
+    for (const backends::ModelSpec* model : libraries_of(scenario, true))
+      add_inputs({model->file->facts().path});
   }
   if (!suite.access) return suite;
   inputs_.merge(suite.access->files_used());
@@ -115,7 +116,8 @@ Suite CheckRun::load_fixtures(std::span<const std::string> paths, bool outlines)
   return suite;
 }
 
-bool CheckRun::start(std::size_t default_max_reply_bytes, const std::function<Diagnostics()>& load) {
+bool CheckRun::start(std::size_t default_max_reply_bytes,
+                     const std::function<fixtures::Diagnostics()>& load) {
   // A report is invalidated at once, since loading may be slow. Any other file waits until the inputs are
   // known.
   const Status named_clash = reports_.protect(inputs_);
@@ -123,12 +125,12 @@ bool CheckRun::start(std::size_t default_max_reply_bytes, const std::function<Di
   const Result<ServerAccess> access = server_access(options_.server, default_max_reply_bytes);
   if (access.ok()) access_ = *access;
   add_rerun_flags(common_flags(options_));
-  Diagnostics diagnostics = load();
+  fixtures::Diagnostics diagnostics = load();
   if (options_.known_failures) {
-    std::vector<std::string_view> rules(kRules.size());
-    std::ranges::transform(kRules, rules.begin(), &Rule::id);
-    known_ = KnownFailures(
-        load_known_failures({.path = *options_.known_failures, .read = map_file}, rules, diagnostics));
+    std::vector<std::string_view> rules(conformance::kRules.size());
+    std::ranges::transform(conformance::kRules, rules.begin(), &conformance::Rule::id);
+    known_ = KnownFailures(fixtures::load_known_failures({.path = *options_.known_failures, .read = map_file},
+                                                         rules, diagnostics));
   }
   const Status clash = reports_.protect(inputs_);
   // This also finds a path that cannot be written before the run has cost any time.
@@ -156,7 +158,7 @@ void CheckRun::ask_for_server(Target& target) {
   if (!options_.save_failures || options_.job) return;
   // A server that is lost is reported by the first case.
   if (const auto session = target.open_for_questions({}); session.ok())
-    set_server(ask_server_metadata((*session)->endpoint()));
+    set_server(conformance::ask_server_metadata((*session)->endpoint()));
 }
 
 Status CheckRun::select(std::vector<Task>& tasks, const std::function<bool(Wire)>& target_has,
@@ -197,7 +199,8 @@ Status CheckRun::keep_files(CaseResult& result) const {
 
 int CheckRun::give_up(const Status& error) {
   // After a signal, any other error is only its consequence.
-  RunResult run{.error = printable((interrupted() ? check_not_interrupted() : error).message())};
+  RunResult run{
+      .error = printable((transport::interrupted() ? transport::check_not_interrupted() : error).message())};
   known_secrets().mask(*run.error);
   if (const Status written = reports_.write(run, access_.flags); !written.ok())
     fail(kExitBroken, written.message());
@@ -211,9 +214,9 @@ int CheckRun::finish(std::vector<Task> tasks, const std::function<bool(Wire)>& t
     serve_job(*options_.job, tasks, access_.remote.timeout);
     return kExitOk;
   }
-  const Hosting hosting = hosting_for(options_, access_);
+  const WorkerOptions worker_options = worker_options_for(options_, access_);
   for (Task& task : tasks) {
-    if (task.loads_a_library) task.run = std::bind_front(run_hosted, task, std::cref(hosting));
+    if (task.loads_a_library) task.run = std::bind_front(run_hosted, task, std::cref(worker_options));
   }
   CaseIds ids;
   if (const Status status = select(tasks, target_has, ids); !status.ok()) return give_up(status);
@@ -266,4 +269,4 @@ int CheckRun::exit_status_of(const RunResult& run, const CaseIds& ids, std::size
   return kExitOk;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

@@ -10,7 +10,7 @@
 #include "harness/runner/runner.h"
 #include "harness/targets/target.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 
 // What the commands that check a target do alike: known failures, the tasks in turn, reports and the exit
 // status.
@@ -23,11 +23,11 @@ class CheckRun {
 
   // For `load` to call. It notes the fixtures' files and credentials, and the flags that a rerun needs to
   // read them.
-  Suite load_fixtures(std::span<const std::string> paths, bool outlines = false);
+  fixtures::Suite load_fixtures(std::span<const std::string> paths, bool outlines = false);
 
   // Invalidates the reports and reads the known failures. False once it has said what is wrong, here or with
   // the files that `load` reads.
-  bool start(std::size_t default_max_reply_bytes, const std::function<Diagnostics()>& load);
+  bool start(std::size_t default_max_reply_bytes, const std::function<fixtures::Diagnostics()>& load);
 
   ServerAccess& access() { return access_; }
   void add_rerun_flags(const std::vector<std::string>& words);
@@ -65,4 +65,4 @@ class CheckRun {
   KnownFailures known_;
 };
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

@@ -12,7 +12,7 @@
 #include "mocks/service/journal.h"
 
 // The commands, after their flags have been parsed. Each returns the exit status.
-namespace oipcheck {
+namespace oipcheck::harness {
 
 inline constexpr int kExitOk = 0;
 inline constexpr int kExitFailed = 1;
@@ -33,7 +33,7 @@ struct SelectionOptions {
 
 struct ListOptions : SelectionOptions {
   std::vector<std::string> paths;
-  RuntimeOptions runtime;
+  backends::RuntimeOptions runtime;
   bool rules = false;
   bool backend_rules = false;
   bool faults = false;
@@ -44,7 +44,7 @@ struct ListOptions : SelectionOptions {
 
 struct LintOptions {
   std::vector<std::string> paths;
-  RuntimeOptions runtime;
+  backends::RuntimeOptions runtime;
 };
 
 struct ServerOptions {
@@ -62,7 +62,7 @@ struct ServerOptions {
   bool names_a_server() const { return rest || grpc; }
 };
 
-struct HabitOptions {
+struct BehaviourOptions {
   std::vector<std::string> faults;
   std::vector<std::string> quirks;
   std::uint64_t seed = 0;
@@ -81,10 +81,10 @@ struct CheckOptions : SelectionOptions {
   bool verbose = false;
   bool show_copies = false;
   std::optional<std::string> save_outputs;
-  RuntimeOptions runtime;
+  backends::RuntimeOptions runtime;
   std::string device = kDefaultDevice;
   std::optional<std::string> save_failures;
-  HabitOptions habits;
+  BehaviourOptions behaviours;
   std::size_t jobs = 1;
   bool skip_missing_models = false;
   bool allow_reload = false;
@@ -117,7 +117,7 @@ struct ExploreOptions : ConformOptions {
   double seconds = 30;
   std::optional<std::string> oracle;
   ServerOptions against;
-  Tolerance tolerance;
+  fixtures::Tolerance tolerance;
 };
 
 struct MockOptions {
@@ -132,13 +132,13 @@ struct MockOptions {
   std::string tls_key;
   std::string tls_client_ca;
   std::size_t max_request_bytes = kMaxMessageBytes;
-  std::size_t max_connections = kDefaultMaxConnections;
-  EngineLimits limits;
-  std::size_t journal_bytes = kDefaultJournalBytes;
+  std::size_t max_connections = mocks::kDefaultMaxConnections;
+  mocks::EngineLimits limits;
+  std::size_t journal_bytes = mocks::kDefaultJournalBytes;
   bool journal_credentials = false;
   std::string device = kDefaultDevice;
-  HabitOptions habits;
-  RuntimeOptions runtime;
+  BehaviourOptions behaviours;
+  backends::RuntimeOptions runtime;
 };
 
 int run_command(const RunOptions& options);
@@ -150,4 +150,4 @@ int lint_command(const LintOptions& options);
 int mock_command(const MockOptions& options);
 std::string version_text();
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

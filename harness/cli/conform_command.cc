@@ -5,21 +5,22 @@
 #include "harness/cli/shared_steps.h"
 #include "harness/runner/probe_tasks.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 namespace {
 
-Result<int> probe(const ConformOptions& options, const Suite& sample, CheckRun& run) {
-  OIP_ASSIGN(std::vector<ModelChoice> models, choose_models(options, sample.cases));
+Result<int> probe(const ConformOptions& options, const fixtures::Suite& sample, CheckRun& run) {
+  OIP_ASSIGN(std::vector<conformance::ModelChoice> models, choose_models(options, sample.cases));
   if (models.empty())
     models = {{"echo", true}, {"fp32_identity", true}, {"add_sub"}, {"accumulate"}, {"unstack"}};
-  for (ModelChoice& model : models) model.may = terms_of(options).may;
-  OIP_ASSIGN(const ServerUnderTest tested,
-             open_server_under_test(options, run.access(), builtin_models(), models_to_await(options)));
+  for (conformance::ModelChoice& model : models) model.permissions = terms_of(options).permissions;
+  OIP_ASSIGN(
+      const ServerUnderTest tested,
+      open_server_under_test(options, run.access(), backends::builtin_models(), models_to_await(options)));
   RemoteServer& server = *tested.server;
-  if (std::ranges::none_of(kEveryForm, [&](Wire wire) { return server.offers(wire); }))
+  if (std::ranges::none_of(transport::kEveryForm, [&](Wire wire) { return server.offers(wire); }))
     return invalid_argument("nothing ran: --wire names none of the target's forms");
   OIP_TRY(server.check_alive());
-  OIP_ASSIGN(const Survey found, survey(server, models));
+  OIP_ASSIGN(const conformance::Survey found, conformance::survey(server, models));
   run.set_server(found.server);
   return run.finish(
       probe_tasks(found, server, run.settings()), [&](Wire wire) { return server.reaches(wire); },
@@ -31,15 +32,15 @@ Result<int> probe(const ConformOptions& options, const Suite& sample, CheckRun& 
 int conform_command(const ConformOptions& options) {
   if (options.library) return conform_library(options);
   CheckRun run(options);
-  Suite sample;
+  fixtures::Suite sample;
   const auto load = [&] {
     if (options.sample) sample = run.load_fixtures({&*options.sample, 1});
     return sample.diagnostics;
   };
   if (!run.start(kDefaultProbeReplyBytes, load)) return kExitBadInput;
-  run.add_rerun_flags(subject_flags(options));
+  run.add_rerun_flags(model_flags(options));
   const Result<int> status = probe(options, sample, run);
   return status.ok() ? *status : run.give_up(status.status());
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

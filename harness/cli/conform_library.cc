@@ -4,29 +4,29 @@
 #include "harness/cli/check_run.h"
 #include "harness/cli/shared_steps.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 namespace {
 
 // As a fixture in the current folder would declare it.
-Case model_holder(const ConformOptions& options, Diagnostics& diagnostics) {
+fixtures::Case model_holder(const ConformOptions& options, fixtures::Diagnostics& diagnostics) {
   JsonWriter json;
   json.begin_object().key("models").begin_array().begin_object().key("library").string(*options.library);
   options.config.empty() ? json.key("name").string("model") : json.key("config").string(options.config);
   const FileBytes text = FileBytes::of(json.end_object().end_array().end_object().take());
-  const FixtureFile file{"--library", "", [text](const std::string& path, std::size_t limit) {
-                           return path == "--library" ? text : map_file(path, limit);
-                         }};
-  Suite suite = load_fixtures({&file, 1}, {.allow_libraries = true});
-  for (Diagnostic fault : suite.diagnostics) {
+  const fixtures::FixtureFile file{"--library", "", [text](const std::string& path, std::size_t limit) {
+                                     return path == "--library" ? text : map_file(path, limit);
+                                   }};
+  fixtures::Suite suite = fixtures::load_fixtures({&file, 1}, {.allow_libraries = true});
+  for (fixtures::Diagnostic fault : suite.diagnostics) {
     if (fault.file == file.path)
       fault = {options.config.empty() ? file.path : options.config, {}, fault.message};
     diagnostics.insert(std::move(fault));
   }
-  Case holder{.file = file.path};
-  for (DeclaredModel& model : suite.models) {
+  fixtures::Case holder{.file = file.path};
+  for (fixtures::DeclaredModel& model : suite.models) {
     // Whoever deploys it may switch that on.
     if (model.spec.batched() && !model.spec.batching)
-      model.spec.batching = BatchPolicy{model.spec.max_batch_size};
+      model.spec.batching = backends::BatchPolicy{model.spec.max_batch_size};
     holder.models.push_back(std::move(model.spec));
   }
   check_libraries({&holder, 1}, true, diagnostics);
@@ -38,10 +38,10 @@ Case model_holder(const ConformOptions& options, Diagnostics& diagnostics) {
 int conform_library(const ConformOptions& options) {
   CheckRun run(options);
   run.add_inputs({*options.library, options.config});
-  Case holder;
+  fixtures::Case holder;
   std::vector<InferRequest> samples;
   const auto load = [&] {
-    Suite suite = options.sample ? run.load_fixtures({&*options.sample, 1}) : Suite();
+    fixtures::Suite suite = options.sample ? run.load_fixtures({&*options.sample, 1}) : fixtures::Suite();
     samples = valid_requests(suite.cases);
     if (options.sample && samples.empty() && suite.diagnostics.empty())
       suite.diagnostics.insert({*options.sample, {}, "no 'infer' step with inputs is to succeed"});
@@ -51,7 +51,7 @@ int conform_library(const ConformOptions& options) {
   if (!run.start(kMaxMessageBytes, load)) return kExitBadInput;
   run.add_rerun_flags({"--library", *options.library});
   if (!options.config.empty()) run.add_rerun_flags({"--config", options.config});
-  run.add_rerun_flags(subject_flags(options));
+  run.add_rerun_flags(model_flags(options));
   const auto target = open_embedded_target(options, run.access().remote.timeout);
   if (!target.ok()) return run.give_up(target.status());
   run.ask_for_server(**target);
@@ -59,4 +59,4 @@ int conform_library(const ConformOptions& options) {
                     [](Wire /*wire*/) { return true; });
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

@@ -8,28 +8,29 @@
 #include "harness/cli/check_run.h"
 #include "harness/cli/shared_steps.h"
 #include "harness/explore/diff_case.h"
+#include "harness/explore/explored_model.h"
 #include "harness/explore/explorer.h"
-#include "harness/explore/quarry.h"
 #include "harness/targets/embedded_target.h"
 #include "harness/targets/remote_target.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 namespace {
 
 // With a model that batches any tensors.
-std::vector<ModelSpec> own_models() {
+std::vector<backends::ModelSpec> own_models() {
   static constexpr std::string_view kText =
       "models: [{name: batched_echo, backend: echo, max_batch_size: 8, dynamic_batching: {}}]";
-  const FixtureFile file{"explore.yaml", "explore",
-                         [](const std::string& /*path*/, std::size_t /*limit*/) { return FileBytes{kText}; }};
-  std::vector<ModelSpec> models = builtin_models();
-  models.push_back(load_fixtures({&file, 1}).models.at(0).spec);
+  const fixtures::FixtureFile file{
+      "explore.yaml", "explore",
+      [](const std::string& /*path*/, std::size_t /*limit*/) { return FileBytes{kText}; }};
+  std::vector<backends::ModelSpec> models = backends::builtin_models();
+  models.push_back(fixtures::load_fixtures({&file, 1}).models.at(0).spec);
   return models;
 }
 
 class Exploration {
  public:
-  Exploration(const ExploreOptions& options, CheckRun& run, std::vector<Case> cases)
+  Exploration(const ExploreOptions& options, CheckRun& run, std::vector<fixtures::Case> cases)
       : options_(options), run_(run), cases_(std::move(cases)) {}
 
   Result<int> finish() {
@@ -40,7 +41,7 @@ class Exploration {
     settings_.expectations_only = options_.diffs;
     settings_.generated = options_.paths.empty();
     // A fixture's request is the only one that can show whether a refusal lasts.
-    settings_.patience = settings_.generated ? Patience::kBrief : Patience::kLong;
+    settings_.patience = settings_.generated ? transport::Patience::kBrief : transport::Patience::kLong;
     if (reference_) reference_->patience = settings_.patience;
     return options_.paths.empty() ? generate() : send_fixtures();
   }
@@ -55,7 +56,7 @@ class Exploration {
   }
 
   Status open_reference() {
-    const Tolerance& given = options_.tolerance;
+    const fixtures::Tolerance& given = options_.tolerance;
     const bool exact = given.abs == 0 && given.rel == 0 && given.ulp == 0;
     if (!options_.oracle && !options_.against.names_a_server()) {
       if (options_.diffs)
@@ -73,15 +74,15 @@ class Exploration {
   }
 
   Result<std::unique_ptr<Target>> open_oracle() {
-    if (backend_for(*options_.oracle) != kOnnxBackend)
+    if (backends::backend_for(*options_.oracle) != backends::kOnnxBackend)
       return invalid_argument("{} is no .onnx file", cite(*options_.oracle));
-    OIP_ASSIGN(reference_->model, oracle_in_file({*options_.oracle}, options_.runtime));
+    OIP_ASSIGN(reference_->model, backends::oracle_in_file({*options_.oracle}, options_.runtime));
     if (const Status status = reference_->model->file->prepare(); !status.ok())
       return invalid_argument("{}", status.message());
     reference_->wire = Wire::kDirect;
-    reference_->plainly = true;
+    reference_->sends_individually = true;
     run_.add_rerun_flags({options_.diffs ? "--against-model" : "--oracle", *options_.oracle});
-    return make_embedded_target(make_simulated_device(), run_.access().remote.timeout);
+    return make_embedded_target(backends::make_simulated_device(), run_.access().remote.timeout);
   }
 
   // It shares the target's certificates and limits, but not its headers.
@@ -113,42 +114,43 @@ class Exploration {
     return run_.finish(std::move(tasks), std::bind_front(&Exploration::both_offer, this));
   }
 
-  Result<Survey> survey_the_target(std::vector<ModelSpec> models,
-                                   std::span<const ModelChoice> choices) const {
+  Result<conformance::Survey> survey_the_target(std::vector<backends::ModelSpec> models,
+                                                std::span<const conformance::ModelChoice> choices) const {
     OIP_ASSIGN(const std::unique_ptr<Session> session, target_->open_for_questions(std::move(models)));
-    return survey(session->endpoint(), choices);
+    return conformance::survey(session->endpoint(), choices);
   }
 
   Result<int> generate() {
-    OIP_ASSIGN(std::vector<ModelChoice> choices, choose_models(options_, cases_));
+    OIP_ASSIGN(std::vector<conformance::ModelChoice> choices, choose_models(options_, cases_));
     if (choices.empty() && reference_) return invalid_argument("name a model with --model");
     if (choices.empty()) choices = {{"echo", true}, {"batched_echo", true}, {"add_sub"}, {"accumulate"}};
-    const std::vector<ModelSpec> models = target_->is_third_party() ? std::vector<ModelSpec>() : own_models();
-    OIP_ASSIGN(Survey found, survey_the_target(models, choices));
+    const std::vector<backends::ModelSpec> models =
+        target_->is_third_party() ? std::vector<backends::ModelSpec>() : own_models();
+    OIP_ASSIGN(conformance::Survey found, survey_the_target(models, choices));
     run_.set_server(found.server);
     // From these the targets learn whether their servers take binary tensors.
-    for (const Subject& subject : found.subjects) {
-      if (subject.works_somewhere()) cases_.push_back({.steps = {{.exchanges = {{*subject.plain}}}}});
+    for (const conformance::ModelUnderTest& tested : found.models) {
+      if (tested.works_somewhere()) cases_.push_back({.steps = {{.exchanges = {{*tested.plain}}}}});
     }
 
-    Explorer explorer(*target_, settings_, options_.habits.seed,
+    Explorer explorer(*target_, settings_, options_.behaviours.seed,
                       {options_.requests, std::chrono::duration<double>(options_.seconds)},
                       [this] { return run_.tasks_left(); });
-    std::list<Quarry> quarries;
+    std::list<ExploredModel> explored_models;
     std::vector<Task> tasks;
-    std::vector<std::string> notes{fmt::format("seed {}", options_.habits.seed)};
-    for (Subject& subject : found.subjects) {
-      const ModelSpec* own = find_named(models, subject.name);
-      OIP_ASSIGN(quarries.emplace_back(),
-                 make_quarry(std::move(subject), own == nullptr ? std::nullopt : std::optional(*own),
-                             *target_, reference_));
-      Quarry& quarry = quarries.back();
-      quarry.diffs = options_.diffs;
-      quarry.may_crash =
+    std::vector<std::string> notes{fmt::format("seed {}", options_.behaviours.seed)};
+    for (conformance::ModelUnderTest& tested : found.models) {
+      const backends::ModelSpec* own = find_named(models, tested.name);
+      OIP_ASSIGN(explored_models.emplace_back(),
+                 prepare_to_explore(std::move(tested), own == nullptr ? std::nullopt : std::optional(*own),
+                                    *target_, reference_));
+      ExploredModel& explored = explored_models.back();
+      explored.diffs = options_.diffs;
+      explored.may_crash =
           options_.allow_crashes || (!options_.server.names_a_server() && !options_.against.names_a_server());
       notes.push_back(
-          fmt::format("model {} is judged {}", cite(quarry.subject.name), how_it_is_judged(quarry)));
-      std::ranges::move(explorer.tasks_for(quarry), std::back_inserter(tasks));
+          fmt::format("model {} is judged {}", cite(explored.model.name), how_it_is_judged(explored)));
+      std::ranges::move(explorer.tasks_for(explored), std::back_inserter(tasks));
     }
     // These are the likeliest to bring a server down.
     std::ranges::stable_partition(
@@ -160,7 +162,7 @@ class Exploration {
 
   const ExploreOptions& options_;
   CheckRun& run_;
-  std::vector<Case> cases_;  // The fixtures, or the sample and the plain requests.
+  std::vector<fixtures::Case> cases_;  // The fixtures, or the sample and the plain requests.
   RunSettings settings_ = run_.settings();
   std::unique_ptr<Target> target_;
   std::unique_ptr<Target> other_;
@@ -172,7 +174,7 @@ class Exploration {
 int explore_command(const ExploreOptions& options) {
   CheckRun run(options, options.paths.empty());
   const std::vector<std::string> paths = options.sample ? std::vector{*options.sample} : options.paths;
-  Suite suite;
+  fixtures::Suite suite;
   run.add_inputs({options.oracle.value_or("")});
   run.add_inputs(header_files(options.against));
   const auto load = [&] {
@@ -181,10 +183,10 @@ int explore_command(const ExploreOptions& options) {
   };
   if (!run.start(kDefaultProbeReplyBytes, load)) return kExitBadInput;
   run.access().flags.command = options.diffs ? "diff" : "explore";
-  run.add_rerun_flags(subject_flags(options));
-  if (options.habits.seed == 0) run.add_rerun_flags({"--seed", "0"});
+  run.add_rerun_flags(model_flags(options));
+  if (options.behaviours.seed == 0) run.add_rerun_flags({"--seed", "0"});
   const Result<int> status = Exploration(options, run, std::move(suite.cases)).finish();
   return status.ok() ? *status : run.give_up(status.status());
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

@@ -4,7 +4,7 @@
 
 #include "backends/codecs/wire.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 namespace {
 
 // Each use of the flag takes one value, so a path can follow it.
@@ -18,7 +18,7 @@ CLI::Option* add_paths(CLI::App& command, std::vector<std::string>& paths) {
       ->type_name("");
 }
 
-void add_allow_files(CLI::App& command, RuntimeOptions& options) {
+void add_allow_files(CLI::App& command, backends::RuntimeOptions& options) {
   add_repeatable(command, "--allow-files", options.allowed_folders, "DIR",
                  "Let fixtures read the files below this folder")
       ->check(CLI::Validator(CLI::ExistingDirectory).description(""));
@@ -56,10 +56,11 @@ CLI::Option* add_device(CLI::App& command, std::string& device) {
   return add_choice(command, "--device", device, {"sim", "cuda", "auto"}, "What the mock's GPU memory is");
 }
 
-void add_runtime(CLI::App& command, RuntimeOptions& options) {
+void add_runtime(CLI::App& command, backends::RuntimeOptions& options) {
   command.add_option("--onnx-library", options.onnx_library, "This libonnxruntime.so, such as a GPU build")
       ->type_name("FILE");
-  add_choice(command, "--provider", options.provider, {kProviders.begin(), kProviders.end()},
+  add_choice(command, "--provider", options.provider,
+             {backends::kProviders.begin(), backends::kProviders.end()},
              "Where ONNX models run; by default, cpu");
   command.add_option("--device-id", options.device_id, "The GPU for that provider")
       ->type_name("N")
@@ -68,7 +69,7 @@ void add_runtime(CLI::App& command, RuntimeOptions& options) {
       ->type_name("DIR");
 }
 
-void add_libraries(CLI::App& command, RuntimeOptions& options) {
+void add_libraries(CLI::App& command, backends::RuntimeOptions& options) {
   add_repeatable(command, "--library", options.libraries, "FILE",
                  "Load this backend where a model names a library of its file name");
   command.add_flag("--allow-libraries", options.allow_libraries,
@@ -99,16 +100,16 @@ CLI::Option* for_the_embedded_mock(CLI::Option* option) {
   return option->excludes("--rest")->excludes("--grpc");
 }
 
-std::vector<CLI::Option*> add_habits(CLI::App& command, HabitOptions& options) {
-  return {
-      add_repeatable(command, "--fault", options.faults, "NAME",
-                     "Make the mock misbehave: NAME[=VALUE][@WHEN] (see list --faults)"),
-      add_repeatable(command, "--quirk", options.quirks, "NAME",
-                     "Make the mock odd but legal (see list --quirks)"),
-      command.add_option("--seed", options.seed, "For all that goes by chance")
-          ->type_name("N")
-          ->check(CLI::Validator(CLI::NonNegativeNumber).description("")),
-      add_choice(command, "--profile", options.profile, {"clean", "triton"}, "Whose habits the mock has")};
+std::vector<CLI::Option*> add_behaviours(CLI::App& command, BehaviourOptions& options) {
+  return {add_repeatable(command, "--fault", options.faults, "NAME",
+                         "Make the mock misbehave: NAME[=VALUE][@WHEN] (see list --faults)"),
+          add_repeatable(command, "--quirk", options.quirks, "NAME",
+                         "Make the mock odd but legal (see list --quirks)"),
+          command.add_option("--seed", options.seed, "For all that goes by chance")
+              ->type_name("N")
+              ->check(CLI::Validator(CLI::NonNegativeNumber).description("")),
+          add_choice(command, "--profile", options.profile, {"clean", "triton"},
+                     "With triton, the mock copies Triton's statuses and reply formats")};
 }
 
 void add_server(CLI::App& command, ServerOptions& options) {
@@ -164,7 +165,7 @@ void add_probing(CLI::App& command, CheckOptions& options) {
                    "Load backend libraries in this process, for a debugger");
 }
 
-void add_subjects(CLI::App& command, ConformOptions& options) {
+void add_models_under_test(CLI::App& command, ConformOptions& options) {
   command.add_option("--model", options.models, "The models to send requests to")->type_name("NAME");
   command
       .add_option("--model-version", options.model_version, "Their version, for a server that demands one")
@@ -174,7 +175,7 @@ void add_subjects(CLI::App& command, ConformOptions& options) {
 }
 
 void add_exploring(CLI::App& command, ExploreOptions& options, const char* model_flag) {
-  add_subjects(command, options);
+  add_models_under_test(command, options);
   command.add_flag("--allow-crashes", options.allow_crashes,
                    "Also send another server the huge sizes that are known to abort some");
   add_limit(command, "--requests", options.requests, 1, "Stop after so many");
@@ -196,10 +197,10 @@ void add_exploring(CLI::App& command, ExploreOptions& options, const char* model
       ->check(not_negative);
   add_checking(command, options);
   add_runtime(command, options.runtime);
-  for (CLI::Option* habit : add_habits(command, options.habits)) {
-    if (!habit->check_name("--seed")) for_the_embedded_mock(habit);
+  for (CLI::Option* behaviour : add_behaviours(command, options.behaviours)) {
+    if (!behaviour->check_name("--seed")) for_the_embedded_mock(behaviour);
   }
-  options.habits.seed = std::random_device()();
+  options.behaviours.seed = std::random_device()();
 }
 
 }  // namespace
@@ -224,7 +225,7 @@ CLI::App* add_run(CLI::App& app, RunOptions& options) {
   add_runtime(run, options.runtime);
   add_libraries(run, options.runtime);
   add_probing(run, options);
-  std::ranges::for_each(add_habits(run, options.habits), for_the_embedded_mock);
+  std::ranges::for_each(add_behaviours(run, options.behaviours), for_the_embedded_mock);
   return &run;
 }
 
@@ -232,7 +233,7 @@ CLI::App* add_conform(CLI::App& app, ConformOptions& options) {
   CLI::App& conform = *app.add_subcommand("conform", "Check a server against the protocol's rules");
   conform.footer(
       "Example: oipcheck conform --rest http://127.0.0.1:8000 --grpc 127.0.0.1:8001 --model my_model");
-  add_subjects(conform, options);
+  add_models_under_test(conform, options);
   add_probing(conform, options);
   add_checking(conform, options);
   CLI::Option* library =
@@ -243,8 +244,8 @@ CLI::App* add_conform(CLI::App& app, ConformOptions& options) {
       ->needs(library);
   add_device(conform, options.device)->needs(library);
   for_the_embedded_mock(library)->excludes("--model")->excludes("--model-version")->excludes("--echo");
-  for (CLI::Option* habit : add_habits(conform, options.habits))
-    for_the_embedded_mock(habit)->excludes(library);
+  for (CLI::Option* behaviour : add_behaviours(conform, options.behaviours))
+    for_the_embedded_mock(behaviour)->excludes(library);
   return &conform;
 }
 
@@ -341,15 +342,15 @@ CLI::App* add_mock(CLI::App& app, MockOptions& options) {
   mock.add_flag("--journal-credentials", options.journal_credentials,
                 "Keep credentials in the journal, which otherwise masks them");
   add_device(mock, options.device);
-  add_habits(mock, options.habits);
+  add_behaviours(mock, options.behaviours);
   add_runtime(mock, options.runtime);
   add_libraries(mock, options.runtime);
   add_allow_files(mock, options.runtime);
   add_choice(mock, "--compute-units", options.runtime.compute_units,
-             {kComputeUnits.begin(), kComputeUnits.end()}, "For Core ML models");
+             {backends::kComputeUnits.begin(), backends::kComputeUnits.end()}, "For Core ML models");
   mock.add_flag("--made-up-outputs", options.runtime.made_up_outputs,
                 "Run no model file of a Triton repository");
   return &mock;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

@@ -4,7 +4,7 @@
 
 #include "harness/cli/commands.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 
 // Each adds a command, whose flags fill in the options.
 CLI::App* add_run(CLI::App& app, RunOptions& options);
@@ -15,4 +15,4 @@ CLI::App* add_list(CLI::App& app, ListOptions& options);
 CLI::App* add_lint(CLI::App& app, LintOptions& options);
 CLI::App* add_mock(CLI::App& app, MockOptions& options);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

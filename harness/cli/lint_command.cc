@@ -7,13 +7,13 @@
 #include "mocks/repository/model_sources.h"
 #include "mocks/repository/repository_reader.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 namespace {
 
 // Triton passes over them, so they need not be fixtures. If they are, they must not seem to have been
 // checked.
 void warn_of_yaml_in(const std::string& repository, std::span<const std::string> named,
-                     Diagnostics& warnings) {
+                     fixtures::Diagnostics& warnings) {
   std::error_code error;
   for (const auto& entry : std::filesystem::directory_iterator(repository, error)) {
     const auto is_it = [&](const std::string& path) {
@@ -31,26 +31,27 @@ void warn_of_yaml_in(const std::string& repository, std::span<const std::string>
 
 int lint_command(const LintOptions& options) {
   const std::vector<std::string>& paths = options.paths;
-  const auto [repositories, model_files, fixtures] = sort_model_paths(paths);
+  const auto [repositories, model_files, fixtures] = mocks::sort_model_paths(paths);
 
-  Suite suite = fixtures.empty()
-                    ? Suite()
-                    : load_fixture_paths(fixtures, allowing(paths, options.runtime), {.outlines = true});
-  Diagnostics& errors = suite.diagnostics;
+  fixtures::Suite suite = fixtures.empty()
+                              ? fixtures::Suite()
+                              : fixtures::load_fixture_paths(
+                                    fixtures, mocks::allowing(paths, options.runtime), {.outlines = true});
+  fixtures::Diagnostics& errors = suite.diagnostics;
   check_names(suite.cases, errors);
   // Reads the model files, and holds stubs against their models.
   if (!model_files.empty() || (!repositories.empty() && !suite.stubs.empty()))
-    find_model_sources(paths, options.runtime, errors);
+    mocks::find_model_sources(paths, options.runtime, errors);
 
-  Diagnostics warnings;
-  RepositoryReader reader(repositories);
+  fixtures::Diagnostics warnings;
+  mocks::RepositoryReader reader(repositories);
   for (const std::string& name : reader.names()) {
-    const ReadModel& model = reader.read(name);
+    const mocks::ReadModel& model = reader.read(name);
     errors.insert(model.errors.begin(), model.errors.end());
     warnings.insert(model.warnings.begin(), model.warnings.end());
   }
   for (const std::string& repository : repositories) warn_of_yaml_in(repository, fixtures, warnings);
-  for (const Diagnostic& warning : warnings) std::cerr << warning.text("warning") << '\n';
+  for (const fixtures::Diagnostic& warning : warnings) std::cerr << warning.text("warning") << '\n';
   if (print_faults(errors)) return kExitBadInput;
 
   std::vector<std::string> checked;
@@ -63,4 +64,4 @@ int lint_command(const LintOptions& options) {
   return kExitOk;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

@@ -3,15 +3,15 @@
 #include "backends/tensor/text.h"
 #include "fixtures/format/loader.h"
 #include "harness/cli/shared_steps.h"
-#include "mocks/habits/habits.h"
+#include "mocks/behaviours/behaviours.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 
 namespace {
 
 void list_rules(bool of_backends, bool verbose) {
-  for (const Rule& rule : kRules) {
-    if ((rule.scope == Scope::kBackend) != of_backends) continue;
+  for (const conformance::Rule& rule : conformance::kRules) {
+    if ((rule.scope == conformance::Scope::kBackend) != of_backends) continue;
     std::cout << rule.id;
     if (verbose)
       std::cout << fmt::format("\t{}\t{}\t{}\t{}\t{}", name_of(rule.level), name_of(rule.scope),
@@ -20,9 +20,9 @@ void list_rules(bool of_backends, bool verbose) {
   }
 }
 
-void list_habits(const Habits& habits, bool verbose) {
-  for (const Habit& habit : habits)
-    std::cout << habit.name << (verbose ? fmt::format("\t{}\n", habit.description) : "\n");
+void list_behaviours(const mocks::Behaviours& behaviours, bool verbose) {
+  for (const mocks::Behaviour& behaviour : behaviours)
+    std::cout << behaviour.name << (verbose ? fmt::format("\t{}\n", behaviour.description) : "\n");
 }
 
 }  // namespace
@@ -30,17 +30,18 @@ void list_habits(const Habits& habits, bool verbose) {
 int list_command(const ListOptions& options) {
   if (options.rules) list_rules(false, options.verbose);
   if (options.backend_rules) list_rules(true, options.verbose);
-  if (options.faults) list_habits(all_faults(), options.verbose);
-  if (options.field_faults) list_habits(field_faults(), options.verbose);
-  if (options.quirks) list_habits(all_quirks(), options.verbose);
+  if (options.faults) list_behaviours(mocks::all_faults(), options.verbose);
+  if (options.field_faults) list_behaviours(mocks::field_faults(), options.verbose);
+  if (options.quirks) list_behaviours(mocks::all_quirks(), options.verbose);
   if (options.rules || options.backend_rules || options.faults || options.field_faults || options.quirks)
     return kExitOk;
 
-  const Suite suite = load_fixture_paths(options.paths, options.runtime, {.outlines = true});
+  const fixtures::Suite suite =
+      fixtures::load_fixture_paths(options.paths, options.runtime, {.outlines = true});
   if (print_faults(suite.diagnostics)) return kExitBadInput;
   const Selection selection = selection_of(options);
   std::vector<std::string> ids;
-  for (const Case& scenario : suite.cases) {
+  for (const fixtures::Case& scenario : suite.cases) {
     for (const Wire wire : scenario.wires) {
       if (selection.includes(scenario.id_on(wire), wire)) ids.push_back(scenario.id_on(wire));
     }
@@ -53,4 +54,4 @@ int list_command(const ListOptions& options) {
   return ids.empty() ? fail(kExitBadInput, "no case matches") : kExitOk;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

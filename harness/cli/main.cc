@@ -9,7 +9,7 @@
 #include "harness/reports/masking.h"
 #include "transport/endpoint/interruption.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 namespace {
 
 int dispatch(int argc, char** argv) {
@@ -71,12 +71,12 @@ int run_program(int argc, char** argv) {
 }
 
 }  // namespace
-}  // namespace oipcheck
+}  // namespace oipcheck::harness
 
 int main(int argc, char** argv) {
   // A peer that closes its socket mid-message must not kill the process.
   std::signal(SIGPIPE, SIG_IGN);
-  const int status = oipcheck::run_program(argc, argv);
-  oipcheck::pass_on_interruption();
+  const int status = oipcheck::harness::run_program(argc, argv);
+  oipcheck::transport::pass_on_interruption();
   return status;
 }

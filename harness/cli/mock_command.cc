@@ -11,24 +11,25 @@
 #include "mocks/host/mock_host.h"
 #include "transport/clients/connection_options.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 namespace {
 
-Result<HostOptions> host_options(const MockOptions& options, ModelSources models) {
-  HostOptions host{std::move(models),
-                   options.model_control == "open"   ? ModelControl::kOpen
-                   : options.model_control == "none" ? ModelControl::kNone
-                                                     : ModelControl::kExplicit,
-                   options.limits};
-  OIP_ASSIGN(host.service, service_options(options.habits));
+Result<mocks::HostOptions> host_options(const MockOptions& options, mocks::ModelSources models) {
+  mocks::HostOptions host{std::move(models),
+                          options.model_control == "open"   ? mocks::ModelControl::kOpen
+                          : options.model_control == "none" ? mocks::ModelControl::kNone
+                                                            : mocks::ModelControl::kExplicit,
+                          options.limits};
+  OIP_ASSIGN(host.service, service_options(options.behaviours));
   host.service.shared_memory.system = options.shared_memory;
   host.service.journal_bytes = options.journal_bytes;
   host.service.journal_credentials = options.journal_credentials;
   host.service.max_request_bytes = options.max_request_bytes;
   host.rest = {options.host, options.rest_port, options.max_request_bytes, options.max_connections};
-  OIP_ASSIGN(host.rest.tls.certificate_chain, read_pem(options.tls_cert));
-  OIP_ASSIGN(host.rest.tls.key, read_pem(options.tls_key.empty() ? options.tls_cert : options.tls_key));
-  OIP_ASSIGN(host.rest.tls.client_authorities, read_pem(options.tls_client_ca));
+  OIP_ASSIGN(host.rest.tls.certificate_chain, transport::read_pem(options.tls_cert));
+  OIP_ASSIGN(host.rest.tls.key,
+             transport::read_pem(options.tls_key.empty() ? options.tls_cert : options.tls_key));
+  OIP_ASSIGN(host.rest.tls.client_authorities, transport::read_pem(options.tls_client_ca));
   host.grpc = host.rest;
   host.grpc.port = options.grpc_port;
   return host;
@@ -61,21 +62,24 @@ sigset_t block_stop_signals() {
 }  // namespace
 
 int mock_command(const MockOptions& options) {
-  Diagnostics diagnostics;
-  ModelSources models = find_model_sources(options.models, options.runtime, diagnostics);
-  Suite replayed = options.replayed.empty() ? Suite() : load_fixture_paths(options.replayed, options.runtime);
+  fixtures::Diagnostics diagnostics;
+  mocks::ModelSources models = mocks::find_model_sources(options.models, options.runtime, diagnostics);
+  fixtures::Suite replayed = options.replayed.empty()
+                                 ? fixtures::Suite()
+                                 : fixtures::load_fixture_paths(options.replayed, options.runtime);
   diagnostics.merge(replayed.diagnostics);
-  for (const Case& scenario : replayed.cases) {
-    if (Replay({&scenario, 1}).empty())
+  for (const fixtures::Case& scenario : replayed.cases) {
+    if (mocks::Replay({&scenario, 1}).empty())
       diagnostics.insert({scenario.file, scenario.at, "the case has no 'seen' reply to serve"});
-    for (const ModelSpec& model : scenario.models) {
-      std::erase_if(models.declared, [&](const ModelSpec& other) { return other.name == model.name; });
+    for (const backends::ModelSpec& model : scenario.models) {
+      std::erase_if(models.declared,
+                    [&](const backends::ModelSpec& other) { return other.name == model.name; });
       models.declared.push_back(model);
     }
   }
-  check_runtimes(models, diagnostics);
+  mocks::check_runtimes(models, diagnostics);
   if (print_faults(diagnostics)) return kExitBadInput;
-  Result<HostOptions> settings = host_options(options, std::move(models));
+  Result<mocks::HostOptions> settings = host_options(options, std::move(models));
   if (!settings.ok()) return fail(kExitBadInput, settings.status().message());
 
   settings->service.replayed = replayed.cases;
@@ -85,8 +89,8 @@ int mock_command(const MockOptions& options) {
   const auto device = open_device(options.device);
   if (!device.ok()) return fail(kExitBroken, device.status().message());
   settings->service.shared_memory.cuda =
-      options.shared_memory && options.device != "sim" && first_gpu_name().ok();
-  MockHost host(*std::move(settings), **device);
+      options.shared_memory && options.device != "sim" && backends::first_gpu_name().ok();
+  mocks::MockHost host(*std::move(settings), **device);
   for (const std::string& note : host.notes()) std::cerr << "oipcheck: " << printable(note) << '\n';
   if (const Status status = host.listen(); !status.ok())
     return fail(status.code() == Code::kInvalidArgument ? kExitBadInput : kExitBroken, status.message());
@@ -96,4 +100,4 @@ int mock_command(const MockOptions& options) {
   return kExitOk;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

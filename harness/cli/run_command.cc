@@ -9,18 +9,19 @@
 #include "harness/runner/probe_tasks.h"
 #include "harness/targets/remote_target.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 namespace {
 
 // A name that no case uses may be a slip.
-Result<ModelMap> parse_model_map(const std::vector<std::string>& pairs, std::span<const Case> cases) {
+Result<transport::ModelMap> parse_model_map(const std::vector<std::string>& pairs,
+                                            std::span<const fixtures::Case> cases) {
   std::set<std::string_view> used;
-  for (const Case& scenario : cases) {
-    for (const Step& step : scenario.steps) {
-      for (const Exchange& exchange : step.exchanges) used.insert(exchange.model());
+  for (const fixtures::Case& scenario : cases) {
+    for (const fixtures::Step& step : scenario.steps) {
+      for (const fixtures::Exchange& exchange : step.exchanges) used.insert(exchange.model());
     }
   }
-  ModelMap map;
+  transport::ModelMap map;
   for (const std::string& pair : pairs) {
     const std::size_t equals = pair.find('=');
     if (equals == 0 || equals == std::string::npos || equals + 1 == pair.size())
@@ -35,7 +36,7 @@ Result<ModelMap> parse_model_map(const std::vector<std::string>& pairs, std::spa
 }
 
 Result<std::unique_ptr<Target>> make_target(const RunOptions& options, const ServerAccess& access,
-                                            const std::vector<Case>& cases) {
+                                            const std::vector<fixtures::Case>& cases) {
   if (options.server.names_a_server()) {
     RemoteTerms terms = terms_of(options);
     OIP_ASSIGN(terms.model_map, parse_model_map(options.model_map, cases));
@@ -55,9 +56,10 @@ Task probing_task(const RunOptions& options, CheckRun& run, Task task) {
     // The run has waited for the server already.
     ServerAccess access = run.access();
     access.wait_seconds.reset();
-    OIP_ASSIGN(const ServerUnderTest tested,
-               open_server_under_test(options, std::move(access),
-                                      scenario.models.empty() ? builtin_models() : scenario.models, {}));
+    OIP_ASSIGN(
+        const ServerUnderTest tested,
+        open_server_under_test(options, std::move(access),
+                               scenario.models.empty() ? backends::builtin_models() : scenario.models, {}));
     return run_probe_case(scenario, wire, *tested.server, terms_of(options), run.settings(), result);
   };
   return task;
@@ -67,7 +69,7 @@ Task probing_task(const RunOptions& options, CheckRun& run, Task task) {
 
 int run_command(const RunOptions& options) {
   CheckRun run(options);
-  Suite suite;
+  fixtures::Suite suite;
   const auto load = [&] {
     suite = run.load_fixtures(options.paths, /*outlines=*/true);
     check_libraries(suite.cases, !options.server.names_a_server(), suite.diagnostics);
@@ -86,4 +88,4 @@ int run_command(const RunOptions& options) {
   return run.finish(std::move(tasks), [&](Wire wire) { return (*target)->offers(wire); });
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

@@ -1,6 +1,6 @@
 #include "harness/cli/server_access.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 namespace {
 
 std::chrono::milliseconds in_milliseconds(double seconds) {
@@ -15,7 +15,7 @@ void add_to_both(RerunFlags& flags, std::initializer_list<std::string> words) {
 Status add_addresses(const ServerOptions& options, ServerAccess& access) {
   std::vector<std::string>& words = access.flags.oipcheck;
   if (options.rest) {
-    OIP_ASSIGN(BaseUrl base, parse_base_url(*options.rest));
+    OIP_ASSIGN(transport::BaseUrl base, transport::parse_base_url(*options.rest));
     if (base.login) {
       known_secrets().add_login(*base.login);
       access.flags.curl.insert(access.flags.curl.end(), {"--user", kMask});
@@ -30,7 +30,7 @@ Status add_addresses(const ServerOptions& options, ServerAccess& access) {
 Status add_credentials(const ServerOptions& options, ServerAccess& access) {
   for (const auto& [flag, path] :
        {std::pair("--cacert", options.cacert), {"--cert", options.cert}, {"--key", options.key}}) {
-    OIP_TRY(read_pem(path).status());
+    OIP_TRY(transport::read_pem(path).status());
     if (!path.empty()) add_to_both(access.flags, {flag, path});
   }
   if (options.insecure) add_to_both(access.flags, {"--insecure"});
@@ -38,9 +38,9 @@ Status add_credentials(const ServerOptions& options, ServerAccess& access) {
     const bool from_a_file = argument.starts_with('@');
     Headers headers;
     if (from_a_file) {
-      OIP_ASSIGN(headers, read_header_file(argument.substr(1)));
+      OIP_ASSIGN(headers, transport::read_header_file(argument.substr(1)));
     } else {
-      OIP_ASSIGN(headers.emplace_back(), parse_header(argument));
+      OIP_ASSIGN(headers.emplace_back(), transport::parse_header(argument));
     }
     if (from_a_file) add_to_both(access.flags, {"--header", argument});
     for (const auto& [name, value] : headers) {
@@ -80,7 +80,8 @@ Result<ServerAccess> server_access(const ServerOptions& options, std::size_t def
 }
 
 Result<std::unique_ptr<RemoteServer>> connect(const ServerAccess& access,
-                                              std::span<const ModelVersion> models, bool may_be_missing) {
+                                              std::span<const conformance::ModelVersion> models,
+                                              bool may_be_missing) {
   OIP_ASSIGN(std::unique_ptr<RemoteServer> server, RemoteServer::make(access.remote));
   if (!access.wait_seconds) return server;
   const Status status = server->wait_until_ready(models, in_milliseconds(*access.wait_seconds));
@@ -96,4 +97,4 @@ std::vector<std::string> header_files(const ServerOptions& options) {
   return files;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

@@ -5,7 +5,7 @@
 #include "harness/reports/shell_lines.h"
 #include "harness/targets/remote_server.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 
 // The flags about a server, checked.
 struct ServerAccess {
@@ -21,10 +21,10 @@ Result<ServerAccess> server_access(const ServerOptions& options, std::size_t def
 // Waits for the models, or with none for the server, if the user has asked for that. Models that may be
 // missing are waited for just the same.
 Result<std::unique_ptr<RemoteServer>> connect(const ServerAccess& access,
-                                              std::span<const ModelVersion> models,
+                                              std::span<const conformance::ModelVersion> models,
                                               bool may_be_missing = false);
 
 // The files that --header @FILE names.
 std::vector<std::string> header_files(const ServerOptions& options);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

@@ -2,17 +2,17 @@
 
 #include "harness/cli/shared_steps.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 
 Result<ServerUnderTest> open_server_under_test(const CheckOptions& options, ServerAccess access,
-                                               std::vector<ModelSpec> models,
-                                               std::span<const ModelVersion> awaited) {
+                                               std::vector<backends::ModelSpec> models,
+                                               std::span<const conformance::ModelVersion> awaited) {
   ServerUnderTest tested;
   if (!options.server.names_a_server()) {
-    OIP_ASSIGN(ServiceOptions service, service_options(options.habits));
+    OIP_ASSIGN(mocks::ServiceOptions service, service_options(options.behaviours));
     service.shared_memory.system = true;
-    tested.mock = std::make_unique<MockHost>(
-        HostOptions{.models = {.declared = std::move(models)}, .service = std::move(service)},
+    tested.mock = std::make_unique<mocks::MockHost>(
+        mocks::HostOptions{.models = {.declared = std::move(models)}, .service = std::move(service)},
         *tested.device);
     OIP_TRY(tested.mock->listen());
     access.remote.rest_url = tested.mock->rest_url();
@@ -23,4 +23,4 @@ Result<ServerUnderTest> open_server_under_test(const CheckOptions& options, Serv
   return tested;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

@@ -8,18 +8,18 @@
 #include "harness/runner/probe_tasks.h"
 #include "harness/targets/embedded_target.h"
 #include "harness/targets/needs.h"
-#include "mocks/habits/habits.h"
+#include "mocks/behaviours/behaviours.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 
 int fail(int exit_status, std::string_view message) {
   std::cerr << "oipcheck: " << printable(message) << '\n';
   return exit_status;
 }
 
-bool print_faults(const Diagnostics& diagnostics) {
+bool print_faults(const fixtures::Diagnostics& diagnostics) {
   std::string text;
-  for (const Diagnostic& diagnostic : diagnostics) text += diagnostic.text() + '\n';
+  for (const fixtures::Diagnostic& diagnostic : diagnostics) text += diagnostic.text() + '\n';
   if (!diagnostics.empty()) std::cerr << text << count_of(diagnostics.size(), "error") << '\n';
   return !diagnostics.empty();
 }
@@ -33,34 +33,36 @@ Selection selection_of(const SelectionOptions& options) {
   return selection;
 }
 
-Result<ServiceOptions> service_options(const HabitOptions& options) {
-  OIP_ASSIGN(Habits habits, choose_habits(options.faults, options.quirks));
-  return ServiceOptions{std::move(habits), options.seed,
-                        options.profile == "triton" ? Profile::kTriton : Profile::kClean};
+Result<mocks::ServiceOptions> service_options(const BehaviourOptions& options) {
+  OIP_ASSIGN(mocks::Behaviours behaviours, mocks::choose_behaviours(options.faults, options.quirks));
+  return mocks::ServiceOptions{
+      std::move(behaviours), options.seed,
+      options.profile == "triton" ? mocks::Profile::kTriton : mocks::Profile::kClean};
 }
 
-Result<std::unique_ptr<Device>> open_device(std::string_view name) {
-  if (name == "sim") return make_simulated_device();
-  auto cuda = make_cuda_device();
+Result<std::unique_ptr<backends::Device>> open_device(std::string_view name) {
+  if (name == "sim") return backends::make_simulated_device();
+  auto cuda = backends::make_cuda_device();
   if (cuda.ok() || name == "cuda") return cuda;
   std::cerr << "oipcheck: using the simulated device; " << cuda.status().message() << '\n';
-  return make_simulated_device();
+  return backends::make_simulated_device();
 }
 
-void check_libraries(std::span<const Case> cases, bool embedded, Diagnostics& diagnostics) {
-  for (const Case& scenario : cases) {
-    for (const ModelSpec* model : libraries_of(scenario, embedded)) {
+void check_libraries(std::span<const fixtures::Case> cases, bool embedded,
+                     fixtures::Diagnostics& diagnostics) {
+  for (const fixtures::Case& scenario : cases) {
+    for (const backends::ModelSpec* model : libraries_of(scenario, embedded)) {
       if (const Status status = model->file->check_runtime(); !status.ok())
         diagnostics.insert({scenario.file, {}, status.message()});
     }
   }
 }
 
-std::vector<InferRequest> valid_requests(std::span<const Case> cases) {
+std::vector<InferRequest> valid_requests(std::span<const fixtures::Case> cases) {
   std::vector<InferRequest> requests;
-  for (const Case& scenario : cases) {
-    for (const Step& step : scenario.steps) {
-      for (const Exchange& exchange : step.exchanges) {
+  for (const fixtures::Case& scenario : cases) {
+    for (const fixtures::Step& step : scenario.steps) {
+      for (const fixtures::Exchange& exchange : step.exchanges) {
         const auto* request = std::get_if<InferRequest>(&exchange.request);
         if (request != nullptr && !request->inputs.empty() && !exchange.expect.error &&
             exchange.expect.any_of.empty())
@@ -71,30 +73,32 @@ std::vector<InferRequest> valid_requests(std::span<const Case> cases) {
   return requests;
 }
 
-Result<std::vector<ModelChoice>> choose_models(const ConformOptions& options, std::span<const Case> sample) {
+Result<std::vector<conformance::ModelChoice>> choose_models(const ConformOptions& options,
+                                                            std::span<const fixtures::Case> sample) {
   if (options.models.empty()) {
     if (options.server.names_a_server() || options.echo || options.sample || !options.model_version.empty())
       return invalid_argument("name a model with --model");
-    return std::vector<ModelChoice>();
+    return std::vector<conformance::ModelChoice>();
   }
   const std::vector<InferRequest> requests = valid_requests(sample);
-  std::vector<ModelChoice> models;
+  std::vector<conformance::ModelChoice> models;
   for (const std::string& name : options.models) {
     if (name.empty() || !is_utf8(name)) return invalid_argument("--model {} is not a name", cite(name));
     if (find_named(models, name) != nullptr) continue;
     auto request = std::ranges::find(requests, name, &InferRequest::model);
     if (request == requests.end() && options.models.size() == 1) request = requests.begin();
     models.push_back({name, options.echo, request == requests.end() ? std::nullopt : std::optional(*request),
-                      terms_of(options).may, options.model_version});
+                      terms_of(options).permissions, options.model_version});
   }
-  if (options.sample &&
-      std::ranges::none_of(models, [](const ModelChoice& model) { return model.sample.has_value(); }))
+  if (options.sample && std::ranges::none_of(models, [](const conformance::ModelChoice& model) {
+        return model.sample.has_value();
+      }))
     return invalid_argument("{} has no 'infer' step with inputs that is to succeed on these models",
                             *options.sample);
   return models;
 }
 
-std::vector<std::string> subject_flags(const ConformOptions& options) {
+std::vector<std::string> model_flags(const ConformOptions& options) {
   std::vector<std::string> words;
   for (const std::string& model : options.models) words.insert(words.end(), {"--model", model});
   if (!options.model_version.empty()) words.insert(words.end(), {"--model-version", options.model_version});
@@ -103,16 +107,16 @@ std::vector<std::string> subject_flags(const ConformOptions& options) {
   return words;
 }
 
-void check_names(std::span<const Case> cases, Diagnostics& diagnostics) {
-  for (const Case& scenario : cases) {
-    const Probe* probe = scenario.probe ? find_probe(scenario.probe->name) : nullptr;
+void check_names(std::span<const fixtures::Case> cases, fixtures::Diagnostics& diagnostics) {
+  for (const fixtures::Case& scenario : cases) {
+    const conformance::Probe* probe = scenario.probe ? find_probe(scenario.probe->name) : nullptr;
     if (scenario.probe && (probe == nullptr || scenario.wires.size() != 1 ||
                            std::ranges::count(probe->wires, scenario.wires.front()) == 0))
       diagnostics.insert({scenario.file, scenario.at,
                           fmt::format("there is no probe {} for these 'wires'", cite(scenario.probe->name))});
-    for (const Step& step : scenario.steps) {
-      for (const Exchange& exchange : step.exchanges) {
-        if (!exchange.expect.rule.empty() && find_rule(exchange.expect.rule) == nullptr)
+    for (const fixtures::Step& step : scenario.steps) {
+      for (const fixtures::Exchange& exchange : step.exchanges) {
+        if (!exchange.expect.rule.empty() && conformance::find_rule(exchange.expect.rule) == nullptr)
           diagnostics.insert(
               {scenario.file, exchange.expect.at,
                fmt::format("unknown rule {}; see oipcheck list --rules", cite(exchange.expect.rule))});
@@ -123,30 +127,31 @@ void check_names(std::span<const Case> cases, Diagnostics& diagnostics) {
 
 Result<std::unique_ptr<Target>> open_embedded_target(const CheckOptions& options,
                                                      std::chrono::milliseconds timeout) {
-  OIP_ASSIGN(ServiceOptions service, service_options(options.habits));
+  OIP_ASSIGN(mocks::ServiceOptions service, service_options(options.behaviours));
   OIP_ASSIGN(auto device, open_device(options.device));
   return make_embedded_target(std::move(device), timeout, std::move(service));
 }
 
 RemoteTerms terms_of(const CheckOptions& options) {
   const bool embedded = !options.server.names_a_server();
-  return {.may = {embedded || options.allow_reload, embedded || options.allow_shared_memory},
+  return {.permissions = {embedded || options.allow_reload, embedded || options.allow_shared_memory},
           .skips_missing_models = options.skip_missing_models};
 }
 
-std::vector<ModelVersion> models_to_await(const ConformOptions& options) {
-  std::vector<ModelVersion> models;
+std::vector<conformance::ModelVersion> models_to_await(const ConformOptions& options) {
+  std::vector<conformance::ModelVersion> models;
   models.reserve(options.models.size());
   for (const std::string& name : options.models) models.push_back({name, options.model_version});
   return models;
 }
 
-std::vector<ModelVersion> models_to_await(const CheckOptions& options, std::span<const Case> cases,
-                                          const ModelMap& model_map) {
+std::vector<conformance::ModelVersion> models_to_await(const CheckOptions& options,
+                                                       std::span<const fixtures::Case> cases,
+                                                       const transport::ModelMap& model_map) {
   if (!options.server.wait_seconds) return {};
   const Selection selection = selection_of(options);
-  std::set<ModelVersion> models;
-  for (const Case& scenario : cases) {
+  std::set<conformance::ModelVersion> models;
+  for (const fixtures::Case& scenario : cases) {
     const auto is_selected = [&](Wire wire) { return selection.includes(scenario.id_on(wire), wire); };
     // No server has all the models of the built-in fixtures.
     if (scenario.built_in || mock_control_needed(scenario) ||
@@ -158,4 +163,4 @@ std::vector<ModelVersion> models_to_await(const CheckOptions& options, std::span
   return {models.begin(), models.end()};
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

@@ -6,7 +6,7 @@
 #include "backends/tensor/text.h"
 #include "harness/cli/commands.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 namespace {
 
 std::string presence(const Result<std::string>& part) {
@@ -25,9 +25,9 @@ Result<std::string> find_companion(std::string_view name) {
 std::string version_text() {
   return fmt::format(
       "oipcheck {}\nCUDA device: {}\nGPU: {}\nONNX Runtime: {}\ntokenizers: {}\nbackend host: {}",
-      OIPCHECK_VERSION, OIPCHECK_HAS_CUDA ? "yes" : "no", presence(first_gpu_name()),
-      presence(onnx_runtime_version()), presence(find_companion("oipcheck-tokenizer")),
+      OIPCHECK_VERSION, OIPCHECK_HAS_CUDA ? "yes" : "no", presence(backends::first_gpu_name()),
+      presence(backends::onnx_runtime_version()), presence(find_companion("oipcheck-tokenizer")),
       presence(find_companion("libtritonserver.so")));
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

@@ -3,7 +3,7 @@
 #include "fixtures/format/testing.h"
 #include "harness/compare/judge_reply.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 namespace {
 
 using enum DataType;
@@ -11,20 +11,20 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 
-std::vector<std::string> messages(const Findings& findings) {
+std::vector<std::string> messages(const conformance::Findings& findings) {
   std::vector<std::string> texts;
-  for (const Finding& finding : findings) texts.push_back(finding.message);
+  for (const conformance::Finding& finding : findings) texts.push_back(finding.message);
   return texts;
 }
 
 std::vector<std::string> compare(const Tensor& expected, const std::vector<Tensor>& actual,
-                                 std::optional<Tolerance> tolerance = {}) {
-  return messages(
-      compare_tensors(std::vector{ExpectedTensor{{}, expected, tolerance}}, actual, "output", {}));
+                                 std::optional<fixtures::Tolerance> tolerance = {}) {
+  return messages(conformance::compare_tensors(std::vector{fixtures::ExpectedTensor{{}, expected, tolerance}},
+                                               actual, "output", {}));
 }
 
 bool accepts(DataType datatype, std::string_view expected, std::string_view actual,
-             std::optional<Tolerance> tolerance) {
+             std::optional<fixtures::Tolerance> tolerance) {
   return compare({"y", datatype, {1}, hex(expected)}, {{"y", datatype, {1}, hex(actual)}}, tolerance).empty();
 }
 
@@ -55,43 +55,46 @@ TEST(CompareTensors, ExactMeansEveryBit) {
 
 TEST(CompareTensors, ToleranceHasSharpEdges) {
   // FP16: 4000 is 2, 4100 is 2.5, 4101 is 2.502.
-  EXPECT_TRUE(accepts(kFp16, "0040", "0041", Tolerance{.abs = 0.5}));
-  EXPECT_FALSE(accepts(kFp16, "0040", "0141", Tolerance{.abs = 0.5}));
-  EXPECT_TRUE(accepts(kFp16, "0040", "0041", Tolerance{.abs = 0.25, .rel = 0.125}));
-  EXPECT_FALSE(accepts(kFp16, "0040", "0041", Tolerance{.rel = 0.21}));
-  EXPECT_TRUE(accepts(kFp64, "0100000000000080", "0100000000000000", Tolerance{.ulp = 2}));
-  EXPECT_FALSE(accepts(kFp64, "0100000000000080", "0100000000000000", Tolerance{.ulp = 1}));
-  EXPECT_TRUE(accepts(kInt8, "ff", "01", Tolerance{.abs = 2}));
-  EXPECT_FALSE(accepts(kUint64, "ffffffffffffffff", "fdffffffffffffff", Tolerance{.abs = 1}));
-  EXPECT_FALSE(accepts(kInt64, "0000000000000080", "ffffffffffffff7f", Tolerance{.abs = 1}));
+  EXPECT_TRUE(accepts(kFp16, "0040", "0041", fixtures::Tolerance{.abs = 0.5}));
+  EXPECT_FALSE(accepts(kFp16, "0040", "0141", fixtures::Tolerance{.abs = 0.5}));
+  EXPECT_TRUE(accepts(kFp16, "0040", "0041", fixtures::Tolerance{.abs = 0.25, .rel = 0.125}));
+  EXPECT_FALSE(accepts(kFp16, "0040", "0041", fixtures::Tolerance{.rel = 0.21}));
+  EXPECT_TRUE(accepts(kFp64, "0100000000000080", "0100000000000000", fixtures::Tolerance{.ulp = 2}));
+  EXPECT_FALSE(accepts(kFp64, "0100000000000080", "0100000000000000", fixtures::Tolerance{.ulp = 1}));
+  EXPECT_TRUE(accepts(kInt8, "ff", "01", fixtures::Tolerance{.abs = 2}));
+  EXPECT_FALSE(accepts(kUint64, "ffffffffffffffff", "fdffffffffffffff", fixtures::Tolerance{.abs = 1}));
+  EXPECT_FALSE(accepts(kInt64, "0000000000000080", "ffffffffffffff7f", fixtures::Tolerance{.abs = 1}));
 }
 
 TEST(CompareTensors, NoToleranceReachesNanOrInfinity) {
-  const Tolerance vast{.abs = 1e300, .rel = 1e300, .ulp = 100'000};
+  const fixtures::Tolerance vast{.abs = 1e300, .rel = 1e300, .ulp = 100'000};
   EXPECT_FALSE(accepts(kFp16, "ff7b", "007c", vast));
   EXPECT_FALSE(accepts(kFp16, "007c", "00fc", vast));
   EXPECT_FALSE(accepts(kFp16, "003c", "007e", vast));
-  EXPECT_TRUE(accepts(kFp16, "007e", "01fe", Tolerance()));
+  EXPECT_TRUE(accepts(kFp16, "007e", "01fe", fixtures::Tolerance()));
 }
 
-std::vector<std::string> judge(const std::string& step, Reply reply) {
+std::vector<std::string> judge(const std::string& step, transport::Reply reply) {
   reply.asked.transport = Transport::kRest;
-  const Suite suite = load_text("cases: [{name: c, " + step + "}]");
+  const fixtures::Suite suite = fixtures::load_text("cases: [{name: c, " + step + "}]");
   EXPECT_THAT(suite.diagnostics, IsEmpty());
   return messages(judge_reply(suite.cases.at(0).steps.at(0).exchanges.at(0), reply));
 }
 
-std::vector<std::string> judge_infer(const std::string& expect, const Reply& reply) {
+std::vector<std::string> judge_infer(const std::string& expect, const transport::Reply& reply) {
   return judge("infer: {model: m, inputs: []}, expect: " + expect, reply);
 }
 
-Reply success(InferResponse response = {}) { return {.status = 200, .response = std::move(response)}; }
-Reply refusal() { return {Outcome::kRefusal, "no \x1b such", Code::kNotFound, 404}; }
+transport::Reply success(InferResponse response = {}) {
+  return {.status = 200, .response = std::move(response)};
+}
+transport::Reply refusal() { return {transport::Outcome::kRefusal, "no \x1b such", Code::kNotFound, 404}; }
 
 TEST(JudgeReply, OnlyTheServersOwnRefusalIsAnError) {
   EXPECT_THAT(judge_infer("{error: true}", refusal()), IsEmpty());
-  for (const Outcome outcome : {Outcome::kSuccess, Outcome::kOtherStatus, Outcome::kGarbled,
-                                Outcome::kTimeout, Outcome::kDropped, Outcome::kUnreachable}) {
+  for (const transport::Outcome outcome :
+       {transport::Outcome::kSuccess, transport::Outcome::kOtherStatus, transport::Outcome::kGarbled,
+        transport::Outcome::kTimeout, transport::Outcome::kDropped, transport::Outcome::kUnreachable}) {
     EXPECT_THAT(judge_infer("{error: true}", {outcome}), testing::SizeIs(1));
   }
   EXPECT_THAT(judge_infer("{error: false}", refusal()),
@@ -117,7 +120,7 @@ TEST(JudgeReply, ChecksTheEnvelope) {
 }
 
 TEST(JudgeReply, JsonHasOneKindOfNumber) {
-  const Reply one = success({.parameters = {{"p", std::int64_t{1}}}});
+  const transport::Reply one = success({.parameters = {{"p", std::int64_t{1}}}});
   EXPECT_THAT(judge_infer("{parameters: {p: 1.0}}", one), IsEmpty());
   EXPECT_THAT(judge_infer("{parameters: {p: 1.5}}", one), testing::SizeIs(1));
 }
@@ -137,7 +140,8 @@ TEST(JudgeReply, AnyOfNeedsOneAlternative) {
 }
 
 TEST(JudgeReply, RawStepsPinStatusHeadersAndBytes) {
-  const Reply reply{.status = 200, .headers = {{"inference-header-content-length", "2"}}, .body = "{}ab"};
+  const transport::Reply reply{
+      .status = 200, .headers = {{"inference-header-content-length", "2"}}, .body = "{}ab"};
   EXPECT_THAT(judge("rest: {path: /}, expect: {headers: {Inference-Header-Content-Length: 2}, body: '{}ab', "
                     "binary: '6162'}",
                     reply),
@@ -150,4 +154,4 @@ TEST(JudgeReply, RawStepsPinStatusHeadersAndBytes) {
 }
 
 }  // namespace
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

@@ -5,31 +5,33 @@
 #include "backends/tensor/text.h"
 #include "conformance/checks/compare_tensors.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 namespace {
 
-std::string format_batches(const Batches& batches) {
+std::string format_batches(const fixtures::Batches& batches) {
   std::vector<std::string> parts;
   for (const Shape& rows : batches) parts.push_back(format_shape(rows));
   return "[" + join(parts, ",") + "]";
 }
 
-std::string route_of(Location from, Location to) {
+std::string route_of(backends::Location from, backends::Location to) {
   return fmt::format("from {} to {}", name_of(from), name_of(to));
 }
 
-void judge_copies(std::string_view path, const std::optional<Located<std::vector<ExpectedCopies>>>& expected,
-                  const std::vector<CopyRecord>& copies, Findings& findings) {
+void judge_copies(std::string_view path,
+                  const std::optional<fixtures::Located<std::vector<fixtures::ExpectedCopies>>>& expected,
+                  const std::vector<backends::CopyRecord>& copies, conformance::Findings& findings) {
   if (!expected) return;
   struct Tally {
     std::size_t count = 0;
     std::size_t bytes = 0;
-    std::optional<CopyMethod> other_method;
-    ExpectedCopies expected;  // None, unless the route is listed.
+    std::optional<backends::CopyMethod> other_method;
+    fixtures::ExpectedCopies expected;  // None, unless the route is listed.
   };
   std::map<std::string, Tally> routes;
-  for (const ExpectedCopies& route : expected->value) routes[route_of(route.from, route.to)].expected = route;
-  for (const CopyRecord& copy : copies) {
+  for (const fixtures::ExpectedCopies& route : expected->value)
+    routes[route_of(route.from, route.to)].expected = route;
+  for (const backends::CopyRecord& copy : copies) {
     Tally& tally = routes[route_of(copy.from, copy.to)];
     ++tally.count;
     tally.bytes += copy.size_bytes;
@@ -50,16 +52,17 @@ void judge_copies(std::string_view path, const std::optional<Located<std::vector
   }
 }
 
-Findings judge_state(const ExpectedState& expected, const Result<std::optional<std::vector<Tensor>>>& state) {
-  Findings findings;
+conformance::Findings judge_state(const fixtures::ExpectedState& expected,
+                                  const Result<std::optional<std::vector<Tensor>>>& state) {
+  conformance::Findings findings;
   if (!state.ok()) {
     findings.push_back({expected.at, printable(state.status().message())});
   } else if (const auto& tensors = *state; expected.tensors && tensors) {
-    findings = compare_tensors(*expected.tensors, *tensors, "state", expected.at);
+    findings = conformance::compare_tensors(*expected.tensors, *tensors, "state", expected.at);
   } else if (expected.tensors || tensors) {
     findings.push_back({expected.at, tensors ? "it is still open" : "it is not open"});
   }
-  for (Finding& finding : findings)
+  for (conformance::Finding& finding : findings)
     finding.message =
         fmt::format("state of sequence {}:\n{}", describe(expected.sequence_id), finding.message);
   return findings;
@@ -67,9 +70,9 @@ Findings judge_state(const ExpectedState& expected, const Result<std::optional<s
 
 }  // namespace
 
-Findings judge_engine(const Step& step, const EngineRecord& record) {
-  const ExpectedEngine& expected = step.expect;
-  Findings findings;
+conformance::Findings judge_engine(const fixtures::Step& step, const conformance::EngineRecord& record) {
+  const fixtures::ExpectedEngine& expected = step.expect;
+  conformance::Findings findings;
   if (expected.batches && expected.batches->value != record.batches) {
     findings.push_back({expected.batches->at,
                         fmt::format("batches: expected {}, got {}", format_batches(expected.batches->value),
@@ -83,13 +86,14 @@ Findings judge_engine(const Step& step, const EngineRecord& record) {
   judge_copies("inputs", expected.copies.inputs, record.device_calls.inputs.copies, findings);
   judge_copies("outputs", expected.copies.outputs, record.device_calls.outputs.copies, findings);
   for (std::size_t i = 0; i < expected.states.size(); ++i)
-    append(findings, judge_state(expected.states[i], record.states.at(i)));
+    conformance::append(findings, judge_state(expected.states[i], record.states.at(i)));
   for (const std::string& reason : record.idle_faults)
-    findings.push_back(finding_of(Symptom::kIdleFault, step.at, "a fault never struck: " + reason));
+    findings.push_back(conformance::finding_of(conformance::Symptom::kIdleFault, step.at,
+                                               "a fault never struck: " + reason));
   return findings;
 }
 
-std::vector<std::string> engine_expectations_of(const Step& step) {
+std::vector<std::string> engine_expectations_of(const fixtures::Step& step) {
   std::vector<std::string> keys;
   if (step.expect.batches) keys.emplace_back("batches");
   if (step.expect.waited) keys.emplace_back("waited");
@@ -98,4 +102,4 @@ std::vector<std::string> engine_expectations_of(const Step& step) {
   return keys;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

@@ -6,12 +6,12 @@
 #include "conformance/checks/finding.h"
 #include "conformance/conversation/step_record.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 
 // Batches, waiting, copies and state; and faults that never struck, which would leave the step vacuous.
-Findings judge_engine(const Step& step, const EngineRecord& record);
+conformance::Findings judge_engine(const fixtures::Step& step, const conformance::EngineRecord& record);
 
 // The keys that the step expects something of, for a target that cannot show them.
-std::vector<std::string> engine_expectations_of(const Step& step);
+std::vector<std::string> engine_expectations_of(const fixtures::Step& step);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

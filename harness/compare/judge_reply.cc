@@ -4,7 +4,7 @@
 #include "backends/tensor/text.h"
 #include "conformance/checks/compare_tensors.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 namespace {
 
 // JSON has one kind of number.
@@ -42,13 +42,14 @@ std::string describe_tensors(const std::vector<TensorMetadata>& tensors) {
 // Holds one reply that did come against one expectation that is not a choice.
 class ReplyJudge {
  public:
-  ReplyJudge(const Exchange& exchange, const ExpectedReply& expected, const Reply& reply)
+  ReplyJudge(const fixtures::Exchange& exchange, const fixtures::ExpectedReply& expected,
+             const transport::Reply& reply)
       : request_(std::get_if<InferRequest>(&exchange.request)),
         expected_(expected),
         reply_(reply),
         transport_(reply.asked.transport) {}
 
-  Findings judge() && {
+  conformance::Findings judge() && {
     if (!check_outcome()) return std::move(findings_);
     if (expected_.error) {
       check_error(*expected_.error);
@@ -60,29 +61,30 @@ class ReplyJudge {
   }
 
  private:
-  void add(std::string message, Symptom symptom = Symptom::kOther) {
-    findings_.push_back(finding_of(symptom, expected_.at, std::move(message), reply_.message));
+  void add(std::string message, conformance::Symptom symptom = conformance::Symptom::kOther) {
+    findings_.push_back(conformance::finding_of(symptom, expected_.at, std::move(message), reply_.message));
   }
 
   bool check_outcome() {
-    const auto miss = [this](std::string_view wanted, Symptom symptom) {
+    const auto miss = [this](std::string_view wanted, conformance::Symptom symptom) {
       add(fmt::format("expected {}, got {}", wanted, describe(reply_)), symptom);
       return false;
     };
     if (expected_.status && reply_.status != *expected_.status)
-      return miss(status_text(*expected_.status, transport_), Symptom::kOther);
+      return miss(transport::status_text(*expected_.status, transport_), conformance::Symptom::kOther);
     if (expected_.error) {
       if (reply_.refused() || (expected_.status && reply_.code != Code::kOk)) return true;
-      return miss("the server's own error", reply_.succeeded() ? Symptom::kSuccess : Symptom::kOther);
+      return miss("the server's own error",
+                  reply_.succeeded() ? conformance::Symptom::kSuccess : conformance::Symptom::kOther);
     }
     // A status of 200 may come with nothing but an error, which only a pinned body can want.
     const bool must_succeed =
         !expected_.status || expected_.reads_response() || (!expected_.allows_failure() && !expected_.body);
-    if (must_succeed && !reply_.succeeded()) return miss("success", Symptom::kRefusal);
+    if (must_succeed && !reply_.succeeded()) return miss("success", conformance::Symptom::kRefusal);
     return true;
   }
 
-  void check_error(const ExpectedError& error) {
+  void check_error(const fixtures::ExpectedError& error) {
     if (error.code && reply_.code != *error.code) {
       add(fmt::format("expected an error of class {}, got {}", name_of(*error.code), describe(reply_)));
     }
@@ -98,7 +100,8 @@ class ReplyJudge {
     }
     const InferResponse& response = *reply_.response;
     if (expected_.outputs)
-      append(findings_, compare_tensors(*expected_.outputs, response.outputs, "output", expected_.at));
+      conformance::append(findings_, conformance::compare_tensors(*expected_.outputs, response.outputs,
+                                                                  "output", expected_.at));
     if (expected_.id) check_text("id", *expected_.id, response.id);
     if (expected_.version) check_text("version", *expected_.version, response.version);
     for (const auto& [name, value] : expected_.parameters) {
@@ -118,7 +121,7 @@ class ReplyJudge {
     for (const auto& [name, value] : expected_.headers)
       check_text("header " + name, value, find_header(reply_.headers, name));
     if (expected_.metadata) {
-      const ModelMetadata got = model_metadata_in(reply_);
+      const ModelMetadata got = transport::model_metadata_in(reply_);
       for (const auto& [role, list] :
            {std::pair("inputs", &ModelMetadata::inputs), {"outputs", &ModelMetadata::outputs}})
         check_text(role, describe_tensors((*expected_.metadata).*list), describe_tensors(got.*list));
@@ -136,21 +139,22 @@ class ReplyJudge {
   }
 
   const InferRequest* request_;  // Null for a raw step.
-  const ExpectedReply& expected_;
-  const Reply& reply_;
+  const fixtures::ExpectedReply& expected_;
+  const transport::Reply& reply_;
   Transport transport_;
-  Findings findings_;
+  conformance::Findings findings_;
 };
 
-Findings judge_against(const Exchange& exchange, const ExpectedReply& expected, const Reply& reply) {
+conformance::Findings judge_against(const fixtures::Exchange& exchange,
+                                    const fixtures::ExpectedReply& expected, const transport::Reply& reply) {
   if (expected.any_of.empty()) return ReplyJudge(exchange, expected, reply).judge();
-  Findings findings;
+  conformance::Findings findings;
   for (std::size_t i = 0; i < expected.any_of.size(); ++i) {
-    const Findings misses = judge_against(exchange, expected.any_of[i], reply);
+    const conformance::Findings misses = judge_against(exchange, expected.any_of[i], reply);
     if (misses.empty()) return {};
-    for (Finding miss : misses) {
+    for (conformance::Finding miss : misses) {
       miss.message = fmt::format("not alternative {} of {}: {}", i + 1, expected.any_of.size(), miss.message);
-      if (miss.symptom == Symptom::kSuccess) miss.symptom = Symptom::kNoRefusal;
+      if (miss.symptom == conformance::Symptom::kSuccess) miss.symptom = conformance::Symptom::kNoRefusal;
       findings.push_back(std::move(miss));
     }
   }
@@ -159,13 +163,13 @@ Findings judge_against(const Exchange& exchange, const ExpectedReply& expected, 
 
 }  // namespace
 
-Findings judge_reply(const Exchange& exchange, const Reply& reply) {
-  if (reply.outcome == Outcome::kTimeout)
-    return {finding_of(Symptom::kTimeout, exchange.expect.at, describe(reply))};
-  if (reply.outcome == Outcome::kDropped)
-    return {finding_of(Symptom::kDropped, exchange.expect.at, describe(reply))};
+conformance::Findings judge_reply(const fixtures::Exchange& exchange, const transport::Reply& reply) {
+  if (reply.outcome == transport::Outcome::kTimeout)
+    return {conformance::finding_of(conformance::Symptom::kTimeout, exchange.expect.at, describe(reply))};
+  if (reply.outcome == transport::Outcome::kDropped)
+    return {conformance::finding_of(conformance::Symptom::kDropped, exchange.expect.at, describe(reply))};
   if (!reply.answered()) return {{exchange.expect.at, describe(reply)}};
   return judge_against(exchange, exchange.expect, reply);
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

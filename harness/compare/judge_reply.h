@@ -2,9 +2,9 @@
 
 #include "conformance/checks/finding.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 
 // Against the fixture's expectation. check_reply() holds it against the protocol.
-Findings judge_reply(const Exchange& exchange, const Reply& reply);
+conformance::Findings judge_reply(const fixtures::Exchange& exchange, const transport::Reply& reply);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

@@ -1,6 +1,6 @@
 #include "harness/explore/diff_case.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 namespace {
 
 void end_as(CaseResult ending, CaseResult& result) {
@@ -10,18 +10,19 @@ void end_as(CaseResult ending, CaseResult& result) {
 }
 
 // Whether the findings could come from a reference that does not repeat itself.
-bool may_be_variation(const Finding& finding) {
-  return finding.evidence && finding.symptom != Symptom::kTimeout && finding.symptom != Symptom::kDropped;
+bool may_be_variation(const conformance::Finding& finding) {
+  return finding.evidence && finding.symptom != conformance::Symptom::kTimeout &&
+         finding.symptom != conformance::Symptom::kDropped;
 }
 
 }  // namespace
 
-Status diff_case(const Case& fixture, Wire wire, const Reference& reference, Target& target,
+Status diff_case(const fixtures::Case& fixture, Wire wire, const Reference& reference, Target& target,
                  RunSettings settings, CaseResult& result) {
-  OIP_ASSIGN(const std::shared_ptr<const Case> whole, whole_of(fixture));
-  Case original = *whole;
+  OIP_ASSIGN(const std::shared_ptr<const fixtures::Case> whole, fixtures::whole_of(fixture));
+  fixtures::Case original = *whole;
   original.probe.reset();
-  for (const Step& step : original.steps) {
+  for (const fixtures::Step& step : original.steps) {
     if (!step.exchanges.empty()) result.model = step.exchanges.front().model();
   }
   OIP_ASSIGN(Consultation answers, consult(reference, wire, original));
@@ -32,7 +33,7 @@ Status diff_case(const Case& fixture, Wire wire, const Reference& reference, Tar
 
   const CaseResult blank = result;
   OIP_TRY(run_against(reference, answers.scenario, wire, target, settings, result));
-  const bool streams = std::ranges::any_of(original.steps, &Step::streamed);
+  const bool streams = std::ranges::any_of(original.steps, &fixtures::Step::streamed);
   if (!result.findings.empty() && (streams || std::ranges::all_of(result.findings, may_be_variation))) {
     OIP_ASSIGN(const Variation variation, find_variation(reference, wire, original, answers.scenario));
     if (variation.wholly) {
@@ -57,4 +58,4 @@ Status diff_case(const Case& fixture, Wire wire, const Reference& reference, Tar
   return {};
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

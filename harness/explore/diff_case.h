@@ -2,11 +2,11 @@
 
 #include "harness/explore/reference.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 
 // Sends a fixture's case to the reference and then to the target, and fills in how they differ. An error
 // means that one of them is lost.
-Status diff_case(const Case& fixture, Wire wire, const Reference& reference, Target& target,
+Status diff_case(const fixtures::Case& fixture, Wire wire, const Reference& reference, Target& target,
                  RunSettings settings, CaseResult& result);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

@@ -1,68 +1,68 @@
 #include "harness/explore/explorer.h"
 
-#include "fixtures/format/carriage.h"
+#include "fixtures/format/wire_support.h"
 #include "harness/explore/shrinker.h"
 #include "harness/explore/symptom.h"
-#include "harness/runner/stand_in.h"
+#include "harness/runner/repro_model.h"
 #include "transport/endpoint/interruption.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 namespace {
 
 using Stopwatch = std::chrono::steady_clock;
 
 std::size_t count_requests(const Plan& plan) {
   std::size_t count = 0;
-  for (const PlannedStep& step : plan.steps) count += step.drafts.size();
+  for (const PlannedStep& step : plan.steps) count += step.requests.size();
   return count;
 }
 
-std::string signature_of(const Quarry& quarry, const Finding& finding, Wire wire) {
-  return fmt::format("{} {} {}", quarry.subject.name, static_cast<int>(finding.severity),
+std::string signature_of(const ExploredModel& explored, const conformance::Finding& finding, Wire wire) {
+  return fmt::format("{} {} {}", explored.model.name, static_cast<int>(finding.severity),
                      signature_of_symptom(finding, wire));
 }
 
 // Why the form is left alone. A refusal is no excuse in a comparison, since the reference may take the form.
-std::string excuse_of(const Quarry& quarry, Wire wire) {
-  const auto form = quarry.subject.forms.find(wire);
-  if (form == quarry.subject.forms.end()) return "";
-  const bool against_a_server = quarry.diffs && !quarry.reference->model;
+std::string excuse_of(const ExploredModel& explored, Wire wire) {
+  const auto form = explored.model.forms.find(wire);
+  if (form == explored.model.forms.end()) return "";
+  const bool against_a_server = explored.diffs && !explored.reference->model;
   if (against_a_server && form->second.reply.refused()) return "";
   return form->second.excuse;
 }
 
 }  // namespace
 
-std::vector<Task> Explorer::tasks_for(Quarry& quarry) {
+std::vector<Task> Explorer::tasks_for(ExploredModel& explored) {
   std::vector<Task> tasks;
   for (const Wire wire : kWires) {
-    for (const Theme theme : themes_for(quarry, wire)) {
-      const std::string id = fmt::format("{}/{}/{}/{}", quarry.diffs ? "diff" : "explore",
-                                         escape_path_segment(quarry.subject.name),
+    for (const Theme theme : themes_for(explored, wire)) {
+      const std::string id = fmt::format("{}/{}/{}/{}", explored.diffs ? "diff" : "explore",
+                                         escape_path_segment(explored.model.name),
                                          kThemeNames.at(static_cast<std::size_t>(theme)), name_of(wire));
       tasks.push_back({{.id = id, .wire = std::string(name_of(wire))},
                        wire,
-                       [this, &quarry, wire, theme](CaseResult& result) {
-                         return explore(quarry, wire, theme, result);
+                       [this, &explored, wire, theme](CaseResult& result) {
+                         return explore(explored, wire, theme, result);
                        }});
     }
   }
   return tasks;
 }
 
-Result<CaseResult> Explorer::try_plan(const Quarry& quarry, const Plan& plan) {
+Result<CaseResult> Explorer::try_plan(const ExploredModel& explored, const Plan& plan) {
   CaseResult result;
-  std::optional<Case> scenario = requests_of(quarry, plan);
+  std::optional<fixtures::Case> scenario = requests_of(explored, plan);
   if (!scenario) {
     result.skip({"no request could be judged"});
     return result;
   }
-  const bool consulted = needs_the_reference(quarry, plan);
+  const bool consulted = needs_the_reference(explored, plan);
   bool compares_contents = true;
   if (consulted) {
-    OIP_ASSIGN(Consultation answers, consult(*quarry.reference, plan.wire, *scenario));
-    if (quarry.diffs &&
-        std::ranges::count(answers.setback.findings, Symptom::kDropped, &Finding::symptom) > 0) {
+    OIP_ASSIGN(Consultation answers, consult(*explored.reference, plan.wire, *scenario));
+    if (explored.diffs && std::ranges::count(answers.setback.findings, conformance::Symptom::kDropped,
+                                             &conformance::Finding::symptom) > 0) {
       // It serves the plain request, and what it makes of this one says nothing about the other side.
       constexpr const char* kWhy =
           "the reference drops the connection on some requests, which are not compared";
@@ -75,68 +75,72 @@ Result<CaseResult> Explorer::try_plan(const Quarry& quarry, const Plan& plan) {
       return std::move(answers.setback);
     }
     scenario = std::move(answers.scenario);
-    compares_contents = set_aside(quarry.variation, *scenario, result) || result.caveats.empty();
+    compares_contents = set_aside(explored.variation, *scenario, result) || result.caveats.empty();
   }
-  if (!quarry.diffs) settle_expectations(quarry, plan, *scenario);
+  if (!explored.diffs) settle_expectations(explored, plan, *scenario);
 
   RunSettings settings = settings_;
   settings.keep_failures = true;
-  OIP_TRY(consulted ? run_against(*quarry.reference, *scenario, plan.wire, target_, settings, result)
+  OIP_TRY(consulted ? run_against(*explored.reference, *scenario, plan.wire, target_, settings, result)
                     : run_case(*scenario, plan.wire, target_, settings, result));
-  last_sent_[&quarry] = plan;
+  last_sent_[&explored] = plan;
   // A planned fault need not strike, and then the request need not fail.
-  std::erase_if(result.findings, [](const Finding& finding) {
-    return finding.symptom == Symptom::kIdleFault || finding.symptom == Symptom::kNoRefusal;
+  std::erase_if(result.findings, [](const conformance::Finding& finding) {
+    return finding.symptom == conformance::Symptom::kIdleFault ||
+           finding.symptom == conformance::Symptom::kNoRefusal;
   });
-  if (quarry.diffs && !compares_contents && !result.has_ended())
+  if (explored.diffs && !compares_contents && !result.has_ended())
     result.skip({std::string(kNotDeterministic)});
   return result;
 }
 
-Result<CaseResult> Explorer::judge_plan(Quarry& quarry, const Plan& plan) {
-  OIP_ASSIGN(CaseResult result, try_plan(quarry, plan));
-  const auto is_a_new_difference = [&](const Finding& finding) {
-    return is_a_difference(finding) && !excuses_.contains(signature_of(quarry, finding, plan.wire));
+Result<CaseResult> Explorer::judge_plan(ExploredModel& explored, const Plan& plan) {
+  OIP_ASSIGN(CaseResult result, try_plan(explored, plan));
+  const auto is_a_new_difference = [&](const conformance::Finding& finding) {
+    return is_a_difference(finding) && !excuses_.contains(signature_of(explored, finding, plan.wire));
   };
-  if (!needs_the_reference(quarry, plan) || std::ranges::none_of(result.findings, is_a_new_difference))
+  if (!needs_the_reference(explored, plan) || std::ranges::none_of(result.findings, is_a_new_difference))
     return result;
 
   // The failure has the answers that it was held against, up to the step that failed.
-  const Case& answered = result.failures.front();
+  const fixtures::Case& answered = result.failures.front();
   OIP_ASSIGN(const Variation variation,
-             find_variation(*quarry.reference, plan.wire, *requests_of(quarry, plan), answered));
+             find_variation(*explored.reference, plan.wire, *requests_of(explored, plan), answered));
   if (variation.wholly) {
     std::erase_if(result.findings, is_a_difference);
     result.skip({"answers differ, but the reference does not repeat its own"});
     return result;
   }
   if (!variation.names_an_output()) return result;
-  quarry.variation.outputs.insert(variation.outputs.begin(), variation.outputs.end());
-  quarry.variation.last_bits.insert(variation.last_bits.begin(), variation.last_bits.end());
-  return try_plan(quarry, plan);
+  explored.variation.outputs.insert(variation.outputs.begin(), variation.outputs.end());
+  explored.variation.last_bits.insert(variation.last_bits.begin(), variation.last_bits.end());
+  return try_plan(explored, plan);
 }
 
 // No plan holds anything open by now, so a server that goes on refusing the plain request is at fault.
-Status Explorer::check_whether_it_lasts(const Quarry& quarry, Wire wire, CaseResult& result) {
-  const std::pair key(&quarry, transport_of(wire));
-  if (!quarry.subject.works(wire) || busy_for_good_.contains(key)) return {};
-  Case plain{.steps = {{.exchanges = {{.request = *quarry.subject.plain, .expect = {.rule = "infer.ok"}}}}}};
-  if (quarry.own) plain.models = {*quarry.own};
+Status Explorer::check_whether_it_lasts(const ExploredModel& explored, Wire wire, CaseResult& result) {
+  const std::pair key(&explored, transport_of(wire));
+  if (!explored.model.works(wire) || busy_for_good_.contains(key)) return {};
+  fixtures::Case plain{
+      .steps = {{.exchanges = {{.request = *explored.model.plain, .expect = {.rule = "infer.ok"}}}}}};
+  if (explored.own) plain.models = {*explored.own};
   RunSettings settings = settings_;
   settings.keep_failures = true;
   CaseResult check;
   for (int turn = 0; turn < kTriesOfARefusal; ++turn) {
-    settings.patience = turn == 0 ? Patience::kLong : Patience::kNone;
+    settings.patience = turn == 0 ? transport::Patience::kLong : transport::Patience::kNone;
     CaseResult again;
     OIP_TRY(run_case(plain, wire, target_, settings, again));
-    const bool refused = std::ranges::count(again.findings, Symptom::kRefusal, &Finding::symptom) > 0;
-    if (!refused && again.skip_cause != Skip::Cause::kTurnedAway) return {};
+    const bool refused = std::ranges::count(again.findings, conformance::Symptom::kRefusal,
+                                            &conformance::Finding::symptom) > 0;
+    if (!refused && again.skip_cause != conformance::Skip::Cause::kTurnedAway) return {};
     if (turn == 0) check = std::move(again);
   }
   busy_for_good_.insert(key);
-  const auto refusal = std::ranges::find(check.findings, Symptom::kRefusal, &Finding::symptom);
+  const auto refusal =
+      std::ranges::find(check.findings, conformance::Symptom::kRefusal, &conformance::Finding::symptom);
   if (refusal == check.findings.end()) {
-    result.skip({check.reason + std::string(kForTooLong), Skip::Cause::kNoVerdict});
+    result.skip({check.reason + std::string(kForTooLong), conformance::Skip::Cause::kNoVerdict});
     return {};
   }
   refusal->message += "\nthe server took this request before, and oipcheck holds nothing open";
@@ -145,41 +149,41 @@ Status Explorer::check_whether_it_lasts(const Quarry& quarry, Wire wire, CaseRes
   return {};
 }
 
-Result<bool> Explorer::adopt(const Quarry& quarry, const Plan& plan, Failure& failure) {
+Result<bool> Explorer::adopt(const ExploredModel& explored, const Plan& plan, Failure& failure) {
   std::optional<Failure> found;
   for (int repeat = 0; repeat < 2; ++repeat) {
-    OIP_ASSIGN(const CaseResult result, try_plan(quarry, plan));
+    OIP_ASSIGN(const CaseResult result, try_plan(explored, plan));
     const auto same = std::ranges::find(result.findings, kind_of_symptom(failure.finding), kind_of_symptom);
     if (same == result.findings.end() || same->severity < failure.finding.severity) return false;
     found = {plan, *same, result.failures.front()};
   }
   // Another server could refuse an empty tensor, say, and so skip the saved case.
-  if (carriage_of(found->scenario, Wire::kRestBinary).level >
-      carriage_of(failure.scenario, Wire::kRestBinary).level)
+  if (fixtures::wire_support_for(found->scenario, Wire::kRestBinary).level >
+      fixtures::wire_support_for(failure.scenario, Wire::kRestBinary).level)
     return false;
   failure = *std::move(found);
   return true;
 }
 
-Status Explorer::shrink(const Quarry& quarry, const Plan& earlier, Failure& failure) {
+Status Explorer::shrink(const ExploredModel& explored, const Plan& earlier, Failure& failure) {
   // Each try would cost a whole timeout, and may leave the server one worker short.
-  if (failure.finding.symptom == Symptom::kTimeout) return {};
+  if (failure.finding.symptom == conformance::Symptom::kTimeout) return {};
   constexpr std::size_t kMaxTries = 1000;
   const auto deadline = Stopwatch::now() + std::chrono::seconds(30);
-  OIP_ASSIGN(bool repeats, adopt(quarry, failure.plan, failure));
-  if (!repeats && !quarry.stateful()) {
+  OIP_ASSIGN(bool repeats, adopt(explored, failure.plan, failure));
+  if (!repeats && !explored.stateful()) {
     Plan both = failure.plan;
     both.steps.insert(both.steps.begin(), earlier.steps.begin(), earlier.steps.end());
-    OIP_ASSIGN(repeats, adopt(quarry, both, failure));
+    OIP_ASSIGN(repeats, adopt(explored, both, failure));
   }
   if (!repeats) failure.finding.message += "\nit does not happen every time";
   // After a success it goes on from the same place, and starts over only at the end.
   for (std::size_t tries = 0; std::exchange(repeats, false);) {
-    std::vector<Plan> simpler = simpler_plans(quarry, failure.plan);
+    std::vector<Plan> simpler = simpler_plans(explored, failure.plan);
     for (std::size_t next = 0;
          next < simpler.size() && ++tries <= kMaxTries && Stopwatch::now() < deadline;) {
-      OIP_ASSIGN(const bool adopted, adopt(quarry, simpler[next], failure));
-      if (adopted) simpler = simpler_plans(quarry, failure.plan);
+      OIP_ASSIGN(const bool adopted, adopt(explored, simpler[next], failure));
+      if (adopted) simpler = simpler_plans(explored, failure.plan);
       next += adopted ? 0 : 1;
       repeats = repeats || adopted;
     }
@@ -188,12 +192,14 @@ Status Explorer::shrink(const Quarry& quarry, const Plan& earlier, Failure& fail
 }
 
 // If the server is lost meanwhile, the failure is reported as far as it has been shrunk.
-Status Explorer::follow_up(const Quarry& quarry, const Plan& earlier, Failure failure, CaseResult& result) {
-  const auto signature = [&] { return signature_of(quarry, failure.finding, failure.plan.wire); };
+Status Explorer::follow_up(const ExploredModel& explored, const Plan& earlier, Failure failure,
+                           CaseResult& result) {
+  const auto signature = [&] { return signature_of(explored, failure.finding, failure.plan.wire); };
   const std::string first = signature();
-  Status status = excuses_.contains(first) ? Status() : shrink(quarry, earlier, failure);
-  if (!status.ok() && !interrupted() && failure.finding.severity == Severity::kWarning) {
-    failure.finding.severity = Severity::kFailure;
+  Status status = excuses_.contains(first) ? Status() : shrink(explored, earlier, failure);
+  if (!status.ok() && !transport::interrupted() &&
+      failure.finding.severity == conformance::Severity::kWarning) {
+    failure.finding.severity = conformance::Severity::kFailure;
     failure.finding.message += "\nthe server was lost after this request";
   }
   if (const auto known = excuses_.find(signature()); known != excuses_.end()) {
@@ -202,7 +208,7 @@ Status Explorer::follow_up(const Quarry& quarry, const Plan& earlier, Failure fa
     return status;
   }
   excuses_[first] = excuses_[signature()] = fmt::format("it finds only what {} has found", result.id);
-  if (!quarry.own && settings_.keep_failures) add_stand_in(quarry.subject, failure.scenario);
+  if (!explored.own && settings_.keep_failures) add_repro_model(explored.model, failure.scenario);
   if (name_of(failure.plan.wire) != result.wire)
     failure.finding.message +=
         fmt::format("\nit also happens as {}, which is shown here", name_of(failure.plan.wire));
@@ -211,36 +217,37 @@ Status Explorer::follow_up(const Quarry& quarry, const Plan& earlier, Failure fa
   return status;
 }
 
-Status Explorer::explore(Quarry& quarry, Wire wire, Theme theme, CaseResult& result) {
+Status Explorer::explore(ExploredModel& explored, Wire wire, Theme theme, CaseResult& result) {
   const std::size_t sharers = std::max<std::size_t>(tasks_left_(), 1);
   const Budget share{(left_.requests + sharers - 1) / sharers, left_.time / sharers};
-  result.skip({excuse_of(quarry, wire)});
+  result.skip({excuse_of(explored, wire)});
   if (result.has_ended()) return {};
 
-  PlanGenerator generator(quarry, wire, theme, fmt::format("{} {}", seed_, result.id));
+  PlanGenerator generator(explored, wire, theme, fmt::format("{} {}", seed_, result.id));
   // Where refusals are the point, one is as good as an answer.
   const bool about_refusals = theme == Theme::kInvalid || theme == Theme::kFaults;
-  std::optional<Skip> why_unproven = Skip{"the budget is spent"};
+  std::optional<conformance::Skip> why_unproven = conformance::Skip{"the budget is spent"};
   Budget spent;
   bool last_was_served = true;
   while (spent.requests < share.requests && spent.time < share.time) {
     const auto start = Stopwatch::now();
-    const Plan earlier = last_sent_[&quarry];
+    const Plan earlier = last_sent_[&explored];
     const Plan plan = generator.next();
-    OIP_ASSIGN(const CaseResult outcome, judge_plan(quarry, plan));
+    OIP_ASSIGN(const CaseResult outcome, judge_plan(explored, plan));
     spent = {spent.requests + count_requests(plan), spent.time + (Stopwatch::now() - start)};
     result.checked_rules |= outcome.checked_rules;
     result.inferred = result.inferred || outcome.inferred;
     result.caveats.insert(outcome.caveats.begin(), outcome.caveats.end());
     last_was_served = outcome.inferred;
-    if (outcome.skip_cause == Skip::Cause::kTurnedAway) OIP_TRY(check_whether_it_lasts(quarry, wire, result));
-    for (const Finding& finding : outcome.findings)
-      OIP_TRY(follow_up(quarry, earlier, {plan, finding, outcome.failures.front()}, result));
+    if (outcome.skip_cause == conformance::Skip::Cause::kTurnedAway)
+      OIP_TRY(check_whether_it_lasts(explored, wire, result));
+    for (const conformance::Finding& finding : outcome.findings)
+      OIP_TRY(follow_up(explored, earlier, {plan, finding, outcome.failures.front()}, result));
 
     if (!why_unproven) continue;
     if (!outcome.reason.empty()) {
       why_unproven = {outcome.reason, outcome.skip_cause};
-    } else if (!varies_its_theme(quarry, plan, theme)) {
+    } else if (!varies_its_theme(explored, plan, theme)) {
       why_unproven = {
           fmt::format("no request varied its {}", kThemeNames.at(static_cast<std::size_t>(theme)))};
     } else if (!outcome.inferred && !about_refusals) {
@@ -250,10 +257,10 @@ Status Explorer::explore(Quarry& quarry, Wire wire, Theme theme, CaseResult& res
     }
   }
   // A server may refuse what is unusual, so a model that has broken down would look like a choosy one.
-  if (!last_was_served && result.findings.empty()) OIP_TRY(check_whether_it_lasts(quarry, wire, result));
+  if (!last_was_served && result.findings.empty()) OIP_TRY(check_whether_it_lasts(explored, wire, result));
   left_ = {left_.requests - std::min(spent.requests, left_.requests), left_.time - spent.time};
   if (why_unproven && result.reason.empty()) result.skip(*why_unproven);
   return {};
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

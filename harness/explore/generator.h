@@ -4,7 +4,7 @@
 
 #include "harness/explore/plan.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 
 // What a run of plans varies most.
 enum class Theme : std::uint8_t {
@@ -20,15 +20,15 @@ enum class Theme : std::uint8_t {
 inline constexpr auto kThemeNames = std::to_array<std::string_view>(
     {"values", "shapes", "envelope", "invalid", "together", "sequences", "memory", "faults"});
 
-std::vector<Theme> themes_for(const Quarry& quarry, Wire wire);
+std::vector<Theme> themes_for(const ExploredModel& explored, Wire wire);
 
 // Whether the plan differs from the plain request in what the theme is about.
-bool varies_its_theme(const Quarry& quarry, const Plan& plan, Theme theme);
+bool varies_its_theme(const ExploredModel& explored, const Plan& plan, Theme theme);
 
 // The same arguments give the same plans on every machine.
 class PlanGenerator {
  public:
-  PlanGenerator(const Quarry& quarry, Wire wire, Theme theme, std::string_view seed);
+  PlanGenerator(const ExploredModel& explored, Wire wire, Theme theme, std::string_view seed);
 
   Plan next();
 
@@ -48,17 +48,17 @@ class PlanGenerator {
   std::vector<Tensor> blank_inputs();
   void fill(Tensor& tensor);
   void vary_envelope(InferRequest& request);
-  Location location();
-  RequestMemory placement(const InferRequest& request);
+  backends::Location location();
+  backends::RequestMemory placement(const InferRequest& request);
   Flaw flaw();
-  Draft draft(std::vector<Tensor> inputs);
+  PlannedRequest planned_request(std::vector<Tensor> inputs);
   PlannedStep group(std::size_t count);
   std::vector<PlannedStep> sequences();
 
-  const Quarry& quarry_;
+  const ExploredModel& explored_;
   Wire wire_;
   Theme theme_;
   std::mt19937_64 random_;
 };
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

@@ -1,14 +1,14 @@
 #pragma once
 
-#include "conformance/probes/subject.h"
+#include "conformance/probes/model_under_test.h"
 #include "harness/explore/reference.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 
 // A model that is being explored.
-struct Quarry {
-  Subject subject;
-  std::optional<ModelSpec> own;  // If it runs on the embedded mock.
+struct ExploredModel {
+  conformance::ModelUnderTest model;
+  std::optional<backends::ModelSpec> own;  // If it runs on the embedded mock.
   // Of an echo's outputs, by their inputs'. With none, each output has its input's name or is numbered.
   std::map<std::string, std::string> output_names;
   bool numbers_outputs = false;
@@ -17,9 +17,9 @@ struct Quarry {
   bool may_crash = false;  // It may be sent the requests that are known to abort some servers.
   Variation variation;     // What the reference has been seen not to repeat.
 
-  bool stateful() const { return subject.config && subject.config->stateful; }
-  bool batched() const { return subject.config && subject.config->batched; }
-  bool takes_any_shape() const { return subject.takes_any_tensors() && !subject.sample; }
+  bool stateful() const { return model.config && model.config->stateful; }
+  bool batched() const { return model.config && model.config->batched; }
+  bool takes_any_shape() const { return model.takes_any_tensors() && !model.sample; }
   bool takes_any_name() const { return takes_any_shape() && output_names.empty(); }
 };
 
@@ -33,34 +33,34 @@ enum class Flaw : std::uint8_t {
   kUnknownDatatype
 };
 
-struct Draft {
+struct PlannedRequest {
   InferRequest request;
   Flaw flaw = Flaw::kNone;
   JsonLayout layout = JsonLayout::kFlat;
-  std::optional<RequestMemory> memory;
+  std::optional<backends::RequestMemory> memory;
 };
 
 struct PlannedStep {
-  std::vector<Draft> drafts;
-  Faults faults;
+  std::vector<PlannedRequest> requests;
+  fixtures::Faults faults;
 };
 
 // A case with no expectations, which can therefore be changed freely.
 struct Plan {
   Wire wire = Wire::kDirect;
   std::vector<PlannedStep> steps;
-  ModelMemory memory;
+  backends::ModelMemory memory;
   std::optional<std::size_t> pinned_pool_bytes;
 };
 
 // The plan's requests, of which the flawed ones are to be refused and the others to succeed. Nothing if the
 // plan is not one that the model must take.
-std::optional<Case> requests_of(const Quarry& quarry, Plan plan);
+std::optional<fixtures::Case> requests_of(const ExploredModel& explored, Plan plan);
 
 // Whether the reference is asked about the plan.
-bool needs_the_reference(const Quarry& quarry, const Plan& plan);
+bool needs_the_reference(const ExploredModel& explored, const Plan& plan);
 
 // Gives `explore` its expectations, around any that have come from the reference.
-void settle_expectations(const Quarry& quarry, const Plan& plan, Case& scenario);
+void settle_expectations(const ExploredModel& explored, const Plan& plan, fixtures::Case& scenario);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

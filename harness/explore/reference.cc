@@ -5,36 +5,37 @@
 #include "conformance/checks/check_reply.h"
 #include "conformance/checks/compare_tensors.h"
 #include "conformance/probes/repeatability.h"
-#include "fixtures/format/carriage.h"
+#include "fixtures/format/wire_support.h"
 #include "harness/compare/judge_reply.h"
 #include "harness/targets/needs.h"
 #include "transport/endpoint/interruption.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 namespace {
 
-Parameter sequence_of(const Exchange* exchange) {
+Parameter sequence_of(const fixtures::Exchange* exchange) {
   const auto* request = std::get_if<InferRequest>(&exchange->request);
   if (request == nullptr || !request->parameters.contains(kSequenceId)) return {};
   return request->parameters.find(kSequenceId)->second;
 }
 
-std::vector<Exchange*> exchanges_of(Case& scenario) {
-  std::vector<Exchange*> exchanges;
-  for (Step& step : scenario.steps) {
-    for (Exchange& exchange : step.exchanges) exchanges.push_back(&exchange);
+std::vector<fixtures::Exchange*> exchanges_of(fixtures::Case& scenario) {
+  std::vector<fixtures::Exchange*> exchanges;
+  for (fixtures::Step& step : scenario.steps) {
+    for (fixtures::Exchange& exchange : step.exchanges) exchanges.push_back(&exchange);
   }
   return exchanges;
 }
 
 // Sorts the exchanges into the order of its steps.
-Case as_the_reference_runs_it(const Reference& reference, Case scenario, std::vector<Exchange*>& exchanges) {
-  if (!reference.plainly) return scenario;
+fixtures::Case as_the_reference_runs_it(const Reference& reference, fixtures::Case scenario,
+                                        std::vector<fixtures::Exchange*>& exchanges) {
+  if (!reference.sends_individually) return scenario;
   std::ranges::stable_sort(exchanges, {}, sequence_of);
-  Case plain;
+  fixtures::Case plain;
   if (!reference.model) plain.models = std::move(scenario.models);
-  for (ModelSpec& model : plain.models) model.memory = {};
-  for (const Exchange* exchange : exchanges) {
+  for (backends::ModelSpec& model : plain.models) model.memory = {};
+  for (const fixtures::Exchange* exchange : exchanges) {
     plain.steps.push_back({.exchanges = {{exchange->request}}});
     if (reference.model && find_named(plain.models, exchange->model()) == nullptr)
       plain.models.emplace_back(*reference.model).name = exchange->model();
@@ -42,9 +43,10 @@ Case as_the_reference_runs_it(const Reference& reference, Case scenario, std::ve
   return plain;
 }
 
-bool may_be_refused(const Exchange& exchange) {
+bool may_be_refused(const fixtures::Exchange& exchange) {
   return exchange.expect.allows_failure() ||
-         (exchange.responses && std::ranges::any_of(*exchange.responses, &ExpectedReply::allows_failure));
+         (exchange.responses &&
+          std::ranges::any_of(*exchange.responses, &fixtures::ExpectedReply::allows_failure));
 }
 
 // Puts the answers of one session of the reference in the place of a case's expectations.
@@ -53,17 +55,17 @@ class AnswerTaker {
   AnswerTaker(const Reference& reference, Wire wire, Session& session, Consultation& outcome)
       : reference_(reference), wire_(wire), session_(session), outcome_(outcome) {}
 
-  void take(const StepRecord& record, std::span<Exchange* const> exchanges) {
+  void take(const conformance::StepRecord& record, std::span<fixtures::Exchange* const> exchanges) {
     if (record.stream && !record.stream->end.succeeded())
       return blame(*exchanges.front(), record.stream->end);
     for (std::size_t i = 0; i < exchanges.size() && !outcome_.setback.has_ended(); ++i) {
-      Exchange& exchange = *exchanges[i];
+      fixtures::Exchange& exchange = *exchanges[i];
       if (!record.stream) {
         exchange.expect = expectation_in(exchange, record.replies[i]);
         continue;
       }
-      std::vector<ExpectedReply> responses;
-      for (const Reply& reply : record.stream->by_request[i])
+      std::vector<fixtures::ExpectedReply> responses;
+      for (const transport::Reply& reply : record.stream->by_request[i])
         responses.push_back(expectation_in(exchange, reply));
       exchange.responses = std::move(responses);
       exchange.expect = {exchange.expect.at};
@@ -71,19 +73,20 @@ class AnswerTaker {
   }
 
  private:
-  ExpectedReply expectation_in(const Exchange& exchange, const Reply& reply) {
-    const Position at = exchange.expect.at;
-    ExpectedReply expected;
+  fixtures::ExpectedReply expectation_in(const fixtures::Exchange& exchange, const transport::Reply& reply) {
+    const fixtures::Position at = exchange.expect.at;
+    fixtures::ExpectedReply expected;
     if (reply.refused()) {
       expected = expectation_in_refusal(exchange, reply);
     } else if (reply.succeeded() && reply.response.ok()) {
       const std::vector<Tensor>& outputs = reply.response->outputs;
-      expected = reference_.nearly ? expecting_nearly(outputs) : expecting(outputs, reference_.tolerance);
+      expected = reference_.has_batch_tolerance ? conformance::expecting_within_batch_tolerance(outputs)
+                                                : fixtures::expecting(outputs, reference_.tolerance);
       expected.at = at;
-      for (ExpectedTensor& output : *expected.outputs) output.at = at;
-      if (reference_.model) allow_columns(expected);
+      for (fixtures::ExpectedTensor& output : *expected.outputs) output.at = at;
+      if (reference_.model) conformance::allow_columns(expected);
       // The reference was lenient, which the other side need not be.
-      if (may_be_refused(exchange)) expected = {.any_of = {expected, {at, ExpectedError()}}};
+      if (may_be_refused(exchange)) expected = {.any_of = {expected, {at, fixtures::ExpectedError()}}};
     } else {
       blame(exchange, reply);
     }
@@ -91,8 +94,9 @@ class AnswerTaker {
     return expected;
   }
 
-  ExpectedReply expectation_in_refusal(const Exchange& exchange, const Reply& reply) {
-    if (!reference_.judges_refusals) return success_or_refusal();
+  fixtures::ExpectedReply expectation_in_refusal(const fixtures::Exchange& exchange,
+                                                 const transport::Reply& reply) {
+    if (!reference_.judges_refusals) return fixtures::success_or_refusal();
     CaseResult& if_both = outcome_.if_both_refuse;
     std::optional<std::string> absence;
     const bool unexpectedly_not_found =
@@ -104,37 +108,39 @@ class AnswerTaker {
     } else if (!may_be_refused(exchange)) {
       add_finding(if_both, exchange, reply,
                   "both sides refuse a request that is to succeed; the reference says " + describe(reply));
-      const Carriage carriage = carriage_of(exchange, wire_);
-      if (carriage.level == Carriage::Level::kOptional)
-        if_both.skip({may_refuse(wire_, carriage.what, reply)});
+      const fixtures::WireSupport support = fixtures::wire_support_for(exchange, wire_);
+      if (support.level == fixtures::WireSupport::Level::kOptional)
+        if_both.skip({transport::may_refuse(wire_, support.what, reply)});
     }
     // A local model has no say in which class of error a server chooses.
-    if (reply.streamed || reference_.model) return {.error = ExpectedError()};
-    return {.error = ExpectedError{reply.code}};
+    if (reply.streamed || reference_.model) return {.error = fixtures::ExpectedError()};
+    return {.error = fixtures::ExpectedError{reply.code}};
   }
 
   // For a reply that is neither a refusal nor a response that can be read.
-  void blame(const Exchange& exchange, const Reply& reply) {
+  void blame(const fixtures::Exchange& exchange, const transport::Reply& reply) {
     CaseResult& setback = outcome_.setback;
     // What a lenient reference makes of an invalid request says nothing about the other side.
     if (may_be_refused(exchange))
       return setback.skip({"the reference gave no usable answer to an invalid request"});
-    Findings findings = check_reply(reply).findings;
-    std::erase_if(findings, [](const Finding& finding) { return finding.rule->level == Level::kShould; });
+    conformance::Findings findings = conformance::check_reply(reply).findings;
+    std::erase_if(findings, [](const conformance::Finding& finding) {
+      return finding.rule->level == conformance::Level::kShould;
+    });
     if (findings.empty())
       findings = judge_reply({.request = InferRequest(), .expect = {exchange.expect.at}}, reply);
-    Finding finding = findings.at(0);
+    conformance::Finding finding = findings.at(0);
     finding.at = exchange.expect.at;
     finding.message = fmt::format("the reference, as {}: {}", name_of(wire_), finding.message);
-    finding.evidence = evidence_of(reply);
+    finding.evidence = conformance::evidence_of(reply);
     setback.findings.push_back(std::move(finding));
   }
 
-  static void add_finding(CaseResult& result, const Exchange& exchange, const Reply& reply,
-                          std::string message) {
-    result.findings.push_back(
-        finding_of(Symptom::kRefusal, exchange.expect.at, std::move(message), reply.message));
-    result.findings.back().evidence = evidence_of(reply);
+  static void add_finding(CaseResult& result, const fixtures::Exchange& exchange,
+                          const transport::Reply& reply, std::string message) {
+    result.findings.push_back(conformance::finding_of(conformance::Symptom::kRefusal, exchange.expect.at,
+                                                      std::move(message), reply.message));
+    result.findings.back().evidence = conformance::evidence_of(reply);
   }
 
   const Reference& reference_;
@@ -144,66 +150,68 @@ class AnswerTaker {
 };
 
 // Nothing is sent unless all of it can be compared.
-std::optional<std::string> why_not_comparable(const Reference& reference, Wire wire, const Case& scenario) {
-  for (const Step& step : scenario.steps) {
-    for (const Exchange& exchange : step.exchanges) {
+std::optional<std::string> why_not_comparable(const Reference& reference, Wire wire,
+                                              const fixtures::Case& scenario) {
+  for (const fixtures::Step& step : scenario.steps) {
+    for (const fixtures::Exchange& exchange : step.exchanges) {
       if (std::holds_alternative<InferRequest>(exchange.request)) continue;
-      if (reference.plainly) return "the reference takes no raw step";
-      const std::optional<Route> route = what_is_asked(exchange.request, wire).route;
+      if (reference.sends_individually) return "the reference takes no raw step";
+      const std::optional<Route> route = transport::summarize(exchange.request, wire).route;
       if (!route || route->action != Action::kInfer) return "only replies to inference are compared";
     }
   }
-  const Carriage carriage = carriage_of(scenario, wire);
-  if (carriage.level == Carriage::Level::kImpossible) return cannot_carry(wire, carriage);
+  const fixtures::WireSupport support = fixtures::wire_support_for(scenario, wire);
+  if (support.level == fixtures::WireSupport::Level::kImpossible)
+    return fixtures::cannot_carry(wire, support);
   return std::nullopt;
 }
 
 // What is left says only whether, and how, a request may be refused.
-void drop_expected_answers(ExpectedReply& expected) {
+void drop_expected_answers(fixtures::ExpectedReply& expected) {
   expected.outputs.reset();
   std::ranges::for_each(expected.any_of, drop_expected_answers);
 }
 
 // The outputs of a success, or null if only a refusal is expected.
-const std::vector<ExpectedTensor>* outputs_in(const ExpectedReply& expected) {
+const std::vector<fixtures::ExpectedTensor>* outputs_in(const fixtures::ExpectedReply& expected) {
   if (!expected.any_of.empty()) return outputs_in(expected.any_of.front());
   return expected.outputs ? &*expected.outputs : nullptr;
 }
 
-std::span<const ExpectedReply> replies_of(const Exchange& exchange) {
+std::span<const fixtures::ExpectedReply> replies_of(const fixtures::Exchange& exchange) {
   if (exchange.responses) return *exchange.responses;
   return {&exchange.expect, 1};
 }
 
-bool differs_only_in_last_bits(ExpectedTensor first, const Tensor& again) {
+bool differs_only_in_last_bits(fixtures::ExpectedTensor first, const Tensor& again) {
   constexpr std::uint64_t kLastBitsUlp = 8;
-  first.tolerance = Tolerance{.ulp = kLastBitsUlp};
-  return is_float(again.datatype) && !compare_tensor(first, again);
+  first.tolerance = fixtures::Tolerance{.ulp = kLastBitsUlp};
+  return is_float(again.datatype) && !conformance::compare_tensor(first, again);
 }
 
-bool is_a_refusal(const ExpectedReply& answer) { return outputs_in(answer) == nullptr; }
+bool is_a_refusal(const fixtures::ExpectedReply& answer) { return outputs_in(answer) == nullptr; }
 
-void add_variation(const Exchange& first, const Exchange& again, Variation& variation) {
-  const std::span<const ExpectedReply> firsts = replies_of(first);
-  const std::span<const ExpectedReply> agains = replies_of(again);
+void add_variation(const fixtures::Exchange& first, const fixtures::Exchange& again, Variation& variation) {
+  const std::span<const fixtures::ExpectedReply> firsts = replies_of(first);
+  const std::span<const fixtures::ExpectedReply> agains = replies_of(again);
   if (std::ranges::any_of(firsts, is_a_refusal) || std::ranges::any_of(agains, is_a_refusal))
     variation.refuses = true;
   if (firsts.size() != agains.size()) variation.wholly = true;
   for (std::size_t i = 0; i < firsts.size() && !variation.wholly; ++i) {
-    const std::vector<ExpectedTensor>* before = outputs_in(firsts[i]);
-    const std::vector<ExpectedTensor>* after = outputs_in(agains[i]);
+    const std::vector<fixtures::ExpectedTensor>* before = outputs_in(firsts[i]);
+    const std::vector<fixtures::ExpectedTensor>* after = outputs_in(agains[i]);
     if (before == nullptr && after == nullptr) continue;
     if (before == nullptr || after == nullptr || before->size() != after->size()) {
       variation.wholly = true;
       return;
     }
-    for (const ExpectedTensor& output : *before) {
+    for (const fixtures::ExpectedTensor& output : *before) {
       const std::string& name = output.tensor.name;
-      const auto same =
-          std::ranges::find(*after, name, [](const ExpectedTensor& any) { return any.tensor.name; });
+      const auto same = std::ranges::find(
+          *after, name, [](const fixtures::ExpectedTensor& any) { return any.tensor.name; });
       if (same == after->end() || same->tensor.datatype != output.tensor.datatype) {
         variation.wholly = true;
-      } else if (compare_tensor(output, same->tensor)) {
+      } else if (conformance::compare_tensor(output, same->tensor)) {
         OutputNames& names =
             differs_only_in_last_bits(output, same->tensor) ? variation.last_bits : variation.outputs;
         names.emplace(first.model(), name);
@@ -213,13 +221,13 @@ void add_variation(const Exchange& first, const Exchange& again, Variation& vari
 }
 
 // Returns how many outputs still have their contents compared.
-std::size_t set_aside_in(const Variation& variation, const std::string& model, ExpectedReply& expected,
-                         CaseResult& result) {
+std::size_t set_aside_in(const Variation& variation, const std::string& model,
+                         fixtures::ExpectedReply& expected, CaseResult& result) {
   std::size_t compared = 0;
-  for (ExpectedReply& alternative : expected.any_of)
+  for (fixtures::ExpectedReply& alternative : expected.any_of)
     compared += set_aside_in(variation, model, alternative, result);
   if (!expected.outputs) return compared;
-  for (ExpectedTensor& output : *expected.outputs) {
+  for (fixtures::ExpectedTensor& output : *expected.outputs) {
     const std::string name = output.tensor.name;
     if (variation.outputs.contains({model, name})) {
       output = {.at = output.at, .tensor = {name, output.tensor.datatype, {0}}, .any_contents = true};
@@ -229,7 +237,8 @@ std::size_t set_aside_in(const Variation& variation, const std::string& model, E
     }
     ++compared;
     if (variation.last_bits.contains({model, name})) {
-      output.tolerance = expecting_nearly({&output.tensor, 1}).outputs->front().tolerance;
+      output.tolerance =
+          conformance::expecting_within_batch_tolerance({&output.tensor, 1}).outputs->front().tolerance;
       result.caveats.insert(fmt::format(
           "output {} is compared within a tolerance, since the reference does not repeat its last bits",
           cite(name)));
@@ -240,15 +249,15 @@ std::size_t set_aside_in(const Variation& variation, const std::string& model, E
 
 }  // namespace
 
-Result<Consultation> consult(const Reference& reference, Wire wire, const Case& original) {
+Result<Consultation> consult(const Reference& reference, Wire wire, const fixtures::Case& original) {
   wire = reference.wire.value_or(wire);
   Consultation outcome{original};
   CaseResult& setback = outcome.setback;
   setback.at = original.at;
   outcome.scenario.oracles.clear();
-  for (Step& step : outcome.scenario.steps) step.expect = {};
-  std::vector<Exchange*> exchanges = exchanges_of(outcome.scenario);
-  for (Exchange* exchange : exchanges) {
+  for (fixtures::Step& step : outcome.scenario.steps) step.expect = {};
+  std::vector<fixtures::Exchange*> exchanges = exchanges_of(outcome.scenario);
+  for (fixtures::Exchange* exchange : exchanges) {
     drop_expected_answers(exchange->expect);
     if (exchange->responses) std::ranges::for_each(*exchange->responses, drop_expected_answers);
   }
@@ -257,8 +266,8 @@ Result<Consultation> consult(const Reference& reference, Wire wire, const Case& 
     return outcome;
   }
 
-  const Case asked = as_the_reference_runs_it(reference, outcome.scenario, exchanges);
-  OIP_ASSIGN(const Opening opening, reference.target->open(asked, wire));
+  const fixtures::Case asked = as_the_reference_runs_it(reference, outcome.scenario, exchanges);
+  OIP_ASSIGN(const OpenResult opening, reference.target->open(asked, wire));
   if (stops(opening, setback)) {
     (setback.findings.empty() ? setback.reason : setback.findings.front().message)
         .insert(0, "the reference: ");
@@ -266,10 +275,10 @@ Result<Consultation> consult(const Reference& reference, Wire wire, const Case& 
   }
   Session& session = *std::get<std::unique_ptr<Session>>(opening);
   AnswerTaker taker(reference, wire, session, outcome);
-  std::span<Exchange* const> rest = exchanges;
-  Conversation conversation = session.converse(wire, reference.patience, /*keeps_record=*/true);
-  for (const Step& step : asked.steps) {
-    const StepRecord record = conversation.run(step);
+  std::span<fixtures::Exchange* const> rest = exchanges;
+  conformance::Conversation conversation = session.converse(wire, reference.patience, /*keeps_record=*/true);
+  for (const fixtures::Step& step : asked.steps) {
+    const conformance::StepRecord record = conversation.run(step);
     if (const auto skip = why_not_judged(step, record, reference.patience)) {
       setback.skip({"the reference: " + skip->reason, skip->cause});
       break;
@@ -282,14 +291,14 @@ Result<Consultation> consult(const Reference& reference, Wire wire, const Case& 
     setback.failures = {with_steps(asked, wire, conversation.steps_with_replies())};
   conversation.end();
   session.close();
-  OIP_TRY(check_not_interrupted());
+  OIP_TRY(transport::check_not_interrupted());
   return outcome;
 }
 
-Result<Variation> find_variation(const Reference& reference, Wire wire, const Case& original,
-                                 const Case& answered) {
+Result<Variation> find_variation(const Reference& reference, Wire wire, const fixtures::Case& original,
+                                 const fixtures::Case& answered) {
   Variation variation;
-  for (unsigned repeat = 0; repeat < kRepeats && !variation.wholly; ++repeat) {
+  for (unsigned repeat = 0; repeat < conformance::kRepeats && !variation.wholly; ++repeat) {
     OIP_ASSIGN(const Consultation again, consult(reference, wire, original));
     // A repeat that got no answer shows no variation.
     if (again.setback.has_ended()) break;
@@ -301,23 +310,24 @@ Result<Variation> find_variation(const Reference& reference, Wire wire, const Ca
   return variation;
 }
 
-bool set_aside(const Variation& variation, Case& answered, CaseResult& result) {
+bool set_aside(const Variation& variation, fixtures::Case& answered, CaseResult& result) {
   if (!variation.names_an_output()) return true;
   std::size_t compared = 0;
-  for (Exchange* exchange : exchanges_of(answered)) {
+  for (fixtures::Exchange* exchange : exchanges_of(answered)) {
     compared += set_aside_in(variation, exchange->model(), exchange->expect, result);
     if (!exchange->responses) continue;
-    for (ExpectedReply& response : *exchange->responses)
+    for (fixtures::ExpectedReply& response : *exchange->responses)
       compared += set_aside_in(variation, exchange->model(), response, result);
   }
   return compared > 0;
 }
 
-Status run_against(const Reference& reference, const Case& answered, Wire wire, Target& target,
+Status run_against(const Reference& reference, const fixtures::Case& answered, Wire wire, Target& target,
                    RunSettings settings, CaseResult& result) {
   OIP_TRY(run_case(answered, wire, target, settings, result));
   const bool same_form_elsewhere = reference.target != &target && !reference.wire;
-  if (!same_form_elsewhere || result.reason.empty() || result.skip_cause != Skip::Cause::kServerLacks)
+  if (!same_form_elsewhere || result.reason.empty() ||
+      result.skip_cause != conformance::Skip::Cause::kServerLacks)
     return {};
   result.findings.push_back(
       {result.at, fmt::format("the reference serves this as {}, but {}", name_of(wire), result.reason)});
@@ -326,4 +336,4 @@ Status run_against(const Reference& reference, const Case& answered, Wire wire, 
   return {};
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

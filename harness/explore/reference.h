@@ -6,31 +6,32 @@
 
 #include "harness/runner/run_case.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 
 // Where expected answers come from.
 struct Reference {
   Target* target = nullptr;
-  std::optional<Wire> wire;        // By default the case's own.
-  std::optional<ModelSpec> model;  // On an embedded target, it stands for every model.
-  bool plainly = false;  // Each request goes alone and each sequence whole, with no placement or fault.
-  bool judges_refusals = false;  // Or else anything may come of a request that it refuses.
-  bool nearly = false;           // See expecting_nearly().
-  std::optional<Tolerance> tolerance;
-  Patience patience = Patience::kBrief;
+  std::optional<Wire> wire;                  // By default the case's own.
+  std::optional<backends::ModelSpec> model;  // On an embedded target, it stands for every model.
+  bool sends_individually =
+      false;  // Each request goes alone and each sequence whole, with no placement or fault.
+  bool judges_refusals = false;      // Or else anything may come of a request that it refuses.
+  bool has_batch_tolerance = false;  // See expecting_within_batch_tolerance().
+  std::optional<fixtures::Tolerance> tolerance;
+  transport::Patience patience = transport::Patience::kBrief;
 };
 
 // What came of asking the reference.
 struct Consultation {
-  Case scenario;       // With the reference's answers as its expectations.
-  CaseResult setback;  // If that has ended, the reference gave no usable answer, and this says why.
+  fixtures::Case scenario;  // With the reference's answers as its expectations.
+  CaseResult setback;       // If that has ended, the reference gave no usable answer, and this says why.
   // For a refusal of a request that was to succeed. The same refusal from the other side is then no pass.
   CaseResult if_both_refuse;
 };
 
 // The case's own expectations say only which requests may be refused. An error means that the reference is
 // lost.
-Result<Consultation> consult(const Reference& reference, Wire wire, const Case& original);
+Result<Consultation> consult(const Reference& reference, Wire wire, const fixtures::Case& original);
 
 using OutputNames = std::set<std::pair<std::string, std::string>>;  // Each with its model's in front.
 
@@ -48,16 +49,16 @@ struct Variation {
 inline constexpr std::string_view kNotDeterministic = "the reference is not deterministic";
 
 // Asks again and again. `answered` is what consult() has made of `original`.
-Result<Variation> find_variation(const Reference& reference, Wire wire, const Case& original,
-                                 const Case& answered);
+Result<Variation> find_variation(const Reference& reference, Wire wire, const fixtures::Case& original,
+                                 const fixtures::Case& answered);
 
 // Leaves of a varying output only the name and the datatype to compare, and gives a tolerance to one that
 // varies in its last bits. The result's caveats say so. False if no output's contents are left to compare.
-bool set_aside(const Variation& variation, Case& answered, CaseResult& result);
+bool set_aside(const Variation& variation, fixtures::Case& answered, CaseResult& result);
 
 // Runs a case that has the reference's answers. A form or an extension that only the reference has is a
 // difference.
-Status run_against(const Reference& reference, const Case& answered, Wire wire, Target& target,
+Status run_against(const Reference& reference, const fixtures::Case& answered, Wire wire, Target& target,
                    RunSettings settings, CaseResult& result);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

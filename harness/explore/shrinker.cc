@@ -3,7 +3,7 @@
 #include "backends/tensor/element.h"
 #include "conformance/probes/inputs.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 namespace {
 
 using Elements = std::vector<std::string>;
@@ -60,27 +60,27 @@ Elements simpler_elements(DataType datatype, const std::string& element) {
 
 class Simplifier {
  public:
-  Simplifier(const Quarry& quarry, const Plan& plan) : quarry_(quarry), plan_(plan) {}
+  Simplifier(const ExploredModel& explored, const Plan& plan) : explored_(explored), plan_(plan) {}
 
   std::vector<Plan> all() && {
     offer_for_the_whole();
     for (step_ = 0; step_ < plan_.steps.size(); ++step_) {
-      for (draft_ = 0; draft_ < plan_.steps[step_].drafts.size(); ++draft_) {
+      for (request_ = 0; request_ < plan_.steps[step_].requests.size(); ++request_) {
         offer_for_the_request();
-        for (input_ = 0; input_ < draft().request.inputs.size(); ++input_) offer_for_the_input();
+        for (input_ = 0; input_ < planned_request().request.inputs.size(); ++input_) offer_for_the_input();
       }
     }
     return std::move(plans_);
   }
 
  private:
-  const Draft& draft() const { return plan_.steps[step_].drafts[draft_]; }
-  const Tensor& input() const { return draft().request.inputs[input_]; }
+  const PlannedRequest& planned_request() const { return plan_.steps[step_].requests[request_]; }
+  const Tensor& input() const { return planned_request().request.inputs[input_]; }
 
   // Each adds a copy of the plan, and returns the part to change.
   Plan& new_plan() { return plans_.emplace_back(plan_); }
-  Draft& new_draft() { return new_plan().steps[step_].drafts[draft_]; }
-  Tensor& new_input() { return new_draft().request.inputs[input_]; }
+  PlannedRequest& new_request() { return new_plan().steps[step_].requests[request_]; }
+  Tensor& new_input() { return new_request().request.inputs[input_]; }
 
   void offer_for_the_whole() {
     for (std::size_t step = 0; step < plan_.steps.size(); ++step) {
@@ -88,49 +88,50 @@ class Simplifier {
         items.erase(items.begin() + static_cast<std::ptrdiff_t>(index));
       };
       if (plan_.steps.size() > 1) erase_at(new_plan().steps, step);
-      for (std::size_t i = 0, count = plan_.steps[step].drafts.size(); count > 1 && i < count; ++i)
-        erase_at(new_plan().steps[step].drafts, i);
+      for (std::size_t i = 0, count = plan_.steps[step].requests.size(); count > 1 && i < count; ++i)
+        erase_at(new_plan().steps[step].requests, i);
       if (!plan_.steps[step].faults.empty()) new_plan().steps[step].faults = {};
     }
     if (plan_.pinned_pool_bytes) new_plan().pinned_pool_bytes.reset();
-    if (plan_.memory.copying != CopyOptions()) new_plan().memory.copying = {};
-    for (const auto place : {&ModelMemory::inputs, &ModelMemory::outputs, &ModelMemory::state}) {
-      if (plan_.memory.*place != kCpu) new_plan().memory.*place = kCpu;
+    if (plan_.memory.copying != backends::CopyOptions()) new_plan().memory.copying = {};
+    for (const auto place :
+         {&backends::ModelMemory::inputs, &backends::ModelMemory::outputs, &backends::ModelMemory::state}) {
+      if (plan_.memory.*place != backends::kCpu) new_plan().memory.*place = backends::kCpu;
     }
-    for (const Wire wire : kEveryForm) {
+    for (const Wire wire : transport::kEveryForm) {
       if (wire != plan_.wire && (wire < plan_.wire || plan_.wire == Wire::kDirect) &&
-          quarry_.subject.works(wire))
+          explored_.model.works(wire))
         new_plan().wire = wire;
     }
   }
 
   void offer_for_the_request() {
-    const InferRequest& request = draft().request;
-    if (draft().memory) new_draft().memory.reset();
-    if (draft().memory && !draft().memory->inputs.by_name.empty())
-      new_draft().memory->inputs = RequestMemory().inputs;
-    if (draft().layout != JsonLayout::kFlat) new_draft().layout = JsonLayout::kFlat;
-    if (request.parameters.contains("oipcheck")) new_draft().request.parameters.erase("oipcheck");
-    if (!request.outputs.empty()) new_draft().request.outputs.clear();
-    for (const std::string& id : shorter_texts(request.id)) new_draft().request.id = id;
+    const InferRequest& request = planned_request().request;
+    if (planned_request().memory) new_request().memory.reset();
+    if (planned_request().memory && !planned_request().memory->inputs.by_name.empty())
+      new_request().memory->inputs = backends::RequestMemory().inputs;
+    if (planned_request().layout != JsonLayout::kFlat) new_request().layout = JsonLayout::kFlat;
+    if (request.parameters.contains("oipcheck")) new_request().request.parameters.erase("oipcheck");
+    if (!request.outputs.empty()) new_request().request.outputs.clear();
+    for (const std::string& id : shorter_texts(request.id)) new_request().request.id = id;
   }
 
   void offer_for_the_input() {
-    const InferRequest& request = draft().request;
-    if (quarry_.takes_any_name() && request.inputs.size() > 1 &&
+    const InferRequest& request = planned_request().request;
+    if (explored_.takes_any_name() && request.inputs.size() > 1 &&
         find_named(request.outputs, input().name) == nullptr) {
-      Draft& fewer = new_draft();
+      PlannedRequest& fewer = new_request();
       if (fewer.memory) fewer.memory->inputs.by_name.erase(input().name);
       fewer.request.inputs.erase(fewer.request.inputs.begin() + static_cast<std::ptrdiff_t>(input_));
     }
-    if (const std::string name = fmt::format("x{}", input_); quarry_.takes_any_name() && !draft().memory &&
-                                                             request.outputs.empty() &&
-                                                             find_named(request.inputs, name) == nullptr)
+    if (const std::string name = fmt::format("x{}", input_);
+        explored_.takes_any_name() && !planned_request().memory && request.outputs.empty() &&
+        find_named(request.inputs, name) == nullptr)
       new_input().name = name;
     for (std::size_t axis = 0; axis < input().shape.size(); ++axis) offer_for_the_axis(axis);
     for (const DataType datatype : {DataType::kInt32, DataType::kFp32}) {
-      if (!quarry_.takes_any_shape() || input().datatype == datatype) break;
-      new_input() = ordinary_tensor(input().name, datatype, input().shape);
+      if (!explored_.takes_any_shape() || input().datatype == datatype) break;
+      new_input() = conformance::ordinary_tensor(input().name, datatype, input().shape);
     }
     offer_for_the_values();
   }
@@ -138,14 +139,14 @@ class Simplifier {
   // Inputs that agree on the axis go on doing so, unless they need not.
   void offer_for_the_axis(std::size_t axis) {
     const std::int64_t size = input().shape[axis];
-    const bool alone = quarry_.takes_any_shape() && (axis > 0 || !quarry_.batched());
+    const bool alone = explored_.takes_any_shape() && (axis > 0 || !explored_.batched());
     if (size == 1 && alone && input().shape.size() > 1) {
       Shape& shape = new_input().shape;
       shape.erase(shape.begin() + static_cast<std::ptrdiff_t>(axis));
     }
     if (size < 2) return;
     for (const auto& [begin, end] : {std::pair(size / 2, size), {0, size / 2}, {size - 1, size}, {0, 1}}) {
-      for (Tensor& other : new_draft().request.inputs) {
+      for (Tensor& other : new_request().request.inputs) {
         if (other.name == input().name || (!alone && axis < other.shape.size() && other.shape[axis] == size))
           cut_out(other, axis, begin, end);
       }
@@ -167,18 +168,18 @@ class Simplifier {
     }
   }
 
-  const Quarry& quarry_;
+  const ExploredModel& explored_;
   const Plan& plan_;
   std::size_t step_ = 0;
-  std::size_t draft_ = 0;
+  std::size_t request_ = 0;
   std::size_t input_ = 0;
   std::vector<Plan> plans_;
 };
 
 }  // namespace
 
-std::vector<Plan> simpler_plans(const Quarry& quarry, const Plan& plan) {
-  return Simplifier(quarry, plan).all();
+std::vector<Plan> simpler_plans(const ExploredModel& explored, const Plan& plan) {
+  return Simplifier(explored, plan).all();
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

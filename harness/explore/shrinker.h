@@ -2,9 +2,9 @@
 
 #include "harness/explore/plan.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 
 // Plans that are each simpler in one way, the boldest first. Not all of them need be valid.
-std::vector<Plan> simpler_plans(const Quarry& quarry, const Plan& plan);
+std::vector<Plan> simpler_plans(const ExploredModel& explored, const Plan& plan);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

@@ -2,15 +2,16 @@
 
 #include <algorithm>
 
-namespace oipcheck {
+namespace oipcheck::harness {
 namespace {
 
 // Which of these an answer breaks depends on the request, which shrinking changes.
 constexpr auto kRulesOfTheAnswer =
-    std::to_array<RuleId>({"echo.exact", "forms.agree", "infer.isolated", "tensor.int64-exact"});
+    std::to_array<conformance::RuleId>({"echo.exact", "forms.agree", "infer.isolated", "tensor.int64-exact"});
 
-bool is_about_the_answer(const Finding& finding) {
-  return finding.rule == nullptr || std::ranges::count(kRulesOfTheAnswer, RuleId(*finding.rule)) > 0;
+bool is_about_the_answer(const conformance::Finding& finding) {
+  return finding.rule == nullptr ||
+         std::ranges::count(kRulesOfTheAnswer, conformance::RuleId(*finding.rule)) > 0;
 }
 
 // A server's own words, less the names and numbers in them.
@@ -27,20 +28,21 @@ std::string gist_of(std::string_view error) {
 
 }  // namespace
 
-bool is_a_difference(const Finding& finding) {
-  return finding.symptom == Symptom::kElements || finding.symptom == Symptom::kDeclaration;
+bool is_a_difference(const conformance::Finding& finding) {
+  return finding.symptom == conformance::Symptom::kElements ||
+         finding.symptom == conformance::Symptom::kDeclaration;
 }
 
-std::string kind_of_symptom(const Finding& finding) {
+std::string kind_of_symptom(const conformance::Finding& finding) {
   if (!is_about_the_answer(finding)) return std::string(finding.rule->id);
   return std::to_string(static_cast<int>(finding.symptom));
 }
 
-std::string signature_of_symptom(const Finding& finding, Wire wire) {
+std::string signature_of_symptom(const conformance::Finding& finding, Wire wire) {
   std::string signature = fmt::format("{} {} ", name_of(wire), kind_of_symptom(finding));
   if (is_a_difference(finding)) signature += finding.detail;
-  if (finding.symptom == Symptom::kRefusal) signature += gist_of(finding.detail);
+  if (finding.symptom == conformance::Symptom::kRefusal) signature += gist_of(finding.detail);
   return signature;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

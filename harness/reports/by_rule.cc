@@ -2,13 +2,15 @@
 
 #include <set>
 
-namespace oipcheck {
+namespace oipcheck::harness {
 
 std::vector<Sighting> Breach::symptoms() const {
   std::vector<Sighting> distinct;
   std::set<std::string_view> messages;
   for (const Sighting& seen : sightings) {
-    if (seen.finding->severity == Severity::kKnown && severity() != Severity::kKnown) break;
+    if (seen.finding->severity == conformance::Severity::kKnown &&
+        severity() != conformance::Severity::kKnown)
+      break;
     if (messages.insert(seen.finding->message).second) distinct.push_back(seen);
   }
   return distinct;
@@ -16,11 +18,12 @@ std::vector<Sighting> Breach::symptoms() const {
 
 std::vector<Breach> breaches_of(const RunResult& run) {
   std::vector<Breach> breaches;
-  breaches.reserve(kRules.size());
-  for (const Rule& rule : kRules) breaches.push_back({&rule});
+  breaches.reserve(conformance::kRules.size());
+  for (const conformance::Rule& rule : conformance::kRules) breaches.push_back({&rule});
   for (const CaseResult& result : run.cases) {
-    for (const Finding& finding : result.findings) {
-      if (finding.rule != nullptr) breaches[index_of(*finding.rule)].sightings.push_back({&result, &finding});
+    for (const conformance::Finding& finding : result.findings) {
+      if (finding.rule != nullptr)
+        breaches[conformance::index_of(*finding.rule)].sightings.push_back({&result, &finding});
     }
   }
   std::erase_if(breaches, [](const Breach& breach) { return breach.sightings.empty(); });
@@ -34,19 +37,20 @@ std::vector<Breach> breaches_of(const RunResult& run) {
   return breaches;
 }
 
-Verdict verdict_of(Severity severity) {
+Verdict verdict_of(conformance::Severity severity) {
   return std::array{Verdict::kKnownFailure, Verdict::kWarned, Verdict::kFailed}.at(
       static_cast<std::size_t>(severity));
 }
 
 std::vector<std::map<std::string, Verdict>> verdicts_by_rule(const RunResult& run) {
-  std::vector<std::map<std::string, Verdict>> verdicts(kRules.size());
+  std::vector<std::map<std::string, Verdict>> verdicts(conformance::kRules.size());
   for (const Breach& breach : breaches_of(run)) {
     for (const Sighting& seen : breach.sightings)
-      verdicts[index_of(*breach.rule)].emplace(seen.result->wire, verdict_of(seen.finding->severity));
+      verdicts[conformance::index_of(*breach.rule)].emplace(seen.result->wire,
+                                                            verdict_of(seen.finding->severity));
   }
   for (const CaseResult& result : run.cases) {
-    for (std::size_t rule = 0; rule < kRules.size(); ++rule) {
+    for (std::size_t rule = 0; rule < conformance::kRules.size(); ++rule) {
       if (result.checked_rules.test(rule)) verdicts[rule].try_emplace(result.wire, Verdict::kPassed);
     }
   }
@@ -58,4 +62,4 @@ std::string_view name_of(Verdict verdict) {
       static_cast<std::size_t>(verdict));
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

@@ -6,18 +6,18 @@
 #include "harness/runner/results.h"
 
 // A run, seen from the rules. The results point into it.
-namespace oipcheck {
+namespace oipcheck::harness {
 
 struct Sighting {
   const CaseResult* result;
-  const Finding* finding;
+  const conformance::Finding* finding;
 };
 
 struct Breach {
-  const Rule* rule;
+  const conformance::Rule* rule;
   std::vector<Sighting> sightings;  // The gravest first, and of those the rule's own probes.
 
-  Severity severity() const { return sightings.front().finding->severity; }
+  conformance::Severity severity() const { return sightings.front().finding->severity; }
 
   // One sighting for each distinct message, with the known ones left out if there are others.
   std::vector<Sighting> symptoms() const;
@@ -26,7 +26,7 @@ struct Breach {
 // The gravest first, and otherwise in the catalogue's order.
 std::vector<Breach> breaches_of(const RunResult& run);
 
-Verdict verdict_of(Severity severity);
+Verdict verdict_of(conformance::Severity severity);
 
 // For each rule of the catalogue, the verdict on each wire form where it came into play.
 std::vector<std::map<std::string, Verdict>> verdicts_by_rule(const RunResult& run);
@@ -34,4 +34,4 @@ std::vector<std::map<std::string, Verdict>> verdicts_by_rule(const RunResult& ru
 // "passed", "known-failure"
 std::string_view name_of(Verdict verdict);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

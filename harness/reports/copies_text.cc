@@ -2,17 +2,17 @@
 
 #include "backends/tensor/text.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 namespace {
 
 struct Total {
-  CopyRecord sum;
+  backends::CopyRecord sum;
   std::size_t calls = 0;
 };
 
-std::vector<Total> totals_of(const std::vector<CopyRecord>& copies) {
+std::vector<Total> totals_of(const std::vector<backends::CopyRecord>& copies) {
   std::vector<Total> totals;
-  for (const CopyRecord& copy : copies) {
+  for (const backends::CopyRecord& copy : copies) {
     auto total = std::ranges::find_if(totals, [&](const Total& any) {
       return any.sum.method == copy.method && any.sum.from == copy.from && any.sum.to == copy.to;
     });
@@ -24,12 +24,13 @@ std::vector<Total> totals_of(const std::vector<CopyRecord>& copies) {
   return totals;
 }
 
-std::string path_text(std::size_t step, std::string_view path, const DeviceLog& log) {
+std::string path_text(std::size_t step, std::string_view path, const backends::DeviceLog& log) {
   if (log.copies.empty()) return "";
   std::string text = fmt::format("  step {} {}: {}, {}\n", step, path, count_of(log.copies.size(), "call"),
                                  count_of(log.waits, "wait"));
   for (const auto& [sum, calls] : totals_of(log.copies)) {
-    const bool unstaged = sum.method == CopyMethod::kDma && (sum.from == kCpu || sum.to == kCpu);
+    const bool unstaged =
+        sum.method == backends::CopyMethod::kDma && (sum.from == backends::kCpu || sum.to == backends::kCpu);
     text += fmt::format("    {:6} -> {:6}  {} x {}: {}, {}{}\n", name_of(sum.from), name_of(sum.to), calls,
                         name_of(sum.method), count_of(sum.pieces, "piece"), count_of(sum.size_bytes, "byte"),
                         unstaged ? "; slow, since the pinned pool had no room" : "");
@@ -42,11 +43,11 @@ std::string path_text(std::size_t step, std::string_view path, const DeviceLog& 
 std::string copies_text(const CaseResult& result) {
   std::string text;
   std::size_t step = 0;
-  for (const PerPath<DeviceLog>& calls : result.device_calls) {
+  for (const fixtures::PerPath<backends::DeviceLog>& calls : result.device_calls) {
     ++step;
     text += path_text(step, "inputs", calls.inputs) + path_text(step, "outputs", calls.outputs);
   }
   return text;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

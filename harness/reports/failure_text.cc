@@ -3,7 +3,7 @@
 #include "backends/tensor/text.h"
 #include "harness/reports/saved_failures.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 namespace {
 
 constexpr std::size_t kMaxFindingsShown = 20;
@@ -19,7 +19,8 @@ std::string saved_lines(const std::vector<std::string>& paths) {
   return text;
 }
 
-std::string exchange_text(const Finding& finding, const RerunFlags& flags, std::string_view margin) {
+std::string exchange_text(const conformance::Finding& finding, const RerunFlags& flags,
+                          std::string_view margin) {
   if (!finding.evidence) return "";
   std::string text;
   for (const std::string& line : finding.evidence->request) text += fmt::format("{}> {}\n", margin, line);
@@ -32,23 +33,25 @@ std::string exchange_text(const Finding& finding, const RerunFlags& flags, std::
 
 std::string place_of(const CaseResult& result) {
   if (result.file.empty()) return "";
-  return format_place(result.file, result.findings.empty() ? result.at : result.findings.front().at);
+  return fixtures::format_place(result.file,
+                                result.findings.empty() ? result.at : result.findings.front().at);
 }
 
 std::string failure_details(const CaseResult& result, const RerunFlags& flags) {
   std::string text;
   const std::size_t shown = std::min(result.findings.size(), kMaxFindingsShown);
   for (std::size_t i = 0; i < shown; ++i) {
-    const Finding& finding = result.findings[i];
+    const conformance::Finding& finding = result.findings[i];
     if (i > 0 && finding.at != result.findings[i - 1].at)
-      text += fmt::format("  at {}\n", format_place(result.file, finding.at));
+      text += fmt::format("  at {}\n", fixtures::format_place(result.file, finding.at));
     if (finding.rule == nullptr) {
       text += indented(finding.message, "  ");
       continue;
     }
-    text += indented(fmt::format("{} ({}{}): {}", finding.rule->id, name_of(finding.rule->level),
-                                 finding.severity == Severity::kKnown ? ", known" : "", finding.message),
-                     "  ");
+    text += indented(
+        fmt::format("{} ({}{}): {}", finding.rule->id, name_of(finding.rule->level),
+                    finding.severity == conformance::Severity::kKnown ? ", known" : "", finding.message),
+        "  ");
     text += exchange_text(finding, flags, "    ");
   }
   if (shown < result.findings.size()) text += fmt::format("  and {} more\n", result.findings.size() - shown);
@@ -78,7 +81,7 @@ std::string breach_details(const Breach& breach, const RerunFlags& flags) {
     text += fmt::format("  {}\n    {}\n", other.result->id, first_line(other.finding->message));
   if (shown < symptoms.size())
     text += fmt::format("  and {} more; --json and --html list all\n", symptoms.size() - shown);
-  Findings listed;
+  conformance::Findings listed;
   for (const Sighting& seen : std::span(symptoms).first(shown))
     listed.push_back({.saved = seen.finding->saved});
   text += saved_lines(saved_files(listed));
@@ -86,4 +89,4 @@ std::string breach_details(const Breach& breach, const RerunFlags& flags) {
                             breach.rule->source, rerun_command(*result, flags));
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

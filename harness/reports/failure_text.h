@@ -6,7 +6,7 @@
 #include "harness/reports/shell_lines.h"
 
 // Findings as indented lines.
-namespace oipcheck {
+namespace oipcheck::harness {
 
 // "fixtures/batching/split.yaml:21:25": the first finding's place. Empty for a probe.
 std::string place_of(const CaseResult& result);
@@ -22,4 +22,4 @@ std::string breach_details(const Breach& breach, const RerunFlags& flags);
 
 inline std::string first_line(const std::string& text) { return text.substr(0, text.find('\n')); }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

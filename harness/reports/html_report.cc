@@ -5,7 +5,7 @@
 #include "harness/reports/file_reports.h"
 
 // Built as a tree, so that text can only ever be text.
-namespace oipcheck {
+namespace oipcheck::harness {
 namespace {
 
 using Element = pugi::xml_node;
@@ -81,15 +81,15 @@ void add_rule_table(Element body, const RunResult& run) {
       "quiet");
   const Element table = add_table(body, headings, "rules");
   const auto verdicts = verdicts_by_rule(run);
-  for (const Rule& rule : kRules) {
-    if (rule.scope == Scope::kBackend && verdicts[index_of(rule)].empty()) continue;
+  for (const conformance::Rule& rule : conformance::kRules) {
+    if (rule.scope == conformance::Scope::kBackend && verdicts[conformance::index_of(rule)].empty()) continue;
     Element row = add(table, "tr");
     row.append_attribute("title") = std::string(rule.statement).c_str();
     add(add(row, "td"), "code", rule.id);
     add(row, "td", name_of(rule.level), "quiet");
     for (const std::string& wire : wires) {
-      const auto found = verdicts[index_of(rule)].find(wire);
-      if (found == verdicts[index_of(rule)].end()) {
+      const auto found = verdicts[conformance::index_of(rule)].find(wire);
+      if (found == verdicts[conformance::index_of(rule)].end()) {
         add(row, "td");
       } else if (found->second == Verdict::kPassed) {
         add(row, "td", "passed", "passed");
@@ -102,14 +102,14 @@ void add_rule_table(Element body, const RunResult& run) {
 }
 
 void add_sighting(Element section, const Sighting& seen, const RerunFlags& flags, bool open) {
-  const Finding& finding = *seen.finding;
+  const conformance::Finding& finding = *seen.finding;
   Element details = add(section, "details");
   if (open) details.append_attribute("open") = "";
   add(add(details, "summary"), "code", seen.result->id);
   add(details, "pre", finding.differences.empty() ? finding.message : first_line(finding.message));
   if (!finding.differences.empty()) {
     const Element table = add_table(details, {"Element", "Expected", "Got"}, "diff");
-    for (const ElementDifference& difference : finding.differences) {
+    for (const conformance::ElementDifference& difference : finding.differences) {
       const Element row = add(table, "tr");
       add(row, "td", difference.index);
       add(row, "td", difference.expected, "passed");
@@ -150,7 +150,7 @@ void add_breach(Element body, const Breach& breach, const RerunFlags& flags) {
 void add_findings(Element body, const RunResult& run, const RerunFlags& flags) {
   std::vector<Sighting> unruled;
   for (const CaseResult& result : run.cases) {
-    for (const Finding& finding : result.findings) {
+    for (const conformance::Finding& finding : result.findings) {
       if (finding.rule == nullptr) unruled.push_back({&result, &finding});
     }
   }
@@ -209,4 +209,4 @@ std::string html_report(const RunResult& run, const RerunFlags& flags) {
   return text.str() + "\n";
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

@@ -3,10 +3,10 @@
 #include "harness/reports/file_reports.h"
 #include "harness/reports/saved_failures.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 namespace {
 
-void write_finding(const Finding& finding, const RerunFlags& flags, JsonWriter& json) {
+void write_finding(const conformance::Finding& finding, const RerunFlags& flags, JsonWriter& json) {
   json.begin_object().key("message").string(finding.message);
   if (finding.at.line > 0) json.key("line").integer(finding.at.line).key("column").integer(finding.at.column);
   json.key("status").string(name_of(verdict_of(finding.severity)));
@@ -22,8 +22,8 @@ void write_finding(const Finding& finding, const RerunFlags& flags, JsonWriter& 
 void write_rules(const RunResult& run, JsonWriter& json) {
   const auto verdicts = verdicts_by_rule(run);
   json.begin_array();
-  for (const Rule& rule : kRules) {
-    if (rule.scope == Scope::kBackend && verdicts[index_of(rule)].empty()) continue;
+  for (const conformance::Rule& rule : conformance::kRules) {
+    if (rule.scope == conformance::Scope::kBackend && verdicts[conformance::index_of(rule)].empty()) continue;
     json.begin_object()
         .key("id")
         .string(rule.id)
@@ -31,7 +31,8 @@ void write_rules(const RunResult& run, JsonWriter& json) {
         .string(name_of(rule.level))
         .key("wires")
         .begin_object();
-    for (const auto& [wire, verdict] : verdicts[index_of(rule)]) json.key(wire).string(name_of(verdict));
+    for (const auto& [wire, verdict] : verdicts[conformance::index_of(rule)])
+      json.key(wire).string(name_of(verdict));
     json.end_object().end_object();
   }
   json.end_array();
@@ -50,7 +51,7 @@ void write_case(const CaseResult& result, const RerunFlags& flags, JsonWriter& j
   if (!result.findings.empty() && !result.wire.empty())
     json.key("rerun").string(rerun_command(result, flags));
   json.key("findings").begin_array();
-  for (const Finding& finding : result.findings) write_finding(finding, flags, json);
+  for (const conformance::Finding& finding : result.findings) write_finding(finding, flags, json);
   json.end_array().end_object();
 }
 
@@ -73,4 +74,4 @@ std::string json_report(const RunResult& run, const RerunFlags& flags) {
   return json.end_object().take() + "\n";
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

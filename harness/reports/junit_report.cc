@@ -4,7 +4,7 @@
 #include "backends/tensor/text.h"
 #include "harness/reports/file_reports.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 namespace {
 
 void set(pugi::xml_node node, const char* name, const std::string& value) {
@@ -21,7 +21,8 @@ void add_case(const CaseResult& result, const RerunFlags& flags, pugi::xml_node 
   }
   set(test, "time", fmt::format("{:.6f}", result.seconds));
   if (result.verdict == Verdict::kFailed) {
-    const Finding& first = *std::ranges::find(result.findings, Severity::kFailure, &Finding::severity);
+    const conformance::Finding& first =
+        *std::ranges::find(result.findings, conformance::Severity::kFailure, &conformance::Finding::severity);
     const pugi::xml_node failure = test.append_child("failure");
     set(failure, "message", first_line(first.message));
     if (first.rule != nullptr) set(failure, "type", std::string(first.rule->id));
@@ -72,4 +73,4 @@ std::string junit_report(const RunResult& run, const RerunFlags& flags) {
   return text.str();
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

@@ -6,7 +6,7 @@
 #include "backends/models/stub.h"
 #include "backends/tensor/element.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 namespace {
 
 // Stricter than for headers, since models have such parameters as `key` and `stop_token`.
@@ -116,9 +116,9 @@ class Blotter {
 
   void blot(RawGrpc& request) { blot(request.body); }
 
-  void blot(ExpectedTensor& expected) { blot(expected.tensor); }
+  void blot(fixtures::ExpectedTensor& expected) { blot(expected.tensor); }
 
-  void blot(ExpectedReply& expected) {
+  void blot(fixtures::ExpectedReply& expected) {
     if (expected.error) blot(expected.error->contains);
     blot(expected.outputs);
     blot(expected.id);
@@ -129,23 +129,23 @@ class Blotter {
     blot(expected.binary);
   }
 
-  void blot(SeenReply& seen) {
+  void blot(fixtures::SeenReply& seen) {
     secrets_.mask(seen.text);
     blot(seen.body);
     blot(seen.headers);
   }
 
-  void blot(Exchange& exchange) {
+  void blot(fixtures::Exchange& exchange) {
     std::visit([this](auto& request) { blot(request); }, exchange.request);
     blot(exchange.expect);
     blot(exchange.responses);
     blot(exchange.seen);
   }
 
-  void blot(Stub& stub) {
+  void blot(backends::Stub& stub) {
     blot(stub.id);
     blot(stub.parameters);
-    for (InputPattern& input : stub.inputs) {
+    for (backends::InputPattern& input : stub.inputs) {
       if (!input.bytes) continue;
       Tensor tensor{input.name, input.datatype.value(), input.shape.value(), *std::move(input.bytes)};
       blot(tensor);
@@ -163,14 +163,14 @@ class Blotter {
     }
   }
 
-  void blot(Case& scenario) {
-    for (Step& step : scenario.steps) blot(step.exchanges);
+  void blot(fixtures::Case& scenario) {
+    for (fixtures::Step& step : scenario.steps) blot(step.exchanges);
     if (scenario.probe) blot(scenario.probe->sample);
-    for (ModelSpec& model : scenario.models) {
+    for (backends::ModelSpec& model : scenario.models) {
       if (!model.stubs) continue;
-      std::vector<Stub> stubs = model.stubs->all();
+      std::vector<backends::Stub> stubs = model.stubs->all();
       blot(stubs);
-      model.stubs = std::make_shared<const StubTable>(std::move(stubs));
+      model.stubs = std::make_shared<const backends::StubTable>(std::move(stubs));
     }
   }
 
@@ -186,19 +186,19 @@ class Blotter {
 
 // A possible secret that the case itself sends is an ordinary word, and stars would change what the case
 // asks.
-void blot_failure(const Secrets& secrets, Case& failure) {
+void blot_failure(const Secrets& secrets, fixtures::Case& failure) {
   Blotter(secrets, Secrets::Scope::kNamed).blot(failure);
-  Blotter trial(secrets);
-  for (const Step& step : failure.steps) {
-    for (const Exchange& exchange : step.exchanges)
-      std::visit([&](auto copy) { trial.blot(copy); }, exchange.request);
+  Blotter probe(secrets);
+  for (const fixtures::Step& step : failure.steps) {
+    for (const fixtures::Exchange& exchange : step.exchanges)
+      std::visit([&](auto copy) { probe.blot(copy); }, exchange.request);
   }
-  if (!trial.found_any()) Blotter(secrets).blot(failure);
+  if (!probe.found_any()) Blotter(secrets).blot(failure);
 }
 
-void mask(const Secrets& secrets, Finding& finding) {
+void mask(const Secrets& secrets, conformance::Finding& finding) {
   secrets.mask(finding.message);
-  for (ElementDifference& difference : finding.differences) {
+  for (conformance::ElementDifference& difference : finding.differences) {
     secrets.mask(difference.expected);
     secrets.mask(difference.actual);
   }
@@ -206,7 +206,7 @@ void mask(const Secrets& secrets, Finding& finding) {
   for (std::string& line : finding.evidence->request) secrets.mask(line);
   for (std::string& line : finding.evidence->reply) secrets.mask(line);
   if (!finding.evidence->http) return;
-  Sent& sent = *finding.evidence->http;
+  transport::Sent& sent = *finding.evidence->http;
   secrets.mask(sent.url);
   Blotter(secrets).blot(sent.headers);
   secrets.blot(sent.body);
@@ -214,9 +214,9 @@ void mask(const Secrets& secrets, Finding& finding) {
 
 }  // namespace
 
-void add_secrets_of(const Case& scenario, Secrets& secrets) {
-  for (const Step& step : scenario.steps) {
-    for (const Exchange& exchange : step.exchanges) {
+void add_secrets_of(const fixtures::Case& scenario, Secrets& secrets) {
+  for (const fixtures::Step& step : scenario.steps) {
+    for (const fixtures::Exchange& exchange : step.exchanges) {
       if (const auto* request = std::get_if<InferRequest>(&exchange.request)) {
         add_secrets_of(request->parameters, secrets);
         for (const Tensor& input : request->inputs) add_secrets_of(input.parameters, secrets);
@@ -241,9 +241,9 @@ void mask(const Secrets& secrets, CaseResult& result) {
     caveats.insert(std::move(caveat));
   }
   result.caveats = std::move(caveats);
-  for (Finding& finding : result.findings) mask(secrets, finding);
+  for (conformance::Finding& finding : result.findings) mask(secrets, finding);
   Blotter(secrets).blot(result.outputs);
-  for (Case& failure : result.failures) blot_failure(secrets, failure);
+  for (fixtures::Case& failure : result.failures) blot_failure(secrets, failure);
 }
 
 class MaskedStream::Buffer final : public std::streambuf {
@@ -294,4 +294,4 @@ MaskedStream::~MaskedStream() {
   stream_.rdbuf(original_);
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

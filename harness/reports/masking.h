@@ -9,10 +9,10 @@
 #include "harness/reports/secrets.h"
 #include "harness/runner/results.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 
 // Adds the credentials that a case sends by itself, in the headers of raw steps or in parameters.
-void add_secrets_of(const Case& scenario, Secrets& secrets);
+void add_secrets_of(const fixtures::Case& scenario, Secrets& secrets);
 
 // Masks all of a result: its findings, and the outputs and failures that are to be saved.
 void mask(const Secrets& secrets, CaseResult& result);
@@ -35,4 +35,4 @@ class MaskedStream {
   std::unique_ptr<Buffer> buffer_;
 };
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

@@ -7,7 +7,7 @@
 #include "backends/system/whole_file.h"
 #include "fixtures/format/files.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 namespace {
 
 namespace fs = std::filesystem;
@@ -22,7 +22,7 @@ Status write_whole(const std::string& path, const std::string& text) {
   if (!is_a_stream(path)) {
     // A link stays, and the file behind it is replaced.
     std::error_code error;
-    return replace_file(fs::is_symlink(path, error) ? real_path(path).string() : path, text);
+    return replace_file(fs::is_symlink(path, error) ? fixtures::real_path(path).string() : path, text);
   }
   std::ofstream stream(path, std::ios::binary | std::ios::app);
   if (stream << text << std::flush) return {};
@@ -68,12 +68,12 @@ Status ReportFiles::protect(const std::set<fs::path>& inputs) {
   std::set<fs::path> reports;
   std::erase_if(files_, [&](const File& file) {
     if (is_a_stream(file.path)) return false;
-    const fs::path real = real_path(file.path);
+    const fs::path real = fixtures::real_path(file.path);
     std::string_view victim;
     if (!reports.insert(real).second) victim = "another report";
     if (holds_a_fixture_or_a_message(file.path)) victim = "a fixture or a message";
     if (inputs.contains(real)) victim = "an input of this run";
-    if (is_yaml(file.path) || is_yaml(real)) victim = "a YAML file";
+    if (fixtures::is_yaml(file.path) || fixtures::is_yaml(real)) victim = "a YAML file";
     if (victim.empty()) return false;
     status = invalid_argument("{} {} would replace {}; the flag takes the report's own name", file.flag,
                               printable(file.path), victim);
@@ -107,4 +107,4 @@ Status ReportFiles::write(const RunResult& run, const RerunFlags& flags) const {
   return first_error;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

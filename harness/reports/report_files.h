@@ -6,7 +6,7 @@
 
 #include "harness/reports/file_reports.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 
 // The files that --json, --junit and --html name. None of them ever replaces an input or a YAML file, and
 // none is ever seen half written.
@@ -41,4 +41,4 @@ class ReportFiles {
   std::vector<File> files_;
 };
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

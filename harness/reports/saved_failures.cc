@@ -4,7 +4,7 @@
 #include "fixtures/format/writer.h"
 #include "harness/reports/failure_text.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 namespace {
 
 constexpr std::size_t kMaxNameBytes = 150;
@@ -20,7 +20,7 @@ std::string stem_of(const std::string& id) {
   return stem;
 }
 
-std::string comment_on(const Finding& finding) {
+std::string comment_on(const conformance::Finding& finding) {
   const std::string rule = finding.rule == nullptr ? "" : fmt::format("{}: ", finding.rule->id);
   return fmt::format("# {}{}\n", rule, excerpt(first_line(finding.message), 300));
 }
@@ -28,33 +28,35 @@ std::string comment_on(const Finding& finding) {
 }  // namespace
 
 Status save_failures(const Saving& saving, CaseResult& result) {
-  const auto fails = [](const Finding& finding) { return finding.severity == Severity::kFailure; };
+  const auto fails = [](const conformance::Finding& finding) {
+    return finding.severity == conformance::Severity::kFailure;
+  };
   for (std::size_t i = 0; i < result.failures.size(); ++i) {
     // One for each finding, or else one for all.
     const auto own =
         result.failures.size() > 1 ? std::span(result.findings).subspan(i, 1) : std::span(result.findings);
     const auto finding = std::ranges::find_if(own, fails);
     if (finding == own.end()) continue;
-    Case& scenario = result.failures[i];
+    fixtures::Case& scenario = result.failures[i];
     scenario.strict = scenario.strict || saving.strict;
-    const WrittenFixture fixture =
-        write_fixture(scenario, result.id.substr(0, result.id.rfind('/')), saving.server);
+    const fixtures::WrittenFixture fixture =
+        fixtures::write_fixture(scenario, result.id.substr(0, result.id.rfind('/')), saving.server);
     for (const auto& [name, contents] : fixture.files)
       OIP_TRY(replace_file(saving.folder + "/" + name, contents));
     OIP_ASSIGN(const std::string path, add_file(saving.folder + "/" + stem_of(result.id), ".yaml",
                                                 comment_on(*finding) + fixture.text));
-    for (Finding& each : own) each.saved = printable(path);
+    for (conformance::Finding& each : own) each.saved = printable(path);
   }
   return {};
 }
 
-std::vector<std::string> saved_files(const Findings& findings) {
+std::vector<std::string> saved_files(const conformance::Findings& findings) {
   std::vector<std::string> paths;
-  for (const Finding& finding : findings) {
+  for (const conformance::Finding& finding : findings) {
     if (!finding.saved.empty() && std::ranges::count(paths, finding.saved) == 0)
       paths.push_back(finding.saved);
   }
   return paths;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

@@ -2,7 +2,7 @@
 
 #include "harness/runner/results.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 
 struct Saving {
   std::string folder;
@@ -14,6 +14,6 @@ struct Saving {
 Status save_failures(const Saving& saving, CaseResult& result);
 
 // Each once.
-std::vector<std::string> saved_files(const Findings& findings);
+std::vector<std::string> saved_files(const conformance::Findings& findings);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

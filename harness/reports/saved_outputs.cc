@@ -4,7 +4,7 @@
 #include "backends/system/whole_file.h"
 #include "backends/tensor/text.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 namespace {
 
 // No part of an id, whatever its matrix values, can leave the folder.
@@ -22,4 +22,4 @@ Status save_outputs(const std::string& folder, const CaseResult& result) {
   return {};
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

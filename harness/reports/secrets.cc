@@ -7,7 +7,7 @@
 #include "backends/tensor/element.h"
 #include "harness/reports/spellings.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 namespace {
 
 // Anything shorter may be an ordinary word, and is taken for a secret only if its header's name says so.
@@ -32,12 +32,12 @@ bool is_a_foreign_flag(std::string_view flag) {
   return flag.starts_with("--") && !ours && names_a_credential(flag);
 }
 
-std::optional<Login> login_in(std::string_view word) {
+std::optional<transport::Login> login_in(std::string_view word) {
   if (word.find(':') > word.find('@') || word.find('@') == std::string_view::npos) return std::nullopt;
   // This may be an address of gRPC, so its own scheme is left out.
   if (const std::size_t scheme = word.find("://"); scheme != std::string_view::npos)
     word.remove_prefix(scheme + 3);
-  const Result<BaseUrl> url = parse_base_url(std::string(word));
+  const Result<transport::BaseUrl> url = transport::parse_base_url(std::string(word));
   return url.ok() ? url->login : std::nullopt;
 }
 
@@ -130,7 +130,7 @@ void Secrets::add_header(std::string_view name, std::string_view value) {
   }
 }
 
-void Secrets::add_login(const Login& login) {
+void Secrets::add_login(const transport::Login& login) {
   add(login.password.empty() ? login.user : login.password);
   add(to_base64(login.user + ":" + login.password));
 }
@@ -152,7 +152,7 @@ void Secrets::add_arguments(std::span<const std::string> arguments) {
     }
     const std::size_t colon = word.find(':');
     const std::string_view name = word.substr(0, colon);
-    if (const std::optional<Login> login = login_in(word)) {
+    if (const std::optional<transport::Login> login = login_in(word)) {
       add_login(*login);
     } else if (is_a_secret_header(word)) {
       add_header(name, trim(word.substr(colon + 1)));
@@ -199,4 +199,4 @@ Secrets& known_secrets() {
   return secrets;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

@@ -10,7 +10,7 @@
 #include "backends/codecs/headers.h"
 #include "transport/clients/url.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 
 // The credentials that a run sends. Servers repeat them in errors, and reports get shared. One is recognised
 // by any eight bytes of it in a row, as they are or spelt in escapes or in hex. Thread-safe.
@@ -18,7 +18,7 @@ class Secrets {
  public:
   void add(std::string_view secret);
   void add_header(std::string_view name, std::string_view value);
-  void add_login(const Login& login);
+  void add_login(const transport::Login& login);
   // Finds them among a program's arguments, also where those are mistyped and will be quoted in an error.
   void add_arguments(std::span<const std::string> arguments);
 
@@ -60,4 +60,4 @@ class Secrets {
 // Those of this process. All that it prints or saves is masked with them.
 Secrets& known_secrets();
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

@@ -6,7 +6,7 @@
 
 #include "harness/reports/masking.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 namespace {
 
 std::string masked(std::string text, const char* header = "Authorization",
@@ -49,4 +49,4 @@ TEST(MaskedStream, MasksASecretThatIsWrittenInPieces) {
 }
 
 }  // namespace
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

@@ -5,7 +5,7 @@
 
 #include "backends/tensor/text.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 namespace {
 
 std::string shell_word(std::string_view word) {
@@ -51,9 +51,9 @@ std::string rerun_command(const CaseResult& result, const RerunFlags& flags) {
   return shell_line(std::move(words));
 }
 
-std::optional<std::string> curl_command(const Evidence& evidence, const RerunFlags& flags) {
+std::optional<std::string> curl_command(const conformance::Evidence& evidence, const RerunFlags& flags) {
   if (!evidence.http) return std::nullopt;
-  const Sent& sent = *evidence.http;
+  const transport::Sent& sent = *evidence.http;
   const bool has_body = sent.method == "POST" || !sent.body.empty() || evidence.body_left_out;
   std::vector<std::string> words{"curl", "-sSig"};
   words.insert(words.end(), flags.curl.begin(), flags.curl.end());
@@ -72,4 +72,4 @@ std::optional<std::string> curl_command(const Evidence& evidence, const RerunFla
                      shell_line(std::move(words)));
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

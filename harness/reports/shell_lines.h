@@ -7,7 +7,7 @@
 #include "harness/runner/results.h"
 
 // Commands for a reader to paste. Each is one printable line, whatever its arguments hold.
-namespace oipcheck {
+namespace oipcheck::harness {
 
 // The flags that meet the same target again, word by word and with credentials masked.
 struct RerunFlags {
@@ -20,6 +20,6 @@ struct RerunFlags {
 std::string rerun_command(const CaseResult& result, const RerunFlags& flags);
 
 // Sends the request again, if it was a REST one.
-std::optional<std::string> curl_command(const Evidence& evidence, const RerunFlags& flags);
+std::optional<std::string> curl_command(const conformance::Evidence& evidence, const RerunFlags& flags);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

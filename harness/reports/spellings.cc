@@ -6,7 +6,7 @@
 
 #include "backends/tensor/text.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 namespace {
 
 struct Escape {
@@ -94,4 +94,4 @@ Reading read_hex_digits(std::string_view text, std::size_t skipped_digits) {
   return reading;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

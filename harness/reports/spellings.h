@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-namespace oipcheck {
+namespace oipcheck::harness {
 
 // Bytes that a text spells, and where it does.
 struct Reading {
@@ -25,4 +25,4 @@ Reading read_escapes(std::string_view text);
 // Each run of hex digits and spaces, after its first `skipped_digits`. A NUL separates the runs.
 Reading read_hex_digits(std::string_view text, std::size_t skipped_digits);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

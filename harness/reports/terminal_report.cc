@@ -7,7 +7,7 @@
 #include "harness/reports/copies_text.h"
 #include "harness/runner/coverage.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 namespace {
 
 constexpr auto kProgressInterval = std::chrono::milliseconds(50);
@@ -28,8 +28,9 @@ void print_tally(std::ostream& out, std::string_view heading, const Tally& tally
 void TerminalReport::add(const CaseResult& result) {
   ++done_count_;
   // What a probe finds is shown at the end, by rule.
-  const bool failed = std::ranges::any_of(result.findings, [&](const Finding& finding) {
-    return finding.severity == Severity::kFailure && (finding.rule == nullptr || !result.file.empty());
+  const bool failed = std::ranges::any_of(result.findings, [&](const conformance::Finding& finding) {
+    return finding.severity == conformance::Severity::kFailure &&
+           (finding.rule == nullptr || !result.file.empty());
   });
   if (failed || style_.verbose || style_.copies) {
     clear_progress();
@@ -104,4 +105,4 @@ void TerminalReport::clear_progress() {
   if (std::exchange(progress_shown_, false)) out_ << "\r\x1b[K";
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

@@ -5,7 +5,7 @@
 
 #include "harness/reports/failure_text.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 
 struct TerminalStyle {
   bool colour = false;
@@ -39,4 +39,4 @@ class TerminalReport {
   std::chrono::steady_clock::time_point progress_time_;
 };
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-namespace oipcheck {
+namespace oipcheck::harness {
 namespace {
 
-bool is_left_out_for(const CaseResult& result, Skip::Cause cause) {
+bool is_left_out_for(const CaseResult& result, conformance::Skip::Cause cause) {
   return result.findings.empty() && !result.reason.empty() && result.skip_cause == cause;
 }
 
@@ -18,11 +18,11 @@ std::optional<std::string> why_no_verdict(const RunResult& run) {
     if (result.inferred) served_models.insert(result.model);
   }
   for (const CaseResult& result : run.cases) {
-    const bool wanted = is_left_out_for(result, Skip::Cause::kNoVerdict) ||
-                        is_left_out_for(result, Skip::Cause::kNeedsSample);
+    const bool wanted = is_left_out_for(result, conformance::Skip::Cause::kNoVerdict) ||
+                        is_left_out_for(result, conformance::Skip::Cause::kNeedsSample);
     // These leave only some requests unchecked, unless there were no others.
-    const bool hindered =
-        is_left_out_for(result, Skip::Cause::kDecoupled) || is_left_out_for(result, Skip::Cause::kTurnedAway);
+    const bool hindered = is_left_out_for(result, conformance::Skip::Cause::kDecoupled) ||
+                          is_left_out_for(result, conformance::Skip::Cause::kTurnedAway);
     if (!wanted && (served_models.contains(result.model) || !hindered)) continue;
     if (result.file.empty()) return "no verdict on inference: " + result.reason;
     return fmt::format("no verdict on {}: {}", result.id, result.reason);
@@ -31,19 +31,19 @@ std::optional<std::string> why_no_verdict(const RunResult& run) {
 }
 
 std::optional<std::string> what_flags_would_add(const RunResult& run) {
-  const auto count = [&](Skip::Cause cause) {
+  const auto count = [&](conformance::Skip::Cause cause) {
     return std::ranges::count_if(run.cases,
                                  [&](const CaseResult& result) { return is_left_out_for(result, cause); });
   };
   std::vector<std::string> parts;
-  if (const auto probes = count(Skip::Cause::kNeedsSample); probes > 0)
+  if (const auto probes = count(conformance::Skip::Cause::kNeedsSample); probes > 0)
     parts.push_back(
         fmt::format("--sample with a valid request would add up to {}", count_of(probes, "probe")));
-  if (const auto probes = count(Skip::Cause::kNeedsEcho); probes > 0)
+  if (const auto probes = count(conformance::Skip::Cause::kNeedsEcho); probes > 0)
     parts.push_back(fmt::format("--echo on a model that returns its inputs would add up to {}",
                                 count_of(probes, "probe")));
   if (parts.empty()) return std::nullopt;
   return join(parts, ", and ");
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

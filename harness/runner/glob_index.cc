@@ -4,7 +4,7 @@
 
 #include "fixtures/format/known_failures.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 namespace {
 
 // Every text that the pattern matches has all of these. A pattern of nothing but wildcards has the empty one.
@@ -47,9 +47,9 @@ std::vector<std::size_t> GlobIndex::matching(const std::string& text) const {
   }
   std::vector<std::size_t> positions;
   for (const std::size_t position : candidates) {
-    if (glob_matches(patterns_[position], text)) positions.push_back(position);
+    if (fixtures::glob_matches(patterns_[position], text)) positions.push_back(position);
   }
   return positions;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

@@ -6,7 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
-namespace oipcheck {
+namespace oipcheck::harness {
 
 // Finds the patterns that match a text without trying them all. Each is filed under a short piece of its
 // literal text, which few of the others have.
@@ -23,4 +23,4 @@ class GlobIndex {
   std::set<std::size_t> piece_sizes_;
 };
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

@@ -5,7 +5,7 @@
 
 #include <random>
 
-namespace oipcheck {
+namespace oipcheck::harness {
 namespace {
 
 TEST(GlobIndex, FindsWhatTheCLibraryFinds) {
@@ -33,4 +33,4 @@ TEST(GlobIndex, FindsWhatTheCLibraryFinds) {
 }
 
 }  // namespace
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

@@ -2,32 +2,32 @@
 
 #include "backends/tensor/text.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 namespace {
 
 // A probe's id, with the rule that the finding breaks in place of the one that the probe aims at.
-std::string id_under_rule(const CaseResult& result, const Finding& finding) {
+std::string id_under_rule(const CaseResult& result, const conformance::Finding& finding) {
   if (!result.file.empty() || !result.id.starts_with("conform/") || finding.rule == nullptr) return result.id;
   return fmt::format("conform/{}{}", finding.rule->id,
                      result.id.substr(result.id.find('/', result.id.find('/') + 1)));
 }
 
 // Whatever the entry's pattern.
-bool describes(const KnownFailure& entry, const Finding& finding) {
+bool describes(const fixtures::KnownFailure& entry, const conformance::Finding& finding) {
   const bool same_rule = entry.rule.empty() || (finding.rule != nullptr && finding.rule->id == entry.rule);
   return same_rule && finding.message.find(entry.contains) != std::string::npos;
 }
 
-std::vector<std::string> patterns_of(std::span<const KnownFailure> entries) {
+std::vector<std::string> patterns_of(std::span<const fixtures::KnownFailure> entries) {
   std::vector<std::string> patterns;
   patterns.reserve(entries.size());
-  for (const KnownFailure& entry : entries) patterns.push_back(entry.pattern);
+  for (const fixtures::KnownFailure& entry : entries) patterns.push_back(entry.pattern);
   return patterns;
 }
 
 }  // namespace
 
-KnownFailures::KnownFailures(std::vector<KnownFailure> entries)
+KnownFailures::KnownFailures(std::vector<fixtures::KnownFailure> entries)
     : entries_(std::move(entries)), index_(patterns_of(entries_)), uses_(entries_.size()) {}
 
 std::set<std::size_t> KnownFailures::entries_matching_any(std::span<const std::string> ids) const {
@@ -40,18 +40,18 @@ std::set<std::size_t> KnownFailures::entries_matching_any(std::span<const std::s
 void KnownFailures::apply(CaseResult& result, bool finds_stale) {
   const std::vector<std::size_t> listing = index_.matching(result.id);
   for (const std::size_t position : listing) {
-    const Rule* rule = find_rule(entries_[position].rule);
-    if (rule != nullptr && result.checked_rules.test(index_of(*rule)))
+    const conformance::Rule* rule = conformance::find_rule(entries_[position].rule);
+    if (rule != nullptr && result.checked_rules.test(conformance::index_of(*rule)))
       uses_[position].saw_its_rule_checked = true;
   }
   if (result.verdict == Verdict::kSkipped || result.verdict == Verdict::kInapplicable) return;
 
   std::set<std::size_t> covering;
-  for (Finding& finding : result.findings) {
+  for (conformance::Finding& finding : result.findings) {
     for (const std::size_t position :
          entries_matching_any(std::array{result.id, id_under_rule(result, finding)})) {
       if (!describes(entries_[position], finding)) continue;
-      finding.severity = Severity::kKnown;
+      finding.severity = conformance::Severity::kKnown;
       covering.insert(position);
       uses_[position].covered_a_finding = true;
     }
@@ -59,12 +59,13 @@ void KnownFailures::apply(CaseResult& result, bool finds_stale) {
   if (!covering.empty()) result.reason = printable(entries_[*covering.begin()].reason);
 
   for (const std::size_t position : listing) {
-    const KnownFailure& entry = entries_[position];
-    if (!finds_stale || !entry.rule.empty() || covering.contains(position) || result.has(Severity::kFailure))
+    const fixtures::KnownFailure& entry = entries_[position];
+    if (!finds_stale || !entry.rule.empty() || covering.contains(position) ||
+        result.has(conformance::Severity::kFailure))
       continue;
     result.findings.push_back(
         {result.at, fmt::format("the case passes, so the known failure at {} is stale: narrow or remove it",
-                                format_place(entry.file, entry.at))});
+                                fixtures::format_place(entry.file, entry.at))});
   }
   result.settle_verdict();
 }
@@ -74,7 +75,7 @@ std::vector<CaseResult> KnownFailures::stale_entries(const CaseIds& ids, bool ru
   const std::set<std::size_t> matching_one_left_out = entries_matching_any(ids.filtered_out);
   std::vector<CaseResult> stale;
   for (std::size_t position = 0; position < entries_.size(); ++position) {
-    const KnownFailure& entry = entries_[position];
+    const fixtures::KnownFailure& entry = entries_[position];
     if (uses_[position].covered_a_finding) continue;
     std::string why;
     if (!matching_a_case.contains(position)) {
@@ -95,4 +96,4 @@ std::vector<CaseResult> KnownFailures::stale_entries(const CaseIds& ids, bool ru
   return stale;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

@@ -4,7 +4,7 @@
 #include "harness/runner/glob_index.h"
 #include "harness/runner/results.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 
 // The ids of a run's cases, before and after the filters.
 struct CaseIds {
@@ -16,7 +16,7 @@ struct CaseIds {
 // What the entries of a known-failures file do to one run. docs/cli.md has the rules.
 class KnownFailures {
  public:
-  explicit KnownFailures(std::vector<KnownFailure> entries = {});
+  explicit KnownFailures(std::vector<fixtures::KnownFailure> entries = {});
 
   // Marks the findings that an entry covers as known. With `finds_stale`, it also fails a case that an entry
   // lists for nothing.
@@ -35,9 +35,9 @@ class KnownFailures {
 
   std::set<std::size_t> entries_matching_any(std::span<const std::string> ids) const;
 
-  std::vector<KnownFailure> entries_;
+  std::vector<fixtures::KnownFailure> entries_;
   GlobIndex index_;
   std::vector<Use> uses_;
 };
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

@@ -7,10 +7,10 @@
 #include "conformance/checks/compare_tensors.h"
 #include "mocks/engine/engine.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 namespace {
 
-Result<InferResponse> ask(Engine& engine, const std::string& oracle, InferRequest request) {
+Result<InferResponse> ask(mocks::Engine& engine, const std::string& oracle, InferRequest request) {
   request.model = oracle;
   request.version.clear();
   const auto answer = std::make_shared<std::promise<Result<InferResponse>>>();
@@ -19,10 +19,10 @@ Result<InferResponse> ask(Engine& engine, const std::string& oracle, InferReques
   return answer->get_future().get();
 }
 
-std::map<std::string, std::string> stateful_oracles_by_model(const Case& scenario) {
+std::map<std::string, std::string> stateful_oracles_by_model(const fixtures::Case& scenario) {
   std::map<std::string, std::string> oracles;
-  for (const Step& step : scenario.steps) {
-    for (const Exchange& exchange : step.exchanges) {
+  for (const fixtures::Step& step : scenario.steps) {
+    for (const fixtures::Exchange& exchange : step.exchanges) {
       if (exchange.oracle && find_named(scenario.oracles, exchange.oracle->name)->sequence)
         oracles[exchange.model()] = exchange.oracle->name;
     }
@@ -30,11 +30,12 @@ std::map<std::string, std::string> stateful_oracles_by_model(const Case& scenari
   return oracles;
 }
 
-Status fill_in(Engine& engine, const std::string& file, const Oracle& oracle, Exchange& exchange) {
+Status fill_in(mocks::Engine& engine, const std::string& file, const fixtures::Oracle& oracle,
+               fixtures::Exchange& exchange) {
   Result<InferResponse> response = ask(engine, oracle.name, std::get<InferRequest>(exchange.request));
-  OIP_TRY(
-      response.status().within(fmt::format("the oracle at {} has no answer", format_place(file, oracle.at))));
-  std::vector<ExpectedTensor>& outputs = exchange.expect.outputs.emplace();
+  OIP_TRY(response.status().within(
+      fmt::format("the oracle at {} has no answer", fixtures::format_place(file, oracle.at))));
+  std::vector<fixtures::ExpectedTensor>& outputs = exchange.expect.outputs.emplace();
   for (Tensor& output : response->outputs) {
     const bool relaxed = is_float(output.datatype);
     outputs.push_back({oracle.at, std::move(output), relaxed ? oracle.tolerance : std::nullopt});
@@ -44,23 +45,24 @@ Status fill_in(Engine& engine, const std::string& file, const Oracle& oracle, Ex
 
 }  // namespace
 
-Result<Case> consult_oracles(Case scenario) {
+Result<fixtures::Case> consult_oracles(fixtures::Case scenario) {
   const std::map<std::string, std::string> stateful = stateful_oracles_by_model(scenario);
   // The requests come one by one, so none may wait for others.
-  for (ModelSpec& oracle : scenario.oracles) {
+  for (backends::ModelSpec& oracle : scenario.oracles) {
     if (oracle.batching) oracle.batching->max_delay = {};
-    if (oracle.sequence) oracle.sequence->slots = EngineLimits().live_sequences;
+    if (oracle.sequence) oracle.sequence->slots = mocks::EngineLimits().live_sequences;
   }
-  SimulatedClock clock;
-  const auto device = make_simulated_device();
-  Engine engine({scenario.oracles, clock, *device});
-  for (Step& step : scenario.steps) {
-    clock.advance(step.advance.value_or(Duration(0)));
-    for (Exchange& exchange : step.exchanges) {
+  mocks::SimulatedClock clock;
+  const auto device = backends::make_simulated_device();
+  mocks::Engine engine({scenario.oracles, clock, *device});
+  for (fixtures::Step& step : scenario.steps) {
+    clock.advance(step.advance.value_or(backends::Duration(0)));
+    for (fixtures::Exchange& exchange : step.exchanges) {
       const auto* request = std::get_if<InferRequest>(&exchange.request);
       if (exchange.oracle) {
         OIP_TRY(fill_in(engine, scenario.file, *exchange.oracle, exchange));
-        if (backend_for(exchange.oracle->name) == kOnnxBackend) allow_columns(exchange.expect);
+        if (backends::backend_for(exchange.oracle->name) == backends::kOnnxBackend)
+          conformance::allow_columns(exchange.expect);
       } else if (request != nullptr && stateful.contains(request->model) && !exchange.expect.error) {
         static_cast<void>(ask(engine, stateful.at(request->model), *request));
       }
@@ -69,4 +71,4 @@ Result<Case> consult_oracles(Case scenario) {
   return scenario;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

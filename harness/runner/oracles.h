@@ -2,10 +2,10 @@
 
 #include "fixtures/format/case.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 
 // The case with its oracles' answers as the expected outputs. An oracle that keeps state also gets the
 // model's other requests.
-Result<Case> consult_oracles(Case scenario);
+Result<fixtures::Case> consult_oracles(fixtures::Case scenario);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

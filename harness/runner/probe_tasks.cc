@@ -1,38 +1,42 @@
 #include "harness/runner/probe_tasks.h"
 
 #include "conformance/probes/repro_steps.h"
-#include "harness/runner/stand_in.h"
-#include "transport/endpoint/asked.h"
+#include "harness/runner/repro_model.h"
 #include "transport/endpoint/interruption.h"
+#include "transport/endpoint/request_summary.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 namespace {
 
 // For each rule and transport. It bounds the time that a server which hangs can cost.
 constexpr int kMaxTimeouts = 2;
 
-std::string full_name_of(const Probe& probe) { return fmt::format("{}/{}", probe.rule->id, probe.name); }
+std::string full_name_of(const conformance::Probe& probe) {
+  return fmt::format("{}/{}", probe.rule->id, probe.name);
+}
 
-Case failure_of(const Probe& probe, const Subject& subject, Wire wire, std::span<const Turn> record,
-                const Findings& findings) {
-  ReproSteps repro = repro_steps(record, wire, findings);
-  Case scenario{.wires = {wire}, .steps = std::move(repro.steps)};
+fixtures::Case failure_of(const conformance::Probe& probe, const conformance::ModelUnderTest& tested,
+                          Wire wire, std::span<const conformance::Turn> record,
+                          const conformance::Findings& findings) {
+  conformance::ReproSteps repro = conformance::repro_steps(record, wire, findings);
+  fixtures::Case scenario{.wires = {wire}, .steps = std::move(repro.steps)};
   if (!repro.complete)
-    scenario.probe = {full_name_of(probe), subject.name, subject.echo, subject.sample, subject.version};
+    scenario.probe = {full_name_of(probe), tested.name, tested.echo, tested.sample, tested.version};
   if (scenario.steps.empty())
-    scenario.steps = {{.exchanges = {{request_for({Action::kLive}, transport_of(wire))}}}};
-  add_stand_in(subject, scenario);
+    scenario.steps = {{.exchanges = {{transport::request_for({Action::kLive}, transport_of(wire))}}}};
+  add_repro_model(tested, scenario);
   return scenario;
 }
 
 class ProbeRunner {
  public:
-  ProbeRunner(RemoteServer& server, const Survey& survey, RunSettings settings)
+  ProbeRunner(RemoteServer& server, const conformance::Survey& survey, RunSettings settings)
       : server_(server),
         grading_{settings.strict, survey.binary_advertised},
         keeps_failures_(settings.keep_failures) {}
 
-  Status run(const Probe& probe, const Subject& subject, Wire wire, CaseResult& result) {
+  Status run(const conformance::Probe& probe, const conformance::ModelUnderTest& tested, Wire wire,
+             CaseResult& result) {
     int& timeouts = timeouts_[{probe.rule->id, transport_of(wire)}];
     if (timeouts == kMaxTimeouts) {
       result.skip({"earlier probes of the rule timed out"});
@@ -40,44 +44,48 @@ class ProbeRunner {
     }
     OIP_TRY(server_.check_alive(wire));
     OIP_TRY(check_not_stuck());
-    TrialResult trial = Trial::run(probe.script, probe.rule, wire, subject, server_, keeps_failures_);
-    if (trial.skip.cause == Skip::Cause::kTurnedAway) check_whether_it_lasts(subject, wire, trial);
-    OIP_TRY(check_not_interrupted());
-    timeouts += trial.timed_out ? 1 : 0;
-    if (trial.timed_out && subject.works(wire)) suspect_ = {&subject, wire};
-    result.skip(std::move(trial.skip));
-    result.inferred = trial.inferred;
-    result.checked_rules = trial.judgement.checked;
-    result.findings = std::move(trial.judgement.findings);
-    Grading grading = grading_;
-    grading.extension_advertised = subject.advertises(probe.extension);
-    grade(result.findings, wire, grading);
-    if (keeps_failures_ && result.has(Severity::kFailure))
-      result.failures = {failure_of(probe, subject, wire, trial.record, result.findings)};
+    conformance::ProbeResult outcome =
+        conformance::ProbeContext::run(probe.script, probe.rule, wire, tested, server_, keeps_failures_);
+    if (outcome.skip.cause == conformance::Skip::Cause::kTurnedAway)
+      check_whether_it_lasts(tested, wire, outcome);
+    OIP_TRY(transport::check_not_interrupted());
+    timeouts += outcome.timed_out ? 1 : 0;
+    if (outcome.timed_out && tested.works(wire)) suspect_ = {&tested, wire};
+    result.skip(std::move(outcome.skip));
+    result.inferred = outcome.inferred;
+    result.checked_rules = outcome.judgement.checked;
+    result.findings = std::move(outcome.judgement.findings);
+    conformance::Grading grading = grading_;
+    grading.extension_advertised = tested.advertises(probe.extension);
+    conformance::grade(result.findings, wire, grading);
+    if (keeps_failures_ && result.has(conformance::Severity::kFailure))
+      result.failures = {failure_of(probe, tested, wire, outcome.record, result.findings)};
     return {};
   }
 
  private:
   // The probe has given back all that it held. If even the plain request is now turned away for good, that
   // finding takes the place of the probe's skip, once for each model and transport.
-  void check_whether_it_lasts(const Subject& subject, Wire wire, TrialResult& trial) {
-    const std::pair key(&subject, transport_of(wire));
-    if (!subject.works(wire) || !trial.judgement.findings.empty() || busy_for_good_.contains(key)) return;
-    TrialResult check =
-        Trial::run(require_not_busy_for_good, "infer.ok", wire, subject, server_, keeps_failures_);
+  void check_whether_it_lasts(const conformance::ModelUnderTest& tested, Wire wire,
+                              conformance::ProbeResult& outcome) {
+    const std::pair key(&tested, transport_of(wire));
+    if (!tested.works(wire) || !outcome.judgement.findings.empty() || busy_for_good_.contains(key)) return;
+    conformance::ProbeResult check = conformance::ProbeContext::run(
+        conformance::require_not_busy_for_good, "infer.ok", wire, tested, server_, keeps_failures_);
     if (!check.judgement.findings.empty()) {
       busy_for_good_.insert(key);
-      trial = std::move(check);
-    } else if (const std::optional<Reply> refusal = steady_refusal(subject, wire)) {
+      outcome = std::move(check);
+    } else if (const std::optional<transport::Reply> refusal = steady_refusal(tested, wire)) {
       busy_for_good_.insert(key);
-      trial.skip = {turns_away(*refusal) + std::string(kForTooLong), Skip::Cause::kNoVerdict};
+      outcome.skip = {transport::turns_away(*refusal) + std::string(kForTooLong),
+                      conformance::Skip::Cause::kNoVerdict};
     }
   }
 
-  std::optional<Reply> steady_refusal(const Subject& subject, Wire wire) {
-    Reply reply;
+  std::optional<transport::Reply> steady_refusal(const conformance::ModelUnderTest& tested, Wire wire) {
+    transport::Reply reply;
     for (int turn = 0; turn < kTriesOfARefusal; ++turn) {
-      reply = server_.send(*subject.plain, {.wire = wire, .patience = Patience::kNone});
+      reply = server_.send(*tested.plain, {.wire = wire, .patience = transport::Patience::kNone});
       if (!reply.busy()) return std::nullopt;
     }
     return reply;
@@ -86,33 +94,33 @@ class ProbeRunner {
   // A stuck model behind a live server would otherwise cost a timeout, and a finding, for every rule.
   Status check_not_stuck() {
     if (!suspect_) return {};
-    const auto [subject, wire] = *std::exchange(suspect_, std::nullopt);
-    const Reply reply = server_.send(*subject->plain, {wire});
-    if (reply.outcome != Outcome::kTimeout) return {};
-    return unavailable("model {} has stopped answering: {}", cite(subject->name), reply.message);
+    const auto [tested, wire] = *std::exchange(suspect_, std::nullopt);
+    const transport::Reply reply = server_.send(*tested->plain, {wire});
+    if (reply.outcome != transport::Outcome::kTimeout) return {};
+    return unavailable("model {} has stopped answering: {}", cite(tested->name), reply.message);
   }
 
-  std::optional<std::pair<const Subject*, Wire>> suspect_;
-  std::set<std::pair<const Subject*, Transport>> busy_for_good_;
+  std::optional<std::pair<const conformance::ModelUnderTest*, Wire>> suspect_;
+  std::set<std::pair<const conformance::ModelUnderTest*, Transport>> busy_for_good_;
   RemoteServer& server_;
-  Grading grading_;
+  conformance::Grading grading_;
   bool keeps_failures_;
   std::map<std::pair<std::string_view, Transport>, int> timeouts_;
 };
 
 }  // namespace
 
-std::vector<Task> probe_tasks(const Survey& survey, RemoteServer& server, RunSettings settings) {
+std::vector<Task> probe_tasks(const conformance::Survey& survey, RemoteServer& server, RunSettings settings) {
   const auto runner = std::make_shared<ProbeRunner>(server, survey, settings);
   std::vector<Task> tasks;
-  for (const Probe& probe : all_probes()) {
-    for (const Subject& subject :
-         std::span(survey.subjects).first(probe.per_model ? survey.subjects.size() : 1)) {
+  for (const conformance::Probe& probe : conformance::all_probes()) {
+    for (const conformance::ModelUnderTest& tested :
+         std::span(survey.models).first(probe.per_model ? survey.models.size() : 1)) {
       for (const Wire wire : probe.wires) {
-        tasks.push_back({{.id = probe.id(subject.name, wire), .wire = std::string(name_of(wire))},
+        tasks.push_back({{.id = probe.id(tested.name, wire), .wire = std::string(name_of(wire))},
                          wire,
-                         [runner, &probe, &subject, wire](CaseResult& result) {
-                           return runner->run(probe, subject, wire, result);
+                         [runner, &probe, &tested, wire](CaseResult& result) {
+                           return runner->run(probe, tested, wire, result);
                          }});
       }
     }
@@ -120,32 +128,35 @@ std::vector<Task> probe_tasks(const Survey& survey, RemoteServer& server, RunSet
   return tasks;
 }
 
-const Probe* find_probe(std::string_view name) {
-  const auto found =
-      std::ranges::find_if(all_probes(), [&](const Probe& probe) { return full_name_of(probe) == name; });
-  return found == all_probes().end() ? nullptr : &*found;
+const conformance::Probe* find_probe(std::string_view name) {
+  const auto found = std::ranges::find_if(conformance::all_probes(), [&](const conformance::Probe& probe) {
+    return full_name_of(probe) == name;
+  });
+  return found == conformance::all_probes().end() ? nullptr : &*found;
 }
 
-Status run_probe_case(const Case& scenario, Wire wire, RemoteServer& server, const RemoteTerms& terms,
-                      RunSettings settings, CaseResult& result) {
-  const ProbeCall& call = *scenario.probe;
+Status run_probe_case(const fixtures::Case& scenario, Wire wire, RemoteServer& server,
+                      const RemoteTerms& terms, RunSettings settings, CaseResult& result) {
+  const fixtures::ProbeCall& call = *scenario.probe;
   OIP_TRY(server.check_alive(wire));
-  const Result<Survey> found =
-      survey(server, std::array{ModelChoice{call.model, call.echo, call.sample, terms.may, call.version}});
-  OIP_TRY(check_not_interrupted());
+  const Result<conformance::Survey> found =
+      conformance::survey(server, std::array{conformance::ModelChoice{call.model, call.echo, call.sample,
+                                                                      terms.permissions, call.version}});
+  OIP_TRY(transport::check_not_interrupted());
   if (found.status().code() == Code::kNotFound) {
     const std::string& why = found.status().message();
-    stops(terms.skips_missing_models ? Opening(Skip{why}) : Opening(Unfit{why}), result);
+    stops(terms.skips_missing_models ? OpenResult(conformance::Skip{why}) : OpenResult(SetupFailure{why}),
+          result);
     return {};
   }
   OIP_TRY(found.status());
   settings.strict = settings.strict || scenario.strict;
-  OIP_TRY(ProbeRunner(server, *found, settings)
-              .run(*find_probe(call.name), found->subjects.front(), wire, result));
-  for (Finding& finding : result.findings) finding.at = scenario.at;
+  OIP_TRY(
+      ProbeRunner(server, *found, settings).run(*find_probe(call.name), found->models.front(), wire, result));
+  for (conformance::Finding& finding : result.findings) finding.at = scenario.at;
   // Here the user has asked for this very probe, so it is listed even if it does not apply.
-  if (is_inapplicable(result.skip_cause)) result.skip_cause = Skip::Cause::kOther;
+  if (conformance::is_inapplicable(result.skip_cause)) result.skip_cause = conformance::Skip::Cause::kOther;
   return {};
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

@@ -10,7 +10,7 @@
 #include "conformance/checks/skip.h"
 #include "fixtures/format/case.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 
 // No report lists a probe that is inapplicable.
 enum class Verdict : std::uint8_t { kPassed, kFailed, kSkipped, kKnownFailure, kWarned, kInapplicable };
@@ -20,24 +20,27 @@ struct CaseResult {
   std::string wire;  // Empty for a known failure that matches no case, which is reported like one.
   std::string file;  // Empty for a probe.
   bool built_in = false;
-  Position at;
+  fixtures::Position at;
   Verdict verdict = Verdict::kPassed;
-  Findings findings;
+  conformance::Findings findings;
   std::string reason;  // Of a skip or a known failure.
-  Skip::Cause skip_cause = Skip::Cause::kOther;
+  conformance::Skip::Cause skip_cause = conformance::Skip::Cause::kOther;
   bool inferred = false;              // Some inference succeeded.
   std::string model;                  // Set where a run can have a verdict on one model and none on another.
   std::set<std::string> not_checked;  // The keys of expectations that only the embedded mock can show.
   std::set<std::string> caveats;      // What else the verdict does not cover, a sentence each.
-  RuleSet checked_rules;
+  conformance::RuleSet checked_rules;
   double seconds = 0;
-  std::vector<std::vector<Tensor>> outputs;      // Of each reply in turn, if they were asked for.
-  std::vector<PerPath<DeviceLog>> device_calls;  // For each step that ran on the embedded mock.
-  std::vector<Case> failures;                    // If they are to be saved: what was sent, and what was seen.
+  std::vector<std::vector<Tensor>> outputs;  // Of each reply in turn, if they were asked for.
+  std::vector<fixtures::PerPath<backends::DeviceLog>>
+      device_calls;                      // For each step that ran on the embedded mock.
+  std::vector<fixtures::Case> failures;  // If they are to be saved: what was sent, and what was seen.
 
-  bool has(Severity severity) const { return std::ranges::count(findings, severity, &Finding::severity) > 0; }
+  bool has(conformance::Severity severity) const {
+    return std::ranges::count(findings, severity, &conformance::Finding::severity) > 0;
+  }
 
-  void skip(Skip why) {
+  void skip(conformance::Skip why) {
     reason = std::move(why.reason);
     skip_cause = why.cause;
   }
@@ -47,16 +50,16 @@ struct CaseResult {
 
   // From the findings. With none, a reason makes it a skip.
   void settle_verdict() {
-    if (has(Severity::kFailure)) {
+    if (has(conformance::Severity::kFailure)) {
       verdict = Verdict::kFailed;
-    } else if (has(Severity::kKnown)) {
+    } else if (has(conformance::Severity::kKnown)) {
       verdict = Verdict::kKnownFailure;
     } else if (!findings.empty()) {
       verdict = Verdict::kWarned;
     } else if (reason.empty()) {
       verdict = Verdict::kPassed;
     } else {
-      verdict = is_inapplicable(skip_cause) ? Verdict::kInapplicable : Verdict::kSkipped;
+      verdict = conformance::is_inapplicable(skip_cause) ? Verdict::kInapplicable : Verdict::kSkipped;
     }
     if (verdict == Verdict::kFailed || verdict == Verdict::kWarned) reason.clear();
   }
@@ -74,4 +77,4 @@ struct RunResult {
   }
 };
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

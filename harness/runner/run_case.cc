@@ -2,24 +2,24 @@
 
 #include "backends/tensor/text.h"
 #include "conformance/checks/check_reply.h"
-#include "fixtures/format/carriage.h"
+#include "fixtures/format/wire_support.h"
 #include "harness/compare/judge_engine.h"
 #include "harness/compare/judge_reply.h"
 #include "harness/runner/oracles.h"
 #include "harness/targets/needs.h"
 #include "transport/endpoint/interruption.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 namespace {
 
-bool expects_packed(const ExpectedReply& expected) {
+bool expects_packed(const fixtures::ExpectedReply& expected) {
   return std::ranges::any_of(expected.any_of, expects_packed) ||
          (expected.outputs &&
-          std::ranges::any_of(*expected.outputs, &Tensor::packed, &ExpectedTensor::tensor));
+          std::ranges::any_of(*expected.outputs, &Tensor::packed, &fixtures::ExpectedTensor::tensor));
 }
 
 // MLServer's packing breaks these rules by design.
-bool counts_elements(const Finding& finding) {
+bool counts_elements(const conformance::Finding& finding) {
   constexpr auto kIds =
       std::to_array<std::string_view>({"tensor.count", "binary.encoding", "grpc.raw-encoding"});
   return finding.rule != nullptr && std::ranges::count(kIds, finding.rule->id) > 0;
@@ -32,61 +32,63 @@ class CaseJudge {
       : wire_(wire), target_(target), session_(session), settings_(settings), result_(result) {}
 
   // Whether the expectation is met, as far as can be told.
-  bool judge(const Exchange& exchange, const Reply& reply) {
+  bool judge(const fixtures::Exchange& exchange, const transport::Reply& reply) {
     if (reply.succeeded() && reply.asked.inference) result_.inferred = true;
     if (settings_.keep_outputs)
       result_.outputs.push_back(reply.response.ok() ? reply.response->outputs : std::vector<Tensor>());
-    Findings breaches = broken_rules(exchange, reply);
-    Findings findings = judge_reply(exchange, reply);
-    const bool explained = reply.succeeded() && !reply.response.ok() && !exchange.expect.error &&
-                           std::ranges::count(breaches, Severity::kFailure, &Finding::severity) > 0;
+    conformance::Findings breaches = broken_rules(exchange, reply);
+    conformance::Findings findings = judge_reply(exchange, reply);
+    const bool explained =
+        reply.succeeded() && !reply.response.ok() && !exchange.expect.error &&
+        std::ranges::count(breaches, conformance::Severity::kFailure, &conformance::Finding::severity) > 0;
     if (explained && std::holds_alternative<InferRequest>(exchange.request)) findings.clear();
 
     if (const std::optional<std::string> absence = why_absent(exchange, reply, !findings.empty())) {
       // The absence is the cause of all else, whatever rule the step is about.
-      Finding finding =
-          finding_of(Symptom::kRefusal, exchange.expect.at, describe_absence(exchange, reply, *absence));
-      finding.evidence = evidence_of(reply);
+      conformance::Finding finding = conformance::finding_of(
+          conformance::Symptom::kRefusal, exchange.expect.at, describe_absence(exchange, reply, *absence));
+      finding.evidence = conformance::evidence_of(reply);
       result_.findings.push_back(std::move(finding));
       return false;
     }
     if (!findings.empty() && excuses_refusal(exchange, reply)) findings.clear();
 
-    const Rule* const rule = find_rule(exchange.expect.rule);
-    if (rule != nullptr) result_.checked_rules.set(index_of(*rule));
-    for (Finding& finding : findings) {
-      finding.evidence = evidence_of(reply);
+    const conformance::Rule* const rule = conformance::find_rule(exchange.expect.rule);
+    if (rule != nullptr) result_.checked_rules.set(conformance::index_of(*rule));
+    for (conformance::Finding& finding : findings) {
+      finding.evidence = conformance::evidence_of(reply);
       finding.rule = rule;
     }
-    grade(findings, wire_, grading());
-    append(result_.findings, findings);
-    append(result_.findings, breaches);
+    conformance::grade(findings, wire_, grading());
+    conformance::append(result_.findings, findings);
+    conformance::append(result_.findings, breaches);
     return findings.empty();
   }
 
  private:
-  Grading grading() const { return {settings_.strict, target_.advertises_binary()}; }
+  conformance::Grading grading() const { return {settings_.strict, target_.advertises_binary()}; }
 
-  Findings broken_rules(const Exchange& exchange, const Reply& reply) {
+  conformance::Findings broken_rules(const fixtures::Exchange& exchange, const transport::Reply& reply) {
     if (settings_.expectations_only) return {};
-    Judgement protocol = check_reply(reply);
+    conformance::Judgement protocol = conformance::check_reply(reply);
     if (reply.response.ok() && expects_packed(exchange.expect))
       std::erase_if(protocol.findings, counts_elements);
-    grade(protocol.findings, wire_, grading());
-    for (Finding& finding : protocol.findings) finding.at = exchange.expect.at;
+    conformance::grade(protocol.findings, wire_, grading());
+    for (conformance::Finding& finding : protocol.findings) finding.at = exchange.expect.at;
     result_.checked_rules |= protocol.checked;
     return std::move(protocol.findings);
   }
 
   // A model that is not there refuses everything. That meets only an expectation which names the very error.
-  std::optional<std::string> why_absent(const Exchange& exchange, const Reply& reply, bool unmet) {
+  std::optional<std::string> why_absent(const fixtures::Exchange& exchange, const transport::Reply& reply,
+                                        bool unmet) {
     if (!reply.refused() || settings_.generated) return std::nullopt;
     if (expects_a_certain_error(exchange.expect) && (!unmet || reply.code != Code::kNotFound))
       return std::nullopt;
     return session_.why_absent(exchange.request, reply);
   }
 
-  static std::string describe_absence(const Exchange& exchange, const Reply& reply,
+  static std::string describe_absence(const fixtures::Exchange& exchange, const transport::Reply& reply,
                                       const std::string& absence) {
     if (!exchange.expect.allows_failure())
       return fmt::format("expected success, got {}\n{}", describe(reply), absence);
@@ -96,13 +98,13 @@ class CaseJudge {
   }
 
   // Skips the case if another server has refused what the protocol leaves optional.
-  bool excuses_refusal(const Exchange& exchange, const Reply& reply) {
+  bool excuses_refusal(const fixtures::Exchange& exchange, const transport::Reply& reply) {
     if (!target_.is_third_party() || !reply.refused() || reply.busy() || settings_.expectations_only)
       return false;
     if (settings_.strict && !settings_.generated) return false;
-    const Carriage carriage = carriage_of(exchange, wire_);
-    if (carriage.level != Carriage::Level::kOptional) return false;
-    result_.skip({may_refuse(wire_, carriage.what, reply)});
+    const fixtures::WireSupport support = fixtures::wire_support_for(exchange, wire_);
+    if (support.level != fixtures::WireSupport::Level::kOptional) return false;
+    result_.skip({transport::may_refuse(wire_, support.what, reply)});
     return true;
   }
 
@@ -114,8 +116,9 @@ class CaseJudge {
 };
 
 // Calls `judge` with each message and what is expected of it, where their counts agree.
-void judge_stream(const Step& step, const StreamReply& stream,
-                  const std::function<void(const Exchange&, const Reply&)>& judge, Findings& findings) {
+void judge_stream(const fixtures::Step& step, const transport::StreamReply& stream,
+                  const std::function<void(const fixtures::Exchange&, const transport::Reply&)>& judge,
+                  conformance::Findings& findings) {
   if (!stream.end.succeeded()) {
     findings.push_back({step.at, "the stream ended with " + describe(stream.end)});
     return;
@@ -125,9 +128,10 @@ void judge_stream(const Step& step, const StreamReply& stream,
         {step.at, fmt::format("{} on the stream had no request's id; the first was {}",
                               count_of(stream.strays.size(), "message"), describe(stream.strays.front()))});
   for (std::size_t i = 0; i < step.exchanges.size(); ++i) {
-    Exchange exchange = step.exchanges[i];
-    const std::vector<ExpectedReply> expected = exchange.responses.value_or(std::vector{exchange.expect});
-    const std::vector<Reply>& replies = stream.by_request[i];
+    fixtures::Exchange exchange = step.exchanges[i];
+    const std::vector<fixtures::ExpectedReply> expected =
+        exchange.responses.value_or(std::vector{exchange.expect});
+    const std::vector<transport::Reply>& replies = stream.by_request[i];
     if (replies.size() != expected.size()) {
       findings.push_back(
           {exchange.expect.at,
@@ -136,7 +140,7 @@ void judge_stream(const Step& step, const StreamReply& stream,
       continue;
     }
     for (std::size_t turn = 0; turn < replies.size(); ++turn) {
-      Reply reply = replies[turn];
+      transport::Reply reply = replies[turn];
       reply.asked.inference->whole = !exchange.responses;
       exchange.expect = expected[turn];
       judge(exchange, reply);
@@ -144,45 +148,48 @@ void judge_stream(const Step& step, const StreamReply& stream,
   }
 }
 
-void judge_engine_if_seen(const Step& step, const StepRecord& record, CaseResult& result) {
+void judge_engine_if_seen(const fixtures::Step& step, const conformance::StepRecord& record,
+                          CaseResult& result) {
   if (record.engine) {
-    append(result.findings, judge_engine(step, *record.engine));
+    conformance::append(result.findings, judge_engine(step, *record.engine));
     result.device_calls.push_back(record.engine->device_calls);
   } else {
     for (const std::string& key : engine_expectations_of(step)) result.not_checked.insert(key);
   }
 }
 
-Status run_steps(const Case& scenario, Wire wire, Target& target, RunSettings settings, CaseResult& result) {
-  const Carriage carriage = carriage_of(scenario, wire);
-  const bool beyond =
-      carriage.level == Carriage::Level::kImpossible || (carriage.too_large && !target.is_third_party());
-  OIP_ASSIGN(const Opening opening,
-             beyond ? Opening(Skip{cannot_carry(wire, carriage)}) : target.open(scenario, wire));
-  if (settings.keep_failures && std::holds_alternative<Unfit>(opening))
+Status run_steps(const fixtures::Case& scenario, Wire wire, Target& target, RunSettings settings,
+                 CaseResult& result) {
+  const fixtures::WireSupport support = fixtures::wire_support_for(scenario, wire);
+  const bool beyond = support.level == fixtures::WireSupport::Level::kImpossible ||
+                      (support.too_large && !target.is_third_party());
+  OIP_ASSIGN(const OpenResult opening,
+             beyond ? OpenResult(conformance::Skip{fixtures::cannot_carry(wire, support)})
+                    : target.open(scenario, wire));
+  if (settings.keep_failures && std::holds_alternative<SetupFailure>(opening))
     result.failures = {with_steps(scenario, wire, scenario.steps)};
   if (stops(opening, result)) return {};
   Session& session = *std::get<std::unique_ptr<Session>>(opening);
   // A broken rule does not end the case: it may be a known failure, which must not hide the later steps.
-  const auto is_the_fixtures = [](const Finding& finding) { return finding.rule == nullptr; };
+  const auto is_the_fixtures = [](const conformance::Finding& finding) { return finding.rule == nullptr; };
   CaseJudge judge(wire, target, session, settings, result);
-  Conversation conversation = session.converse(wire, settings.patience, settings.keep_failures);
-  for (const Step& step : scenario.steps) {
-    const StepRecord record = conversation.run(step);
-    if (interrupted()) break;
-    if (const std::optional<Skip> skip = why_not_judged(step, record, settings.patience)) {
+  conformance::Conversation conversation = session.converse(wire, settings.patience, settings.keep_failures);
+  for (const fixtures::Step& step : scenario.steps) {
+    const conformance::StepRecord record = conversation.run(step);
+    if (transport::interrupted()) break;
+    if (const std::optional<conformance::Skip> skip = why_not_judged(step, record, settings.patience)) {
       result.skip(*skip);
       break;
     }
 
     bool met = true;
-    const auto judge_one = [&](const Exchange& exchange, const Reply& reply) {
+    const auto judge_one = [&](const fixtures::Exchange& exchange, const transport::Reply& reply) {
       met = judge.judge(exchange, reply) && met;
     };
     if (record.stream) {
       judge_stream(step, *record.stream, judge_one, result.findings);
-      for (const std::vector<Reply>& replies : record.stream->by_request) {
-        if (std::ranges::any_of(replies, &Reply::succeeded)) result.inferred = true;
+      for (const std::vector<transport::Reply>& replies : record.stream->by_request) {
+        if (std::ranges::any_of(replies, &transport::Reply::succeeded)) result.inferred = true;
       }
     }
     for (std::size_t i = 0; i < record.replies.size(); ++i)
@@ -192,9 +199,10 @@ Status run_steps(const Case& scenario, Wire wire, Target& target, RunSettings se
   }
   conversation.end();
   const std::vector<std::string> device_faults = session.close();
-  OIP_TRY(check_not_interrupted());
+  OIP_TRY(transport::check_not_interrupted());
   for (const std::string& fault : device_faults)
-    result.findings.push_back(finding_of(Symptom::kDevice, scenario.at, "device: " + fault));
+    result.findings.push_back(
+        conformance::finding_of(conformance::Symptom::kDevice, scenario.at, "device: " + fault));
   if (settings.keep_failures && !result.findings.empty())
     result.failures = {with_steps(scenario, wire, conversation.steps_with_replies())};
   return {};
@@ -202,53 +210,59 @@ Status run_steps(const Case& scenario, Wire wire, Target& target, RunSettings se
 
 }  // namespace
 
-Status run_case(const Case& scenario, Wire wire, Target& target, RunSettings settings, CaseResult& result) {
+Status run_case(const fixtures::Case& scenario, Wire wire, Target& target, RunSettings settings,
+                CaseResult& result) {
   if (scenario.read_whole) {
-    OIP_ASSIGN(const std::shared_ptr<const Case> whole, scenario.read_whole());
+    OIP_ASSIGN(const std::shared_ptr<const fixtures::Case> whole, scenario.read_whole());
     return run_case(*whole, wire, target, settings, result);
   }
   settings.strict = settings.strict || scenario.strict;
   if (scenario.oracles.empty()) return run_steps(scenario, wire, target, settings, result);
-  for (const ModelSpec& oracle : scenario.oracles) {
-    const std::optional<Opening> opening = prepare_model(oracle);
+  for (const backends::ModelSpec& oracle : scenario.oracles) {
+    const std::optional<OpenResult> opening = prepare_model(oracle);
     if (!opening || !stops(*opening, result)) continue;
     // The user has asked for this server's outputs to be checked, and they were not.
-    if (target.is_third_party() && !scenario.built_in) result.skip_cause = Skip::Cause::kNoVerdict;
+    if (target.is_third_party() && !scenario.built_in)
+      result.skip_cause = conformance::Skip::Cause::kNoVerdict;
     return {};
   }
-  const Result<Case> answered = consult_oracles(scenario);
+  const Result<fixtures::Case> answered = consult_oracles(scenario);
   if (answered.ok()) return run_steps(*answered, wire, target, settings, result);
-  stops(Unfit{answered.status().message()}, result);
+  stops(SetupFailure{answered.status().message()}, result);
   return {};
 }
 
-bool stops(const Opening& opening, CaseResult& result) {
-  if (const auto* skip = std::get_if<Skip>(&opening)) result.skip(*skip);
-  if (const auto* unfit = std::get_if<Unfit>(&opening))
-    result.findings.push_back({result.at, printable(unfit->reason)});
+bool stops(const OpenResult& opening, CaseResult& result) {
+  if (const auto* skip = std::get_if<conformance::Skip>(&opening)) result.skip(*skip);
+  if (const auto* setup_failure = std::get_if<SetupFailure>(&opening))
+    result.findings.push_back({result.at, printable(setup_failure->reason)});
   return !std::holds_alternative<std::unique_ptr<Session>>(opening);
 }
 
-std::optional<Skip> why_not_judged(const Step& step, const StepRecord& record, Patience patience) {
-  if (!record.skip_reason.empty()) return Skip{record.skip_reason};
+std::optional<conformance::Skip> why_not_judged(const fixtures::Step& step,
+                                                const conformance::StepRecord& record,
+                                                transport::Patience patience) {
+  if (!record.skip_reason.empty()) return conformance::Skip{record.skip_reason};
   // The embedded mock has nobody else to serve, so its refusals are answers.
-  if (patience == Patience::kIfTold || record.engine) return std::nullopt;
-  const auto passes_over = [](const Reply& reply) {
+  if (patience == transport::Patience::kIfTold || record.engine) return std::nullopt;
+  const auto passes_over = [](const transport::Reply& reply) {
     return (reply.busy() && !reply.busy_for_good) || reply.too_large_to_take();
   };
   if (record.stream && passes_over(record.stream->end))
-    return Skip{turns_away(record.stream->end), Skip::Cause::kTurnedAway};
+    return conformance::Skip{transport::turns_away(record.stream->end),
+                             conformance::Skip::Cause::kTurnedAway};
   for (std::size_t i = 0; i < record.replies.size(); ++i) {
-    if (passes_over(record.replies[i]) && !expects_to_be_turned_away(step.exchanges[i].expect))
-      return Skip{turns_away(record.replies[i]), Skip::Cause::kTurnedAway};
+    if (passes_over(record.replies[i]) && !conformance::expects_to_be_turned_away(step.exchanges[i].expect))
+      return conformance::Skip{transport::turns_away(record.replies[i]),
+                               conformance::Skip::Cause::kTurnedAway};
   }
   return std::nullopt;
 }
 
-Case with_steps(Case scenario, Wire wire, std::vector<Step> steps) {
+fixtures::Case with_steps(fixtures::Case scenario, Wire wire, std::vector<fixtures::Step> steps) {
   scenario.wires = {wire};
   scenario.steps = std::move(steps);
   return scenario;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

@@ -3,7 +3,7 @@
 #include "harness/runner/results.h"
 #include "harness/targets/target.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 
 struct RunSettings {
   bool strict = false;
@@ -13,25 +13,28 @@ struct RunSettings {
   bool generated =
       false;  // Nobody has asked for these very requests, so even `strict` demands nothing optional.
   // With more than this, a request that another server goes on turning away is a skip, unless that lasts.
-  Patience patience = Patience::kIfTold;
+  transport::Patience patience = transport::Patience::kIfTold;
 };
 
 // Fills in the findings, or the reason for a skip. An error means that the target is lost.
-Status run_case(const Case& scenario, Wire wire, Target& target, RunSettings settings, CaseResult& result);
+Status run_case(const fixtures::Case& scenario, Wire wire, Target& target, RunSettings settings,
+                CaseResult& result);
 
 // Gives a result the reason or the finding with which an opening stops its case. False if it does not.
-bool stops(const Opening& opening, CaseResult& result);
+bool stops(const OpenResult& opening, CaseResult& result);
 
 // Why the step's replies say nothing about its requests, if the server has lacked something or turned one
 // away.
-std::optional<Skip> why_not_judged(const Step& step, const StepRecord& record, Patience patience);
+std::optional<conformance::Skip> why_not_judged(const fixtures::Step& step,
+                                                const conformance::StepRecord& record,
+                                                transport::Patience patience);
 
 // On that one form.
-Case with_steps(Case scenario, Wire wire, std::vector<Step> steps);
+fixtures::Case with_steps(fixtures::Case scenario, Wire wire, std::vector<fixtures::Step> steps);
 
 // How often in a row a server must refuse the plain request for that not to be chance.
 inline constexpr int kTriesOfARefusal = 8;
 // Ends the reason why there is no verdict on a server that asks for a longer pause than any retry allows.
 inline constexpr std::string_view kForTooLong = ", and asks for a longer pause than --timeout allows";
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

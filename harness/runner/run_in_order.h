@@ -8,7 +8,7 @@
 #include <thread>
 #include <vector>
 
-namespace oipcheck {
+namespace oipcheck::harness {
 
 // Calls `work` with each index below `count`, on up to `jobs` threads, and hands the results to `take` in
 // that order, on the calling thread. The threads get only so far ahead, which bounds the results that wait.
@@ -51,4 +51,4 @@ void run_in_order(std::size_t count, std::size_t jobs, const std::function<T(std
   }
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

@@ -9,7 +9,7 @@
 #include "harness/targets/needs.h"
 #include "transport/endpoint/interruption.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 
 namespace {
 
@@ -29,14 +29,14 @@ Status run_guarded(const Task& task, CaseResult& result) {
 }
 
 bool Selection::includes(const std::string& id, Wire wire) const {
-  const auto matches_id = [&](const std::string& filter) { return glob_matches(filter, id); };
+  const auto matches_id = [&](const std::string& filter) { return fixtures::glob_matches(filter, id); };
   return (wires.empty() || std::ranges::count(wires, wire) > 0) &&
          (filters.empty() || std::ranges::any_of(filters, matches_id));
 }
 
 std::optional<std::string> Selection::idle_filter(std::span<const std::string> ids) const {
   for (const std::string& filter : filters) {
-    if (std::ranges::none_of(ids, [&](const std::string& id) { return glob_matches(filter, id); }))
+    if (std::ranges::none_of(ids, [&](const std::string& id) { return fixtures::glob_matches(filter, id); }))
       return filter;
   }
   return std::nullopt;
@@ -52,9 +52,9 @@ std::set<std::string> Selection::shard_of(std::span<const std::string> ids) cons
   return own;
 }
 
-std::vector<Task> fixture_tasks(std::span<const Case> cases, Target& target, RunSettings settings) {
+std::vector<Task> fixture_tasks(std::span<const fixtures::Case> cases, Target& target, RunSettings settings) {
   std::vector<Task> tasks;
-  for (const Case& scenario : cases) {
+  for (const fixtures::Case& scenario : cases) {
     for (const Wire wire : scenario.wires) {
       tasks.push_back({{.id = scenario.id_on(wire),
                         .wire = std::string(name_of(wire)),
@@ -82,7 +82,7 @@ RunResult run_tasks(std::span<const Task> tasks, const std::function<void(CaseRe
     Performed done{task.blank};
     const bool too_late = lost;
     const auto start = std::chrono::steady_clock::now();
-    if (!too_late) done.status = check_not_interrupted();
+    if (!too_late) done.status = transport::check_not_interrupted();
     if (!too_late && done.status.ok()) done.status = run_guarded(task, done.result);
     done.result.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
     if (!done.status.ok()) lost = true;
@@ -110,4 +110,4 @@ RunResult run_tasks(std::span<const Task> tasks, const std::function<void(CaseRe
   return run;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

@@ -9,7 +9,7 @@
 #include "harness/runner/run_case.h"
 #include "harness/targets/target.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 
 // An empty list lets everything through.
 struct Selection {
@@ -34,15 +34,16 @@ struct Task {
   // Fills in the findings, or the reason for a skip. An error means that the target is lost.
   std::function<Status(CaseResult&)> run;
   bool loads_a_library = false;
-  const Case* scenario = nullptr;  // If it has one.
-  bool independent = false;        // It may run while others of this kind do.
+  const fixtures::Case* scenario = nullptr;  // If it has one.
+  bool independent = false;                  // It may run while others of this kind do.
 };
 
 // An exception becomes an error.
 Status run_guarded(const Task& task, CaseResult& result);
 
 // The cases and the target must outlive the tasks.
-std::vector<Task> fixture_tasks(std::span<const Case> cases, Target& target, RunSettings settings = {});
+std::vector<Task> fixture_tasks(std::span<const fixtures::Case> cases, Target& target,
+                                RunSettings settings = {});
 
 // Runs up to `jobs` independent tasks at once, and any other alone. If the target is lost, the tasks that are
 // left are skipped. `on_result` gets the results in the tasks' order, on the calling thread, and may change
@@ -50,4 +51,4 @@ std::vector<Task> fixture_tasks(std::span<const Case> cases, Target& target, Run
 RunResult run_tasks(std::span<const Task> tasks, const std::function<void(CaseResult&)>& on_result = nullptr,
                     std::size_t jobs = 1);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

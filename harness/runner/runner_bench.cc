@@ -8,7 +8,7 @@
 #include "harness/targets/embedded_target.h"
 #include "transport/clients/http_connection.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 namespace {
 
 constexpr std::chrono::seconds kTimeout(30);
@@ -50,7 +50,7 @@ void bare_http_round_trip(benchmark::State& state) {
   });
   const std::string url = fmt::format("http://127.0.0.1:{}/", server.bind_to_any_port("127.0.0.1"));
   const std::jthread listener([&] { server.listen_after_bind(); });
-  HttpConnection connection;
+  transport::HttpConnection connection;
   const std::string body(400, 'x');
   while (state.KeepRunning()) {
     if (connection.exchange({"POST", url, {}, {body}}, {.timeout = kTimeout}).body != body)
@@ -61,17 +61,18 @@ void bare_http_round_trip(benchmark::State& state) {
 }
 
 }  // namespace
-}  // namespace oipcheck
+}  // namespace oipcheck::harness
 
 int main(int argc, char** argv) {
   using namespace oipcheck;
+  using namespace oipcheck::harness;
   benchmark::Initialize(&argc, argv);
-  const Suite suite = load_text(kCases);
+  const fixtures::Suite suite = fixtures::load_text(kCases);
   const auto in_real_time = [](auto* registered) {
     registered->UseRealTime()->Unit(benchmark::kMicrosecond);
   };
   in_real_time(benchmark::RegisterBenchmark("bare-http-round-trip", bare_http_round_trip));
-  const auto target = make_embedded_target(make_simulated_device(), kTimeout);
+  const auto target = make_embedded_target(backends::make_simulated_device(), kTimeout);
   for (const Task& task : fixture_tasks(suite.cases, *target)) {
     const std::string name = task.blank.id.substr(std::string_view("d/f/").size());
     in_real_time(benchmark::RegisterBenchmark(name.c_str(), run_one_case, task));

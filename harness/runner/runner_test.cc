@@ -5,7 +5,7 @@
 #include "fixtures/format/testing.h"
 #include "harness/targets/embedded_target.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 namespace {
 
 using testing::ElementsAre;
@@ -13,7 +13,7 @@ using testing::HasSubstr;
 
 constexpr std::chrono::seconds kTimeout(60);
 
-RunResult run_direct(std::span<const Case> cases, std::unique_ptr<Device> device,
+RunResult run_direct(std::span<const fixtures::Case> cases, std::unique_ptr<backends::Device> device,
                      const std::string& filter = "*") {
   const auto target = make_embedded_target(std::move(device), kTimeout);
   std::vector<Task> tasks = fixture_tasks(cases, *target);
@@ -25,36 +25,36 @@ RunResult run_direct(std::span<const Case> cases, std::unique_ptr<Device> device
 std::vector<std::string> findings_of(const RunResult& run) {
   std::vector<std::string> messages;
   for (const CaseResult& result : run.cases) {
-    for (const Finding& finding : result.findings) messages.push_back(finding.message);
+    for (const conformance::Finding& finding : result.findings) messages.push_back(finding.message);
   }
   return messages;
 }
 
 std::vector<std::string> findings_of(const std::string& case_keys) {
-  const Suite suite = load_text("cases: [{name: c, " + case_keys + "}]");
+  const fixtures::Suite suite = fixtures::load_text("cases: [{name: c, " + case_keys + "}]");
   EXPECT_THAT(suite.diagnostics, testing::IsEmpty());
-  return findings_of(run_direct(suite.cases, make_simulated_device()));
+  return findings_of(run_direct(suite.cases, backends::make_simulated_device()));
 }
 
-class MemoryFixtures : public DeviceTest {};
+class MemoryFixtures : public backends::DeviceTest {};
 OIP_RUN_ON_EVERY_DEVICE(MemoryFixtures);
 
 TEST_P(MemoryFixtures, Pass) {
-  const RunResult run = run_direct(load_fixture_paths({}).cases, std::move(device), "memory/*");
+  const RunResult run = run_direct(fixtures::load_fixture_paths({}).cases, std::move(device), "memory/*");
   EXPECT_THAT(findings_of(run), testing::IsEmpty());
   EXPECT_EQ(run.error, std::nullopt);
   EXPECT_GT(run.count(Verdict::kPassed), 100);
 }
 
-std::vector<ExpectedTensor*> expected_tensors(Case& scenario) {
-  std::vector<ExpectedTensor*> found;
-  const auto add = [&](std::optional<std::vector<ExpectedTensor>>& tensors) {
+std::vector<fixtures::ExpectedTensor*> expected_tensors(fixtures::Case& scenario) {
+  std::vector<fixtures::ExpectedTensor*> found;
+  const auto add = [&](std::optional<std::vector<fixtures::ExpectedTensor>>& tensors) {
     if (!tensors) return;
-    for (ExpectedTensor& tensor : *tensors) found.push_back(&tensor);
+    for (fixtures::ExpectedTensor& tensor : *tensors) found.push_back(&tensor);
   };
-  for (Step& step : scenario.steps) {
-    for (Exchange& exchange : step.exchanges) add(exchange.expect.outputs);
-    for (ExpectedState& state : step.expect.states) add(state.tensors);
+  for (fixtures::Step& step : scenario.steps) {
+    for (fixtures::Exchange& exchange : step.exchanges) add(exchange.expect.outputs);
+    for (fixtures::ExpectedState& state : step.expect.states) add(state.tensors);
   }
   return found;
 }
@@ -74,11 +74,11 @@ std::optional<Shape> flip_a_bit(Tensor& tensor) {
 }
 
 TEST(BuiltInFixtures, EveryExpectedTensorIsReallyCompared) {
-  const auto target = make_embedded_target(make_simulated_device(), kTimeout);
+  const auto target = make_embedded_target(backends::make_simulated_device(), kTimeout);
   std::set<std::string> families;
-  for (Case& scenario : load_fixture_paths({}).cases) {
+  for (fixtures::Case& scenario : fixtures::load_fixture_paths({}).cases) {
     if (scenario.wires.front() != Wire::kDirect) continue;
-    for (ExpectedTensor* expected : expected_tensors(scenario)) {
+    for (fixtures::ExpectedTensor* expected : expected_tensors(scenario)) {
       if (expected->tolerance) continue;
       const std::optional<Shape> element = flip_a_bit(expected->tensor);
       if (!element) continue;
@@ -96,16 +96,16 @@ TEST(BuiltInFixtures, EveryExpectedTensorIsReallyCompared) {
               ElementsAre("batching", "dtypes", "extensions", "memory", "models", "regressions", "state"));
 }
 
-class OneGpu final : public DeviceWrapper {
+class OneGpu final : public backends::DeviceWrapper {
  public:
-  using DeviceWrapper::DeviceWrapper;
+  using backends::DeviceWrapper::DeviceWrapper;
   int gpu_count() const override { return 1; }
 };
 
 TEST(Runner, SkipsACaseThatNeedsMoreGpus) {
-  const auto simulated = make_simulated_device();
-  const RunResult run =
-      run_direct(load_fixture_paths({}).cases, std::make_unique<OneGpu>(*simulated), "*a-second-gpu*");
+  const auto simulated = backends::make_simulated_device();
+  const RunResult run = run_direct(fixtures::load_fixture_paths({}).cases,
+                                   std::make_unique<OneGpu>(*simulated), "*a-second-gpu*");
   EXPECT_EQ(run.cases.at(0).verdict, Verdict::kSkipped);
   EXPECT_EQ(run.cases.at(0).reason, "needs 2 GPUs; this machine has 1");
 }
@@ -130,4 +130,4 @@ TEST(Runner, ExpectationsOnTheEngineCanFail) {
 }
 
 }  // namespace
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

@@ -11,13 +11,13 @@
 #include "mocks/grpc/grpc_server.h"
 #include "mocks/rest/rest_server.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 namespace {
 
 // The mock's service on all five forms. A server's socket opens on first use, and stays open.
-class EmbeddedEndpoint final : public Endpoint {
+class EmbeddedEndpoint final : public transport::Endpoint {
  public:
-  EmbeddedEndpoint(Service& service, std::chrono::milliseconds timeout)
+  EmbeddedEndpoint(mocks::Service& service, std::chrono::milliseconds timeout)
       : service_(service), timeout_(timeout) {}
 
   // Call it before any request of that form, and from one thread at a time.
@@ -31,39 +31,41 @@ class EmbeddedEndpoint final : public Endpoint {
 
   bool offers(Wire wire) const override { return clients_.contains(transport_of(wire)); }
 
-  Reply send(const Request& request, const SendOptions& options) override {
+  transport::Reply send(const Request& request, const transport::SendOptions& options) override {
     return clients_.at(transport_of(options.wire))->send(request, options.within(timeout_));
   }
 
-  Reply stream(std::span<const InferRequest> requests, const SendOptions& options,
-               const OnMessage& on_message) override {
+  transport::Reply stream(std::span<const InferRequest> requests, const transport::SendOptions& options,
+                          const transport::OnMessage& on_message) override {
     return clients_.at(Transport::kGrpc)->stream(requests, options.within(timeout_), on_message);
   }
 
  private:
-  Result<std::unique_ptr<Client>> make_client(Transport transport) {
+  Result<std::unique_ptr<transport::Client>> make_client(Transport transport) {
     if (transport == Transport::kNone) return make_direct_client(service_);
     const bool rest = transport == Transport::kRest;
-    OIP_ASSIGN(auto server, rest ? start_rest_server(service_, {}) : start_grpc_server(service_, {}));
+    OIP_ASSIGN(auto server,
+               rest ? mocks::start_rest_server(service_, {}) : mocks::start_grpc_server(service_, {}));
     const std::string address = servers_.emplace_back(std::move(server))->address();
-    return rest ? make_rest_client(address) : make_grpc_client(address);
+    return rest ? transport::make_rest_client(address) : transport::make_grpc_client(address);
   }
 
-  Service& service_;
+  mocks::Service& service_;
   std::chrono::milliseconds timeout_;
-  std::vector<std::unique_ptr<Server>> servers_;
+  std::vector<std::unique_ptr<mocks::Server>> servers_;
   // They come last, since a server stops at once if its clients have left.
-  std::map<Transport, std::unique_ptr<Client>> clients_;
+  std::map<Transport, std::unique_ptr<transport::Client>> clients_;
 };
 
 // A fresh engine on a simulated clock, in the slot behind the endpoint.
-class EmbeddedSession final : public Session, private EngineControl {
+class EmbeddedSession final : public Session, private conformance::EngineControl {
  public:
-  EmbeddedSession(const Case& scenario, Device& device, EngineSlot& slot, Endpoint& endpoint)
+  EmbeddedSession(const fixtures::Case& scenario, backends::Device& device, mocks::EngineSlot& slot,
+                  transport::Endpoint& endpoint)
       : device_(device), faults_(device), slot_(slot), endpoint_(endpoint) {
-    auto engine = std::make_unique<Engine>(
-        EngineOptions{scenario.models, clock_, device, faults_.input_device(), faults_.output_device(),
-                      scenario.pinned_pool_bytes.value_or(kDefaultPinnedPoolBytes), hooks()});
+    auto engine = std::make_unique<mocks::Engine>(mocks::EngineOptions{
+        scenario.models, clock_, device, faults_.input_device(), faults_.output_device(),
+        scenario.pinned_pool_bytes.value_or(backends::kDefaultPinnedPoolBytes), hooks()});
     engine_ = engine.get();
     slot_.replace(std::move(engine));
   }
@@ -72,11 +74,12 @@ class EmbeddedSession final : public Session, private EngineControl {
 
   const Status& start_status() const { return engine_->start_status(); }
 
-  Endpoint& endpoint() override { return endpoint_; }
-  EngineControl* engine() override { return this; }
+  transport::Endpoint& endpoint() override { return endpoint_; }
+  conformance::EngineControl* engine() override { return this; }
 
-  std::optional<std::string> why_absent(const Request& request, const Reply& /*refusal*/) override {
-    const std::optional<ModelVersion> wanted = model_needed_by(request);
+  std::optional<std::string> why_absent(const Request& request,
+                                        const transport::Reply& /*refusal*/) override {
+    const std::optional<conformance::ModelVersion> wanted = conformance::model_needed_by(request);
     if (!wanted) return std::nullopt;
     const Status status = engine_->model_metadata(wanted->model, wanted->version).status();
     if (status.code() != Code::kNotFound) return std::nullopt;
@@ -89,24 +92,24 @@ class EmbeddedSession final : public Session, private EngineControl {
   }
 
  private:
-  void begin(const Step& step) override {
+  void begin(const fixtures::Step& step) override {
     faults_.restart(step.faults);
-    clock_.advance(step.advance.value_or(Duration(0)));
+    clock_.advance(step.advance.value_or(backends::Duration(0)));
     step_start_ = clock_.now();
   }
 
-  EngineRecord finish(const Step& step) override {
-    EngineRecord record{.waited = clock_.now() - step_start_,
-                        .device_calls = faults_.device_calls(),
-                        .idle_faults = faults_.why_faults_never_struck()};
-    for (const ExpectedState& state : step.expect.states)
+  conformance::EngineRecord finish(const fixtures::Step& step) override {
+    conformance::EngineRecord record{.waited = clock_.now() - step_start_,
+                                     .device_calls = faults_.device_calls(),
+                                     .idle_faults = faults_.why_faults_never_struck()};
+    for (const fixtures::ExpectedState& state : step.expect.states)
       record.states.push_back(engine_->sequence_state(state.model, state.sequence_id));
     const std::scoped_lock lock(mutex_);
     record.batches.swap(batches_);
     return record;
   }
 
-  void place_next(RequestMemory memory) override {
+  void place_next(backends::RequestMemory memory) override {
     const std::scoped_lock lock(mutex_);
     next_memory_ = std::move(memory);
   }
@@ -126,9 +129,11 @@ class EmbeddedSession final : public Session, private EngineControl {
     on_progress_.wait(lock, [&] { return queued_count_ > queued_before || *answered; });
   }
 
-  Result<ModelSpec> model(std::string_view name) const override { return engine_->model_spec(name); }
+  Result<backends::ModelSpec> model(std::string_view name) const override {
+    return engine_->model_spec(name);
+  }
 
-  EngineHooks hooks() {
+  mocks::EngineHooks hooks() {
     return {.memory_of_next_request =
                 [this] {
                   const std::scoped_lock lock(mutex_);
@@ -148,66 +153,69 @@ class EmbeddedSession final : public Session, private EngineControl {
             .on_output = [this](Tensor& output) { faults_.tamper(output); }};
   }
 
-  Device& device_;
+  backends::Device& device_;
   FaultInjector faults_;
-  SimulatedClock clock_;
-  EngineSlot& slot_;
-  Engine* engine_ = nullptr;  // In the slot.
-  Endpoint& endpoint_;
-  Instant step_start_;
+  mocks::SimulatedClock clock_;
+  mocks::EngineSlot& slot_;
+  mocks::Engine* engine_ = nullptr;  // In the slot.
+  transport::Endpoint& endpoint_;
+  mocks::Instant step_start_;
 
   std::mutex mutex_;
   std::condition_variable on_progress_;
-  RequestMemory next_memory_;
+  backends::RequestMemory next_memory_;
   std::size_t queued_count_ = 0;
-  Batches batches_;
+  fixtures::Batches batches_;
 };
 
 class EmbeddedTarget final : public Target {
  public:
-  EmbeddedTarget(std::unique_ptr<Device> device, std::chrono::milliseconds timeout, ServiceOptions service)
+  EmbeddedTarget(std::unique_ptr<backends::Device> device, std::chrono::milliseconds timeout,
+                 mocks::ServiceOptions service)
       : device_(std::move(device)), service_(slot_, std::move(service)), endpoint_(service_, timeout) {}
 
   bool offers(Wire /*wire*/) const override { return true; }
   bool is_third_party() const override { return false; }
   bool advertises_binary() const override { return true; }
 
-  Result<Opening> open(const Case& scenario, Wire wire) override {
+  Result<OpenResult> open(const fixtures::Case& scenario, Wire wire) override {
     if (const int needed = gpus_needed(scenario); needed > device_->gpu_count()) {
-      return Opening(
-          Skip{fmt::format("needs {}; this machine has {}", count_of(needed, "GPU"), device_->gpu_count())});
+      return OpenResult(conformance::Skip{
+          fmt::format("needs {}; this machine has {}", count_of(needed, "GPU"), device_->gpu_count())});
     }
-    for (const Step& step : scenario.steps) {
-      for (const Exchange& exchange : step.exchanges) {
-        const ModelSpec* model = find_named(scenario.models, exchange.model());
+    for (const fixtures::Step& step : scenario.steps) {
+      for (const fixtures::Exchange& exchange : step.exchanges) {
+        const backends::ModelSpec* model = find_named(scenario.models, exchange.model());
         if (auto stop = model == nullptr ? std::nullopt : prepare_model(*model)) return *std::move(stop);
       }
     }
     OIP_TRY(endpoint_.connect(wire));
     auto session = std::make_unique<EmbeddedSession>(scenario, *device_, slot_, endpoint_);
-    if (!session->start_status().ok()) return Opening(Unfit{session->start_status().message()});
-    return Opening(std::move(session));
+    if (!session->start_status().ok()) return OpenResult(SetupFailure{session->start_status().message()});
+    return OpenResult(std::move(session));
   }
 
-  Result<std::unique_ptr<Session>> open_for_questions(std::vector<ModelSpec> models) override {
+  Result<std::unique_ptr<Session>> open_for_questions(std::vector<backends::ModelSpec> models) override {
     for (const Wire wire : kWires) OIP_TRY(endpoint_.connect(wire));
-    return {std::make_unique<EmbeddedSession>(Case{.models = std::move(models)}, *device_, slot_, endpoint_)};
+    return {std::make_unique<EmbeddedSession>(fixtures::Case{.models = std::move(models)}, *device_, slot_,
+                                              endpoint_)};
   }
 
  private:
-  std::unique_ptr<Device> device_;
-  EngineSlot slot_;
-  Service service_;
+  std::unique_ptr<backends::Device> device_;
+  mocks::EngineSlot slot_;
+  mocks::Service service_;
   EmbeddedEndpoint endpoint_;
 };
 
 }  // namespace
 
-std::unique_ptr<Target> make_embedded_target(std::unique_ptr<Device> device,
-                                             std::chrono::milliseconds timeout, ServiceOptions service) {
+std::unique_ptr<Target> make_embedded_target(std::unique_ptr<backends::Device> device,
+                                             std::chrono::milliseconds timeout,
+                                             mocks::ServiceOptions service) {
   service.shared_memory.system = true;
   service.journal_bytes = 0;
   return std::make_unique<EmbeddedTarget>(std::move(device), timeout, std::move(service));
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

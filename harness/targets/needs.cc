@@ -3,32 +3,33 @@
 #include "backends/models/model_file.h"
 #include "backends/tensor/extensions.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 
-std::optional<std::string> mock_control_needed(const Case& scenario) {
+std::optional<std::string> mock_control_needed(const fixtures::Case& scenario) {
   if (scenario.mock_only) return "own habits (mock_only)";
-  const bool placed_model = std::ranges::any_of(
-      scenario.models, [](const ModelSpec& model) { return model.memory != ModelMemory(); });
+  const bool placed_model = std::ranges::any_of(scenario.models, [](const backends::ModelSpec& model) {
+    return model.memory != backends::ModelMemory();
+  });
   if (scenario.pinned_pool_bytes || placed_model) return "memory placement";
-  for (const Step& step : scenario.steps) {
+  for (const fixtures::Step& step : scenario.steps) {
     if (step.advance) return "clock";
     if (!step.faults.empty()) return "faults";
     if (std::ranges::any_of(step.exchanges,
-                            [](const Exchange& exchange) { return exchange.memory.has_value(); }))
+                            [](const fixtures::Exchange& exchange) { return exchange.memory.has_value(); }))
       return "memory placement";
   }
   return std::nullopt;
 }
 
-std::set<std::string_view> extensions_needed(const Case& scenario) {
+std::set<std::string_view> extensions_needed(const fixtures::Case& scenario) {
   std::set<std::string_view> needed;
   const auto is_classified = [](const RequestedOutput& output) {
     return output.parameters.contains(kClassCount);
   };
-  for (const Step& step : scenario.steps) {
+  for (const fixtures::Step& step : scenario.steps) {
     // ModelStreamInfer comes with it.
     if (step.streamed) needed.insert(kSequenceExtension);
-    for (const Exchange& exchange : step.exchanges) {
+    for (const fixtures::Exchange& exchange : step.exchanges) {
       const auto* request = std::get_if<InferRequest>(&exchange.request);
       if (request != nullptr && std::ranges::any_of(request->outputs, is_classified))
         needed.insert(kClassificationExtension);
@@ -38,24 +39,24 @@ std::set<std::string_view> extensions_needed(const Case& scenario) {
   return needed;
 }
 
-int gpus_needed(const Case& scenario) {
+int gpus_needed(const fixtures::Case& scenario) {
   int needed = 0;
-  const auto add = [&](Location location) {
+  const auto add = [&](backends::Location location) {
     needed = std::max(needed, location.on_gpu() ? location.gpu + 1 : 0);
   };
-  const auto add_parts = [&](const InputParts& parts) {
-    for (const InputPart& part : parts) add(part.location);
+  const auto add_parts = [&](const backends::InputParts& parts) {
+    for (const backends::InputPart& part : parts) add(part.location);
   };
   const auto add_all = [](const auto& placed, const auto& add_one) {
     add_one(placed.otherwise);
     for (const auto& [name, place] : placed.by_name) add_one(place);
   };
-  for (const ModelSpec& model : scenario.models) {
-    for (const Location location : {model.memory.inputs, model.memory.outputs, model.memory.state})
+  for (const backends::ModelSpec& model : scenario.models) {
+    for (const backends::Location location : {model.memory.inputs, model.memory.outputs, model.memory.state})
       add(location);
   }
-  for (const Step& step : scenario.steps) {
-    for (const Exchange& exchange : step.exchanges) {
+  for (const fixtures::Step& step : scenario.steps) {
+    for (const fixtures::Exchange& exchange : step.exchanges) {
       if (!exchange.memory) continue;
       add_all(exchange.memory->inputs, add_parts);
       add_all(exchange.memory->outputs, add);
@@ -64,11 +65,12 @@ int gpus_needed(const Case& scenario) {
   return needed;
 }
 
-std::vector<const ModelSpec*> libraries_of(const Case& scenario, bool embedded) {
-  std::vector<const ModelSpec*> found;
+std::vector<const backends::ModelSpec*> libraries_of(const fixtures::Case& scenario, bool embedded) {
+  std::vector<const backends::ModelSpec*> found;
   for (const auto* models : {&scenario.oracles, &scenario.models}) {
-    for (const ModelSpec& model : *models) {
-      if (runs_a_library(model) && (embedded || models == &scenario.oracles)) found.push_back(&model);
+    for (const backends::ModelSpec& model : *models) {
+      if (backends::runs_a_library(model) && (embedded || models == &scenario.oracles))
+        found.push_back(&model);
     }
   }
   return found;
@@ -108,32 +110,33 @@ ServerChange change_made_by(const Request& request) {
   return ServerChange::kNone;
 }
 
-std::optional<std::string_view> permission_missing(const Case& scenario, Permissions may) {
-  for (const Step& step : scenario.steps) {
-    for (const Exchange& exchange : step.exchanges) {
+std::optional<std::string_view> permission_missing(const fixtures::Case& scenario,
+                                                   conformance::Permissions permissions) {
+  for (const fixtures::Step& step : scenario.steps) {
+    for (const fixtures::Exchange& exchange : step.exchanges) {
       const ServerChange change = change_made_by(exchange.request);
-      if (change == ServerChange::kModels && !may.reload) return "--allow-reload";
-      if (change == ServerChange::kSharedMemory && !may.shared_memory) return "--allow-shared-memory";
+      if (change == ServerChange::kModels && !permissions.reload) return "--allow-reload";
+      if (change == ServerChange::kSharedMemory && !permissions.shared_memory) return "--allow-shared-memory";
     }
   }
   return std::nullopt;
 }
 
-bool expects_a_certain_error(const ExpectedReply& expected) {
-  return expected.any_alternative([](const ExpectedReply& one) {
+bool expects_a_certain_error(const fixtures::ExpectedReply& expected) {
+  return expected.any_alternative([](const fixtures::ExpectedReply& one) {
     return one.allows_failure() &&
            (one.status || one.error->code || !one.error->contains.empty() || one.body);
   });
 }
 
-bool is_independent(const Case& scenario) {
-  const auto has_stubs = [](const ModelSpec& model) { return model.stubs != nullptr; };
+bool is_independent(const fixtures::Case& scenario) {
+  const auto has_stubs = [](const backends::ModelSpec& model) { return model.stubs != nullptr; };
   if (scenario.probe || !libraries_of(scenario, false).empty() ||
       std::ranges::any_of(scenario.models, has_stubs))
     return false;
-  for (const Step& step : scenario.steps) {
+  for (const fixtures::Step& step : scenario.steps) {
     if (step.streamed || step.exchanges.size() > 1) return false;
-    for (const Exchange& exchange : step.exchanges) {
+    for (const fixtures::Exchange& exchange : step.exchanges) {
       const auto* request = std::get_if<InferRequest>(&exchange.request);
       if (request == nullptr || exchange.shared_memory || request->parameters.contains(kSequenceId))
         return false;
@@ -142,4 +145,4 @@ bool is_independent(const Case& scenario) {
   return true;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

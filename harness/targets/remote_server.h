@@ -2,18 +2,18 @@
 
 #include "harness/targets/remote_endpoint.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 
 struct RemoteOptions {
   std::optional<std::string> rest_url;
   std::optional<std::string> grpc_address;
   std::chrono::milliseconds timeout{0};
-  ConnectionOptions connection;
+  transport::ConnectionOptions connection;
 };
 
 // Another server, on the transports that the user has named. Each request goes to the one that its form
 // belongs to.
-class RemoteServer final : public Endpoint {
+class RemoteServer final : public transport::Endpoint {
  public:
   // It does not connect, and fails only for options that are malformed.
   static Result<std::unique_ptr<RemoteServer>> make(const RemoteOptions& options);
@@ -26,18 +26,18 @@ class RemoteServer final : public Endpoint {
   RemoteEndpoint& transport_for(Wire wire) { return transports_.at(transport_of(wire)); }
 
   // With no models, until the server itself is ready.
-  Status wait_until_ready(std::span<const ModelVersion> models, std::chrono::milliseconds limit);
+  Status wait_until_ready(std::span<const conformance::ModelVersion> models, std::chrono::milliseconds limit);
   // On the transport of that form. A broken liveness route is for a probe to report, so any answer will do.
   Status check_alive(Wire wire) { return transport_for(wire).check_alive(Action::kServerMetadata); }
   // On each transport that it offers.
   Status check_alive();
 
   bool offers(Wire wire) const override;
-  Reply send(const Request& request, const SendOptions& options) override {
+  transport::Reply send(const Request& request, const transport::SendOptions& options) override {
     return transport_for(options.wire).send(request, options);
   }
-  Reply stream(std::span<const InferRequest> requests, const SendOptions& options,
-               const OnMessage& on_message) override {
+  transport::Reply stream(std::span<const InferRequest> requests, const transport::SendOptions& options,
+                          const transport::OnMessage& on_message) override {
     return transport_for(options.wire).stream(requests, options, on_message);
   }
 
@@ -46,4 +46,4 @@ class RemoteServer final : public Endpoint {
   std::vector<Wire> wires_;
 };
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

@@ -5,26 +5,27 @@
 #include "harness/targets/embedded_target.h"
 #include "harness/targets/needs.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 namespace {
 
 TEST(EmbeddedTarget, LetsARequestBeCancelledOnEveryFormWithGrpc) {
-  const Case scenario = load_text(
-                            "cases: [{name: c, infer: {model: echo, inputs: [{name: x, datatype: INT8, "
-                            "shape: [1], data: [1]}]}}]")
-                            .cases.at(0);
-  const auto target = make_embedded_target(make_simulated_device(), std::chrono::hours(1));
+  const fixtures::Case scenario =
+      fixtures::load_text(
+          "cases: [{name: c, infer: {model: echo, inputs: [{name: x, datatype: INT8, "
+          "shape: [1], data: [1]}]}}]")
+          .cases.at(0);
+  const auto target = make_embedded_target(backends::make_simulated_device(), std::chrono::hours(1));
   for (const Wire wire : {Wire::kDirect, Wire::kRestJson, Wire::kGrpcRaw}) {
-    const Result<Opening> opening = target->open(scenario, wire);
+    const Result<OpenResult> opening = target->open(scenario, wire);
     Session& session = *std::get<std::unique_ptr<Session>>(*opening);
     session.engine()->hold();
-    std::optional<PendingReply> pending;
+    std::optional<transport::PendingReply> pending;
     session.engine()->await_queued([&](std::function<void()> on_end) {
-      pending.emplace(
-          start(session.endpoint(), scenario.steps[0].exchanges[0].request, {wire}, std::move(on_end)));
+      pending.emplace(transport::start(session.endpoint(), scenario.steps[0].exchanges[0].request, {wire},
+                                       std::move(on_end)));
     });
     pending->cancel();
-    EXPECT_EQ(pending->get().outcome, Outcome::kCancelled) << name_of(wire);
+    EXPECT_EQ(pending->get().outcome, transport::Outcome::kCancelled) << name_of(wire);
     session.engine()->release();
   }
 }
@@ -41,4 +42,4 @@ TEST(ServerChange, IsNotSeenInTheNameOfAModel) {
 }
 
 }  // namespace
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

@@ -6,28 +6,29 @@
 #include "backends/tensor/element.h"
 #include "backends/tensor/extensions.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 namespace {
 
 // `declared` is empty for a model that takes any tensors.
 template <typename Item>
 Status check_names(std::string_view role, const std::vector<Item>& items,
-                   const std::vector<TensorSpec>& declared) {
+                   const std::vector<backends::TensorSpec>& declared) {
   std::set<std::string_view> seen;
   for (const Item& item : items) {
     if (item.name.empty()) return invalid_argument("an {} has no name", role);
     if (!seen.insert(item.name).second) return invalid_argument("{} {} appears twice", role, cite(item.name));
     if (!declared.empty() && find_named(declared, item.name) == nullptr) {
-      return invalid_argument("unknown {} {}; the model has {}", role, cite(item.name), names_of(declared));
+      return invalid_argument("unknown {} {}; the model has {}", role, cite(item.name),
+                              backends::names_of(declared));
     }
   }
   return {};
 }
 
-Result<std::vector<Tensor>> in_declared_order(const ModelSpec& model, std::vector<Tensor> inputs) {
+Result<std::vector<Tensor>> in_declared_order(const backends::ModelSpec& model, std::vector<Tensor> inputs) {
   if (model.takes_any_tensors()) return inputs;
   std::vector<Tensor> ordered;
-  for (const TensorSpec& declared : model.inputs) {
+  for (const backends::TensorSpec& declared : model.inputs) {
     Tensor* input = find_named(inputs, declared.name);
     if (input == nullptr && declared.optional) continue;
     if (input == nullptr) return invalid_argument("input {} is missing", cite(declared.name));
@@ -40,12 +41,12 @@ Result<std::vector<Tensor>> in_declared_order(const ModelSpec& model, std::vecto
   return ordered;
 }
 
-const TensorSpec& declaration_of(const ModelSpec& model, const Tensor& input) {
-  static const TensorSpec kPlain;
+const backends::TensorSpec& declaration_of(const backends::ModelSpec& model, const Tensor& input) {
+  static const backends::TensorSpec kPlain;
   return model.takes_any_tensors() ? kPlain : *find_named(model.inputs, input.name);
 }
 
-Result<std::int64_t> count_rows(const ModelSpec& model, const std::vector<Tensor>& inputs) {
+Result<std::int64_t> count_rows(const backends::ModelSpec& model, const std::vector<Tensor>& inputs) {
   const Tensor* first = nullptr;
   for (const Tensor& input : inputs) {
     if (!model.batched() || declaration_of(model, input).holds_a_shape) continue;
@@ -63,11 +64,11 @@ Result<std::int64_t> count_rows(const ModelSpec& model, const std::vector<Tensor
                           model.max_batch_size);
 }
 
-std::string batch_key(const ModelSpec& model, const std::vector<Tensor>& inputs) {
+std::string batch_key(const backends::ModelSpec& model, const std::vector<Tensor>& inputs) {
   std::string key;
   if (!model.batched() || !model.batching) return key;
   for (const Tensor& input : inputs) {
-    const TensorSpec& declared = declaration_of(model, input);
+    const backends::TensorSpec& declared = declaration_of(model, input);
     key += fmt::format("{}:{}{}", input.name.size(), input.name, name_of(input.datatype));
     if (declared.holds_a_shape) {
       key += format_shape(input.shape) + input.bytes;
@@ -99,11 +100,12 @@ Result<SequenceStep> read_sequence_step(const Parameters& parameters) {
 }
 
 // The mock runs no batch with an empty slot, so a slot is always ready.
-Result<Tensor> control_tensor(const ModelSpec& model, const ControlSpec& control, const SequenceStep& step) {
+Result<Tensor> control_tensor(const backends::ModelSpec& model, const backends::ControlSpec& control,
+                              const SequenceStep& step) {
   Tensor tensor{control.name, control.datatype, model.full_shape({1}, 1)};
-  if (control.kind != ControlKind::kId) {
-    const bool set =
-        control.kind == ControlKind::kReady || (control.kind == ControlKind::kStart ? step.start : step.end);
+  if (control.kind != backends::ControlKind::kId) {
+    const bool set = control.kind == backends::ControlKind::kReady ||
+                     (control.kind == backends::ControlKind::kStart ? step.start : step.end);
     const std::size_t width = element_size(control.datatype);
     tensor.bytes = control.false_then_true.substr(set ? width : 0, width);
     return tensor;
@@ -117,10 +119,11 @@ Result<Tensor> control_tensor(const ModelSpec& model, const ControlSpec& control
 }
 
 // Its id has the kind that the model takes, and is far from those that clients choose.
-SequenceStep lone_step(const ModelSpec& model) {
+SequenceStep lone_step(const backends::ModelSpec& model) {
   static std::atomic<std::uint32_t> count;
   const std::int64_t number = INT32_MAX - count++ % (1 << 20);
-  const bool text = std::ranges::count(model.controls(), DataType::kBytes, &ControlSpec::datatype) > 0;
+  const bool text =
+      std::ranges::count(model.controls(), DataType::kBytes, &backends::ControlSpec::datatype) > 0;
   return {.id = text ? Parameter(std::to_string(number)) : number, .start = true, .end = true};
 }
 
@@ -128,13 +131,13 @@ Status read_scheduling(const Parameters& parameters, Job& job) {
   OIP_ASSIGN(job.step, read_sequence_step(parameters));
   OIP_ASSIGN(job.priority, count_parameter(parameters, kPriority));
   OIP_ASSIGN(const std::uint64_t timeout, count_parameter(parameters, kQueueTimeout));
-  job.timeout = Duration(std::min<std::uint64_t>(timeout, kMaxDuration.count()));
+  job.timeout = backends::Duration(std::min<std::uint64_t>(timeout, backends::kMaxDuration.count()));
   return {};
 }
 
 }  // namespace
 
-Result<Job> admit(const ModelSpec& model, InferRequest request) {
+Result<Job> admit(const backends::ModelSpec& model, InferRequest request) {
   if (request.inputs.empty()) return invalid_argument("the request has no inputs");
   OIP_TRY(check_names("input", request.inputs, model.inputs));
   OIP_TRY(check_names("output", request.outputs, model.outputs));
@@ -156,7 +159,7 @@ Result<Job> admit(const ModelSpec& model, InferRequest request) {
       return invalid_argument("the model keeps state, so a request needs a {}", kSequenceId);
     if (job.rows != 1)
       return invalid_argument("a request in a sequence must have batch size 1, not {}", job.rows);
-    for (const ControlSpec& control : model.controls()) {
+    for (const backends::ControlSpec& control : model.controls()) {
       OIP_ASSIGN(job.controls.emplace_back(), control_tensor(model, control, job.step));
     }
   }
@@ -165,4 +168,4 @@ Result<Job> admit(const ModelSpec& model, InferRequest request) {
   return job;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

@@ -3,9 +3,9 @@
 #include "backends/models/model_spec.h"
 #include "mocks/engine/job.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 
 // Checks a request against its model, and makes it a job that lacks only its callback, time and memory.
-Result<Job> admit(const ModelSpec& model, InferRequest request);
+Result<Job> admit(const backends::ModelSpec& model, InferRequest request);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 
-BatchChoice choose_batch(std::span<const Candidate> queue, const BatchPolicy& policy, Instant now) {
+BatchChoice choose_batch(std::span<const Candidate> queue, const backends::BatchPolicy& policy, Instant now) {
   if (queue.empty()) return {};
   const std::int64_t largest_preferred =
       policy.preferred_rows.empty() ? policy.max_rows : policy.preferred_rows.back();
@@ -24,11 +24,11 @@ BatchChoice choose_batch(std::span<const Candidate> queue, const BatchPolicy& po
   if (policy.enough_rows && rows >= *policy.enough_rows) return {.count = fitting};
   const Instant deadline =
       std::ranges::min(queue.first(fitting), {}, &Candidate::arrival).arrival + policy.max_delay;
-  const bool overdue = policy.max_delay > Duration(0) && now >= deadline;
+  const bool overdue = policy.max_delay > backends::Duration(0) && now >= deadline;
   if (preferred > 0 && !overdue) return {.count = preferred};
   const bool cannot_grow = fitting < queue.size() || rows >= largest_preferred;
   if (cannot_grow || now >= deadline) return {.count = fitting};
   return {.wake_at = deadline};
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

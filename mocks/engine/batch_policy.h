@@ -6,7 +6,7 @@
 
 #include "mocks/engine/clock.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 
 struct Candidate {
   std::int64_t rows = 1;
@@ -21,6 +21,6 @@ struct BatchChoice {
 
 // Triton's dynamic batching rule, for candidates in the order to serve them. Requests are never split, and
 // the first that cannot join closes the batch.
-BatchChoice choose_batch(std::span<const Candidate> queue, const BatchPolicy& policy, Instant now);
+BatchChoice choose_batch(std::span<const Candidate> queue, const backends::BatchPolicy& policy, Instant now);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

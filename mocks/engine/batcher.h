@@ -8,7 +8,7 @@
 #include "mocks/engine/engine_limits.h"
 #include "mocks/engine/job.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 
 struct Dispatch {
   std::vector<Job> batch;
@@ -43,8 +43,8 @@ class Batcher {
 };
 
 // The model must outlive its batcher. This one also serves a model with no batching, as batches of one.
-std::unique_ptr<Batcher> make_dynamic_batcher(const ModelSpec& model);
+std::unique_ptr<Batcher> make_dynamic_batcher(const backends::ModelSpec& model);
 
-std::unique_ptr<Batcher> make_sequence_batcher(const ModelSpec& model, const EngineLimits& limits);
+std::unique_ptr<Batcher> make_sequence_batcher(const backends::ModelSpec& model, const EngineLimits& limits);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

@@ -7,7 +7,7 @@
 #include "backends/tensor/floats.h"
 #include "backends/tensor/text.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 namespace {
 
 // Holds every 64-bit integer exactly. NaN ranks last.
@@ -56,4 +56,4 @@ Result<Tensor> classify(const Tensor& scores, bool batched, std::size_t count,
   return result;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

@@ -4,11 +4,11 @@
 
 #include "backends/tensor/tensor.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 
 // The `count` highest elements of each row as "value:index" or "value:index:label", highest first. Without
 // `batched`, the whole tensor is one row.
 Result<Tensor> classify(const Tensor& scores, bool batched, std::size_t count,
                         std::span<const std::string> labels);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

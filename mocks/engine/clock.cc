@@ -2,7 +2,7 @@
 
 #include <condition_variable>
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 namespace {
 
 class SystemWaiter final : public Waiter {
@@ -130,8 +130,8 @@ void SimulatedClock::end_busy() {
   --busy_count_;
   if (busy_count_ > 0 || alarms_.empty()) return;
   const Alarm earliest = *alarms_.begin();
-  advance(std::max(earliest.deadline - now(), Duration(0)));
+  advance(std::max(earliest.deadline - now(), backends::Duration(0)));
   earliest.waiter->ring_alarm();
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

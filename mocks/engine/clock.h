@@ -11,10 +11,10 @@
 
 #include "backends/models/model_spec.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 
 // Time since the clock began.
-using Instant = Duration;
+using Instant = backends::Duration;
 
 // How one thread waits, either for another thread or for a time. It is asleep when it is made, so the thread
 // begins with a call of wait().
@@ -62,7 +62,7 @@ class SimulatedClock final : public Clock {
   std::unique_ptr<Waiter> make_waiter(std::string name) override;
   std::unique_ptr<Activity> begin_activity() override;
 
-  void advance(Duration step) { microseconds_ += step.count(); }
+  void advance(backends::Duration step) { microseconds_ += step.count(); }
 
  private:
   class SimulatedWaiter;
@@ -80,11 +80,11 @@ class SimulatedClock final : public Clock {
   // Counts one waiter or activity less as busy, and jumps if it was the last. The caller holds the lock.
   void end_busy();
 
-  std::atomic<Duration::rep> microseconds_ = 0;
+  std::atomic<backends::Duration::rep> microseconds_ = 0;
   std::mutex mutex_;
   std::size_t busy_count_ = 0;
   std::uint64_t waiters_made_ = 0;
   std::set<Alarm> alarms_;
 };
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

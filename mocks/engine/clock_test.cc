@@ -5,7 +5,7 @@
 #include <future>
 #include <thread>
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 namespace {
 
 using namespace std::chrono_literals;
@@ -60,4 +60,4 @@ TEST(SystemClock, AWakeEndsALongWait) {
 }
 
 }  // namespace
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

@@ -4,19 +4,19 @@
 #include "mocks/engine/batch_policy.h"
 #include "mocks/engine/batcher.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 namespace {
 
 class DynamicBatcher final : public Batcher {
  public:
   // The default policy has room for no second request, and the first always goes.
-  explicit DynamicBatcher(const ModelSpec& model)
-      : policy_(model.batching.value_or(BatchPolicy())), spec_(model.queue) {}
+  explicit DynamicBatcher(const backends::ModelSpec& model)
+      : policy_(model.batching.value_or(backends::BatchPolicy())), spec_(model.queue) {}
 
   Status enqueue(Job& job) override {
     const std::uint64_t level =
         job.priority >= 1 && job.priority <= spec_.levels ? job.priority : spec_.default_level;
-    const QueuePolicy& policy = policy_of(level);
+    const backends::QueuePolicy& policy = policy_of(level);
     std::deque<Job>& queue = queues_[{level, false}];
     const auto late = queues_.find({level, true});
     if (policy.max_requests > 0 &&
@@ -24,7 +24,7 @@ class DynamicBatcher final : public Batcher {
       return unavailable("the request exceeds the model's maximum queue size, {}", policy.max_requests);
     // With no default, a request's own timeout is ignored, as in Triton.
     const bool shortens =
-        policy.request_may_shorten && job.timeout > Duration(0) && job.timeout < policy.timeout;
+        policy.request_may_shorten && job.timeout > backends::Duration(0) && job.timeout < policy.timeout;
     if (!shortens) job.timeout = policy.timeout;
     next_timeout_ = std::min(next_timeout_, deadline_of(job));
     queue.push_back(std::move(job));
@@ -71,7 +71,7 @@ class DynamicBatcher final : public Batcher {
     auto operator<=>(const Place&) const = default;
   };
 
-  const QueuePolicy& policy_of(std::uint64_t level) const {
+  const backends::QueuePolicy& policy_of(std::uint64_t level) const {
     const auto own = spec_.policy_by_level.find(level);
     return own == spec_.policy_by_level.end() ? spec_.default_policy : own->second;
   }
@@ -84,7 +84,7 @@ class DynamicBatcher final : public Batcher {
         if (now < deadline_of(job)) {
           next_timeout_ = std::min(next_timeout_, deadline_of(job));
           queue.push_back(std::move(job));
-        } else if (policy_of(place.level).delays_the_late) {
+        } else if (policy_of(place.level).delays_on_timeout) {
           queues_[{place.level, true}].push_back(std::move(job));
         } else {
           rejected.push_back(std::move(job));
@@ -108,16 +108,16 @@ class DynamicBatcher final : public Batcher {
     if (spec_.levels > 0) std::erase_if(queues_, [](const auto& entry) { return entry.second.empty(); });
   }
 
-  BatchPolicy policy_;
-  const QueueSpec& spec_;
+  backends::BatchPolicy policy_;
+  const backends::QueueSpec& spec_;
   std::map<Place, std::deque<Job>> queues_;
   Instant next_timeout_ = Instant::max();  // No job times out before this.
 };
 
 }  // namespace
 
-std::unique_ptr<Batcher> make_dynamic_batcher(const ModelSpec& model) {
+std::unique_ptr<Batcher> make_dynamic_batcher(const backends::ModelSpec& model) {
   return std::make_unique<DynamicBatcher>(model);
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

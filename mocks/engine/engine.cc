@@ -5,13 +5,14 @@
 #include "mocks/engine/admission.h"
 #include "mocks/engine/scheduler.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 namespace {
 
-std::vector<TensorMetadata> metadata_of(const ModelSpec& model, const std::vector<TensorSpec>& tensors) {
+std::vector<TensorMetadata> metadata_of(const backends::ModelSpec& model,
+                                        const std::vector<backends::TensorSpec>& tensors) {
   std::vector<TensorMetadata> metadata;
   metadata.reserve(tensors.size());
-  for (const TensorSpec& tensor : tensors)
+  for (const backends::TensorSpec& tensor : tensors)
     metadata.push_back({tensor.name, tensor.datatype, model.full_shape(tensor.dims)});
   return metadata;
 }
@@ -24,7 +25,7 @@ Engine::Engine(EngineOptions options)
       limits_(options.limits),
       pool_(options.device, options.pinned_pool_bytes),
       resources_{options.device, options.input_device, options.output_device, pool_, hooks_.on_output} {
-  for (ModelSpec& model : options.models) {
+  for (backends::ModelSpec& model : options.models) {
     const std::string name = model.name;
     auto scheduler = make_scheduler(std::move(model));
     if (start_status_.ok())
@@ -39,17 +40,17 @@ Engine::~Engine() {
   for_each_scheduler(&Scheduler::wait_until_idle);
 }
 
-Result<std::unique_ptr<Scheduler>> Engine::make_scheduler(ModelSpec spec) {
+Result<std::unique_ptr<Scheduler>> Engine::make_scheduler(backends::ModelSpec spec) {
   // Every model has one instance, whatever its instance_group says.
-  std::vector<std::unique_ptr<Model>> models;
-  models.push_back(load_model(spec, resources_));
+  std::vector<std::unique_ptr<backends::Model>> models;
+  models.push_back(backends::load_model(spec, resources_));
   OIP_TRY(models.front()->start(spec));
   return std::make_unique<Scheduler>(std::move(spec), std::move(models), resources_, clock_, hooks_, limits_);
 }
 
-Status Engine::replace_model(const std::string& name, std::vector<ModelSpec> versions) {
+Status Engine::replace_model(const std::string& name, std::vector<backends::ModelSpec> versions) {
   Versions schedulers;
-  for (ModelSpec& version : versions) {
+  for (backends::ModelSpec& version : versions) {
     OIP_ASSIGN(schedulers.emplace_back(), make_scheduler(std::move(version)));
   }
   {
@@ -84,7 +85,7 @@ void Engine::for_each_scheduler(const std::function<void(Scheduler&)>& action) c
 Result<ModelMetadata> Engine::model_metadata(std::string_view name, std::string_view version) const {
   const std::shared_lock lock(mutex_);
   OIP_ASSIGN(const Scheduler* scheduler, find(name, version));
-  const ModelSpec& model = scheduler->spec();
+  const backends::ModelSpec& model = scheduler->spec();
   ModelMetadata metadata{
       model.name, {}, model.platform, metadata_of(model, model.inputs), metadata_of(model, model.outputs)};
   for (const auto& other : models_.find(name)->second) {
@@ -93,7 +94,7 @@ Result<ModelMetadata> Engine::model_metadata(std::string_view name, std::string_
   return metadata;
 }
 
-Result<ModelSpec> Engine::model_spec(std::string_view name) const {
+Result<backends::ModelSpec> Engine::model_spec(std::string_view name) const {
   const std::shared_lock lock(mutex_);
   OIP_ASSIGN(const Scheduler* scheduler, find(name, ""));
   return scheduler->spec();
@@ -116,7 +117,7 @@ Result<std::vector<VersionStatistics>> Engine::statistics(std::string_view name,
   if (!name.empty()) OIP_TRY(model_config(name, version).status());
   std::vector<VersionStatistics> found;
   for_each_scheduler([&](const Scheduler& scheduler) {
-    const ModelSpec& model = scheduler.spec();
+    const backends::ModelSpec& model = scheduler.spec();
     if (name.empty() || (model.name == name && (version.empty() || model.version == version)))
       found.push_back(scheduler.statistics());
   });
@@ -167,11 +168,11 @@ Result<std::optional<std::vector<Tensor>>> Engine::sequence_state(std::string_vi
   if (!state) return tensors;
   tensors.emplace();
   if (const SequenceState::Snapshot kept = state->get()) {
-    for (const PlacedTensor& tensor : *kept) {
-      OIP_ASSIGN(tensors->emplace_back(), fetch(resources_.device, tensor.view()));
+    for (const backends::PlacedTensor& tensor : *kept) {
+      OIP_ASSIGN(tensors->emplace_back(), backends::fetch(resources_.device, tensor.view()));
     }
   }
   return tensors;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

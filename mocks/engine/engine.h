@@ -15,18 +15,18 @@
 #include "mocks/engine/job.h"
 #include "mocks/engine/statistics.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 
 class Scheduler;
 
 // The clock and the devices must outlive the engine.
 struct EngineOptions {
-  std::vector<ModelSpec> models;  // Checked. A model's versions come in ascending order.
+  std::vector<backends::ModelSpec> models;  // Checked. A model's versions come in ascending order.
   Clock& clock;
-  Device& device;
-  Device& input_device = device;  // See ModelResources.
-  Device& output_device = device;
-  std::size_t pinned_pool_bytes = kDefaultPinnedPoolBytes;
+  backends::Device& device;
+  backends::Device& input_device = device;  // See ModelResources.
+  backends::Device& output_device = device;
+  std::size_t pinned_pool_bytes = backends::kDefaultPinnedPoolBytes;
   EngineHooks hooks;
   EngineLimits limits;
 };
@@ -39,14 +39,14 @@ class Engine {
 
   // Replaces all versions of a model; with none, it is gone. Returns when the old ones have answered their
   // requests.
-  Status replace_model(const std::string& name, std::vector<ModelSpec> versions);
+  Status replace_model(const std::string& name, std::vector<backends::ModelSpec> versions);
   // Of the first model of the options that did not load.
   const Status& start_status() const { return start_status_; }
   void reset_models();
 
   // No version means the highest.
   Result<ModelMetadata> model_metadata(std::string_view name, std::string_view version) const;
-  Result<ModelSpec> model_spec(std::string_view name) const;
+  Result<backends::ModelSpec> model_spec(std::string_view name) const;
   Result<std::string> model_config(std::string_view name, std::string_view version) const;
   Result<bool> is_decoupled(std::string_view name, std::string_view version) const;
   // No name, or no version, means all.
@@ -70,7 +70,7 @@ class Engine {
  private:
   using Versions = std::vector<std::unique_ptr<Scheduler>>;
 
-  Result<std::unique_ptr<Scheduler>> make_scheduler(ModelSpec spec);
+  Result<std::unique_ptr<Scheduler>> make_scheduler(backends::ModelSpec spec);
   // The caller holds the lock.
   Result<Scheduler*> find(std::string_view name, std::string_view version) const;
   void for_each_scheduler(const std::function<void(Scheduler&)>& action) const;
@@ -81,10 +81,10 @@ class Engine {
   EngineHooks hooks_;
   EngineLimits limits_;
   Status start_status_;
-  PinnedPool pool_;
-  ModelResources resources_;
+  backends::PinnedPool pool_;
+  backends::ModelResources resources_;
   mutable std::shared_mutex mutex_;
   std::map<std::string, Versions, std::less<>> models_;
 };
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

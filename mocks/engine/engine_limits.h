@@ -2,7 +2,7 @@
 
 #include <cstddef>
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 
 // For each model. They hold whatever its configuration says.
 struct EngineLimits {
@@ -10,4 +10,4 @@ struct EngineLimits {
   std::size_t live_sequences = 10'000;
 };
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

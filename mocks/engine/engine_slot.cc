@@ -2,7 +2,7 @@
 
 #include <mutex>
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 
 void EngineSlot::replace(std::unique_ptr<Engine> engine) {
   {
@@ -33,4 +33,4 @@ std::pair<InferCallback, std::future<Result<InferResponse>>> awaited_callback() 
           answer->get_future()};
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

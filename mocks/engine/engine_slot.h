@@ -8,7 +8,7 @@
 
 #include "mocks/engine/engine.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 
 // With no engine in the slot, every call is unavailable.
 class EngineSlot {
@@ -37,4 +37,4 @@ class EngineSlot {
 // A callback, and the answer that it will be given.
 std::pair<InferCallback, std::future<Result<InferResponse>>> awaited_callback();
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

@@ -9,27 +9,28 @@
 #include "mocks/engine/execution.h"
 
 // The fixtures cover what a client can see of the engine; these cover the rest.
-namespace oipcheck {
+namespace oipcheck::mocks {
 namespace {
 
 using namespace std::chrono_literals;
 using testing::ElementsAre;
 
-BatchChoice choose(std::initializer_list<std::int64_t> rows, const BatchPolicy& policy, Instant now) {
+BatchChoice choose(std::initializer_list<std::int64_t> rows, const backends::BatchPolicy& policy,
+                   Instant now) {
   std::vector<Candidate> queue;
   for (const std::int64_t count : rows) queue.push_back({.rows = count, .arrival = 10us});
   return choose_batch(queue, policy, now);
 }
 
 TEST(BatchPolicy, TakesTheLargestPreferredSizeThatIsReachedExactly) {
-  const BatchPolicy policy{.max_rows = 8, .preferred_rows = {2, 4}, .max_delay = 100us};
+  const backends::BatchPolicy policy{.max_rows = 8, .preferred_rows = {2, 4}, .max_delay = 100us};
   EXPECT_EQ(choose({1, 1, 1}, policy, 10us).count, 2);
   EXPECT_EQ(choose({1, 1, 2, 1}, policy, 10us).count, 3);
   EXPECT_EQ(choose({3, 3}, policy, 10us).count, 1);
 }
 
 TEST(BatchPolicy, WaitsUntilTheOldestRequestIsDue) {
-  const BatchPolicy policy{.max_rows = 8, .preferred_rows = {4}, .max_delay = 100us};
+  const backends::BatchPolicy policy{.max_rows = 8, .preferred_rows = {4}, .max_delay = 100us};
   EXPECT_EQ(choose({1, 2}, policy, 109us).count, 0);
   EXPECT_EQ(choose({1, 2}, policy, 109us).wake_at, 110us);
   EXPECT_EQ(choose({1, 2}, policy, 110us).count, 2);
@@ -39,7 +40,9 @@ TEST(BatchPolicy, PastTheDelayAllThatFitsGoes) {
   EXPECT_EQ(choose({2, 2, 3, 2}, {.max_rows = 8, .preferred_rows = {4}, .max_delay = 100us}, 110us).count, 3);
 }
 
-const ModelSpec& builtin(std::string_view name) { return *find_named(builtin_models(), name); }
+const backends::ModelSpec& builtin(std::string_view name) {
+  return *find_named(backends::builtin_models(), name);
+}
 
 InferRequest add_request(std::int32_t value) {
   return {.model = "add_sub",
@@ -60,19 +63,20 @@ TEST(Admission, ChecksSequenceParametersOnAnyModel) {
   EXPECT_THAT(admit(builtin("add_sub"), request), IsOk());
 }
 
-class ScriptedModel final : public Model {
+class ScriptedModel final : public backends::Model {
  public:
-  explicit ScriptedModel(std::function<void(ModelRequest)> script) : script_(std::move(script)) {}
-  void execute(std::vector<ModelRequest> batch) override {
-    for (ModelRequest& request : batch) script_(std::move(request));
+  explicit ScriptedModel(std::function<void(backends::ModelRequest)> script) : script_(std::move(script)) {}
+  void execute(std::vector<backends::ModelRequest> batch) override {
+    for (backends::ModelRequest& request : batch) script_(std::move(request));
   }
 
  private:
-  std::function<void(ModelRequest)> script_;
+  std::function<void(backends::ModelRequest)> script_;
 };
 
 // The answers to a batch of two, as seen by their callers.
-std::vector<Status> run_script(Device& device, const std::function<void(ModelRequest)>& script) {
+std::vector<Status> run_script(backends::Device& device,
+                               const std::function<void(backends::ModelRequest)>& script) {
   std::vector<Status> answers;
   std::vector<Job> jobs;
   for (const char* id : {"first", "second"}) {
@@ -80,9 +84,9 @@ std::vector<Status> run_script(Device& device, const std::function<void(ModelReq
     job.request.id = id;
     job.done = [&](const Result<InferResponse>& response) { answers.push_back(response.status()); };
   }
-  PinnedPool pool(device, 0);
+  backends::PinnedPool pool(device, 0);
   ScriptedModel model(script);
-  const ModelResources resources{device, device, device, pool};
+  const backends::ModelResources resources{device, device, device, pool};
   const auto answered = std::make_shared<std::promise<void>>();
   const auto execution = execute_batch(builtin("add_sub"), model, resources, std::move(jobs),
                                        [answered] { answered->set_value(); });
@@ -91,33 +95,35 @@ std::vector<Status> run_script(Device& device, const std::function<void(ModelReq
 }
 
 TEST(Execution, AModelMayAnswerLaterFromAnotherThread) {
-  std::vector<ModelRequest> held;
+  std::vector<backends::ModelRequest> held;
   std::jthread answering;
-  const auto answers = run_script(*make_simulated_device(), [&](ModelRequest request) {
+  const auto answers = run_script(*backends::make_simulated_device(), [&](backends::ModelRequest request) {
     held.push_back(std::move(request));
     if (held.size() < 2) return;
     answering = std::jthread([&] {
       held[1].respond(unavailable("later"), true);
-      held[0].respond(ModelResponse(), true);
+      held[0].respond(backends::ModelResponse(), true);
     });
   });
   EXPECT_THAT(answers, ElementsAre(FailsWith("later"), IsOk()));
 }
 
 TEST(Execution, AnExceptionFailsOnlyTheUnansweredRequests) {
-  const auto answers = run_script(*make_simulated_device(), [](const ModelRequest& request) {
-    if (request.id == "second") throw std::runtime_error("boom");
-    request.respond(ModelResponse(), true);
-  });
+  const auto answers =
+      run_script(*backends::make_simulated_device(), [](const backends::ModelRequest& request) {
+        if (request.id == "second") throw std::runtime_error("boom");
+        request.respond(backends::ModelResponse(), true);
+      });
   EXPECT_THAT(answers, ElementsAre(IsOk(), FailsWith("the model failed: boom")));
 }
 
 TEST(Execution, AModelMustKeepToItsConfiguration) {
-  const auto device = make_simulated_device();
-  const auto answers = run_script(*device, [&](const ModelRequest& request) {
-    ModelResponse response;
-    response.outputs.push_back(*place(*device, int32_tensor("OUTPUT0", {2, 1}, {1, 2}), kCpu));
-    if (request.id == "second") request.respond(ModelResponse(), false);
+  const auto device = backends::make_simulated_device();
+  const auto answers = run_script(*device, [&](const backends::ModelRequest& request) {
+    backends::ModelResponse response;
+    response.outputs.push_back(
+        *backends::place(*device, int32_tensor("OUTPUT0", {2, 1}, {1, 2}), backends::kCpu));
+    if (request.id == "second") request.respond(backends::ModelResponse(), false);
     request.respond(std::move(response), true);
   });
   EXPECT_THAT(answers, ElementsAre(FailsWith("as INT32 [2,1], but its configuration says INT32 [1,-1]"),
@@ -125,8 +131,8 @@ TEST(Execution, AModelMustKeepToItsConfiguration) {
 }
 
 struct RealTimeEngine {
-  explicit RealTimeEngine(Duration queue_delay) {
-    std::vector<ModelSpec> models = builtin_models();
+  explicit RealTimeEngine(backends::Duration queue_delay) {
+    std::vector<backends::ModelSpec> models = backends::builtin_models();
     find_named(models, "add_sub")->batching->max_delay = queue_delay;
     slot.replace(
         std::make_unique<Engine>(EngineOptions{.models = models, .clock = clock, .device = *device}));
@@ -139,7 +145,7 @@ struct RealTimeEngine {
   }
 
   SystemClock clock;
-  std::unique_ptr<Device> device = make_simulated_device();
+  std::unique_ptr<backends::Device> device = backends::make_simulated_device();
   EngineSlot slot;
 };
 
@@ -187,4 +193,4 @@ TEST(Engine, EchoRefusesAnOutputThatItWasNotGiven) {
 }
 
 }  // namespace
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

@@ -6,10 +6,10 @@
 #include "backends/tensor/extensions.h"
 #include "mocks/engine/classification.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 namespace {
 
-Status check_produced(const PlacedTensor& tensor, DataType datatype, const Shape& shape) {
+Status check_produced(const backends::PlacedTensor& tensor, DataType datatype, const Shape& shape) {
   if (tensor.datatype == datatype && matches(shape, tensor.shape)) return {};
   return internal_error("the model produced {} as {} {}, but its configuration says {} {}", cite(tensor.name),
                         name_of(tensor.datatype), format_shape(tensor.shape), name_of(datatype),
@@ -19,30 +19,33 @@ Status check_produced(const PlacedTensor& tensor, DataType datatype, const Shape
 // One job while the model has it.
 class RunningJob {
  public:
-  RunningJob(const ModelSpec& spec, const ModelResources& resources, Job job,
+  RunningJob(const backends::ModelSpec& spec, const backends::ModelResources& resources, Job job,
              std::function<void()> on_answered)
       : spec_(spec), resources_(resources), job_(std::move(job)), on_answered_(std::move(on_answered)) {}
 
-  Result<ModelRequest> prepare() {
-    ModelRequest request{.id = job_.request.id, .parameters = job_.request.parameters, .rows = job_.rows};
+  Result<backends::ModelRequest> prepare() {
+    backends::ModelRequest request{
+        .id = job_.request.id, .parameters = job_.request.parameters, .rows = job_.rows};
     for (Tensor& input : job_.request.inputs) {
       OIP_ASSIGN(request.inputs.emplace_back(), place_input(std::move(input)));
     }
     if (job_.state) {
       OIP_ASSIGN(previous_state_, current_state());
-      for (const PlacedTensor& state : *previous_state_)
+      for (const backends::PlacedTensor& state : *previous_state_)
         request.inputs.push_back({state.name, state.datatype, state.shape, {state.buffer.view()}});
     }
     for (const Tensor& control : job_.controls)
-      request.inputs.push_back({control.name, control.datatype, control.shape, {view_of(control.bytes)}});
+      request.inputs.push_back(
+          {control.name, control.datatype, control.shape, {backends::view_of(control.bytes)}});
     for (const RequestedOutput& output : job_.request.outputs)
       request.requested_outputs.push_back(output.name);
-    request.allocate = [this](const BufferRequest& buffer) {
-      const Location location =
-          buffer.role == BufferRole::kState ? spec_.memory.state : job_.memory.outputs.of(buffer.name);
+    request.allocate = [this](const backends::BufferRequest& buffer) {
+      const backends::Location location = buffer.role == backends::BufferRole::kState
+                                              ? spec_.memory.state
+                                              : job_.memory.outputs.of(buffer.name);
       return resources_.output_device.allocate(location, buffer.size_bytes);
     };
-    request.respond = [this](Result<ModelResponse> response, bool final) {
+    request.respond = [this](Result<backends::ModelResponse> response, bool final) {
       respond(std::move(response), final);
     };
     request.cancellation = job_.cancellation;
@@ -50,7 +53,7 @@ class RunningJob {
     return request;
   }
 
-  void respond(Result<ModelResponse> response, bool final) {
+  void respond(Result<backends::ModelResponse> response, bool final) {
     // This object may be gone as soon as the batch has heard of its last answer.
     if (pass_on(std::move(response), final)) std::exchange(on_answered_, {})();
   }
@@ -58,7 +61,7 @@ class RunningJob {
  private:
   // Returns whether this response has answered the job. Unless the model is decoupled, a call has room for
   // one response only.
-  bool pass_on(Result<ModelResponse> response, bool final) {
+  bool pass_on(Result<backends::ModelResponse> response, bool final) {
     const std::scoped_lock lock(mutex_);
     if (answered_) return false;
     if (!final && spec_.decoupled) {
@@ -77,22 +80,22 @@ class RunningJob {
     return true;
   }
 
-  Result<InputView> place_input(Tensor input) {
-    const InputParts& parts = job_.memory.inputs.of(input.name);
-    const auto sizes = part_sizes(parts, input.bytes.size());
+  Result<backends::InputView> place_input(Tensor input) {
+    const backends::InputParts& parts = job_.memory.inputs.of(input.name);
+    const auto sizes = backends::part_sizes(parts, input.bytes.size());
     if (!sizes.ok())
       return internal_error("cannot place input {}: {}", cite(input.name), sizes.status().message());
-    InputView view{std::move(input.name),
-                   input.datatype,
-                   std::move(input.shape),
-                   {},
-                   {std::move(input.parameters), input.packed}};
+    backends::InputView view{std::move(input.name),
+                             input.datatype,
+                             std::move(input.shape),
+                             {},
+                             {std::move(input.parameters), input.packed}};
     std::size_t offset = 0;
     for (std::size_t i = 0; i < parts.size(); offset += (*sizes)[i++]) {
       std::string bytes =
           parts.size() == 1 ? std::exchange(input.bytes, {}) : input.bytes.substr(offset, (*sizes)[i]);
       OIP_ASSIGN(input_buffers_.emplace_back(),
-                 place_bytes(resources_.device, std::move(bytes), parts[i].location));
+                 backends::place_bytes(resources_.device, std::move(bytes), parts[i].location));
       view.buffers.push_back(input_buffers_.back().view());
     }
     return view;
@@ -100,27 +103,28 @@ class RunningJob {
 
   Result<SequenceState::Snapshot> current_state() const {
     if (SequenceState::Snapshot kept = job_.state->get()) return kept;
-    std::vector<PlacedTensor> first;
-    for (const StateSpec& state : spec_.states()) {
+    std::vector<backends::PlacedTensor> first;
+    for (const backends::StateSpec& state : spec_.states()) {
       Tensor tensor{state.input_name, state.datatype, spec_.full_shape(state.initial_dims, 1)};
       OIP_ASSIGN(const std::size_t size, min_byte_size(tensor.datatype, tensor.shape));
       tensor.bytes = state.initial_bytes ? *state.initial_bytes : std::string(size, '\0');
-      OIP_ASSIGN(first.emplace_back(), place(resources_.device, std::move(tensor), spec_.memory.state));
+      OIP_ASSIGN(first.emplace_back(),
+                 backends::place(resources_.device, std::move(tensor), spec_.memory.state));
     }
-    return std::make_shared<const std::vector<PlacedTensor>>(std::move(first));
+    return std::make_shared<const std::vector<backends::PlacedTensor>>(std::move(first));
   }
 
-  Result<InferResponse> complete(ModelResponse produced) {
+  Result<InferResponse> complete(backends::ModelResponse produced) {
     OIP_ASSIGN(InferResponse response, response_from(produced));
     if (job_.state) OIP_TRY(keep_state(std::move(produced.states)));
     return response;
   }
 
-  Result<InferResponse> response_from(const ModelResponse& produced) const {
+  Result<InferResponse> response_from(const backends::ModelResponse& produced) const {
     InferResponse response{spec_.name, spec_.version, job_.request.id, produced.parameters};
     OIP_TRY(check_outputs(produced.outputs));
-    for (const PlacedTensor& output : produced.outputs) {
-      OIP_ASSIGN(Tensor fetched, fetch(resources_.device, output.view()));
+    for (const backends::PlacedTensor& output : produced.outputs) {
+      OIP_ASSIGN(Tensor fetched, backends::fetch(resources_.device, output.view()));
       if (const auto tags = produced.tags.find(output.name); tags != produced.tags.end())
         tags->second.put_on(fetched);
       OIP_ASSIGN(response.outputs.emplace_back(), as_requested(std::move(fetched)));
@@ -132,16 +136,16 @@ class RunningJob {
     const RequestedOutput* wanted = find_named(job_.request.outputs, output.name);
     const std::uint64_t count = wanted == nullptr ? 0 : *count_parameter(wanted->parameters, kClassCount);
     if (count == 0) return output;
-    const TensorSpec* declared = find_named(spec_.outputs, output.name);
+    const backends::TensorSpec* declared = find_named(spec_.outputs, output.name);
     const bool has_rows = spec_.batched() && !output.shape.empty() && output.shape[0] == job_.rows;
     return classify(output, has_rows, count,
                     declared != nullptr && declared->labels ? std::span(*declared->labels)
                                                             : std::span<const std::string>());
   }
 
-  Status check_outputs(const std::vector<PlacedTensor>& outputs) const {
-    for (const TensorSpec& declared : spec_.outputs) {
-      if (const PlacedTensor* output = find_named(outputs, declared.name)) {
+  Status check_outputs(const std::vector<backends::PlacedTensor>& outputs) const {
+    for (const backends::TensorSpec& declared : spec_.outputs) {
+      if (const backends::PlacedTensor* output = find_named(outputs, declared.name)) {
         OIP_TRY(check_produced(*output, declared.datatype,
                                declared.any_rank ? output->shape : spec_.shape_of(declared, job_.rows)));
       }
@@ -156,25 +160,25 @@ class RunningJob {
     return {};
   }
 
-  Status keep_state(std::vector<PlacedTensor> produced) {
-    std::vector<PlacedTensor> next;
-    for (const StateSpec& declared : spec_.states()) {
-      PlacedTensor* state = find_named(produced, declared.output_name);
+  Status keep_state(std::vector<backends::PlacedTensor> produced) {
+    std::vector<backends::PlacedTensor> next;
+    for (const backends::StateSpec& declared : spec_.states()) {
+      backends::PlacedTensor* state = find_named(produced, declared.output_name);
       if (state == nullptr)
         return internal_error("the model produced no state {}", cite(declared.output_name));
       OIP_TRY(check_produced(*state, declared.datatype, spec_.full_shape(declared.dims, 1)));
       next.push_back(std::move(*state));
     }
     for (std::size_t i = 0; i < next.size(); ++i) next[i].name = spec_.states()[i].input_name;
-    job_.state->set(std::make_shared<const std::vector<PlacedTensor>>(std::move(next)));
+    job_.state->set(std::make_shared<const std::vector<backends::PlacedTensor>>(std::move(next)));
     return {};
   }
 
-  const ModelSpec& spec_;
-  const ModelResources& resources_;
+  const backends::ModelSpec& spec_;
+  const backends::ModelResources& resources_;
   Job job_;
   std::function<void()> on_answered_;
-  std::vector<Buffer> input_buffers_;
+  std::vector<backends::Buffer> input_buffers_;
   SequenceState::Snapshot previous_state_;
   std::mutex mutex_;
   bool streamed_ = false;
@@ -183,15 +187,15 @@ class RunningJob {
 
 class BatchExecution final : public Execution {
  public:
-  BatchExecution(const ModelSpec& spec, const ModelResources& resources, std::vector<Job> jobs,
-                 std::function<void()> on_answered)
+  BatchExecution(const backends::ModelSpec& spec, const backends::ModelResources& resources,
+                 std::vector<Job> jobs, std::function<void()> on_answered)
       : unanswered_count_(jobs.size()), on_answered_(std::move(on_answered)) {
     for (Job& job : jobs) jobs_.emplace_back(spec, resources, std::move(job), [this] { count_answer(); });
   }
 
-  void start(Model& model) {
+  void start(backends::Model& model) {
     try {
-      std::vector<ModelRequest> batch;
+      std::vector<backends::ModelRequest> batch;
       for (RunningJob& job : jobs_) {
         if (auto request = job.prepare(); request.ok()) {
           batch.push_back(*std::move(request));
@@ -217,11 +221,12 @@ class BatchExecution final : public Execution {
 
 }  // namespace
 
-std::unique_ptr<Execution> execute_batch(const ModelSpec& spec, Model& model, const ModelResources& resources,
-                                         std::vector<Job> jobs, std::function<void()> on_answered) {
+std::unique_ptr<Execution> execute_batch(const backends::ModelSpec& spec, backends::Model& model,
+                                         const backends::ModelResources& resources, std::vector<Job> jobs,
+                                         std::function<void()> on_answered) {
   auto execution = std::make_unique<BatchExecution>(spec, resources, std::move(jobs), std::move(on_answered));
   execution->start(model);
   return execution;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

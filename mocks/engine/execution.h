@@ -6,7 +6,7 @@
 #include "backends/models/model.h"
 #include "mocks/engine/job.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 
 // Owns what the model reads and writes while it has a batch.
 class Execution {
@@ -19,8 +19,10 @@ class Execution {
 //
 // `on_answered` is called once, on the thread that gave the last answer, and perhaps before this returns.
 // Keep the result until then, but do not destroy it inside that call.
-[[nodiscard]] std::unique_ptr<Execution> execute_batch(const ModelSpec& spec, Model& model,
-                                                       const ModelResources& resources, std::vector<Job> jobs,
+[[nodiscard]] std::unique_ptr<Execution> execute_batch(const backends::ModelSpec& spec,
+                                                       backends::Model& model,
+                                                       const backends::ModelResources& resources,
+                                                       std::vector<Job> jobs,
                                                        std::function<void()> on_answered);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

@@ -13,7 +13,7 @@
 #include "backends/tensor/messages.h"
 #include "mocks/engine/clock.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 
 // Called exactly once, from any thread.
 using InferCallback = std::function<void(Result<InferResponse>)>;
@@ -25,7 +25,7 @@ using StreamCallback = std::function<void(Result<InferResponse>)>;
 class SequenceState {
  public:
   // Under the input names, in the order declared. Null until a step has succeeded.
-  using Snapshot = std::shared_ptr<const std::vector<PlacedTensor>>;
+  using Snapshot = std::shared_ptr<const std::vector<backends::PlacedTensor>>;
 
   Snapshot get() const {
     const std::scoped_lock lock(mutex_);
@@ -59,8 +59,8 @@ struct Job {
   std::shared_ptr<SequenceState> state;
   std::vector<Tensor> controls;
   std::uint64_t priority = 0;  // Zero if not given, here and below.
-  Duration timeout{0};
-  RequestMemory memory;
+  backends::Duration timeout{0};
+  backends::RequestMemory memory;
   Instant arrival{0};
   InferCallback done;
   StreamCallback more;  // Empty unless the caller takes a stream.
@@ -69,7 +69,7 @@ struct Job {
 };
 
 inline Instant deadline_of(const Job& job) {
-  return job.timeout > Duration(0) ? job.arrival + job.timeout : Instant::max();
+  return job.timeout > backends::Duration(0) ? job.arrival + job.timeout : Instant::max();
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

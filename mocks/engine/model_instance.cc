@@ -2,10 +2,10 @@
 
 #include "mocks/engine/start_thread.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 
-ModelInstance::ModelInstance(const ModelSpec& spec, std::unique_ptr<Model> model,
-                             const ModelResources& resources, Clock& clock, TakeTurn take_turn)
+ModelInstance::ModelInstance(const backends::ModelSpec& spec, std::unique_ptr<backends::Model> model,
+                             const backends::ModelResources& resources, Clock& clock, TakeTurn take_turn)
     : spec_(spec),
       model_(std::move(model)),
       resources_(resources),
@@ -60,4 +60,4 @@ void ModelInstance::clear_away_answered_batches() {
   }
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

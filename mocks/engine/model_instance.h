@@ -7,7 +7,7 @@
 
 #include "mocks/engine/execution.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 
 class ModelInstance {
  public:
@@ -15,8 +15,8 @@ class ModelInstance {
   using TakeTurn = std::function<std::optional<Instant>(ModelInstance&)>;
 
   // The spec, the resources and the clock must outlive the instance.
-  ModelInstance(const ModelSpec& spec, std::unique_ptr<Model> model, const ModelResources& resources,
-                Clock& clock, TakeTurn take_turn);
+  ModelInstance(const backends::ModelSpec& spec, std::unique_ptr<backends::Model> model,
+                const backends::ModelResources& resources, Clock& clock, TakeTurn take_turn);
   // Every batch must have finished.
   ~ModelInstance();
 
@@ -25,7 +25,7 @@ class ModelInstance {
   // Makes it take another turn. Any thread may call it.
   void wake() { waiter_->wake(); }
 
-  Model& model() { return *model_; }
+  backends::Model& model() { return *model_; }
 
   // The rest is for the instance's own thread, during a turn.
 
@@ -45,9 +45,9 @@ class ModelInstance {
   void work();
   void clear_away_answered_batches();
 
-  const ModelSpec& spec_;
-  const std::unique_ptr<Model> model_;
-  const ModelResources& resources_;
+  const backends::ModelSpec& spec_;
+  const std::unique_ptr<backends::Model> model_;
+  const backends::ModelResources& resources_;
   Clock& clock_;
   const TakeTurn take_turn_;
   const std::unique_ptr<Waiter> waiter_;
@@ -59,4 +59,4 @@ class ModelInstance {
   std::thread thread_;
 };
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

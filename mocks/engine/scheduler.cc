@@ -2,10 +2,11 @@
 
 #include <numeric>
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 
-Scheduler::Scheduler(ModelSpec spec, std::vector<std::unique_ptr<Model>> models, ModelResources resources,
-                     Clock& clock, const EngineHooks& hooks, const EngineLimits& limits)
+Scheduler::Scheduler(backends::ModelSpec spec, std::vector<std::unique_ptr<backends::Model>> models,
+                     backends::ModelResources resources, Clock& clock, const EngineHooks& hooks,
+                     const EngineLimits& limits)
     : spec_(std::move(spec)),
       resources_(std::move(resources)),
       clock_(clock),
@@ -13,7 +14,7 @@ Scheduler::Scheduler(ModelSpec spec, std::vector<std::unique_ptr<Model>> models,
       max_waiting_(limits.waiting_requests),
       statistics_(spec_, clock),
       batcher_(spec_.sequence ? make_sequence_batcher(spec_, limits) : make_dynamic_batcher(spec_)) {
-  for (std::unique_ptr<Model>& model : models) {
+  for (std::unique_ptr<backends::Model>& model : models) {
     instances_.push_back(std::make_unique<ModelInstance>(spec_, std::move(model), resources_, clock_,
                                                          std::bind_front(&Scheduler::take_turn, this)));
   }
@@ -193,4 +194,4 @@ std::shared_ptr<SequenceState> Scheduler::state_of(const Parameter& sequence_id)
   return batcher_->state_of(sequence_id, clock_.now());
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

@@ -13,18 +13,19 @@
 #include "mocks/engine/model_instance.h"
 #include "mocks/engine/statistics.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 
 class Scheduler {
  public:
   // Each of the models becomes an instance, and they run at once, unless the model has sequences. The clock
   // and the hooks must outlive the scheduler.
-  Scheduler(ModelSpec spec, std::vector<std::unique_ptr<Model>> models, ModelResources resources,
-            Clock& clock, const EngineHooks& hooks, const EngineLimits& limits);
+  Scheduler(backends::ModelSpec spec, std::vector<std::unique_ptr<backends::Model>> models,
+            backends::ModelResources resources, Clock& clock, const EngineHooks& hooks,
+            const EngineLimits& limits);
   // Stops, and waits for the running batches.
   ~Scheduler();
 
-  const ModelSpec& spec() const { return spec_; }
+  const backends::ModelSpec& spec() const { return spec_; }
   VersionStatistics statistics() const { return statistics_.snapshot(); }
 
   // Takes the job unless it returns an error. It does not call the job's callbacks.
@@ -58,8 +59,8 @@ class Scheduler {
   bool may_start_batch(const ModelInstance& instance) const;
   void wake_instances();
 
-  const ModelSpec spec_;
-  const ModelResources resources_;
+  const backends::ModelSpec spec_;
+  const backends::ModelResources resources_;
   Clock& clock_;
   const EngineHooks& hooks_;
   const std::size_t max_waiting_;
@@ -75,10 +76,10 @@ class Scheduler {
   bool held_ = false;
   bool retiring_ = false;
   bool stopping_ = false;
-  Duration skipped_{0};  // A retiring model's batcher is told a time that is so far ahead.
+  backends::Duration skipped_{0};  // A retiring model's batcher is told a time that is so far ahead.
 
   // They come last, since their threads use all of the above.
   std::vector<std::unique_ptr<ModelInstance>> instances_;
 };
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

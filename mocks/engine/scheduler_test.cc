@@ -8,7 +8,7 @@
 #include "mocks/engine/admission.h"
 #include "mocks/engine/engine_slot.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 namespace {
 
 using namespace std::chrono_literals;
@@ -17,17 +17,17 @@ using Answer = std::future<Result<InferResponse>>;
 // Where models leave their requests, for the test to answer when it likes.
 class Inbox {
  public:
-  void add(ModelRequest request) {
+  void add(backends::ModelRequest request) {
     const std::scoped_lock lock(mutex_);
     requests_.push_back(std::move(request));
     on_request_.notify_all();
   }
 
   // Waits for the next one.
-  ModelRequest take() {
+  backends::ModelRequest take() {
     std::unique_lock lock(mutex_);
     on_request_.wait(lock, [this] { return !requests_.empty(); });
-    ModelRequest request = std::move(requests_.front());
+    backends::ModelRequest request = std::move(requests_.front());
     requests_.pop_front();
     return request;
   }
@@ -35,18 +35,18 @@ class Inbox {
  private:
   std::mutex mutex_;
   std::condition_variable on_request_;
-  std::deque<ModelRequest> requests_;
+  std::deque<backends::ModelRequest> requests_;
 };
 
-class CallbackModel final : public Model {
+class CallbackModel final : public backends::Model {
  public:
-  using Callback = std::function<void(ModelRequest)>;
+  using Callback = std::function<void(backends::ModelRequest)>;
 
   CallbackModel(Callback callback, bool delegating)
       : callback_(std::move(callback)), delegating_(delegating) {}
 
-  void execute(std::vector<ModelRequest> batch) override {
-    for (ModelRequest& request : batch) callback_(std::move(request));
+  void execute(std::vector<backends::ModelRequest> batch) override {
+    for (backends::ModelRequest& request : batch) callback_(std::move(request));
   }
   bool delegates() const override { return delegating_; }
 
@@ -55,24 +55,24 @@ class CallbackModel final : public Model {
   bool delegating_;
 };
 
-void succeed(const ModelRequest& request) { request.respond(ModelResponse(), true); }
+void succeed(const backends::ModelRequest& request) { request.respond(backends::ModelResponse(), true); }
 
 // Its batches are of one request, and start at once.
-ModelSpec plain_spec(std::string name = "plain") {
+backends::ModelSpec plain_spec(std::string name = "plain") {
   return {.name = std::move(name), .backend = "echo", .max_batch_size = 4};
 }
 
 // Its batches wait to have four requests.
-ModelSpec delaying_spec(Duration delay) {
-  ModelSpec spec = plain_spec("delaying");
-  spec.batching = BatchPolicy{.max_rows = 4, .max_delay = delay};
+backends::ModelSpec delaying_spec(backends::Duration delay) {
+  backends::ModelSpec spec = plain_spec("delaying");
+  spec.batching = backends::BatchPolicy{.max_rows = 4, .max_delay = delay};
   return spec;
 }
 
-ModelSpec one_slot_spec() {
-  ModelSpec spec = plain_spec();
-  spec.batching = BatchPolicy();
-  spec.sequence = SequenceSpec{.slots = 1, .max_idle = 1h};
+backends::ModelSpec one_slot_spec() {
+  backends::ModelSpec spec = plain_spec();
+  spec.batching = backends::BatchPolicy();
+  spec.sequence = backends::SequenceSpec{.slots = 1, .max_idle = 1h};
   return spec;
 }
 
@@ -102,16 +102,16 @@ Answer send_to(Scheduler& scheduler, InferRequest request, std::stop_token cance
 
 class SchedulerTest : public testing::Test {
  protected:
-  Scheduler make(ModelSpec spec, const CallbackModel::Callback& callback, int instance_count = 1,
+  Scheduler make(backends::ModelSpec spec, const CallbackModel::Callback& callback, int instance_count = 1,
                  bool delegating = false) {
-    std::vector<std::unique_ptr<Model>> models(instance_count);
+    std::vector<std::unique_ptr<backends::Model>> models(instance_count);
     for (auto& model : models) model = std::make_unique<CallbackModel>(callback, delegating);
     return {std::move(spec), std::move(models), {*device, *device, *device, pool}, clock, hooks, limits};
   }
 
   // A model that answers each request with what `step` says to it, as an ensemble of one step would.
   Scheduler make_delegating(Scheduler& step) {
-    const auto pass_on = [&step](const ModelRequest& request) {
+    const auto pass_on = [&step](const backends::ModelRequest& request) {
       const auto done = [request](const Result<InferResponse>& response) {
         if (response.ok()) {
           succeed(request);
@@ -125,19 +125,21 @@ class SchedulerTest : public testing::Test {
   }
 
   SimulatedClock clock;
-  std::unique_ptr<Device> device = make_simulated_device();
-  PinnedPool pool{*device, 0};
+  std::unique_ptr<backends::Device> device = backends::make_simulated_device();
+  backends::PinnedPool pool{*device, 0};
   EngineHooks hooks;
   EngineLimits limits;
   Inbox inbox;
-  CallbackModel::Callback to_inbox = [this](ModelRequest request) { inbox.add(std::move(request)); };
+  CallbackModel::Callback to_inbox = [this](backends::ModelRequest request) {
+    inbox.add(std::move(request));
+  };
   std::stop_source cancellation;
 };
 
 TEST_F(SchedulerTest, InstancesRunAtOnce) {
   Scheduler scheduler = make(plain_spec(), to_inbox, 2);
   Answer first = send_to(scheduler, request_with_id("first"));
-  const ModelRequest slow = inbox.take();
+  const backends::ModelRequest slow = inbox.take();
   Answer second = send_to(scheduler, request_with_id("second"));
   succeed(inbox.take());
   EXPECT_THAT(second.get(), IsOk());
@@ -149,7 +151,7 @@ TEST_F(SchedulerTest, ACancelledRequestIsAnsweredWhileTheInstanceAwaitsItsModel)
   limits.waiting_requests = 1;
   Scheduler scheduler = make(plain_spec(), to_inbox);
   send_to(scheduler, request_with_id("running"));
-  const ModelRequest running = inbox.take();
+  const backends::ModelRequest running = inbox.take();
   Answer cancelled = send_to(scheduler, request_with_id("cancelled"), cancellation.get_token());
   cancellation.request_stop();
   EXPECT_THAT(cancelled.get(), FailsWith("cancelled"));
@@ -158,7 +160,7 @@ TEST_F(SchedulerTest, ACancelledRequestIsAnsweredWhileTheInstanceAwaitsItsModel)
   // Its place in the queue is free again.
   send_to(scheduler, request_with_id("next"));
   succeed(running);
-  const ModelRequest next = inbox.take();
+  const backends::ModelRequest next = inbox.take();
   EXPECT_EQ(next.id, "next");
   succeed(next);
 }
@@ -173,7 +175,7 @@ TEST_F(SchedulerTest, ARequestThatIsCancelledBeforeItArrivesNeverRuns) {
 TEST_F(SchedulerTest, ARunningRequestIsLeftToItsModel) {
   Scheduler scheduler = make(plain_spec(), to_inbox);
   Answer answer = send_to(scheduler, request_with_id("a"), cancellation.get_token());
-  const ModelRequest running = inbox.take();
+  const backends::ModelRequest running = inbox.take();
   cancellation.request_stop();
   EXPECT_TRUE(running.cancellation.stop_requested());
   succeed(running);
@@ -212,7 +214,7 @@ TEST_F(SchedulerTest, TheClockStandsStillWhileAnyModelComputes) {
   Scheduler computing = make(plain_spec(), to_inbox);
   Scheduler delaying = make(delaying_spec(5s), succeed);
   send_to(computing, request_with_id("slow"));
-  const ModelRequest slow = inbox.take();
+  const backends::ModelRequest slow = inbox.take();
   Answer delayed = send_to(delaying, request_with_id("delayed"));
   // This returns once the scheduler has chosen to wait.
   delaying.release();
@@ -260,7 +262,7 @@ TEST_F(SchedulerTest, CancellingRacesSafelyWithRunning) {
 }
 
 TEST_F(SchedulerTest, OneModelsDelayDoesNotTimeOutTheRequestOfAnother) {
-  ModelSpec impatient = plain_spec("impatient");
+  backends::ModelSpec impatient = plain_spec("impatient");
   impatient.queue.default_policy.timeout = 1s;
   Engine engine({{delaying_spec(5s), impatient}, clock, *device});
   engine.hold();
@@ -276,4 +278,4 @@ TEST_F(SchedulerTest, OneModelsDelayDoesNotTimeOutTheRequestOfAnother) {
 }
 
 }  // namespace
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

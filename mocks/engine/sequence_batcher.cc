@@ -8,12 +8,12 @@
 #include "mocks/engine/batch_policy.h"
 #include "mocks/engine/batcher.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 namespace {
 
 class SequenceBatcher final : public Batcher {
  public:
-  SequenceBatcher(const ModelSpec& model, const EngineLimits& limits)
+  SequenceBatcher(const backends::ModelSpec& model, const EngineLimits& limits)
       : model_(model),
         spec_(model.sequence.value()),
         policy_(model.batching.value()),
@@ -219,9 +219,9 @@ class SequenceBatcher final : public Batcher {
     return key;
   }
 
-  const ModelSpec& model_;
-  const SequenceSpec& spec_;
-  const BatchPolicy& policy_;
+  const backends::ModelSpec& model_;
+  const backends::SequenceSpec& spec_;
+  const backends::BatchPolicy& policy_;
   std::size_t max_sequences_;
   Ticket next_ticket_ = 0;
   std::map<Ticket, Sequence> sequences_;
@@ -237,8 +237,8 @@ class SequenceBatcher final : public Batcher {
 
 }  // namespace
 
-std::unique_ptr<Batcher> make_sequence_batcher(const ModelSpec& model, const EngineLimits& limits) {
+std::unique_ptr<Batcher> make_sequence_batcher(const backends::ModelSpec& model, const EngineLimits& limits) {
   return std::make_unique<SequenceBatcher>(model, limits);
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

@@ -4,7 +4,7 @@
 
 #include "backends/tensor/messages.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 
 // Each is PEM text. With no certificate there is no TLS; with authorities, a client needs a certificate from
 // one.
@@ -43,4 +43,4 @@ class Server {
   virtual std::string address() const = 0;
 };
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

@@ -6,7 +6,7 @@
 
 #include "backends/tensor/status.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 
 // The caller must join the thread. The error is "unavailable", since a later try may succeed.
 template <typename Function>
@@ -18,4 +18,4 @@ Result<std::thread> start_thread(Function work) {
   }
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

@@ -1,6 +1,6 @@
 #include "mocks/engine/statistics.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 
 void StatisticsRecorder::count_on_answer(Job& job, Instant start) {
   job.done = [this, start, arrival = job.arrival, rows = job.rows,
@@ -26,7 +26,7 @@ void StatisticsRecorder::count_batch(std::int64_t rows) {
   ++statistics_.batches_by_rows[rows].count;
 }
 
-void StatisticsRecorder::add_batch_time(std::int64_t rows, Duration time) {
+void StatisticsRecorder::add_batch_time(std::int64_t rows, backends::Duration time) {
   const std::scoped_lock lock(mutex_);
   statistics_.batches_by_rows[rows].time += time;
 }
@@ -36,4 +36,4 @@ VersionStatistics StatisticsRecorder::snapshot() const {
   return statistics_;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

@@ -9,7 +9,7 @@
 
 #include "mocks/engine/job.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 
 struct Tally {
   std::uint64_t count = 0;
@@ -37,14 +37,14 @@ struct VersionStatistics {
 // Thread-safe. It must outlive the jobs that it counts.
 class StatisticsRecorder {
  public:
-  StatisticsRecorder(const ModelSpec& model, const Clock& clock)
+  StatisticsRecorder(const backends::ModelSpec& model, const Clock& clock)
       : clock_(clock), statistics_{model.name, model.version} {}
 
   // Makes the job count itself before its caller hears the answer. It left the queue at `start`.
   void count_on_answer(Job& job, Instant start);
   // A batch counts as it starts, so that a caller who has an answer finds it. Its time follows at its end.
   void count_batch(std::int64_t rows);
-  void add_batch_time(std::int64_t rows, Duration time);
+  void add_batch_time(std::int64_t rows, backends::Duration time);
 
   VersionStatistics snapshot() const;
 
@@ -54,4 +54,4 @@ class StatisticsRecorder {
   VersionStatistics statistics_;
 };
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

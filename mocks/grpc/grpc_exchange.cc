@@ -4,7 +4,7 @@
 #include "backends/tensor/text.h"
 #include "mocks/engine/server.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 namespace {
 
 // Clients drop a status that makes the trailers longer than 8 KiB, and percent-encoding can triple it.
@@ -110,7 +110,7 @@ void GrpcExchange::send(std::optional<GrpcAnswer> answer, bool last) {
   const std::scoped_lock lock(mutex_);
   if (ended_) return;
   outbox_bytes_ += weight_of(answer);
-  const Clock::time_point due = Clock::now() + (answer ? answer->delivery.delay : Duration(0));
+  const Clock::time_point due = Clock::now() + (answer ? answer->delivery.delay : backends::Duration(0));
   outbox_.push_back({std::move(answer), last, due});
   write_next();
 }
@@ -128,7 +128,7 @@ void GrpcExchange::write_next() {
   // A message cannot be sent in parts, so a slow one is late.
   const Clock::time_point now = Clock::now();
   if (next.answer)
-    next.due = std::max(next.due, now) + std::exchange(next.answer->delivery.spread, Duration(0));
+    next.due = std::max(next.due, now) + std::exchange(next.answer->delivery.spread, backends::Duration(0));
   if (next.due > now && !hurried_) {
     alarm_ = std::make_unique<grpc::Alarm>();
     alarm_->Set(&queue_, next.due, after_writing());
@@ -141,21 +141,23 @@ void GrpcExchange::write_next() {
 
 void GrpcExchange::write(Outgoing outgoing) {
   // A stream's message that does not parse would hang Python's client, so the stream is lost instead.
-  if (!outgoing.last && outgoing.answer && outgoing.answer->delivery.mishap == Delivery::Mishap::kCutOff)
+  if (!outgoing.last && outgoing.answer &&
+      outgoing.answer->delivery.transport_fault == Delivery::TransportFault::kCutOff)
     outgoing.answer = GrpcAnswer{grpc::UNAVAILABLE, "the stream was cut off"};
   const bool has_message = outgoing.answer && outgoing.answer->status == 0;
   GrpcAnswer answer = std::move(outgoing.answer).value_or(GrpcAnswer());
-  const Delivery::Mishap mishap = answer.delivery.mishap;
-  ended_ = outgoing.last || answer.status != 0 || mishap != Delivery::Mishap::kNone;
-  if (mishap == Delivery::Mishap::kReset) context_.TryCancel();
-  if (!has_message || mishap == Delivery::Mishap::kReset) {
-    const auto code =
-        mishap == Delivery::Mishap::kReset ? grpc::CANCELLED : static_cast<grpc::StatusCode>(answer.status);
+  const Delivery::TransportFault transport_fault = answer.delivery.transport_fault;
+  ended_ = outgoing.last || answer.status != 0 || transport_fault != Delivery::TransportFault::kNone;
+  if (transport_fault == Delivery::TransportFault::kReset) context_.TryCancel();
+  if (!has_message || transport_fault == Delivery::TransportFault::kReset) {
+    const auto code = transport_fault == Delivery::TransportFault::kReset
+                          ? grpc::CANCELLED
+                          : static_cast<grpc::StatusCode>(answer.status);
     stream_.Finish({code, answer.status == 0 ? "" : excerpt(answer.bytes, kMaxStatusBytes)}, after_writing());
     return;
   }
   // One byte short never parses, where half of a message might.
-  if (mishap == Delivery::Mishap::kCutOff && !answer.bytes.empty()) answer.bytes.pop_back();
+  if (transport_fault == Delivery::TransportFault::kCutOff && !answer.bytes.empty()) answer.bytes.pop_back();
   const grpc::ByteBuffer message = grpc_buffer_of(std::move(answer.bytes));
   if (ended_) {
     stream_.WriteAndFinish(message, {}, grpc::Status::OK, after_writing());
@@ -176,4 +178,4 @@ void* GrpcExchange::after_writing() {
   });
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

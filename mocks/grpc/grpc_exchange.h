@@ -8,7 +8,7 @@
 
 #include "mocks/grpc/infer_stream.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 
 // What to do when an operation completes. Each tag on the completion queue is one of these, and the poller's
 // to free.
@@ -64,4 +64,4 @@ class GrpcExchange : public std::enable_shared_from_this<GrpcExchange> {
   bool hurried_ = false;
 };
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

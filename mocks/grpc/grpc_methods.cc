@@ -4,7 +4,7 @@
 #include "backends/tensor/text.h"
 #include "mocks/service/extension_calls.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 namespace {
 
 constexpr std::string_view kHealthCheckPath = "/grpc.health.v1.Health/Check";
@@ -35,9 +35,9 @@ Result<std::string> inspect(const Service& service, Action action, std::string_v
 }
 
 Result<std::string> inspect(const ServiceCall& call, GrpcCall asked) {
-  call.apply(&Habit::before_grpc, asked);
+  call.apply(&Behaviour::before_grpc, asked);
   Result<std::string> reply = inspect(call.service(), asked.action, asked.message);
-  call.apply(&Habit::grpc, asked, reply);
+  call.apply(&Behaviour::grpc, asked, reply);
   return reply;
 }
 
@@ -49,10 +49,10 @@ Result<std::string> check_health(const ServiceCall& call) {
 }
 
 void infer(const ServiceCall& call, std::string_view message, Arrival arrival, const GrpcReply& reply) {
-  // A copy of a large message is made only for a habit.
-  const bool copied = call.has(&Habit::before_grpc) || call.has(&Habit::grpc);
+  // A copy of a large message is made only for a behaviour.
+  const bool copied = call.has(&Behaviour::before_grpc) || call.has(&Behaviour::grpc);
   GrpcCall asked{Action::kInfer, std::string(copied ? message : "")};
-  call.apply(&Habit::before_grpc, asked);
+  call.apply(&Behaviour::before_grpc, asked);
   Result<GrpcRequest> decoded = decode_infer_request(call, copied ? asked.message : message, arrival);
   const auto done = [call, asked, reply, form = decoded.ok() ? decoded->form : GrpcForm::kRaw](
                         const Result<InferResponse>& response) {
@@ -87,7 +87,7 @@ Result<std::string> encode_infer_reply(const ServiceCall& call, const GrpcCall& 
                                        const Result<InferResponse>& response, GrpcForm form) {
   if (call.service().profile == Profile::kTriton) form = GrpcForm::kRaw;
   Result<std::string> reply = response.ok() ? encode_grpc_response(*response, form) : response.status();
-  call.apply(&Habit::grpc, asked, reply);
+  call.apply(&Behaviour::grpc, asked, reply);
   return reply;
 }
 
@@ -113,4 +113,4 @@ void call_grpc_method(Service& service, std::string_view path, std::string_view 
   }
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

@@ -9,7 +9,7 @@
 #include "mocks/engine/start_thread.h"
 #include "mocks/grpc/grpc_exchange.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 namespace {
 
 constexpr auto kShutdownGrace = std::chrono::milliseconds(500);
@@ -126,4 +126,4 @@ Result<std::unique_ptr<Server>> start_grpc_server(Service& service, const Listen
   return std::unique_ptr<Server>(std::move(server));
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

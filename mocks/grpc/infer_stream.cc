@@ -3,7 +3,7 @@
 #include "backends/codecs/grpc_stream.h"
 #include "backends/tensor/extensions.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 
 struct InferStream::Request {
   ServiceCall call;
@@ -24,12 +24,12 @@ InferStream::InferStream(Service& service, Headers metadata, std::stop_token can
 
 void InferStream::take(std::string_view message) {
   if (const auto* replies = service_.replay.answer(Action::kStreamInfer, message)) {
-    for (const SeenReply& seen : *replies) send_(replayed(seen));
+    for (const fixtures::SeenReply& seen : *replies) send_(replayed(seen));
     return;
   }
   const auto request = std::make_shared<Request>(ServiceCall(service_, Action::kStreamInfer, cancellation_),
                                                  GrpcCall{Action::kInfer, std::string(message)});
-  request->call.apply(&Habit::before_grpc, request->asked);
+  request->call.apply(&Behaviour::before_grpc, request->asked);
   Arrival arrival{.headers = metadata_, .streamed = true};
   Result<GrpcRequest> decoded = decode_infer_request(request->call, request->asked.message, arrival);
   request->id = decoded.ok() ? decoded->request.id : decode_grpc_envelope(message).id;
@@ -79,7 +79,7 @@ GrpcAnswer InferStream::answer(Request& request, Result<InferResponse> response,
     reply = encode_grpc_response({.id = request.id, .parameters = {{kFinalResponse, final}}}, request.form);
   }
   message.response = *std::move(reply);
-  call.apply(&Habit::on_stream, message.error);
+  call.apply(&Behaviour::on_stream, message.error);
   return {0, encode_streamed_message(std::move(message)), delivery};
 }
 
@@ -89,4 +89,4 @@ void InferStream::answer_in_turn(Turns::iterator turn, GrpcAnswer answer) {
   for (; !turns_.empty() && turns_.front(); turns_.pop_front()) send_(*std::move(turns_.front()));
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

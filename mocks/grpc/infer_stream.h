@@ -6,7 +6,7 @@
 
 #include "mocks/grpc/grpc_methods.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 
 // A model that is not decoupled answers in the order of the requests. Open requests keep the stream alive,
 // and it calls `end` when it goes.
@@ -38,4 +38,4 @@ class InferStream : public std::enable_shared_from_this<InferStream> {
   Turns turns_;
 };
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

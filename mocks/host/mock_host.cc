@@ -3,9 +3,9 @@
 #include "mocks/grpc/grpc_server.h"
 #include "mocks/rest/rest_server.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 
-MockHost::MockHost(HostOptions options, Device& device)
+MockHost::MockHost(HostOptions options, backends::Device& device)
     : options_(std::move(options)),
       device_(device),
       manager_(std::move(options_.models), options_.model_control, slot_),
@@ -24,4 +24,4 @@ Status MockHost::listen() {
   return {};
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

@@ -5,7 +5,7 @@
 #include "mocks/repository/model_manager.h"
 #include "mocks/service/service.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 
 struct HostOptions {
   ModelSources models;
@@ -20,7 +20,7 @@ struct HostOptions {
 class MockHost {
  public:
   // The device must outlive the host.
-  MockHost(HostOptions options, Device& device);
+  MockHost(HostOptions options, backends::Device& device);
   MockHost(const MockHost&) = delete;
   MockHost& operator=(const MockHost&) = delete;
   ~MockHost() { slot_.replace(nullptr); }
@@ -39,7 +39,7 @@ class MockHost {
 
  private:
   HostOptions options_;
-  RecyclingDevice device_;
+  backends::RecyclingDevice device_;
   SystemClock clock_;
   EngineSlot slot_;
   ModelManager manager_;
@@ -49,4 +49,4 @@ class MockHost {
   std::unique_ptr<Server> grpc_;
 };
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

@@ -2,7 +2,7 @@
 
 #include "backends/memory/simulated_device.h"
 #include "backends/tensor/text.h"
-#include "mocks/habits/habits.h"
+#include "mocks/behaviours/behaviours.h"
 #include "mocks/host/mock_host.h"
 
 namespace oipcheck {
@@ -14,25 +14,25 @@ void require(const Status& status, std::vector<std::string> details = {}) {
   throw std::runtime_error(join(details, "\n"));
 }
 
-HostOptions host_options_for(const MockServer::Options& options) {
-  Diagnostics diagnostics;
-  ModelSources models =
-      find_model_sources(options.models, {.allowed_folders = options.allow_files}, diagnostics);
-  check_runtimes(models, diagnostics);
+mocks::HostOptions host_options_for(const MockServer::Options& options) {
+  fixtures::Diagnostics diagnostics;
+  mocks::ModelSources models =
+      mocks::find_model_sources(options.models, {.allowed_folders = options.allow_files}, diagnostics);
+  mocks::check_runtimes(models, diagnostics);
   std::vector<std::string> faults;
-  for (const Diagnostic& diagnostic : diagnostics) faults.push_back(diagnostic.text());
+  for (const fixtures::Diagnostic& diagnostic : diagnostics) faults.push_back(diagnostic.text());
   if (!faults.empty()) require(invalid_argument("the models have faults"), faults);
-  Result<Habits> habits = choose_habits(options.faults, {});
-  require(habits.status());
+  Result<mocks::Behaviours> behaviours = mocks::choose_behaviours(options.faults, {});
+  require(behaviours.status());
   return {.models = std::move(models),
-          .service = {.habits = *std::move(habits),
+          .service = {.behaviours = *std::move(behaviours),
                       .seed = options.seed,
-                      .profile = options.triton_profile ? Profile::kTriton : Profile::kClean,
+                      .profile = options.triton_profile ? mocks::Profile::kTriton : mocks::Profile::kClean,
                       .shared_memory = {options.shared_memory},
                       .journal_credentials = options.journal_credentials}};
 }
 
-MockServer::Request request_of(const JournalEntry& entry) {
+MockServer::Request request_of(const mocks::JournalEntry& entry) {
   const InferRequest& sent = entry.request;
   MockServer::Request request{std::string(name_of(entry.arrival.wire)),
                               sent.model,
@@ -54,10 +54,10 @@ MockServer::Request request_of(const JournalEntry& entry) {
 }  // namespace
 
 struct MockServer::State {
-  explicit State(HostOptions options) : host(std::move(options), *device) {}
+  explicit State(mocks::HostOptions options) : host(std::move(options), *device) {}
 
-  std::unique_ptr<Device> device = make_simulated_device();
-  MockHost host;
+  std::unique_ptr<backends::Device> device = backends::make_simulated_device();
+  mocks::MockHost host;
 };
 
 MockServer::MockServer() : MockServer(Options()) {}

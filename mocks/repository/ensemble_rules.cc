@@ -2,7 +2,7 @@
 #include "backends/tensor/tensor.h"
 #include "mocks/repository/triton_rules.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 namespace {
 
 using EnsembleStep = inference::ModelEnsembling::Step;
@@ -18,24 +18,24 @@ bool may_agree(const Shape& left, const Shape& right) {
 // The tensors that pass between the steps, each as the first model to mention it declares it.
 class Wiring {
  public:
-  explicit Wiring(ConfigChecker& checker) : checker_(checker) {}
+  explicit Wiring(backends::ConfigChecker& checker) : checker_(checker) {}
 
   template <typename Message>
   void add_own(const Message& message) {
     const auto& dims = message.has_reshape() ? message.reshape().shape() : message.dims();
     add(message.name(), checker_.spec,
         {message.name(),
-         datatype_of(message.data_type()).value_or(DataType::kFp32),
+         backends::datatype_of(message.data_type()).value_or(DataType::kFp32),
          {dims.begin(), dims.end()}});
   }
 
-  void add_step(const EnsembleStep& step, const ModelSpec& model) {
+  void add_step(const EnsembleStep& step, const backends::ModelSpec& model) {
     if (model.batched() && model.max_batch_size < checker_.config.max_batch_size())
       checker_.fault(kSteps, "model {} takes batches of at most {}, fewer than the ensemble",
                      cite(model.name), model.max_batch_size);
     connect(model, "input", model.inputs, step.input_map());
     connect(model, "output", model.outputs, step.output_map());
-    for (const TensorSpec& input : model.inputs) {
+    for (const backends::TensorSpec& input : model.inputs) {
       if (!input.optional && !step.input_map().contains(input.name))
         checker_.fault(kSteps, "input {} of model {} is not in the step's input_map", cite(input.name),
                        cite(model.name));
@@ -45,20 +45,21 @@ class Wiring {
  private:
   struct Declaration {
     std::string model;
-    TensorSpec tensor;
+    backends::TensorSpec tensor;
     Shape full_shape;
   };
 
-  void connect(const ModelSpec& model, std::string_view role, const std::vector<TensorSpec>& declared,
+  void connect(const backends::ModelSpec& model, std::string_view role,
+               const std::vector<backends::TensorSpec>& declared,
                const google::protobuf::Map<std::string, std::string>& map) {
     for (const auto& [name, wire] : std::map(map.begin(), map.end())) {
-      const TensorSpec* tensor = find_named(declared, name);
+      const backends::TensorSpec* tensor = find_named(declared, name);
       tensor != nullptr ? add(wire, model, *tensor)
                         : checker_.fault(kSteps, "model {} has no {} {}", cite(model.name), role, cite(name));
     }
   }
 
-  void add(const std::string& wire, const ModelSpec& model, const TensorSpec& tensor) {
+  void add(const std::string& wire, const backends::ModelSpec& model, const backends::TensorSpec& tensor) {
     const Declaration next{model.name, tensor, model.full_shape(tensor.dims)};
     const Declaration& first = tensors_.emplace(wire, next).first->second;
     if (first.tensor.datatype == tensor.datatype &&
@@ -69,7 +70,7 @@ class Wiring {
                    name_of(tensor.datatype), format_shape(next.full_shape), cite(next.model));
   }
 
-  ConfigChecker& checker_;
+  backends::ConfigChecker& checker_;
   std::map<std::string, Declaration> tensors_;
 };
 
@@ -88,7 +89,7 @@ std::set<std::string> reachable_tensors(const inference::ModelConfig& config) {
   return reached;
 }
 
-void check_flow(ConfigChecker& checker) {
+void check_flow(backends::ConfigChecker& checker) {
   const inference::ModelConfig& config = checker.config;
   std::set<std::string> read;
   std::set<std::string> written;
@@ -117,20 +118,21 @@ void check_flow(ConfigChecker& checker) {
 
 }  // namespace
 
-std::vector<ConfigFault> check_ensemble(
+std::vector<backends::ConfigFault> check_ensemble(
     const inference::ModelConfig& config,
-    const std::function<const ModelSpec*(const std::string& name)>& model_of) {
-  const ConfigContext context;
-  ConfigChecker checker{config, context, {.name = config.name(), .max_batch_size = config.max_batch_size()}};
+    const std::function<const backends::ModelSpec*(const std::string& name)>& model_of) {
+  const backends::ConfigContext context;
+  backends::ConfigChecker checker{
+      config, context, {.name = config.name(), .max_batch_size = config.max_batch_size()}};
   if (config.ensemble_scheduling().step().empty()) checker.fault(kSteps, "an ensemble needs a step");
   check_flow(checker);
   Wiring wiring(checker);
   for (const auto& input : config.input()) wiring.add_own(input);
   for (const auto& output : config.output()) wiring.add_own(output);
   for (const EnsembleStep& step : config.ensemble_scheduling().step()) {
-    if (const ModelSpec* model = model_of(step.model_name())) wiring.add_step(step, *model);
+    if (const backends::ModelSpec* model = model_of(step.model_name())) wiring.add_step(step, *model);
   }
   return std::move(checker.faults);
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

@@ -6,7 +6,7 @@
 #include "mocks/repository/triton_rules.h"
 #include "oip_model_config.pb.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 namespace {
 
 using Config = inference::ModelConfig;
@@ -15,24 +15,25 @@ using Config = inference::ModelConfig;
 std::string file_of(const Config& config, const ModelFolder& folder, std::int64_t version) {
   const auto names = folder.versions.find(version);
   if (names == folder.versions.end()) return "";
-  const auto suits = [&](const std::string& name) { return backend_for(name) == config.backend(); };
+  const auto suits = [&](const std::string& name) { return backends::backend_for(name) == config.backend(); };
   const auto found = std::ranges::find_if(names->second, suits);
   const std::string name = config.default_model_filename().empty() && found != names->second.end()
                                ? *found
                                : config.default_model_filename();
-  if (!stays_within_folder(name)) return "";
+  if (!backends::stays_within_folder(name)) return "";
   std::filesystem::path path = std::filesystem::path(folder.path) / std::to_string(version) / name;
   std::error_code error;
   // Triton takes a folder for an ONNX model of several files.
-  if (config.backend() == kOnnxBackend && std::filesystem::is_directory(path, error)) path /= "model.onnx";
+  if (config.backend() == backends::kOnnxBackend && std::filesystem::is_directory(path, error))
+    path /= "model.onnx";
   return std::filesystem::is_empty(path, error) || error ? "" : path.string();
 }
 
-Result<ModelSpec> read_version(Config config, const ModelFolder& folder, const std::string& path,
-                               const RuntimeOptions& runtime) {
-  OIP_ASSIGN(auto file, open_model_file(config, {path}, runtime));
-  CheckedConfig checked =
-      check_model_config(config, {.read_file = folder.read_file, .file = std::move(file)});
+Result<backends::ModelSpec> read_version(Config config, const ModelFolder& folder, const std::string& path,
+                                         const backends::RuntimeOptions& runtime) {
+  OIP_ASSIGN(auto file, backends::open_model_file(config, {path}, runtime));
+  backends::CheckedConfig checked =
+      backends::check_model_config(config, {.read_file = folder.read_file, .file = std::move(file)});
   if (checked.faults.empty()) return std::move(checked.spec);
   return invalid_argument("{}: {}", printable(path), checked.faults.front().message);
 }
@@ -46,14 +47,14 @@ bool asks_for_a_gpu(const Config& config) {
 }  // namespace
 
 bool use_model_files(const Config& config, const ModelFolder& folder,
-                     const std::optional<RuntimeOptions>& runtime, ReadModel& model) {
-  const RuntimeOptions options = runtime.value_or(RuntimeOptions());
-  if (!runs_a_file(config) || options.made_up_outputs) return false;
-  std::vector<ModelSpec> versions;
+                     const std::optional<backends::RuntimeOptions>& runtime, ReadModel& model) {
+  const backends::RuntimeOptions options = runtime.value_or(backends::RuntimeOptions());
+  if (!backends::runs_a_file(config) || options.made_up_outputs) return false;
+  std::vector<backends::ModelSpec> versions;
   for (const std::int64_t version : versions_to_serve(config, folder)) {
     const std::string path = file_of(config, folder, version);
     if (path.empty()) return false;
-    Result<ModelSpec> spec = read_version(config, folder, path, options);
+    Result<backends::ModelSpec> spec = read_version(config, folder, path, options);
     const Status status = spec.ok() && runtime ? spec->file->check_runtime() : spec.status();
     if (status.ok()) {
       versions.emplace_back(*std::move(spec)).version = std::to_string(version);
@@ -66,9 +67,9 @@ bool use_model_files(const Config& config, const ModelFolder& folder,
     return chosen;
   }
   model.versions = std::move(versions);
-  if (config.backend() == kOnnxBackend && options.provider.empty() && asks_for_a_gpu(config))
+  if (config.backend() == backends::kOnnxBackend && options.provider.empty() && asks_for_a_gpu(config))
     model.note = "runs on the CPU, though its configuration asks for a GPU; see --provider";
   return true;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

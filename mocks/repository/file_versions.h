@@ -2,11 +2,11 @@
 
 #include "mocks/repository/repository_reader.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 
 // Gives the model the versions that run their own files, or errors. False if it is to be served from its
 // signature instead; where it has a file, its note then says why.
 bool use_model_files(const inference::ModelConfig& config, const ModelFolder& folder,
-                     const std::optional<RuntimeOptions>& runtime, ReadModel& model);
+                     const std::optional<backends::RuntimeOptions>& runtime, ReadModel& model);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

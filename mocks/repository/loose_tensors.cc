@@ -6,11 +6,11 @@
 #include "backends/tensor/text.h"
 #include "oip_model_config.pb.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 namespace {
 
 template <typename Tensors>
-void drop_repeats(const char* field, Tensors& tensors, std::vector<ConfigFault>& warnings) {
+void drop_repeats(const char* field, Tensors& tensors, std::vector<backends::ConfigFault>& warnings) {
   std::set<std::string> seen;
   for (auto tensor = tensors.begin(); tensor != tensors.end();) {
     if (seen.insert(tensor->name()).second) {
@@ -39,18 +39,18 @@ bool guess(Tensors& tensors) {
 
 }  // namespace
 
-std::vector<ConfigFault> drop_repeated_tensors(inference::ModelConfig& config) {
-  std::vector<ConfigFault> warnings;
+std::vector<backends::ConfigFault> drop_repeated_tensors(inference::ModelConfig& config) {
+  std::vector<backends::ConfigFault> warnings;
   drop_repeats("input", *config.mutable_input(), warnings);
   drop_repeats("output", *config.mutable_output(), warnings);
   return warnings;
 }
 
 bool guess_at_what_the_runtime_knows(inference::ModelConfig& config) {
-  if (find_backend(config.backend()).ok()) return false;
+  if (backends::find_backend(config.backend()).ok()) return false;
   if (config.has_ensemble_scheduling()) return config.input().empty() || config.output().empty();
   const bool inputs = guess(*config.mutable_input());
   return guess(*config.mutable_output()) || inputs;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

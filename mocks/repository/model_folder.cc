@@ -7,7 +7,7 @@
 #include "backends/tensor/text.h"
 #include "fixtures/format/yaml_tree.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 namespace {
 
 namespace fs = std::filesystem;
@@ -72,8 +72,9 @@ std::multimap<std::string, std::string> find_model_folders(std::span<const std::
 
 Result<ModelFolder> open_model_folder(const std::string& name, const std::string& path) {
   ModelFolder folder{name, path, {}, has_config(path), [path](const std::string& file) {
-                       return read_disk_file(fs::path(path) / file,
-                                             file == kConfigFile ? kMaxYamlBytes : kMaxMessageBytes);
+                       return read_disk_file(fs::path(path) / file, file == kConfigFile
+                                                                        ? fixtures::kMaxYamlBytes
+                                                                        : kMaxMessageBytes);
                      }};
   try {
     for (const fs::directory_entry& entry : fs::directory_iterator(path)) {
@@ -92,7 +93,7 @@ Result<ModelFolder> open_model_folder(const std::string& name, const std::string
 Result<ModelFolder> folder_of_files(const std::string& name, std::map<std::string, std::string> files) {
   ModelFolder folder{name, name};
   for (const auto& [path, contents] : files) {
-    if (!stays_within_folder(path))
+    if (!backends::stays_within_folder(path))
       return invalid_argument("the file {} is not within the model's folder", cite(path));
     const fs::path parts(path);
     if (const auto version = version_named(parts.begin()->string()); version && parts.has_parent_path())
@@ -105,4 +106,4 @@ Result<ModelFolder> folder_of_files(const std::string& name, std::map<std::strin
   return folder;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

@@ -4,7 +4,7 @@
 
 #include "fixtures/format/files.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 
 inline constexpr const char* kConfigFile = "config.pbtxt";
 
@@ -28,4 +28,4 @@ Result<ModelFolder> open_model_folder(const std::string& name, const std::string
 // Nothing is written to disk.
 Result<ModelFolder> folder_of_files(const std::string& name, std::map<std::string, std::string> files);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

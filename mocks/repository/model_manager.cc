@@ -8,34 +8,37 @@
 #include "backends/tensor/text.h"
 #include "oip_model_config.pb.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 namespace {
 
 // Clients can send models of their own.
 constexpr std::size_t kMaxModels = 4096;
 
-bool read_alike(const ModelSpec& left, const ModelSpec& right) {
+bool read_alike(const backends::ModelSpec& left, const backends::ModelSpec& right) {
   const auto same_file = [](const auto& one, const auto& other) {
     return one && other ? *one == *other : one == other;
   };
-  const auto modified = [](const ModelSpec& spec) { return spec.file ? spec.file->facts().modified : 0; };
+  const auto modified = [](const backends::ModelSpec& spec) {
+    return spec.file ? spec.file->facts().modified : 0;
+  };
   // Not as bytes, since those of a map come in any order.
   return left.version == right.version && modified(left) == modified(right) &&
          google::protobuf::util::MessageDifferencer::Equals(
              *parse_grpc<inference::ModelConfig>(left.config),
              *parse_grpc<inference::ModelConfig>(right.config)) &&
-         std::ranges::equal(left.outputs, right.outputs, same_file, &TensorSpec::labels,
-                            &TensorSpec::labels) &&
-         std::ranges::equal(left.states(), right.states(), same_file, &StateSpec::initial_bytes,
-                            &StateSpec::initial_bytes);
+         std::ranges::equal(left.outputs, right.outputs, same_file, &backends::TensorSpec::labels,
+                            &backends::TensorSpec::labels) &&
+         std::ranges::equal(left.states(), right.states(), same_file, &backends::StateSpec::initial_bytes,
+                            &backends::StateSpec::initial_bytes);
 }
 
 std::string how_served(const ReadModel& model) {
-  const ModelSpec& spec = model.versions.back();
+  const backends::ModelSpec& spec = model.versions.back();
   if (spec.stubs) return "answers from " + count_of(spec.stubs->size(), "stub");
   if (!model.note.empty()) return model.note;
   if (spec.file) return spec.file->facts().note;
-  if (spec.backend != kSignatureBackend || model.runtime.empty() || model.runtime == spec.backend) return "";
+  if (spec.backend != backends::kSignatureBackend || model.runtime.empty() || model.runtime == spec.backend)
+    return "";
   return fmt::format("needs the runtime {}, so it is served from its signature, with made-up outputs",
                      cite(model.runtime));
 }
@@ -44,7 +47,7 @@ std::string how_served(const ReadModel& model) {
 
 std::set<std::string> ModelManager::names(const RepositoryReader& reader) const {
   std::set<std::string> names = reader.names();
-  for (const ModelSpec& model : sources_.declared) names.insert(model.name);
+  for (const backends::ModelSpec& model : sources_.declared) names.insert(model.name);
   for (const auto& [name, known] : known_) names.insert(name);
   return names;
 }
@@ -71,13 +74,14 @@ std::vector<std::string> ModelManager::start() {
 
 Result<std::string> ModelManager::install(const std::string& name, RepositoryReader& reader,
                                           const ModelOverride& sent) {
-  const ModelSpec* declared = sent.files.empty() ? find_named(sources_.declared, name) : nullptr;
+  const backends::ModelSpec* declared = sent.files.empty() ? find_named(sources_.declared, name) : nullptr;
   ModelOverride made = sent;
   // A declared model has no folder, so one is made up for a config that replaces its own.
   if (declared != nullptr && sent.config_json) made.files["1/" + name] = "";
   ReadModel model =
       declared != nullptr && !sent.config_json ? ReadModel{.versions = {*declared}} : reader.read(name, made);
-  for (ModelSpec& version : model.versions) attach_stubs(sources_.stubs, version, model.errors);
+  for (backends::ModelSpec& version : model.versions)
+    fixtures::attach_stubs(sources_.stubs, version, model.errors);
   if (model.versions.empty() || !model.errors.empty()) {
     if (sent.files.empty() && !known_[name].loaded) known_[name].why_absent = model.why_not_served();
     return invalid_argument("{}", model.why_not_served());
@@ -102,7 +106,7 @@ Status ModelManager::load(const std::string& name, const ModelOverride& sent) {
   OIP_TRY(check_control());
   if (!sent.files.empty() && !sent.config_json)
     return invalid_argument("files can be sent only with a config");
-  if (!stays_within_folder(name) || (!sent.files.empty() && name.find('/') != std::string::npos))
+  if (!backends::stays_within_folder(name) || (!sent.files.empty() && name.find('/') != std::string::npos))
     return invalid_argument("{} is not a model's name", cite(name));
   const std::scoped_lock lock(mutex_);
   RepositoryReader reader(sources_.repositories, sources_.runtime);
@@ -134,7 +138,7 @@ Status ModelManager::remove(const std::string& name, const std::string& reason) 
     if (std::ranges::count(known.steps, name) > 0)
       OIP_TRY(remove(other, fmt::format("its step {} was unloaded", cite(name))));
   }
-  return engine_.call(&Engine::replace_model, name, std::vector<ModelSpec>());
+  return engine_.call(&Engine::replace_model, name, std::vector<backends::ModelSpec>());
 }
 
 std::vector<ModelManager::Absence> ModelManager::absences() const {
@@ -146,9 +150,10 @@ std::vector<ModelManager::Absence> ModelManager::absences() const {
     Absence& absence = absences.emplace_back(Absence{printable(name)});
     if (known == known_.end()) continue;
     absence.reason = known->second.why_absent;
-    for (const ModelSpec& version : known->second.versions) absence.versions.push_back(version.version);
+    for (const backends::ModelSpec& version : known->second.versions)
+      absence.versions.push_back(version.version);
   }
   return absences;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

@@ -4,7 +4,7 @@
 #include "mocks/repository/model_sources.h"
 #include "mocks/repository/repository_reader.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 
 enum class ModelControl : std::uint8_t {
   kOpen,      // Every model is loaded at the start, and clients may load and unload.
@@ -39,7 +39,7 @@ class ModelManager {
     bool loaded = false;
     std::string why_absent;
     std::vector<std::string> steps;
-    std::vector<ModelSpec> versions;  // Those that it last had.
+    std::vector<backends::ModelSpec> versions;  // Those that it last had.
   };
 
   std::set<std::string> names(const RepositoryReader& reader) const;
@@ -56,4 +56,4 @@ class ModelManager {
   std::map<std::string, Known> known_;
 };
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

@@ -8,20 +8,20 @@
 #include "fixtures/format/loader.h"
 #include "mocks/repository/repository_reader.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 
 namespace {
 
 std::vector<std::string> model_files_at(const std::string& path) {
   std::error_code error;
-  if (!backend_for(path).empty() &&
-      (backend_for(path) == kCoreMlBackend || !std::filesystem::is_directory(path, error)))
+  if (!backends::backend_for(path).empty() && (backends::backend_for(path) == backends::kCoreMlBackend ||
+                                               !std::filesystem::is_directory(path, error)))
     return {path};
-  Diagnostics ignored;
-  if (!find_fixture_files({&path, 1}, nullptr, ignored).empty()) return {};
+  fixtures::Diagnostics ignored;
+  if (!fixtures::find_fixture_files({&path, 1}, nullptr, ignored).empty()) return {};
   std::vector<std::string> files;
   for (const auto& entry : std::filesystem::directory_iterator(path, error)) {
-    if (!backend_for(entry.path()).empty() && !entry.path().filename().string().starts_with('.'))
+    if (!backends::backend_for(entry.path()).empty() && !entry.path().filename().string().starts_with('.'))
       files.push_back(entry.path());
   }
   std::ranges::sort(files);
@@ -29,8 +29,9 @@ std::vector<std::string> model_files_at(const std::string& path) {
 }
 
 // Beside a repository, a stub that made up a model would hide the misspelt name of a real one.
-void check_stubbed_names(std::span<const DeclaredStub> stubs,
-                         const std::multimap<std::string, std::string>& places, Diagnostics& diagnostics) {
+void check_stubbed_names(std::span<const fixtures::DeclaredStub> stubs,
+                         const std::multimap<std::string, std::string>& places,
+                         fixtures::Diagnostics& diagnostics) {
   std::vector<std::string_view> names;
   for (const auto& [name, place] : places) names.push_back(name);
   for (const auto& [file, at, stub] : stubs) {
@@ -38,25 +39,26 @@ void check_stubbed_names(std::span<const DeclaredStub> stubs,
     diagnostics.insert(
         {file, at,
          fmt::format("neither the repository nor a 'models' entry has the stub's model {}; the nearest is {}",
-                     cite(stub.model), cite(nearest(stub.model, names)))});
+                     cite(stub.model), cite(fixtures::nearest(stub.model, names)))});
   }
 }
 
-void read_model_files(std::span<const std::string> paths, const RuntimeOptions& runtime, Suite& suite) {
+void read_model_files(std::span<const std::string> paths, const backends::RuntimeOptions& runtime,
+                      fixtures::Suite& suite) {
   for (const std::string& path : paths) {
-    Result<std::vector<ModelSpec>> models = models_in_file({path}, runtime);
+    Result<std::vector<backends::ModelSpec>> models = backends::models_in_file({path}, runtime);
     if (!models.ok()) {
       // The message starts with the path.
       suite.diagnostics.insert({path, {}, models.status().message().substr(printable(path).size() + 2)});
       continue;
     }
-    for (ModelSpec& model : *models) suite.models.push_back({path, std::move(model)});
+    for (backends::ModelSpec& model : *models) suite.models.push_back({path, std::move(model)});
   }
 }
 
 }  // namespace
 
-RuntimeOptions allowing(std::span<const std::string> paths, RuntimeOptions runtime) {
+backends::RuntimeOptions allowing(std::span<const std::string> paths, backends::RuntimeOptions runtime) {
   std::ranges::copy(paths, std::back_inserter(runtime.allowed_folders));
   return runtime;
 }
@@ -75,29 +77,32 @@ ModelPaths sort_model_paths(std::span<const std::string> paths) {
   return sorted;
 }
 
-void check_runtimes(const ModelSources& sources, Diagnostics& diagnostics) {
-  for (const ModelSpec& model : sources.declared) {
-    const auto is_its = [&](const DeclaredStub& declared) { return declared.stub.model == model.name; };
+void check_runtimes(const ModelSources& sources, fixtures::Diagnostics& diagnostics) {
+  for (const backends::ModelSpec& model : sources.declared) {
+    const auto is_its = [&](const fixtures::DeclaredStub& declared) {
+      return declared.stub.model == model.name;
+    };
     const Status status =
         model.file && std::ranges::none_of(sources.stubs, is_its) ? model.file->check_runtime() : Status();
     if (!status.ok()) diagnostics.insert({"model " + cite(model.name), {}, status.message()});
   }
 }
 
-ModelSources find_model_sources(std::span<const std::string> paths, const RuntimeOptions& runtime,
-                                Diagnostics& diagnostics) {
-  if (paths.empty()) return {.declared = builtin_models()};
+ModelSources find_model_sources(std::span<const std::string> paths, const backends::RuntimeOptions& runtime,
+                                fixtures::Diagnostics& diagnostics) {
+  if (paths.empty()) return {.declared = backends::builtin_models()};
   const auto [repositories, model_files, fixtures] = sort_model_paths(paths);
   ModelSources sources{.repositories = repositories, .runtime = runtime};
   if (fixtures.empty() && model_files.empty()) return sources;
 
-  Suite suite = fixtures.empty() ? Suite() : load_fixture_paths(fixtures, allowing(paths, runtime));
+  fixtures::Suite suite =
+      fixtures.empty() ? fixtures::Suite() : fixtures::load_fixture_paths(fixtures, allowing(paths, runtime));
   read_model_files(model_files, runtime, suite);
   diagnostics.merge(suite.diagnostics);
   if (suite.models.empty() && suite.stubs.empty() && diagnostics.empty())
     diagnostics.insert({fixtures.front(), {}, "no 'models' or 'stubs' are declared here"});
   std::multimap<std::string, std::string> places = find_model_folders(sources.repositories);
-  for (DeclaredModel& model : suite.models) {
+  for (fixtures::DeclaredModel& model : suite.models) {
     if (const auto first = places.find(model.spec.name); first != places.end())
       diagnostics.insert(
           {model.file,
@@ -108,20 +113,20 @@ ModelSources find_model_sources(std::span<const std::string> paths, const Runtim
   }
   sources.stubs = std::move(suite.stubs);
   if (!repositories.empty()) check_stubbed_names(sources.stubs, places, diagnostics);
-  std::ranges::move(
-      models_implied_by(sources.stubs, [&](const std::string& name) { return places.contains(name); }),
-      std::back_inserter(sources.declared));
+  std::ranges::move(fixtures::models_implied_by(
+                        sources.stubs, [&](const std::string& name) { return places.contains(name); }),
+                    std::back_inserter(sources.declared));
 
   // A stub that does not fit its model is a mistake in the stub, and must not pass for a broken model.
   RepositoryReader reader(sources.repositories, runtime);
   std::set<std::string> stubbed;
-  for (const DeclaredStub& declared : sources.stubs) stubbed.insert(declared.stub.model);
+  for (const fixtures::DeclaredStub& declared : sources.stubs) stubbed.insert(declared.stub.model);
   for (const std::string& name : stubbed) {
-    std::vector<ModelSpec> versions =
+    std::vector<backends::ModelSpec> versions =
         reader.has(name) ? reader.read(name).versions : std::vector{*find_named(sources.declared, name)};
-    if (!versions.empty()) attach_stubs(sources.stubs, versions.back(), diagnostics);
+    if (!versions.empty()) fixtures::attach_stubs(sources.stubs, versions.back(), diagnostics);
   }
   return sources;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

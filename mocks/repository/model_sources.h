@@ -2,14 +2,14 @@
 
 #include "fixtures/format/stub_reader.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 
 // What the mock serves.
 struct ModelSources {
   std::vector<std::string> repositories;
-  std::vector<ModelSpec> declared;  // Built in, or from YAML or a model file.
-  std::vector<DeclaredStub> stubs;
-  RuntimeOptions runtime;
+  std::vector<backends::ModelSpec> declared;  // Built in, or from YAML or a model file.
+  std::vector<fixtures::DeclaredStub> stubs;
+  backends::RuntimeOptions runtime;
 };
 
 struct ModelPaths {
@@ -21,13 +21,13 @@ struct ModelPaths {
 ModelPaths sort_model_paths(std::span<const std::string> paths);
 
 // With no paths, the built-in models.
-ModelSources find_model_sources(std::span<const std::string> paths, const RuntimeOptions& runtime,
-                                Diagnostics& diagnostics);
+ModelSources find_model_sources(std::span<const std::string> paths, const backends::RuntimeOptions& runtime,
+                                fixtures::Diagnostics& diagnostics);
 
 // A fault for each declared model that this machine cannot run.
-void check_runtimes(const ModelSources& sources, Diagnostics& diagnostics);
+void check_runtimes(const ModelSources& sources, fixtures::Diagnostics& diagnostics);
 
 // The same options, under which a fixture may also read below those of the paths that are folders.
-RuntimeOptions allowing(std::span<const std::string> paths, RuntimeOptions runtime);
+backends::RuntimeOptions allowing(std::span<const std::string> paths, backends::RuntimeOptions runtime);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

@@ -11,21 +11,21 @@
 #include "mocks/repository/triton_rules.h"
 #include "oip_model_config.pb.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 namespace {
 
-std::optional<FieldPositions> read_config(const ModelFolder& folder, const ModelOverride& sent,
-                                          const std::string& path, inference::ModelConfig& config,
-                                          ReadModel& model) {
+std::optional<fixtures::FieldPositions> read_config(const ModelFolder& folder, const ModelOverride& sent,
+                                                    const std::string& path, inference::ModelConfig& config,
+                                                    ReadModel& model) {
   Status status;
   if (sent.config_json) {
     status = from_json(*sent.config_json, config, UnknownFields::kRefuse);
   } else if (folder.has_config) {
     const Result<std::string> text = folder.read_file(kConfigFile);
-    if (text.ok()) return parse_config_text(*text, path, config, model.errors, model.warnings);
+    if (text.ok()) return fixtures::parse_config_text(*text, path, config, model.errors, model.warnings);
     status = text.status();
   }
-  if (status.ok()) return FieldPositions();
+  if (status.ok()) return fixtures::FieldPositions();
   model.errors.insert({path, {}, status.message()});
   return std::nullopt;
 }
@@ -40,15 +40,15 @@ inference::ModelConfig own_config_of(const ModelFolder& folder) {
 }
 
 // A step that keeps state would refuse a request that is in no sequence.
-void inherit_sequences(const ModelSpec& step, ModelSpec& ensemble) {
+void inherit_sequences(const backends::ModelSpec& step, backends::ModelSpec& ensemble) {
   if (!step.sequence || step.sequence->iterative) return;
   ensemble.sequence = {.slots = step.sequence->slots, .max_idle = step.sequence->max_idle};
   ensemble.batching = {.max_rows = 1};
 }
 
 // Weights are often fetched only at deployment, so their absence is no error.
-void add_versions(const inference::ModelConfig& config, const ModelFolder& folder, const ModelSpec& spec,
-                  ReadModel& model) {
+void add_versions(const inference::ModelConfig& config, const ModelFolder& folder,
+                  const backends::ModelSpec& spec, ReadModel& model) {
   const std::string& file = config.default_model_filename();
   for (const std::int64_t version : versions_to_serve(config, folder)) {
     const auto files = folder.versions.find(version);
@@ -67,8 +67,8 @@ void add_versions(const inference::ModelConfig& config, const ModelFolder& folde
 
 std::string ReadModel::why_not_served() const {
   std::vector<std::string> reasons;
-  for (const Diagnostic& reason : errors.empty() ? warnings : errors)
-    reasons.push_back(format_place(reason.file, reason.at) + ": " + reason.message);
+  for (const fixtures::Diagnostic& reason : errors.empty() ? warnings : errors)
+    reasons.push_back(fixtures::format_place(reason.file, reason.at) + ": " + reason.message);
   return join(reasons, "; ");
 }
 
@@ -112,19 +112,19 @@ ReadModel RepositoryReader::read_folder(const ModelFolder& folder, const ModelOv
   model.runtime = config.backend().empty() ? config.platform() : config.backend();
   // With files of its own, a sent configuration does not see the repository's folder at all.
   if (sent.config_json && sent.files.empty()) {
-    for (const ConfigFault& fault : check_files_of_sent_config(config, own_config_of(folder)))
+    for (const backends::ConfigFault& fault : check_files_of_sent_config(config, own_config_of(folder)))
       model.errors.insert({path, {}, fault.message});
     if (!model.errors.empty()) return model;
   }
 
-  for (const ConfigFault& warning : drop_repeated_tensors(config))
+  for (const backends::ConfigFault& warning : drop_repeated_tensors(config))
     model.warnings.insert({path, (*positions)[warning.field], warning.message});
   const inference::ModelConfig as_written = config;
   const bool guessed = guess_at_what_the_runtime_knows(config);
-  const std::vector<ConfigFault> step_faults = read_steps(config, model);
-  CheckedConfig checked = check_model_config(config, {folder.read_file, true});
+  const std::vector<backends::ConfigFault> step_faults = read_steps(config, model);
+  backends::CheckedConfig checked = backends::check_model_config(config, {folder.read_file, true});
   for (const auto& faults : {step_faults, checked.faults, check_as_triton(config, folder)}) {
-    for (const ConfigFault& fault : faults)
+    for (const backends::ConfigFault& fault : faults)
       model.errors.insert({path, (*positions)[fault.field], fault.message});
   }
   if (!model.errors.empty()) return model;
@@ -146,10 +146,11 @@ ReadModel RepositoryReader::read_folder(const ModelFolder& folder, const ModelOv
 }
 
 // An ensemble with a decoupled step is decoupled itself.
-std::vector<ConfigFault> RepositoryReader::read_steps(inference::ModelConfig& config, ReadModel& model) {
+std::vector<backends::ConfigFault> RepositoryReader::read_steps(inference::ModelConfig& config,
+                                                                ReadModel& model) {
   if (!config.has_ensemble_scheduling()) return {};
-  std::map<std::string, const ModelSpec*> specs;
-  std::vector<ConfigFault> faults;
+  std::map<std::string, const backends::ModelSpec*> specs;
+  std::vector<backends::ConfigFault> faults;
   for (const auto& step : config.ensemble_scheduling().step()) {
     const std::string& name = model.steps.emplace_back(step.model_name());
     const auto fault = [&](std::string_view text) {
@@ -162,8 +163,8 @@ std::vector<ConfigFault> RepositoryReader::read_steps(inference::ModelConfig& co
     const ReadModel& inner = read(name);
     if (!inner.errors.empty()) fault("cannot be loaded");
     if (inner.versions.empty()) continue;
-    if (step.model_version() > 0 &&
-        std::ranges::count(inner.versions, std::to_string(step.model_version()), &ModelSpec::version) == 0)
+    if (step.model_version() > 0 && std::ranges::count(inner.versions, std::to_string(step.model_version()),
+                                                       &backends::ModelSpec::version) == 0)
       fault(fmt::format("serves no version {}", step.model_version()));
     if (!inner.versions.back().takes_any_tensors()) specs[name] = &inner.versions.back();
     if (inner.versions.back().decoupled) config.mutable_model_transaction_policy()->set_decoupled(true);
@@ -173,4 +174,4 @@ std::vector<ConfigFault> RepositoryReader::read_steps(inference::ModelConfig& co
   return faults;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

@@ -4,15 +4,15 @@
 #include "fixtures/format/config_text.h"
 #include "mocks/repository/model_folder.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 
 struct ReadModel {
-  std::vector<ModelSpec> versions;  // Ascending. None if the model cannot be served.
-  Diagnostics errors;               // Triton would refuse it.
-  Diagnostics warnings;             // Triton might.
-  std::string runtime;              // As the configuration has it: a backend, or "ensemble".
-  std::vector<std::string> steps;   // The models of an ensemble.
-  std::string note;                 // On how its model file is served.
+  std::vector<backends::ModelSpec> versions;  // Ascending. None if the model cannot be served.
+  fixtures::Diagnostics errors;               // Triton would refuse it.
+  fixtures::Diagnostics warnings;             // Triton might.
+  std::string runtime;                        // As the configuration has it: a backend, or "ensemble".
+  std::vector<std::string> steps;             // The models of an ensemble.
+  std::string note;                           // On how its model file is served.
 
   std::string why_not_served() const;
 };
@@ -27,7 +27,8 @@ struct ModelOverride {
 class RepositoryReader {
  public:
   // With no options, model files are read but no runtime is looked for.
-  explicit RepositoryReader(std::span<const std::string> paths, std::optional<RuntimeOptions> runtime = {})
+  explicit RepositoryReader(std::span<const std::string> paths,
+                            std::optional<backends::RuntimeOptions> runtime = {})
       : folders_(find_model_folders(paths)), runtime_(std::move(runtime)) {}
 
   std::set<std::string> names() const;
@@ -39,12 +40,12 @@ class RepositoryReader {
  private:
   Result<ModelFolder> open(const std::string& name, const ModelOverride& sent) const;
   ReadModel read_folder(const ModelFolder& folder, const ModelOverride& sent);
-  std::vector<ConfigFault> read_steps(inference::ModelConfig& config, ReadModel& model);
+  std::vector<backends::ConfigFault> read_steps(inference::ModelConfig& config, ReadModel& model);
 
   std::multimap<std::string, std::string> folders_;
-  std::optional<RuntimeOptions> runtime_;
+  std::optional<backends::RuntimeOptions> runtime_;
   std::map<std::string, ReadModel> read_;
   std::set<std::string> being_read_;
 };
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

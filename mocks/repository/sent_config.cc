@@ -5,7 +5,7 @@
 #include "mocks/repository/model_folder.h"
 #include "oip_model_config.pb.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 namespace {
 
 // The field that names a file stands for what the file is used as.
@@ -35,18 +35,18 @@ std::set<FileUse> data_files_of(const inference::ModelConfig& config) {
 }
 
 bool may_run_model_file(const inference::ModelConfig& sent, const inference::ModelConfig& own) {
-  if (!runs_a_file(sent)) return true;
+  if (!backends::runs_a_file(sent)) return true;
   if (sent.backend() == own.backend() && sent.default_model_filename() == own.default_model_filename())
     return true;
   // A file of this name is the model by Triton's convention, even if the folder's configuration is broken.
-  return sent.backend() == kOnnxBackend && sent.default_model_filename() == "model.onnx";
+  return sent.backend() == backends::kOnnxBackend && sent.default_model_filename() == "model.onnx";
 }
 
 }  // namespace
 
-std::vector<ConfigFault> check_files_of_sent_config(const inference::ModelConfig& sent,
-                                                    const inference::ModelConfig& own) {
-  std::vector<ConfigFault> faults;
+std::vector<backends::ConfigFault> check_files_of_sent_config(const inference::ModelConfig& sent,
+                                                              const inference::ModelConfig& own) {
+  std::vector<backends::ConfigFault> faults;
   const std::set<FileUse> allowed = data_files_of(own);
   for (const FileUse& use : data_files_of(sent)) {
     if (allowed.contains(use)) continue;
@@ -63,4 +63,4 @@ std::vector<ConfigFault> check_files_of_sent_config(const inference::ModelConfig
   return faults;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

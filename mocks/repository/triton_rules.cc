@@ -2,7 +2,7 @@
 
 #include "backends/models/config_checker.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 namespace {
 
 using Config = inference::ModelConfig;
@@ -55,7 +55,7 @@ std::vector<double> spans_of(const google::protobuf::RepeatedField<std::int64_t>
 }
 
 template <typename Message>
-void check_tensor(ConfigChecker& checker, std::string_view field, const Message& tensor) {
+void check_tensor(backends::ConfigChecker& checker, std::string_view field, const Message& tensor) {
   const std::string name = cite(tensor.name());
   const auto& reshape = tensor.reshape().shape();
   if (tensor.has_reshape() && reshape.empty() && checker.config.max_batch_size() == 0)
@@ -72,7 +72,7 @@ void check_tensor(ConfigChecker& checker, std::string_view field, const Message&
     checker.fault(field, "{} needs 3 dims for a non-linear format", name);
 }
 
-void check_runtime(ConfigChecker& checker, const ModelFolder& folder) {
+void check_runtime(backends::ConfigChecker& checker, const ModelFolder& folder) {
   const Config& config = checker.config;
   if ((config.platform() == kEnsemble) != config.has_ensemble_scheduling())
     checker.fault("platform", "the platform 'ensemble' and ensemble_scheduling need each other");
@@ -91,7 +91,7 @@ void check_runtime(ConfigChecker& checker, const ModelFolder& folder) {
   }
 }
 
-void check_instances(ConfigChecker& checker) {
+void check_instances(backends::ConfigChecker& checker) {
   using Group = inference::ModelInstanceGroup;
   for (const Group& group : checker.config.instance_group()) {
     if (!group.gpus().empty() && (group.kind() == Group::KIND_CPU || group.kind() == Group::KIND_MODEL))
@@ -103,7 +103,7 @@ void check_instances(ConfigChecker& checker) {
   }
 }
 
-void check_warmup(ConfigChecker& checker, const inference::ModelWarmup& warmup) {
+void check_warmup(backends::ConfigChecker& checker, const inference::ModelWarmup& warmup) {
   constexpr std::string_view kField = "model_warmup";
   for (const auto& [name, input] : warmup.inputs()) {
     if (std::ranges::count(input.dims(), kAnySize) > 0)
@@ -115,7 +115,7 @@ void check_warmup(ConfigChecker& checker, const inference::ModelWarmup& warmup) 
   }
 }
 
-void check_versions(ConfigChecker& checker, const ModelFolder& folder) {
+void check_versions(backends::ConfigChecker& checker, const ModelFolder& folder) {
   const std::vector<std::int64_t> versions = versions_to_serve(checker.config, folder);
   const auto has_folder = [&](std::int64_t version) { return folder.versions.contains(version); };
   if (folder.versions.empty()) {
@@ -155,9 +155,9 @@ std::vector<std::int64_t> versions_to_serve(const Config& config, const ModelFol
   return {versions.begin(), versions.end()};
 }
 
-std::vector<ConfigFault> check_as_triton(const Config& config, const ModelFolder& folder) {
-  const ConfigContext context{folder.read_file};
-  ConfigChecker checker{config, context};
+std::vector<backends::ConfigFault> check_as_triton(const Config& config, const ModelFolder& folder) {
+  const backends::ConfigContext context{folder.read_file};
+  backends::ConfigChecker checker{config, context};
   if (config.name() != folder.name)
     checker.fault("name", "the name {} is not that of the folder, {}", cite(config.name()),
                   cite(folder.name));
@@ -188,4 +188,4 @@ std::vector<ConfigFault> check_as_triton(const Config& config, const ModelFolder
   return std::move(checker.faults);
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

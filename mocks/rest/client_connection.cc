@@ -3,11 +3,11 @@
 #include <poll.h>
 #include <sys/socket.h>
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 namespace {
 
 constexpr std::string_view kStartOfEveryReply = "HTTP/1.1 ";
-constexpr Duration kMaxLinger = std::chrono::seconds(1);
+constexpr backends::Duration kMaxLinger = std::chrono::seconds(1);
 // A reply up to this size goes out in one piece with its head.
 constexpr std::size_t kMaxGatheredBytes = std::size_t{32} << 10;
 constexpr std::size_t kSlowPieces = 10;
@@ -27,7 +27,7 @@ BIO* chain_for(int socket, SSL_CTX* tls) {
 
 }  // namespace
 
-ClientConnection::ClientConnection(int socket, SSL_CTX* tls, Duration patience)
+ClientConnection::ClientConnection(int socket, SSL_CTX* tls, backends::Duration patience)
     : socket_(socket), patience_(patience), io_(chain_for(socket, tls), BIO_free_all) {
   const auto seconds = std::chrono::floor<std::chrono::seconds>(patience);
   const timeval timeout{seconds.count(), (patience - seconds).count()};
@@ -61,12 +61,12 @@ bool ClientConnection::fill() {
 // A client that has closed its socket looks like one that has only finished sending, as `nc -N` does, until
 // it is sent something. So it is sent the bytes that every reply starts with, and a closed socket resets.
 bool ClientConnection::client_has_left() {
-  if (!await(POLLRDHUP, Duration(0))) return false;
+  if (!await(POLLRDHUP, backends::Duration(0))) return false;
   if (bytes_sent_ahead_ == 0) {
     if (!send(std::exchange(outbox_, {})) || !send(kStartOfEveryReply)) return true;
     bytes_sent_ahead_ = kStartOfEveryReply.size();
   }
-  return await(POLLHUP, Duration(0));
+  return await(POLLHUP, backends::Duration(0));
 }
 
 bool ClientConnection::write(std::string_view bytes) {
@@ -90,7 +90,7 @@ bool ClientConnection::send(std::string_view bytes) {
 }
 
 // Whether one of these events of poll(), or an error, comes within the time.
-bool ClientConnection::await(int events, Duration time) const {
+bool ClientConnection::await(int events, backends::Duration time) const {
   const auto seconds = std::chrono::floor<std::chrono::seconds>(time);
   const timespec timeout{seconds.count(), std::chrono::nanoseconds(time - seconds).count()};
   pollfd watched{socket_, static_cast<short>(events)};
@@ -98,7 +98,9 @@ bool ClientConnection::await(int events, Duration time) const {
 }
 
 // False if the connection ends meanwhile.
-bool ClientConnection::pause(Duration time) const { return time == Duration(0) || !await(POLLRDHUP, time); }
+bool ClientConnection::pause(backends::Duration time) const {
+  return time == backends::Duration(0) || !await(POLLRDHUP, time);
+}
 
 bool ClientConnection::finish_reply() {
   const bool sent = deliver(std::exchange(outbox_, {}));
@@ -110,8 +112,8 @@ void ClientConnection::linger() {
   shutdown(socket_, SHUT_WR);
   const auto end = std::chrono::steady_clock::now() + std::min(patience_, kMaxLinger);
   while (true) {
-    const auto left = std::chrono::duration_cast<Duration>(end - std::chrono::steady_clock::now());
-    if (left <= Duration(0) || !await(POLLIN, left)) return;
+    const auto left = std::chrono::duration_cast<backends::Duration>(end - std::chrono::steady_clock::now());
+    if (left <= backends::Duration(0) || !await(POLLIN, left)) return;
     if (recv(socket_, inbox_.data(), inbox_.size(), 0) <= 0) return;
   }
 }
@@ -119,14 +121,14 @@ void ClientConnection::linger() {
 bool ClientConnection::deliver(std::string_view reply) {
   if (delivery_ == Delivery()) return send(reply);
   if (!pause(delivery_.delay)) return false;
-  if (delivery_.mishap == Delivery::Mishap::kReset) {
+  if (delivery_.transport_fault == Delivery::TransportFault::kReset) {
     set_option(socket_, SO_LINGER, ::linger{1, 0});
     return false;
   }
   constexpr std::string_view kEndOfHead = "\r\n\r\n";
   const std::size_t head_size = std::min(reply.find(kEndOfHead) + kEndOfHead.size(), reply.size());
   std::string_view body = reply.substr(head_size);
-  const bool cut_off = delivery_.mishap == Delivery::Mishap::kCutOff;
+  const bool cut_off = delivery_.transport_fault == Delivery::TransportFault::kCutOff;
   if (cut_off) body = body.substr(0, body.size() / 2);
   bool open = send(reply.substr(0, head_size));
   for (std::size_t piece = 0; open && piece < kSlowPieces; ++piece) {
@@ -137,4 +139,4 @@ bool ClientConnection::deliver(std::string_view reply) {
   return open && !cut_off;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

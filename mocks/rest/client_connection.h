@@ -6,14 +6,14 @@
 
 #include "mocks/rest/request_head.h"
 #include "mocks/rest/tls_context.h"
-#include "mocks/service/habit.h"
+#include "mocks/service/behaviour.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 
 class ClientConnection {
  public:
   // A read or a write fails once it has waited for `patience`.
-  ClientConnection(int socket, SSL_CTX* tls, Duration patience);
+  ClientConnection(int socket, SSL_CTX* tls, backends::Duration patience);
 
   // Feeds the parser until it is done. False if the client leaves or falls silent before that.
   bool read_head(RequestHeadParser& parser);
@@ -36,12 +36,12 @@ class ClientConnection {
  private:
   bool fill();
   bool send(std::string_view bytes);
-  bool await(int events, Duration time) const;
-  bool pause(Duration time) const;
+  bool await(int events, backends::Duration time) const;
+  bool pause(backends::Duration time) const;
   bool deliver(std::string_view reply);
 
   int socket_;
-  Duration patience_;
+  backends::Duration patience_;
   std::unique_ptr<BIO, decltype(&BIO_free_all)> io_;
   std::array<char, std::size_t{16} << 10> inbox_{};
   std::string_view unread_;
@@ -50,4 +50,4 @@ class ClientConnection {
   Delivery delivery_;
 };
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

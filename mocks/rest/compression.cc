@@ -7,7 +7,7 @@
 
 #include "backends/tensor/text.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 
 std::string_view choose_encoding(std::string_view accepted) {
   std::string_view best;
@@ -47,4 +47,4 @@ std::string compress(std::string_view bytes, std::string_view encoding) {
   return packed;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

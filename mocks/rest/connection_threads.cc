@@ -2,7 +2,7 @@
 
 #include "mocks/engine/start_thread.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 
 ConnectionThreads::~ConnectionThreads() {
   std::unique_lock lock(mutex_);
@@ -71,4 +71,4 @@ std::thread ConnectionThreads::retire(Threads::iterator self) {
   return previous;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

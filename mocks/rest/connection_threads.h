@@ -12,7 +12,7 @@
 
 #include "backends/tensor/status.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 
 class ConnectionThreads {
  public:
@@ -51,4 +51,4 @@ class ConnectionThreads {
   bool stopping_ = false;
 };
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

@@ -4,7 +4,7 @@
 
 #include "mocks/service/service.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 namespace {
 
 // The library's own backlog is 5.
@@ -191,4 +191,4 @@ bool HttpLibrary::serve(ClientConnection& connection, const RequestHead& head, c
   return written && exchange.keep_open();
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

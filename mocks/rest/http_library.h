@@ -6,7 +6,7 @@
 #include "backends/system/descriptor.h"
 #include "mocks/rest/client_connection.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 
 // Passes the request's body to `take`, piece by piece. False if it is cut off or `take` has returned false.
 using BodyReader = std::function<bool(const std::function<bool(const char* data, std::size_t size)>& take)>;
@@ -35,4 +35,4 @@ class HttpLibrary {
   std::unique_ptr<Implementation> library_;
 };
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

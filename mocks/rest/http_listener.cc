@@ -5,7 +5,7 @@
 #include "mocks/engine/start_thread.h"
 #include "mocks/service/service.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 namespace {
 
 using namespace std::chrono_literals;
@@ -17,8 +17,8 @@ constexpr auto kAcceptRetryPause = 10ms;
 // A connection that is turned away has a second from its arrival to send its request, so that silent ones
 // do not each hold up the next for that long.
 constexpr std::size_t kMaxRefusingThreads = 16;
-constexpr Duration kRefusalPatience = 1s;
-constexpr Duration kLeastRefusalPatience = 10ms;
+constexpr backends::Duration kRefusalPatience = 1s;
+constexpr backends::Duration kLeastRefusalPatience = 10ms;
 
 }  // namespace
 
@@ -120,7 +120,8 @@ void HttpListener::serve(int socket) {
 
 void HttpListener::turn_away(int socket, const HttpRefusal& refusal,
                              std::chrono::steady_clock::time_point arrival) {
-  const auto waited = std::chrono::duration_cast<Duration>(std::chrono::steady_clock::now() - arrival);
+  const auto waited =
+      std::chrono::duration_cast<backends::Duration>(std::chrono::steady_clock::now() - arrival);
   ClientConnection connection(socket, tls_.get(), std::max(kRefusalPatience - waited, kLeastRefusalPatience));
   RequestHeadParser parser;
   if (connection.read_head(parser)) refuse(connection, parser.head(), refusal);
@@ -151,4 +152,4 @@ void HttpListener::refuse(ClientConnection& connection, const RequestHead& head,
   if (connection.finish_reply()) connection.linger();
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

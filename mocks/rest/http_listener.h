@@ -7,7 +7,7 @@
 #include "mocks/rest/connection_threads.h"
 #include "mocks/rest/http_library.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 
 class HttpListener {
  public:
@@ -57,4 +57,4 @@ class HttpListener {
   std::thread acceptor_;
 };
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

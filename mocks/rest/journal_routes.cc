@@ -1,9 +1,9 @@
 #include "mocks/rest/journal_routes.h"
 
 #include "backends/tensor/text.h"
-#include "fixtures/format/carriage.h"
+#include "fixtures/format/wire_support.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 namespace {
 
 // A client's text, with any bytes that are not UTF-8 spelt out.
@@ -17,7 +17,8 @@ void write_input(const Tensor& input, bool has_bytes, JsonWriter& json) {
   const bool whole = has_bytes && check_layout(input.datatype, input.shape, input.bytes).ok();
   // With no content type, so that NaN is never written as null.
   const Tensor plain{input.name, input.datatype, input.shape, whole ? input.bytes : ""};
-  if (whole && carriage_of(plain, Wire::kRestJson).level != Carriage::Level::kImpossible) {
+  if (whole &&
+      fixtures::wire_support_for(plain, Wire::kRestJson).level != fixtures::WireSupport::Level::kImpossible) {
     static_cast<void>(write_json_data(plain, JsonLayout::kFlat, json.key("data")));
   } else if (!input.bytes.empty()) {
     json.key("hex").string(to_hex(input.bytes));
@@ -99,4 +100,4 @@ RestAnswer route_own_call(Service& service, const RestCall& call) {
   return {.body = {"{}"}};
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

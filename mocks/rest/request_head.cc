@@ -2,7 +2,7 @@
 
 #include "mocks/engine/server.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 namespace {
 
 // A target that is too long but fits in this is refused by the router, and its connection stays open.
@@ -143,4 +143,4 @@ Status RequestHeadParser::interpret_headers() {
   return {};
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

@@ -6,7 +6,7 @@
 
 #include "backends/codecs/headers.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 
 inline constexpr std::size_t kMaxTargetBytes = 1024;
 
@@ -58,4 +58,4 @@ class RequestHeadParser {
   std::optional<HttpRefusal> refusal_;
 };
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

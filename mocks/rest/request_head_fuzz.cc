@@ -9,9 +9,9 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   const std::size_t piece_bytes = static_cast<unsigned char>(data[0]) + 1;
   const std::string_view input(data + 1, size - 1);
 
-  oipcheck::RequestHeadParser at_once;
+  oipcheck::mocks::RequestHeadParser at_once;
   const std::size_t taken_at_once = at_once.feed(input);
-  oipcheck::RequestHeadParser in_pieces;
+  oipcheck::mocks::RequestHeadParser in_pieces;
   std::size_t taken = 0;
   while (taken < input.size() && !in_pieces.done()) taken += in_pieces.feed(input.substr(taken, piece_bytes));
 

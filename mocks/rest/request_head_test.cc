@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 namespace {
 
 using testing::ElementsAre;
@@ -69,4 +69,4 @@ TEST(RequestHead, TakesHeadersOfExactlyTheLimit) {
 }
 
 }  // namespace
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

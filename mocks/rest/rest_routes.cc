@@ -9,7 +9,7 @@
 #include "mocks/rest/request_head.h"
 #include "mocks/service/extension_calls.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 namespace {
 
 constexpr auto kClientCheckInterval = std::chrono::milliseconds(50);
@@ -88,11 +88,11 @@ RestAnswer perform(const ServiceCall& call, RestCall asked) {
   return rest_error(error.status.http, error.message);
 }
 
-RestAnswer perform_with_habits(const ServiceCall& call, RestCall asked) {
-  call.apply(&Habit::before_rest, asked);
-  if (!call.has(&Habit::rest)) return perform(call, std::move(asked));
+RestAnswer perform_with_behaviours(const ServiceCall& call, RestCall asked) {
+  call.apply(&Behaviour::before_rest, asked);
+  if (!call.has(&Behaviour::rest)) return perform(call, std::move(asked));
   RestAnswer answer = perform(call, asked);
-  call.apply(&Habit::rest, asked, answer);
+  call.apply(&Behaviour::rest, asked, answer);
   return answer;
 }
 
@@ -105,7 +105,7 @@ RestAnswer route_rest_call(Service& service, RestCall asked) {
   }
   if (asked.target.starts_with(kOwnRoutes)) return route_own_call(service, asked);
   if (const auto* replies = service.replay.answer(asked)) {
-    const SeenReply& seen = replies->front();
+    const fixtures::SeenReply& seen = replies->front();
     return {std::max(seen.status, 200), {seen.body}, seen.headers, delivery_of(seen)};
   }
   const std::optional<Route> route = find_route(asked.target);
@@ -123,7 +123,7 @@ RestAnswer route_rest_call(Service& service, RestCall asked) {
       accepted && route->action == Action::kInfer ? choose_encoding(*accepted) : "";
   std::stop_source cancellation;
   const ServiceCall call(service, route->action, cancellation.get_token());
-  RestAnswer answer = perform_with_habits(call, std::move(asked));
+  RestAnswer answer = perform_with_behaviours(call, std::move(asked));
   // A request that is still in the engine now is one whose client has left.
   cancellation.request_stop();
   answer.delivery = call.delivery();
@@ -134,4 +134,4 @@ RestAnswer route_rest_call(Service& service, RestCall asked) {
   return answer;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

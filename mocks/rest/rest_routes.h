@@ -3,9 +3,9 @@
 
 #include "mocks/service/service.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 
 // Waits for the model. If the client leaves meanwhile, the request is cancelled.
 RestAnswer route_rest_call(Service& service, RestCall asked);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

@@ -4,7 +4,7 @@
 #include "mocks/rest/http_listener.h"
 #include "mocks/rest/rest_routes.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 namespace {
 
 // How far past the limit a body is read and dropped, so that the client sees its 413 and can go on.
@@ -58,4 +58,4 @@ Result<std::unique_ptr<Server>> start_rest_server(Service& service, const Listen
   return std::unique_ptr<Server>(std::move(server));
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

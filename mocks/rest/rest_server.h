@@ -5,9 +5,9 @@
 #include "mocks/engine/server.h"
 #include "mocks/service/service.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 
 // Serves on return. The service must outlive the server.
 Result<std::unique_ptr<Server>> start_rest_server(Service& service, const ListenOptions& options);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

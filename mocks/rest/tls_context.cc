@@ -2,7 +2,7 @@
 
 #include <openssl/err.h>
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 namespace {
 
 std::shared_ptr<BIO> reader_of(const std::string& text) {
@@ -49,4 +49,4 @@ Result<TlsContext> make_tls_context(const ServerTls& tls) {
   return context;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

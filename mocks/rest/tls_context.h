@@ -6,11 +6,11 @@
 
 #include "mocks/engine/server.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 
 using TlsContext = std::shared_ptr<SSL_CTX>;
 
 // Null if TLS is not enabled.
 Result<TlsContext> make_tls_context(const ServerTls& tls);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

@@ -2,7 +2,7 @@
 
 #include "backends/tensor/text.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 namespace {
 
 // A shorter value, such as "1" or "true", turns up inside other text by chance. It is masked only where it
@@ -116,4 +116,4 @@ void mask_credentials(JournalEntry& entry) {
   }
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

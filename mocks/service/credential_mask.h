@@ -3,10 +3,10 @@
 
 #include "mocks/service/journal.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 
 // Masks the value of each header whose name suggests a credential, there and wherever else the entry has it.
 // The token after a scheme such as "Bearer", and each cookie's value, are masked on their own too.
 void mask_credentials(JournalEntry& entry);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

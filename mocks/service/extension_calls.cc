@@ -5,7 +5,7 @@
 #include "mocks/repository/model_manager.h"
 #include "oip_extensions.pb.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 namespace {
 
 using Reply = Result<std::string>;
@@ -193,10 +193,10 @@ Reply dispatch(Service& service, const GrpcCall& call) {
 }  // namespace
 
 Result<std::string> call_extension(const ServiceCall& call, GrpcCall request) {
-  call.apply(&Habit::before_grpc, request);
+  call.apply(&Behaviour::before_grpc, request);
   Reply reply = dispatch(call.service(), request);
-  call.apply(&Habit::grpc, request, reply);
+  call.apply(&Behaviour::grpc, request, reply);
   return reply;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

@@ -2,9 +2,9 @@
 
 #include "mocks/service/service.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 
 // Serves a call of an extension, other than the stream, from gRPC request to gRPC reply.
 Result<std::string> call_extension(const ServiceCall& call, GrpcCall request);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

@@ -2,7 +2,7 @@
 
 #include "mocks/service/credential_mask.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 namespace {
 
 // A client can name any model, so counting by name needs bounds of its own.
@@ -91,4 +91,4 @@ void Journal::clear() {
   count_by_model_.clear();
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

@@ -9,7 +9,7 @@
 #include "backends/codecs/wire.h"
 #include "backends/tensor/messages.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 
 inline constexpr std::size_t kDefaultJournalBytes = std::size_t{8} << 20;
 
@@ -57,4 +57,4 @@ class Journal {
   std::map<std::string, std::uint64_t, std::less<>> count_by_model_;
 };
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

@@ -4,7 +4,7 @@
 #include "backends/codecs/rest_metadata.h"
 #include "backends/tensor/extensions.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 namespace {
 
 WireStatus status_of(Code code) { return {http_status_of(code), grpc_status_of(code)}; }
@@ -67,4 +67,4 @@ Status check_for_profile(Profile profile, const InferRequest& request, Wire wire
   return {};
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

@@ -1,10 +1,10 @@
 #pragma once
 
 #include "backends/tensor/messages.h"
-#include "mocks/service/habit.h"
+#include "mocks/service/behaviour.h"
 
 // Where Triton differs from a clean server. docs/mock.md lists it all.
-namespace oipcheck {
+namespace oipcheck::mocks {
 
 enum class Profile : std::uint8_t { kClean, kTriton };
 
@@ -20,4 +20,4 @@ Status check_for_profile(Profile profile, const InferRequest& request, Wire wire
 // Likewise, for the parameters that came as gRPC's uint64.
 Status check_unsigned_parameters(Profile profile, std::span<const std::string> names);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

@@ -2,7 +2,7 @@
 
 #include "backends/tensor/extensions.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 namespace {
 
 // Each holds a file descriptor.
@@ -32,8 +32,9 @@ Status Regions::add(Region region) {
         .because(Cause::kRegionTaken);
   if (regions_.size() == kMaxRegions)
     return unavailable("the server already has the limit of {} regions", kMaxRegions);
-  SegmentResult segment = region.kind == RegionKind::kSystem ? open_system_segment(region.handle)
-                                                             : open_cuda_segment(region.handle, region.gpu);
+  backends::SegmentResult segment = region.kind == RegionKind::kSystem
+                                        ? backends::open_system_segment(region.handle)
+                                        : backends::open_cuda_segment(region.handle, region.gpu);
   OIP_TRY(segment.status().because(Cause::kRegionUnusable));
   OIP_TRY((*segment)->check_range(region.offset, region.size_bytes));
   region.segment = *std::move(segment);
@@ -131,4 +132,4 @@ Status write_outputs(std::span<const Window> windows, InferResponse& response) {
   return {};
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

@@ -5,7 +5,7 @@
 #include "backends/memory/shared_segment.h"
 #include "backends/tensor/messages.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 
 enum class RegionKind : std::uint8_t { kSystem, kCuda };
 
@@ -16,13 +16,14 @@ struct Region {
   std::int64_t gpu = 0;
   std::size_t offset = 0;
   std::size_t size_bytes = 0;
-  std::shared_ptr<const SharedSegment> segment;  // A request keeps it open, though it is unregistered.
+  std::shared_ptr<const backends::SharedSegment>
+      segment;  // A request keeps it open, though it is unregistered.
 };
 
 // Where one tensor's bytes are, or are to go.
 struct Window {
   std::string name;  // The tensor's.
-  std::shared_ptr<const SharedSegment> segment;
+  std::shared_ptr<const backends::SharedSegment> segment;
   std::size_t offset = 0;
   std::size_t size_bytes = 0;
 };
@@ -61,4 +62,4 @@ class Regions {
 // Moves those outputs' bytes to their windows. If one does not fit, none is written.
 Status write_outputs(std::span<const Window> windows, InferResponse& response);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

@@ -2,7 +2,7 @@
 
 #include "backends/codecs/grpc_codec.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 namespace {
 
 std::string route_named(Action action, const std::string& model) {
@@ -11,10 +11,10 @@ std::string route_named(Action action, const std::string& model) {
 
 }  // namespace
 
-Replay::Replay(std::span<const Case> cases) {
-  for (const Case& scenario : cases) {
-    for (const Step& step : scenario.steps) {
-      for (const Exchange& exchange : step.exchanges) {
+Replay::Replay(std::span<const fixtures::Case> cases) {
+  for (const fixtures::Case& scenario : cases) {
+    for (const fixtures::Step& step : scenario.steps) {
+      for (const fixtures::Exchange& exchange : step.exchanges) {
         if (!exchange.seen.empty())
           entries_.push_back({key_of(exchange, scenario.wires.front(), step.streamed), exchange.seen});
       }
@@ -39,7 +39,7 @@ Replay::Key Replay::key_of(Action action, std::string_view message) {
           decoded.ok() ? decoded->request.id : std::string(message)};
 }
 
-Replay::Key Replay::key_of(const Exchange& exchange, Wire wire, bool streamed) {
+Replay::Key Replay::key_of(const fixtures::Exchange& exchange, Wire wire, bool streamed) {
   if (const auto* grpc = std::get_if<RawGrpc>(&exchange.request))
     return key_of(find_grpc_action(grpc->method).value_or(Action::kInfer), grpc->body);
   if (const auto* rest = std::get_if<RawRest>(&exchange.request)) {
@@ -52,15 +52,15 @@ Replay::Key Replay::key_of(const Exchange& exchange, Wire wire, bool streamed) {
           request.id};
 }
 
-const std::vector<SeenReply>* Replay::answer(const RestCall& call) {
+const std::vector<fixtures::SeenReply>* Replay::answer(const RestCall& call) {
   return empty() ? nullptr : find(key_of(call));
 }
 
-const std::vector<SeenReply>* Replay::answer(Action action, std::string_view message) {
+const std::vector<fixtures::SeenReply>* Replay::answer(Action action, std::string_view message) {
   return empty() ? nullptr : find(key_of(action, message));
 }
 
-const std::vector<SeenReply>* Replay::find(const Key& key) {
+const std::vector<fixtures::SeenReply>* Replay::find(const Key& key) {
   const std::scoped_lock lock(mutex_);
   Entry* last = nullptr;
   Entry* same = nullptr;
@@ -76,10 +76,12 @@ const std::vector<SeenReply>* Replay::find(const Key& key) {
   return &same->replies;
 }
 
-Delivery delivery_of(const SeenReply& seen) {
-  if (seen.mishap == SeenReply::Mishap::kNone) return {};
-  return {.delay = seen.mishap == SeenReply::Mishap::kTimeout ? std::chrono::hours(1) : Duration(0),
-          .mishap = Delivery::Mishap::kReset};
+Delivery delivery_of(const fixtures::SeenReply& seen) {
+  if (seen.transport_fault == fixtures::SeenReply::TransportFault::kNone) return {};
+  return {.delay = seen.transport_fault == fixtures::SeenReply::TransportFault::kTimeout
+                       ? std::chrono::hours(1)
+                       : backends::Duration(0),
+          .transport_fault = Delivery::TransportFault::kReset};
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

@@ -3,7 +3,7 @@
 #include "backends/codecs/rest_metadata.h"
 #include "backends/tensor/extensions.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 namespace {
 
 InferCallback writing_to(std::vector<Window> windows, InferCallback next) {
@@ -21,7 +21,7 @@ Service::Service(const EngineSlot& slot, ServiceOptions options, ModelManager* m
       manager(model_manager),
       profile(options.profile),
       max_request_bytes(options.max_request_bytes),
-      habits(std::move(options.habits), options.seed),
+      behaviours(std::move(options.behaviours), options.seed),
       regions(options.shared_memory),
       journal(options.journal_bytes, options.journal_credentials),
       replay(options.replayed) {}
@@ -42,7 +42,7 @@ ServerMetadata Service::metadata() const {
 
 Status Service::reset() {
   journal.clear();
-  habits.restart();
+  behaviours.restart();
   return engine.call([](Engine& running) {
     running.reset_models();
     return Status();
@@ -53,13 +53,13 @@ void ServiceCall::infer(InferRequest request, Arrival arrival, InferCallback don
                         StreamCallback more) const {
   const Wire wire = arrival.wire;
   service_->journal.record(std::move(arrival), request);
-  if (has(&Habit::refusal)) {
+  if (has(&Behaviour::refusal)) {
     done(unavailable("the mock was told to refuse this request"));
     return;
   }
-  if (has(&Habit::response)) {
+  if (has(&Behaviour::response)) {
     done = [call = *this, arrived = request, wire, done = std::move(done)](Result<InferResponse> response) {
-      call.apply(&Habit::response, response, arrived, wire);
+      call.apply(&Behaviour::response, response, arrived, wire);
       done(std::move(response));
     };
   }
@@ -79,28 +79,31 @@ std::future<Result<InferResponse>> ServiceCall::infer(InferRequest request, Arri
 }
 
 Result<std::vector<Window>> ServiceCall::prepare(InferRequest& request, Wire wire) const {
-  for (const Habit* habit : habits_) OIP_TRY(habit->request ? habit->request(request, wire) : Status());
+  for (const Behaviour* behaviour : behaviours_)
+    OIP_TRY(behaviour->request ? behaviour->request(request, wire) : Status());
   OIP_TRY(check_for_profile(service_->profile, request, wire));
   return service_->regions.bind(request, service_->max_request_bytes);
 }
 
 WireError ServiceCall::on_the_wire(const Status& error) const {
   WireError wire = wire_error(service_->profile, action_, error);
-  for (const Habit* habit : habits_) {
-    if (habit->refusal && is_inference(action_)) wire.status = *habit->refusal;
+  for (const Behaviour* behaviour : behaviours_) {
+    if (behaviour->refusal && is_inference(action_)) wire.status = *behaviour->refusal;
   }
   return wire;
 }
 
 Delivery ServiceCall::delivery() const {
   Delivery total;
-  for (const Habit* habit : is_inference(action_) ? std::span(habits_) : std::span<const Habit* const>()) {
-    const Delivery& own = habit->delivery;
-    total = {total.delay + own.delay, total.spread + own.spread, std::max(total.mishap, own.mishap)};
+  for (const Behaviour* behaviour :
+       is_inference(action_) ? std::span(behaviours_) : std::span<const Behaviour* const>()) {
+    const Delivery& own = behaviour->delivery;
+    total = {total.delay + own.delay, total.spread + own.spread,
+             std::max(total.transport_fault, own.transport_fault)};
   }
   return total;
 }
 
 RestAnswer rest_error(int status, std::string_view message) { return {status, {encode_rest_error(message)}}; }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

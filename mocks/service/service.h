@@ -2,24 +2,24 @@
 #pragma once
 
 #include "mocks/engine/engine_slot.h"
-#include "mocks/service/habit_chooser.h"
+#include "mocks/service/behaviour_chooser.h"
 #include "mocks/service/journal.h"
 #include "mocks/service/profile.h"
 #include "mocks/service/regions.h"
 #include "mocks/service/replay.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 
 class ModelManager;
 
 struct ServiceOptions {
-  Habits habits;
+  Behaviours behaviours;
   std::uint64_t seed = 0;
   Profile profile = Profile::kClean;
   RegionAccess shared_memory;
   std::size_t journal_bytes = kDefaultJournalBytes;
   std::size_t max_request_bytes = kMaxMessageBytes;
-  std::span<const Case> replayed;
+  std::span<const fixtures::Case> replayed;
   bool journal_credentials = false;  // Whether the journal shows them unmasked.
 };
 
@@ -36,34 +36,34 @@ struct Service {
   ModelManager* const manager;
   const Profile profile;
   const std::size_t max_request_bytes;
-  HabitChooser habits;
+  BehaviourChooser behaviours;
   Regions regions;
   Journal journal;
   Replay replay;
 };
 
-// One call to the service, with the habits that show in it.
+// One call to the service, with the behaviours that show in it.
 class ServiceCall {
  public:
   // `cancellation` asks for a stop once the client no longer wants an answer.
   ServiceCall(Service& service, Action action, std::stop_token cancellation = {})
       : service_(&service),
         action_(action),
-        habits_(service.habits.choose(action)),
+        behaviours_(service.behaviours.choose(action)),
         cancellation_(std::move(cancellation)) {}
 
   Service& service() const { return *service_; }
 
   template <typename Hook>
-  bool has(Hook Habit::* hook) const {
-    return std::ranges::any_of(habits_,
-                               [hook](const Habit* habit) { return static_cast<bool>(habit->*hook); });
+  bool has(Hook Behaviour::* hook) const {
+    return std::ranges::any_of(
+        behaviours_, [hook](const Behaviour* behaviour) { return static_cast<bool>(behaviour->*hook); });
   }
 
   template <typename Hook, typename... Args>
-  void apply(Hook Habit::* hook, Args&... args) const {
-    for (const Habit* habit : habits_) {
-      if (habit->*hook) (habit->*hook)(args...);
+  void apply(Hook Behaviour::* hook, Args&... args) const {
+    for (const Behaviour* behaviour : behaviours_) {
+      if (behaviour->*hook) (behaviour->*hook)(args...);
     }
   }
 
@@ -79,10 +79,10 @@ class ServiceCall {
 
   Service* service_;
   Action action_;
-  std::vector<const Habit*> habits_;
+  std::vector<const Behaviour*> behaviours_;
   std::stop_token cancellation_;
 };
 
 RestAnswer rest_error(int status, std::string_view message);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

@@ -3,7 +3,7 @@
 #include "backends/codecs/grpc_codec.h"
 #include "backends/codecs/grpc_stream.h"
 
-namespace oipcheck {
+namespace oipcheck::transport {
 namespace {
 
 Result<InferResponse> decode(const Reply& reply) {
@@ -35,7 +35,7 @@ Reply message_in(std::string_view bytes) {
 
 Reply Client::send(const Request& request, const SendOptions& options) {
   Reply reply = options.is_cancelled() ? cancelled() : exchange(request, options);
-  reply.asked = what_is_asked(request, options.wire);
+  reply.asked = summarize(request, options.wire);
   if (reply.denies_access()) reply.outcome = Outcome::kOtherStatus;
   // On the protocol's own routes, such a reply breaks a rule.
   if (reply.succeeded() && !reply.asked.route) {
@@ -52,10 +52,10 @@ Reply Client::send(const Request& request, const SendOptions& options) {
 Reply Client::stream(std::span<const InferRequest> requests, const SendOptions& options,
                      const OnMessage& on_message) {
   std::vector<std::string> encoded;
-  std::vector<Asked> asked;
+  std::vector<RequestSummary> asked;
   std::map<std::string_view, std::size_t> by_id;
   for (const InferRequest& request : requests) {
-    asked.push_back(what_is_asked(request, options.wire));
+    asked.push_back(summarize(request, options.wire));
     by_id[request.id] = encoded.size();
     encoded.push_back(encoded_or_throw(encode_grpc_request(request, grpc_form_of(options.wire))));
   }
@@ -83,4 +83,4 @@ Reply Client::exchange_stream(std::span<const std::string> /*requests*/, const S
   throw std::logic_error("only gRPC has streams");
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::transport

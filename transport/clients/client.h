@@ -8,7 +8,7 @@
 #include "transport/endpoint/endpoint.h"
 #include "transport/endpoint/interruption.h"
 
-namespace oipcheck {
+namespace oipcheck::transport {
 
 // The endpoint of one transport to one server. It reads the replies; a subclass only moves their bytes. Proxy
 // variables are ignored, since the verdict is on the server.
@@ -58,4 +58,4 @@ inline Reply too_large(std::size_t limit) {
   return {Outcome::kTooLarge, fmt::format("the reply is larger than {} bytes; see --max-reply-bytes", limit)};
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::transport

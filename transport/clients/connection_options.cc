@@ -9,7 +9,7 @@
 #include "backends/system/whole_file.h"
 #include "backends/tensor/text.h"
 
-namespace oipcheck {
+namespace oipcheck::transport {
 
 Result<std::string> read_pem(const std::string& path) {
   constexpr std::size_t kMaxPemBytes = std::size_t{4} << 20;
@@ -65,4 +65,4 @@ Result<Headers> read_header_file(const std::string& path) {
   return headers;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::transport

@@ -5,7 +5,7 @@
 #include "backends/codecs/headers.h"
 #include "backends/tensor/messages.h"
 
-namespace oipcheck {
+namespace oipcheck::transport {
 
 // How to reach a deployed server, on either transport.
 struct ConnectionOptions {
@@ -29,4 +29,4 @@ Result<std::pair<std::string, std::string>> parse_header(std::string_view line);
 // One header on each line that is not blank or a comment. The file may be a pipe.
 Result<Headers> read_header_file(const std::string& path);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::transport

@@ -3,7 +3,7 @@
 #include <grpcpp/create_channel.h>
 #include <grpcpp/security/credentials.h>
 
-namespace oipcheck {
+namespace oipcheck::transport {
 namespace {
 
 using Credentials = std::shared_ptr<grpc::ChannelCredentials>;
@@ -70,4 +70,4 @@ Result<ChannelMaker> grpc_channel_maker(std::string address, const ConnectionOpt
   });
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::transport

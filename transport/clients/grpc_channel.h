@@ -7,11 +7,11 @@
 
 #include "transport/clients/connection_options.h"
 
-namespace oipcheck {
+namespace oipcheck::transport {
 
 using ChannelMaker = std::function<std::shared_ptr<grpc::Channel>()>;
 
 // Checks the address and reads the certificates, but does not connect.
 Result<ChannelMaker> grpc_channel_maker(std::string address, const ConnectionOptions& options);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::transport

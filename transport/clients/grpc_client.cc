@@ -9,7 +9,7 @@
 #include "transport/clients/client.h"
 #include "transport/clients/grpc_channel.h"
 
-namespace oipcheck {
+namespace oipcheck::transport {
 namespace {
 
 using Stopwatch = std::chrono::steady_clock;
@@ -240,4 +240,4 @@ Result<std::unique_ptr<Client>> make_grpc_client(const std::string& address,
   return std::unique_ptr<Client>(std::make_unique<GrpcClient>(std::move(make_channel), options));
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::transport

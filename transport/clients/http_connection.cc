@@ -6,7 +6,7 @@
 
 #include "backends/tensor/text.h"
 
-namespace oipcheck {
+namespace oipcheck::transport {
 namespace {
 
 constexpr std::size_t kMaxHeaderBytes = std::size_t{1} << 20;
@@ -254,4 +254,4 @@ Reply HttpConnection::exchange(const HttpRequest& request, const SendOptions& op
   return reply;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::transport

@@ -7,7 +7,7 @@
 #include "transport/clients/client.h"
 #include "transport/clients/url.h"
 
-namespace oipcheck {
+namespace oipcheck::transport {
 
 struct HttpRequest {
   std::string_view method;
@@ -40,4 +40,4 @@ class HttpConnection {
   std::chrono::steady_clock::time_point last_used_;
 };
 
-}  // namespace oipcheck
+}  // namespace oipcheck::transport

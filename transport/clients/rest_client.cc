@@ -5,7 +5,7 @@
 #include "backends/codecs/rest_metadata.h"
 #include "transport/clients/http_connection.h"
 
-namespace oipcheck {
+namespace oipcheck::transport {
 namespace {
 
 Reply interpret(Reply reply) {
@@ -101,4 +101,4 @@ Result<std::unique_ptr<Client>> make_rest_client(const std::string& url, const C
   return std::unique_ptr<Client>(std::make_unique<RestClient>(std::move(base), options));
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::transport

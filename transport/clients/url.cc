@@ -6,7 +6,7 @@
 
 #include "backends/tensor/text.h"
 
-namespace oipcheck {
+namespace oipcheck::transport {
 namespace {
 
 class Url {
@@ -65,4 +65,4 @@ std::optional<std::string> resolve_on_same_origin(const std::string& from, const
   return url.set(location) && url.origin() == origin ? std::optional(url.without_login()) : std::nullopt;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::transport

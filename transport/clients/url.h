@@ -5,7 +5,7 @@
 
 #include "backends/tensor/status.h"
 
-namespace oipcheck {
+namespace oipcheck::transport {
 
 struct Login {
   std::string user;
@@ -23,4 +23,4 @@ Result<BaseUrl> parse_base_url(const std::string& text);
 // Where a Location header points, unless that is another scheme, host or port than `from`'s.
 std::optional<std::string> resolve_on_same_origin(const std::string& from, const std::string& location);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::transport

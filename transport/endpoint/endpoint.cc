@@ -2,7 +2,7 @@
 
 #include "transport/endpoint/interruption.h"
 
-namespace oipcheck {
+namespace oipcheck::transport {
 
 bool SendOptions::is_cancelled() const {
   return cancellation.stop_requested() || (interrupted() && !survives_interruption);
@@ -36,4 +36,4 @@ Reply ask(Endpoint& endpoint, const Route& route, const SendOptions& options) {
   return endpoint.send(request_for(route, transport_of(options.wire)), options);
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::transport

@@ -10,7 +10,7 @@
 
 #include "transport/endpoint/reply.h"
 
-namespace oipcheck {
+namespace oipcheck::transport {
 
 inline const std::vector kEveryForm{Wire::kRestJson, Wire::kRestBinary, Wire::kGrpcTyped, Wire::kGrpcRaw};
 // For calls that carry no tensors.
@@ -116,4 +116,4 @@ StreamReply collect_stream(Endpoint& endpoint, std::span<const InferRequest> req
 // A health or metadata call.
 Reply ask(Endpoint& endpoint, const Route& route, const SendOptions& options);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::transport

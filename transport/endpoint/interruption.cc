@@ -5,7 +5,7 @@
 #include <csignal>
 #include <thread>
 
-namespace oipcheck {
+namespace oipcheck::transport {
 namespace {
 
 std::atomic<int> caught_signal = 0;
@@ -42,4 +42,4 @@ void pass_on_interruption() {
   if (interrupted()) std::raise(caught_signal);
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::transport

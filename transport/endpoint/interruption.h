@@ -8,7 +8,7 @@
 
 #include "backends/tensor/status.h"
 
-namespace oipcheck {
+namespace oipcheck::transport {
 
 // The longest that a wait goes without looking at the flag.
 inline constexpr std::chrono::milliseconds kInterruptionPoll(100);
@@ -27,4 +27,4 @@ bool pause_unless(std::chrono::milliseconds time, const std::function<bool()>& i
 // Ends the program by the signal that it has caught, if any, as a shell expects.
 void pass_on_interruption();
 
-}  // namespace oipcheck
+}  // namespace oipcheck::transport

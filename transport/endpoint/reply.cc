@@ -5,7 +5,7 @@
 #include "backends/codecs/json_reader.h"
 #include "backends/codecs/rest_metadata.h"
 
-namespace oipcheck {
+namespace oipcheck::transport {
 
 void Sent::keep_body(std::span<const std::string_view> pieces) {
   constexpr std::size_t kMaxKeptBytes = std::size_t{1} << 20;
@@ -72,4 +72,4 @@ bool says_yes(const Reply& reply) {
   return flag.ok() && *flag;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::transport

@@ -4,9 +4,9 @@
 #include <span>
 #include <string>
 
-#include "transport/endpoint/asked.h"
+#include "transport/endpoint/request_summary.h"
 
-namespace oipcheck {
+namespace oipcheck::transport {
 
 enum class Outcome : std::uint8_t {
   kSuccess,
@@ -41,7 +41,7 @@ struct Reply {
   Headers headers;
   std::string body;
   Result<InferResponse> response = internal_error("no response");
-  Asked asked;
+  RequestSummary asked;
   Sent sent;
   bool streamed = false;       // One message of a stream, which has no status of its own.
   bool busy_for_good = false;  // The server stayed busy for as long as a patient sender tried.
@@ -94,4 +94,4 @@ ModelMetadata model_metadata_in(const Reply& reply);
 // Whether a health call was answered with yes.
 bool says_yes(const Reply& reply);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::transport

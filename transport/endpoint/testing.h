@@ -6,7 +6,7 @@
 
 #include "transport/endpoint/endpoint.h"
 
-namespace oipcheck {
+namespace oipcheck::transport {
 
 inline Reply http_reply(int status, std::string body = "", Headers headers = {}) {
   Reply reply{
@@ -52,4 +52,4 @@ inline InferRequest sequence_step(std::int64_t id, bool start, bool end) {
           .parameters = {{"sequence_id", id}, {"sequence_start", start}, {"sequence_end", end}}};
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::transport

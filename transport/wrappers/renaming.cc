@@ -7,7 +7,7 @@
 #include "backends/codecs/rest_codec.h"
 #include "backends/tensor/text.h"
 
-namespace oipcheck {
+namespace oipcheck::transport {
 namespace {
 
 // Counts up from a random start, within what a model's INT32 id input can hold.
@@ -98,4 +98,4 @@ Reply Renaming::undo(Reply reply) {
   return reply;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::transport

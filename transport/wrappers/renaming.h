@@ -5,7 +5,7 @@
 
 #include "transport/endpoint/endpoint.h"
 
-namespace oipcheck {
+namespace oipcheck::transport {
 
 // From the fixtures' model names to another server's. In those, {signature} stands for the datatype and rank
 // of each of a request's inputs, as in FP32_2_BYTES_1.
@@ -35,4 +35,4 @@ class Renaming final : public EndpointWrapper {
   std::map<Parameter, Parameter> ours_by_theirs_;
 };
 
-}  // namespace oipcheck
+}  // namespace oipcheck::transport

@@ -7,7 +7,7 @@
 
 #include "transport/endpoint/interruption.h"
 
-namespace oipcheck {
+namespace oipcheck::transport {
 namespace {
 
 using std::chrono::milliseconds;
@@ -91,4 +91,4 @@ Reply Retrying::stream(std::span<const InferRequest> requests, const SendOptions
   return repeat(options, [&] { return EndpointWrapper::stream(requests, options, pass_on); }, begun);
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::transport

@@ -5,7 +5,7 @@
 
 #include "transport/endpoint/endpoint.h"
 
-namespace oipcheck {
+namespace oipcheck::transport {
 
 // Decides whether one request is sent again after the server has turned it away. It does no waiting itself.
 class Retries {
@@ -46,4 +46,4 @@ class Retrying final : public EndpointWrapper {
   std::atomic<int> retried_in_vain_ = 0;  // Requests in a row, of those that wait only when told to.
 };
 
-}  // namespace oipcheck
+}  // namespace oipcheck::transport

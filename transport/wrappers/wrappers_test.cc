@@ -4,7 +4,7 @@
 #include "transport/wrappers/renaming.h"
 #include "transport/wrappers/retries.h"
 
-namespace oipcheck {
+namespace oipcheck::transport {
 namespace {
 
 using namespace std::chrono_literals;
@@ -79,4 +79,4 @@ TEST(Renaming, KeepsTheIdOfASequenceThatARawStepBegan) {
 }
 
 }  // namespace
-}  // namespace oipcheck
+}  // namespace oipcheck::transport

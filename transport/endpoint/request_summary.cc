@@ -1,13 +1,13 @@
-#include "transport/endpoint/asked.h"
+#include "transport/endpoint/request_summary.h"
 
 #include "backends/codecs/grpc_codec.h"
 #include "backends/tensor/extensions.h"
 
-namespace oipcheck {
+namespace oipcheck::transport {
 namespace {
 
-Asked::Inference inference_of(const InferRequest& request) {
-  Asked::Inference inference{request.id};
+RequestSummary::Inference inference_of(const InferRequest& request) {
+  RequestSummary::Inference inference{request.id};
   for (const RequestedOutput& output : request.outputs) {
     inference.outputs.push_back(output.name);
     if (output.parameters.contains(kRegionName)) inference.shared_outputs.push_back(output.name);
@@ -21,8 +21,8 @@ bool flag_or(const Parameters& parameters, std::string_view name, bool otherwise
   return found == parameters.end() ? otherwise : found->second == Parameter(true);
 }
 
-Asked asked_by(const InferRequest& request, Wire wire) {
-  Asked::Inference inference = inference_of(request);
+RequestSummary summary_of(const InferRequest& request, Wire wire) {
+  RequestSummary::Inference inference = inference_of(request);
   const bool as_bytes = encoding_of(wire) == Encoding::kBytes;
   const bool binary = as_bytes && transport_of(wire) == Transport::kRest;
   BinaryOutputs& wanted = inference.binary_outputs;
@@ -35,8 +35,8 @@ Asked asked_by(const InferRequest& request, Wire wire) {
   return {transport_of(wire), Route{Action::kInfer, request.model, request.version}, std::move(inference)};
 }
 
-Asked asked_by(const RawRest& request, Wire /*wire*/) {
-  Asked asked{Transport::kRest, find_route(request.path)};
+RequestSummary summary_of(const RawRest& request, Wire /*wire*/) {
+  RequestSummary asked{Transport::kRest, find_route(request.path)};
   // Servers need not route a trailing slash.
   if (!asked.route || is_extension(asked.route->action) ||
       request.method != http_method_of(asked.route->action) || request.path.ends_with('/'))
@@ -53,10 +53,10 @@ Asked asked_by(const RawRest& request, Wire /*wire*/) {
   return asked;
 }
 
-Asked asked_by(const RawGrpc& request, Wire /*wire*/) {
+RequestSummary summary_of(const RawGrpc& request, Wire /*wire*/) {
   const std::optional<Action> action = find_grpc_action(request.method);
   if (!action || is_extension(*action)) return {Transport::kGrpc};
-  Asked asked{Transport::kGrpc, Route{*action}};
+  RequestSummary asked{Transport::kGrpc, Route{*action}};
   // Each request that names a model starts with the same two fields.
   if (const auto model = decode_grpc_model_reference(request.body); model.ok())
     asked.route = {*action, model->name, model->version};
@@ -70,8 +70,8 @@ Asked asked_by(const RawGrpc& request, Wire /*wire*/) {
 
 }  // namespace
 
-Asked what_is_asked(const Request& request, Wire wire) {
-  return std::visit([wire](const auto& any) { return asked_by(any, wire); }, request);
+RequestSummary summarize(const Request& request, Wire wire) {
+  return std::visit([wire](const auto& any) { return summary_of(any, wire); }, request);
 }
 
 Request request_for(const Route& route, Transport transport) {
@@ -107,4 +107,4 @@ bool may_be_in_a_sequence(const Request& request) {
   return std::get<RawGrpc>(request).body.find(kSequenceId) != std::string::npos;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::transport

@@ -2,10 +2,10 @@
 #include "backends/codecs/grpc_status.h"
 #include "backends/tensor/text.h"
 #include "fixtures/format/reader.h"
-#include "mocks/habits/habits.h"
-#include "mocks/habits/hooks.h"
+#include "mocks/behaviours/behaviours.h"
+#include "mocks/behaviours/hooks.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 namespace {
 
 using namespace std::chrono_literals;
@@ -43,7 +43,7 @@ Result<WireStatus> parse_status(std::string_view text) {
 
 }  // namespace
 
-Habits client_faults() {
+Behaviours client_faults() {
   return {
       {.name = "delay",
        .description = "An inference reply is late: by 1s, or as in delay=200ms.",
@@ -55,11 +55,11 @@ Habits client_faults() {
        .description = "Half of its body comes, and the connection closes. On gRPC the message is cut short, "
                       "and a stream "
                       "ends as UNAVAILABLE.",
-       .delivery = {.mishap = Delivery::Mishap::kCutOff}},
+       .delivery = {.transport_fault = Delivery::TransportFault::kCutOff}},
       {.name = "reset",
        .description =
            "The request runs, but its connection is reset in place of a reply. On gRPC its stream is.",
-       .delivery = {.mishap = Delivery::Mishap::kReset}},
+       .delivery = {.transport_fault = Delivery::TransportFault::kReset}},
       {.name = "status",
        .description = "The request does not run, and gets 503, or as in status=429 or status=NOT_FOUND.",
        .refusal = *parse_status("503")},
@@ -77,15 +77,16 @@ Habits client_faults() {
   };
 }
 
-Status set_value(Habit& fault, std::string_view value) {
+Status set_value(Behaviour& fault, std::string_view value) {
   if (fault.refusal) {
     OIP_ASSIGN(fault.refusal, parse_status(value));
     return {};
   }
-  Duration& time = fault.delivery.delay > Duration(0) ? fault.delivery.delay : fault.delivery.spread;
-  if (time == Duration(0)) return invalid_argument("it takes no value");
-  OIP_ASSIGN(time, parse_duration(value));
+  backends::Duration& time =
+      fault.delivery.delay > backends::Duration(0) ? fault.delivery.delay : fault.delivery.spread;
+  if (time == backends::Duration(0)) return invalid_argument("it takes no value");
+  OIP_ASSIGN(time, fixtures::parse_duration(value));
   return {};
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

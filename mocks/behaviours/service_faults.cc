@@ -2,27 +2,27 @@
 #include <atomic>
 
 #include "backends/codecs/rest_metadata.h"
-#include "mocks/habits/habits.h"
-#include "mocks/habits/hooks.h"
+#include "mocks/behaviours/behaviours.h"
+#include "mocks/behaviours/hooks.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 namespace {
 
 using enum Action;
 
 // Answers as if all were well where the real answer is an error of this class.
-Habit hiding(Code code, Habit habit) {
-  habit.rest = [code](const RestCall& call, RestAnswer& answer) {
+Behaviour hiding(Code code, Behaviour behaviour) {
+  behaviour.rest = [code](const RestCall& call, RestAnswer& answer) {
     if (is_health(call.route.action) || answer.status != http_status_of(code)) return;
     answer = {.body = call.route.action == kInfer
                           ? *encode_rest_response({call.route.model}, {})
                           : RestBody{encode_rest_metadata(ModelMetadata{call.route.model})}};
   };
-  habit.grpc = [code](const GrpcCall& call, Result<std::string>& reply) {
+  behaviour.grpc = [code](const GrpcCall& call, Result<std::string>& reply) {
     // Both replies start with the model's name.
     if (reply.status().code() == code) reply = encode_grpc_model_reference({route_of(call).model});
   };
-  return habit;
+  return behaviour;
 }
 
 void numeric_versions(const RestCall& call, RestAnswer& answer) {
@@ -48,7 +48,7 @@ void errors_as_grpc_success(const GrpcCall& call, Result<std::string>& reply) {
                                  GrpcForm::kTyped);
 }
 
-Habit stops_at_a_bad_request() {
+Behaviour stops_at_a_bad_request() {
   const auto new_flag = [] { return std::make_shared<std::atomic<bool>>(false); };
   return {.name = "infer.rejects-invalid:stops",
           .description = "After an invalid request, that transport says that it is not live.",
@@ -66,7 +66,7 @@ Habit stops_at_a_bad_request() {
 
 }  // namespace
 
-Habits service_faults() {
+Behaviours service_faults() {
   return {
       {.name = "health.live",
        .description = "The server says that it is not live.",
@@ -167,4 +167,4 @@ Habits service_faults() {
   };
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

@@ -6,12 +6,12 @@
 #include "fixtures/format/case.h"
 
 // Requests that our encoders would not write: valid ones in another spelling, and invalid ones.
-namespace oipcheck {
+namespace oipcheck::conformance {
 
 using JsonEdit = std::function<void(std::string& json)>;
 
 // `wire` is a REST form. The length header follows the edit.
-RawRest rest_draft(
+RawRest handwritten_rest(
     const InferRequest& request, Wire wire, const JsonEdit& edit = [](std::string& /*json*/) {});
 
 // Throws if `text` has no `from`.
@@ -25,4 +25,4 @@ RawRest with_members_reversed(const InferRequest& request);
 
 RawGrpc with_raw_and_typed_contents(const InferRequest& request);
 
-}  // namespace oipcheck
+}  // namespace oipcheck::conformance

@@ -8,7 +8,7 @@
 #include "fixtures/format/case.h"
 #include "transport/endpoint/endpoint.h"
 
-namespace oipcheck {
+namespace oipcheck::conformance {
 
 // Tensors are matched by name, in quadratic time.
 inline constexpr std::size_t kMaxTensorsCompared = 4096;
@@ -38,13 +38,13 @@ struct ModelChoice {
   std::string name;
   bool echo = false;
   std::optional<InferRequest> sample;
-  Permissions may;
+  Permissions permissions;
   std::string version;  // For a server that demands one.
 };
 
 // How one wire form took the plain request.
 struct FormState {
-  Reply reply{Outcome::kUnreachable};
+  transport::Reply reply{transport::Outcome::kUnreachable};
   std::string excuse;  // Why it need not take it, if so.
   bool echo_intact = true;
 
@@ -53,7 +53,7 @@ struct FormState {
 };
 
 // A model under test, and what a first few requests have shown of it.
-struct Subject : ModelChoice {
+struct ModelUnderTest : ModelChoice {
   std::vector<std::string> extensions;  // The server's.
   ModelMetadata metadata;
   std::optional<ConfigFacts> config;
@@ -71,7 +71,7 @@ struct Subject : ModelChoice {
 
   bool works(Wire wire) const { return forms.contains(wire) && forms.at(wire).works(); }
   bool works_somewhere() const {
-    return std::ranges::any_of(kEveryForm, [this](Wire wire) { return works(wire); });
+    return std::ranges::any_of(transport::kEveryForm, [this](Wire wire) { return works(wire); });
   }
   // A request that is only made from metadata may be one that the model is right to refuse.
   bool plain_is_valid() const { return echo || sample || works_somewhere(); }
@@ -82,4 +82,4 @@ struct Subject : ModelChoice {
   }
 };
 
-}  // namespace oipcheck
+}  // namespace oipcheck::conformance

@@ -5,12 +5,12 @@
 #include "backends/codecs/json_tree.h"
 #include "mocks/service/service.h"
 
-// The pieces that habits are made of.
-namespace oipcheck {
+// The pieces that behaviours are made of.
+namespace oipcheck::mocks {
 
-using RestHook = decltype(Habit::rest);
-using GrpcHook = decltype(Habit::grpc);
-using ResponseHook = decltype(Habit::response);
+using RestHook = decltype(Behaviour::rest);
+using GrpcHook = decltype(Behaviour::grpc);
+using ResponseHook = decltype(Behaviour::response);
 using JsonEdit = std::function<void(JsonTree&)>;
 
 // Each of these changes only a reply that succeeded.
@@ -39,11 +39,11 @@ RestHook rest_answers(Action action, const RestAnswer& answer);
 GrpcHook grpc_answers(Action action, const Result<std::string>& reply);
 
 // Gives the reason, if `applies`.
-decltype(Habit::request) refuse_if(const std::function<bool(const InferRequest&, Wire)>& applies,
-                                   const std::string& reason);
+decltype(Behaviour::request) refuse_if(const std::function<bool(const InferRequest&, Wire)>& applies,
+                                       const std::string& reason);
 
-// The same habit, on a server that does not list binary tensors.
-Habit unadvertised(Habit habit);
+// The same behaviour, on a server that does not list binary tensors.
+Behaviour unadvertised(Behaviour behaviour);
 
 Route route_of(const GrpcCall& call);
 
@@ -54,4 +54,4 @@ inline bool names_a_model(Action action) {
   return action == Action::kModelReady || action >= Action::kModelMetadata;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

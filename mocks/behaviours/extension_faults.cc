@@ -1,15 +1,15 @@
 // Faults in Triton's extensions, other than binary tensors.
 #include "backends/tensor/extensions.h"
-#include "mocks/habits/habits.h"
-#include "mocks/habits/hooks.h"
+#include "mocks/behaviours/behaviours.h"
+#include "mocks/behaviours/hooks.h"
 #include "oip_extensions.pb.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 namespace {
 
 using enum Action;
 
-decltype(Habit::request) each_request(const std::function<void(InferRequest&)>& edit) {
+decltype(Behaviour::request) each_request(const std::function<void(InferRequest&)>& edit) {
   return [edit](InferRequest& request, Wire /*wire*/) {
     edit(request);
     return Status();
@@ -47,7 +47,7 @@ bool has_id_of_kind(const InferRequest& request, bool text) {
 }
 
 template <typename Message>
-decltype(Habit::before_grpc) request_of(Action action, const std::function<void(Message&)>& edit) {
+decltype(Behaviour::before_grpc) request_of(Action action, const std::function<void(Message&)>& edit) {
   return [=](GrpcCall& call) {
     Result<Message> message = parse_grpc<Message>(call.message);
     if (call.action != action || !message.ok()) return;
@@ -61,7 +61,7 @@ GrpcHook each_models_statistics(const std::function<void(inference::ModelStatist
       kStatistics, [edit](auto& reply) { std::ranges::for_each(*reply.mutable_model_stats(), edit); });
 }
 
-Habits faults_in_inference() {
+Behaviours faults_in_inference() {
   return {
       {.name = "sequence.params",
        .description = "An integer sequence_id is refused.",
@@ -130,7 +130,7 @@ Habits faults_in_inference() {
   };
 }
 
-Habits faults_in_own_calls() {
+Behaviours faults_in_own_calls() {
   return {
       {.name = "shm.system-lifecycle",
        .description = "A region is never unregistered.",
@@ -172,11 +172,11 @@ Habits faults_in_own_calls() {
 
 }  // namespace
 
-Habits extension_faults() {
-  Habits faults = faults_in_own_calls();
-  for (Habit& fault : faults) fault.about = CallKind::kExtension;
+Behaviours extension_faults() {
+  Behaviours faults = faults_in_own_calls();
+  for (Behaviour& fault : faults) fault.about = CallKind::kExtension;
   std::ranges::move(faults_in_inference(), std::back_inserter(faults));
   return faults;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

@@ -7,10 +7,10 @@
 #include "backends/tensor/element.h"
 #include "backends/tensor/floats.h"
 #include "backends/tensor/transpose.h"
-#include "mocks/habits/habits.h"
-#include "mocks/habits/hooks.h"
+#include "mocks/behaviours/behaviours.h"
+#include "mocks/behaviours/hooks.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 namespace {
 
 using OutputEdit = std::function<Status(Tensor& output, const InferRequest& request, Wire wire)>;
@@ -49,7 +49,7 @@ ResponseHook each_string(std::string (*rewrite)(std::string_view element, Wire w
 }
 
 // Each number of the flat inputs of a JSON request.
-decltype(Habit::before_rest) each_number_sent(void (*edit)(DataType datatype, std::string& text)) {
+decltype(Behaviour::before_rest) each_number_sent(void (*edit)(DataType datatype, std::string& text)) {
   return [edit](RestCall& call) {
     if (call.route.action != Action::kInfer || call.json_length || !JsonDocument::parse(call.body).ok())
       return;
@@ -134,7 +134,7 @@ void add_raw_contents(const GrpcCall& call, Result<std::string>& reply) {
 Status keep_rows(Tensor& output, std::int64_t rows) {
   return output.shape.empty() || output.shape[0] <= rows
              ? Status()
-             : apply_fault({.add_rows = rows - output.shape[0]}, output);
+             : backends::apply_fault({.add_rows = rows - output.shape[0]}, output);
 }
 
 ResponseHook trims_to_the_batch_before() {
@@ -170,7 +170,7 @@ void stringify(InferResponse& response) {
 
 }  // namespace
 
-Habits field_faults() {
+Behaviours field_faults() {
   using enum DataType;
   return {
       {.name = "fp16-json",
@@ -265,4 +265,4 @@ Habits field_faults() {
   };
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

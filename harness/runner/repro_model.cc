@@ -1,4 +1,4 @@
-#include "harness/runner/stand_in.h"
+#include "harness/runner/repro_model.h"
 
 #include "backends/memory/simulated_device.h"
 #include "backends/models/model_config.h"
@@ -8,7 +8,7 @@
 #include "harness/targets/embedded_target.h"
 #include "oip_model_config.pb.h"
 
-namespace oipcheck {
+namespace oipcheck::harness {
 namespace {
 
 template <typename Messages>
@@ -16,38 +16,40 @@ void declare(const std::vector<TensorMetadata>& tensors, bool batched, Messages&
   for (const TensorMetadata& tensor : tensors) {
     auto& message = *messages.Add();
     message.set_name(tensor.name);
-    message.set_data_type(static_cast<inference::DataType>(config_number_of(tensor.datatype)));
+    message.set_data_type(static_cast<inference::DataType>(backends::config_number_of(tensor.datatype)));
     message.mutable_dims()->Add(tensor.shape.begin() + (batched && !tensor.shape.empty() ? 1 : 0),
                                 tensor.shape.end());
   }
 }
 
-std::optional<ModelSpec> model_like(const Subject& subject, const char* backend, bool declared) {
+std::optional<backends::ModelSpec> model_like(const conformance::ModelUnderTest& tested, const char* backend,
+                                              bool declared) {
   inference::ModelConfig config;
-  config.set_name(subject.name);
+  config.set_name(tested.name);
   config.set_backend(backend);
   if (declared) {
-    const ConfigFacts facts = subject.config.value_or(ConfigFacts());
+    const conformance::ConfigFacts facts = tested.config.value_or(conformance::ConfigFacts());
     config.set_max_batch_size(static_cast<int>(facts.max_rows));
     if (facts.stateful) config.mutable_sequence_batching();
     if (facts.decoupled) config.mutable_model_transaction_policy()->set_decoupled(true);
-    declare(subject.metadata.inputs, facts.batched, *config.mutable_input());
-    declare(subject.metadata.outputs, facts.batched, *config.mutable_output());
+    declare(tested.metadata.inputs, facts.batched, *config.mutable_input());
+    declare(tested.metadata.outputs, facts.batched, *config.mutable_output());
   }
-  CheckedConfig checked = check_model_config(config);
+  backends::CheckedConfig checked = backends::check_model_config(config);
   return checked.faults.empty() ? std::optional(std::move(checked.spec)) : std::nullopt;
 }
 
 // In turn, each request gets what it expects.
-std::vector<Stub> stubs_for(const std::string& model, const Case& scenario) {
-  std::vector<Stub> stubs;
-  for (const Step& step : scenario.steps) {
-    for (const Exchange& exchange : step.exchanges) {
-      const ExpectedReply& expected =
+std::vector<backends::Stub> stubs_for(const std::string& model, const fixtures::Case& scenario) {
+  std::vector<backends::Stub> stubs;
+  for (const fixtures::Step& step : scenario.steps) {
+    for (const fixtures::Exchange& exchange : step.exchanges) {
+      const fixtures::ExpectedReply& expected =
           exchange.expect.any_of.empty() ? exchange.expect : exchange.expect.any_of.front();
       Result<InferResponse> response = invalid_argument("refused");
       if (!expected.error) response = InferResponse();
-      for (const ExpectedTensor& output : expected.outputs.value_or(std::vector<ExpectedTensor>()))
+      for (const fixtures::ExpectedTensor& output :
+           expected.outputs.value_or(std::vector<fixtures::ExpectedTensor>()))
         response->outputs.push_back(output.tensor);
       if (response.ok() && response->outputs.empty()) response->outputs = {{"y", DataType::kInt8, {0}}};
       stubs.push_back({.model = model, .responses = {std::move(response)}});
@@ -55,11 +57,11 @@ std::vector<Stub> stubs_for(const std::string& model, const Case& scenario) {
   }
   for (std::size_t i = 1; i < stubs.size(); ++i)
     stubs[i - 1].next_state = stubs[i].state = fmt::format("turn {}", i + 1);
-  if (stubs.size() > 1) stubs.front().state = kFirstStubState;
+  if (stubs.size() > 1) stubs.front().state = backends::kFirstStubState;
   return stubs;
 }
 
-bool passes(const Case& scenario, Target& mock) {
+bool passes(const fixtures::Case& scenario, Target& mock) {
   CaseResult result;
   return run_case(scenario, scenario.wires.front(), mock, {.strict = true}, result).ok() &&
          result.findings.empty();
@@ -67,25 +69,26 @@ bool passes(const Case& scenario, Target& mock) {
 
 }  // namespace
 
-void add_stand_in(const Subject& subject, Case& scenario) {
-  std::vector<std::optional<ModelSpec>> candidates;
-  if (const ModelSpec* ours = find_named(builtin_models(), subject.name);
-      ours != nullptr && ours->inputs.size() == subject.metadata.inputs.size())
+void add_repro_model(const conformance::ModelUnderTest& tested, fixtures::Case& scenario) {
+  std::vector<std::optional<backends::ModelSpec>> candidates;
+  if (const backends::ModelSpec* ours = find_named(backends::builtin_models(), tested.name);
+      ours != nullptr && ours->inputs.size() == tested.metadata.inputs.size())
     candidates.emplace_back(*ours);
   for (const char* backend : {"echo", "identity"}) {
-    if (subject.echo) candidates.push_back(model_like(subject, backend, !subject.takes_any_tensors()));
+    if (tested.echo) candidates.push_back(model_like(tested, backend, !tested.takes_any_tensors()));
   }
-  candidates.push_back(model_like(subject, "signature", true));
+  candidates.push_back(model_like(tested, "signature", true));
   std::erase_if(candidates, [](const auto& candidate) { return !candidate; });
-  const auto mock = make_embedded_target(make_simulated_device(), std::chrono::seconds(10));
-  for (const std::optional<ModelSpec>& candidate : candidates) {
+  const auto mock = make_embedded_target(backends::make_simulated_device(), std::chrono::seconds(10));
+  for (const std::optional<backends::ModelSpec>& candidate : candidates) {
     scenario.models = {*candidate};
     if (scenario.probe || passes(scenario, *mock)) return;
   }
-  const std::optional<ModelSpec> stubbed = model_like(subject, "stub", false);
+  const std::optional<backends::ModelSpec> stubbed = model_like(tested, "stub", false);
   if (!stubbed) return;
   scenario.models = {*stubbed};
-  scenario.models.front().stubs = std::make_shared<const StubTable>(stubs_for(subject.name, scenario));
+  scenario.models.front().stubs =
+      std::make_shared<const backends::StubTable>(stubs_for(tested.name, scenario));
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::harness

@@ -1,10 +1,10 @@
 // What real servers do differently, within the protocol.
 #include <atomic>
 
-#include "mocks/habits/habits.h"
-#include "mocks/habits/hooks.h"
+#include "mocks/behaviours/behaviours.h"
+#include "mocks/behaviours/hooks.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 namespace {
 
 using enum Action;
@@ -66,7 +66,7 @@ bool is_optional(const InferRequest& request, Wire wire) {
   });
 }
 
-Habit no_versions() {
+Behaviour no_versions() {
   return {.name = "no-versions",
           .description = "No versions are listed or reported, and paths with one get 501.",
           .response = each_response([](InferResponse& response) { response.version.clear(); }),
@@ -79,7 +79,7 @@ Habit no_versions() {
           .grpc = message_of<MetadataMessage>(kModelMetadata, &MetadataMessage::clear_versions)};
 }
 
-Habit noisy() {
+Behaviour noisy() {
   const auto turn = std::make_shared<std::atomic<unsigned>>(0);
   return {.name = "noisy-model",
           .description = "The outputs of add_sub change from call to call.",
@@ -94,7 +94,7 @@ Habit noisy() {
 
 }  // namespace
 
-Habits all_quirks() {
+Behaviours all_quirks() {
   return {
       {.name = "empty-health-bodies",
        .description = "Health replies have no body.",
@@ -182,4 +182,4 @@ Habits all_quirks() {
   };
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

@@ -11,15 +11,15 @@
 #include "backends/codecs/wire.h"
 #include "backends/models/model_spec.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 
 // How a reply reaches the client.
 struct Delivery {
-  enum class Mishap : std::uint8_t { kNone, kCutOff, kReset };
+  enum class TransportFault : std::uint8_t { kNone, kCutOff, kReset };
 
-  Duration delay{0};   // Before its first byte.
-  Duration spread{0};  // From there to its last.
-  Mishap mishap = Mishap::kNone;
+  backends::Duration delay{0};   // Before its first byte.
+  backends::Duration spread{0};  // From there to its last.
+  TransportFault transport_fault = TransportFault::kNone;
 
   bool operator==(const Delivery&) const = default;
 };
@@ -66,9 +66,9 @@ struct Trigger {
 };
 
 // A way in which the mock departs from its plain behaviour. Each hook is optional and is called from any
-// thread. A habit about the extensions' calls sees only those, each as a gRPC call and on REST then as
+// thread. A behaviour about the extensions' calls sees only those, each as a gRPC call and on REST then as
 // itself. Any other sees the protocol's six calls, and a request on a stream as a ModelInfer.
-struct Habit {
+struct Behaviour {
   std::string_view name;
   std::string_view description;
 
@@ -91,6 +91,6 @@ struct Habit {
   std::optional<Trigger> trigger;  // With one, it sees only the calls that this chooses.
 };
 
-using Habits = std::vector<Habit>;
+using Behaviours = std::vector<Behaviour>;
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

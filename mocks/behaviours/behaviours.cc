@@ -1,9 +1,9 @@
-#include "mocks/habits/habits.h"
+#include "mocks/behaviours/behaviours.h"
 
 #include "backends/tensor/text.h"
 #include "fixtures/format/diagnostics.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 namespace {
 
 CallKind calls_about(std::string_view rule) {
@@ -31,21 +31,21 @@ Result<Trigger> parse_trigger(std::string_view text) {
       "after @ comes a call such as 3, a range such as 1-3 or 4-, or a chance such as 25%");
 }
 
-Result<Habit> find_habit(std::string_view kind, const Habits& habits, std::string_view name) {
-  if (const Habit* habit = find_named(habits, name)) return *habit;
+Result<Behaviour> find_behaviour(std::string_view kind, const Behaviours& behaviours, std::string_view name) {
+  if (const Behaviour* behaviour = find_named(behaviours, name)) return *behaviour;
   std::vector<std::string_view> known;
-  for (const Habit& habit : habits) known.push_back(habit.name);
+  for (const Behaviour& behaviour : behaviours) known.push_back(behaviour.name);
   return invalid_argument("unknown {0} {1}; did you mean '{2}'? See oipcheck list --{0}s", kind, cite(name),
-                          nearest(name, known));
+                          fixtures::nearest(name, known));
 }
 
-Result<Habit> parse_fault(std::string_view text) {
+Result<Behaviour> parse_fault(std::string_view text) {
   const std::size_t at = text.find('@');
   const std::string_view head = text.substr(0, at);
   const std::size_t equals = head.find('=');
-  Habits faults = all_faults();
+  Behaviours faults = all_faults();
   std::ranges::move(field_faults(), std::back_inserter(faults));
-  OIP_ASSIGN(Habit fault, find_habit("fault", faults, head.substr(0, equals)));
+  OIP_ASSIGN(Behaviour fault, find_behaviour("fault", faults, head.substr(0, equals)));
   const std::string place = "fault " + cite(text);
   if (equals != std::string_view::npos) OIP_TRY(set_value(fault, head.substr(equals + 1)).within(place));
   if (at == std::string_view::npos) return fault;
@@ -57,32 +57,33 @@ Result<Habit> parse_fault(std::string_view text) {
 
 }  // namespace
 
-Habits all_faults() {
-  Habits faults;
-  for (const Habits& part : {service_faults(), infer_faults(), encoding_faults(), extension_faults()})
+Behaviours all_faults() {
+  Behaviours faults;
+  for (const Behaviours& part : {service_faults(), infer_faults(), encoding_faults(), extension_faults()})
     faults.insert(faults.end(), part.begin(), part.end());
-  for (Habit& fault : faults) {
+  for (Behaviour& fault : faults) {
     if (fault.about == CallKind::kInference) fault.about = calls_about(fault.name);
   }
-  std::ranges::sort(faults, {}, &Habit::name);
+  std::ranges::sort(faults, {}, &Behaviour::name);
   std::ranges::move(client_faults(), std::back_inserter(faults));
   return faults;
 }
 
-Result<Habits> choose_habits(std::span<const std::string> faults, std::span<const std::string> quirks) {
-  Habits chosen;
-  for (const std::string& name : quirks) OIP_TRY(find_habit("quirk", all_quirks(), name).status());
-  for (const Habit& quirk : quirks.empty() ? Habits() : all_quirks()) {
+Result<Behaviours> choose_behaviours(std::span<const std::string> faults,
+                                     std::span<const std::string> quirks) {
+  Behaviours chosen;
+  for (const std::string& name : quirks) OIP_TRY(find_behaviour("quirk", all_quirks(), name).status());
+  for (const Behaviour& quirk : quirks.empty() ? Behaviours() : all_quirks()) {
     if (std::ranges::count(quirks, quirk.name) > 0) chosen.push_back(quirk);
   }
-  Habits parsed;
+  Behaviours parsed;
   for (auto text = faults.begin(); text != faults.end(); ++text) {
     if (std::find(faults.begin(), text, *text) != text) continue;
     OIP_ASSIGN(parsed.emplace_back(), parse_fault(*text));
   }
-  std::ranges::stable_sort(parsed, {}, &Habit::name);
+  std::ranges::stable_sort(parsed, {}, &Behaviour::name);
   std::ranges::move(parsed, std::back_inserter(chosen));
   return chosen;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

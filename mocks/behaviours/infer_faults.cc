@@ -3,10 +3,10 @@
 #include <mutex>
 #include <set>
 
-#include "mocks/habits/habits.h"
-#include "mocks/habits/hooks.h"
+#include "mocks/behaviours/behaviours.h"
+#include "mocks/behaviours/hooks.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 namespace {
 
 using enum Action;
@@ -42,7 +42,7 @@ class SharedBuffer {
   std::vector<Tensor> left_behind_;
 };
 
-Habit crosses_answers() {
+Behaviour crosses_answers() {
   const auto buffer = std::make_shared<SharedBuffer>();
   return {.name = "infer.isolated",
           .description = "Of requests with ids that overlap, each gets the outputs of the one before.",
@@ -114,7 +114,7 @@ bool has_parameters(const InferRequest& request, Wire /*wire*/) {
 
 }  // namespace
 
-Habits infer_faults() {
+Behaviours infer_faults() {
   return {
       {.name = "infer.ok",
        .description = "A valid request gets 201; on gRPC it fails.",
@@ -207,4 +207,4 @@ Habits infer_faults() {
   };
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

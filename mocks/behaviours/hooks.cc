@@ -1,6 +1,6 @@
-#include "mocks/habits/hooks.h"
+#include "mocks/behaviours/hooks.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 
 void edit_json(RestAnswer& answer, const JsonEdit& edit) {
   if (answer.status != 200) return;
@@ -57,24 +57,24 @@ GrpcHook grpc_answers(Action action, const Result<std::string>& reply) {
   };
 }
 
-decltype(Habit::request) refuse_if(const std::function<bool(const InferRequest&, Wire)>& applies,
-                                   const std::string& reason) {
+decltype(Behaviour::request) refuse_if(const std::function<bool(const InferRequest&, Wire)>& applies,
+                                       const std::string& reason) {
   return [=](const InferRequest& request, Wire wire) {
     return applies(request, wire) ? Status(Code::kInvalidArgument, reason) : Status();
   };
 }
 
-Habit unadvertised(Habit habit) {
+Behaviour unadvertised(Behaviour behaviour) {
   using Metadata = inference::ServerMetadataResponse;
-  habit.rest = json_of(Action::kServerMetadata, [](JsonTree& metadata) {
+  behaviour.rest = json_of(Action::kServerMetadata, [](JsonTree& metadata) {
     std::erase_if(metadata.at("extensions").items,
                   [](const JsonTree& name) { return name.text == kBinaryExtension; });
   });
-  habit.grpc = message_of<Metadata>(Action::kServerMetadata, [](Metadata& metadata) {
+  behaviour.grpc = message_of<Metadata>(Action::kServerMetadata, [](Metadata& metadata) {
     auto& names = *metadata.mutable_extensions();
     names.erase(std::remove(names.begin(), names.end(), kBinaryExtension), names.end());
   });
-  return habit;
+  return behaviour;
 }
 
 Route route_of(const GrpcCall& call) {
@@ -91,4 +91,4 @@ void resend_with(RestAnswer& answer, const BinaryOutputs& wanted) {
     answer.body = *std::move(body);
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

@@ -1,9 +1,9 @@
 // Faults in how one wire form carries tensors.
 #include "backends/codecs/grpc_contents.h"
-#include "mocks/habits/habits.h"
-#include "mocks/habits/hooks.h"
+#include "mocks/behaviours/behaviours.h"
+#include "mocks/behaviours/hooks.h"
 
-namespace oipcheck {
+namespace oipcheck::mocks {
 namespace {
 
 using enum Action;
@@ -23,7 +23,7 @@ RestHook refuses_layout(JsonLayout layout) {
   };
 }
 
-decltype(Habit::request) refuses_form(Wire refused) {
+decltype(Behaviour::request) refuses_form(Wire refused) {
   return refuse_if([refused](const InferRequest& /*request*/, Wire wire) { return wire == refused; },
                    fmt::format("{} is not taken", name_of(refused)));
 }
@@ -78,7 +78,7 @@ void swap_bytes(Tensor& tensor) {
 }
 
 // Both ways, so that a binary echo alone looks right.
-Habit big_endian() {
+Behaviour big_endian() {
   return {.name = "binary.encoding",
           .description = "Binary data is read and written big-endian.",
           .request =
@@ -104,7 +104,7 @@ Habit big_endian() {
 
 }  // namespace
 
-Habits encoding_faults() {
+Behaviours encoding_faults() {
   return {
       {.name = "tensor.flat-input",
        .description = "JSON data must be nested.",
@@ -178,4 +178,4 @@ Habits encoding_faults() {
   };
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::mocks

@@ -10,10 +10,10 @@
 #include "backends/codecs/rest_codec.h"
 #include "backends/codecs/wire.h"
 
-namespace oipcheck {
+namespace oipcheck::transport {
 
 // What a request asks for, as far as a reply can be held against it.
-struct Asked {
+struct RequestSummary {
   struct Inference {
     std::string id;
     std::vector<std::string> outputs;
@@ -29,7 +29,7 @@ struct Asked {
   std::optional<Inference> inference;  // Nothing if the request cannot be read.
 };
 
-Asked what_is_asked(const Request& request, Wire wire);
+RequestSummary summarize(const Request& request, Wire wire);
 
 // A health or metadata call.
 Request request_for(const Route& route, Transport transport);
@@ -44,4 +44,4 @@ inline GrpcForm grpc_form_of(Wire wire) {
   return encoding_of(wire) == Encoding::kBytes ? GrpcForm::kRaw : GrpcForm::kTyped;
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::transport

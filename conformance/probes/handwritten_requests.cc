@@ -1,17 +1,17 @@
-#include "conformance/probes/drafts.h"
+#include "conformance/probes/handwritten_requests.h"
 
 #include "backends/codecs/calls.h"
 #include "backends/codecs/grpc_codec.h"
 #include "backends/codecs/grpc_parse.h"
 #include "backends/codecs/json_tree.h"
 #include "backends/codecs/rest_codec.h"
-#include "transport/endpoint/asked.h"
+#include "transport/endpoint/request_summary.h"
 
-namespace oipcheck {
+namespace oipcheck::conformance {
 namespace {
 
-RawGrpc grpc_draft(const InferRequest& request, GrpcForm form,
-                   const std::function<void(inference::ModelInferRequest&)>& edit) {
+RawGrpc handwritten_grpc(const InferRequest& request, GrpcForm form,
+                         const std::function<void(inference::ModelInferRequest&)>& edit) {
   auto message = *parse_grpc<inference::ModelInferRequest>(*encode_grpc_request(request, form));
   edit(message);
   return {.method = "ModelInfer", .body = message.SerializeAsString()};
@@ -24,17 +24,17 @@ void reverse_members(JsonTree& tree) {
 
 }  // namespace
 
-RawRest rest_draft(const InferRequest& request, Wire wire, const JsonEdit& edit) {
+RawRest handwritten_rest(const InferRequest& request, Wire wire, const JsonEdit& edit) {
   const RestBody body = *encode_rest_request(request, {.binary = encoding_of(wire) == Encoding::kBytes});
   const std::size_t length = body.json_length.value_or(body.bytes.size());
   std::string json = body.bytes.substr(0, length);
   edit(json);
-  RawRest draft{.method = "POST",
-                .path = path_of({Action::kInfer, request.model, request.version}),
-                .headers = {{"Content-Type", std::string(body.content_type())}},
-                .body = json + body.bytes.substr(length)};
-  if (body.json_length) draft.headers.emplace_back(kJsonLengthHeader, std::to_string(json.size()));
-  return draft;
+  RawRest handwritten{.method = "POST",
+                      .path = path_of({Action::kInfer, request.model, request.version}),
+                      .headers = {{"Content-Type", std::string(body.content_type())}},
+                      .body = json + body.bytes.substr(length)};
+  if (body.json_length) handwritten.headers.emplace_back(kJsonLengthHeader, std::to_string(json.size()));
+  return handwritten;
 }
 
 void replace_first(std::string& text, std::string_view from, std::string_view to) {
@@ -47,18 +47,18 @@ Request misdeclared(const InferRequest& request, Wire wire, const std::string& d
     const auto declaration = [](std::string_view type, const Shape& sizes) {
       return fmt::format(R"("datatype":"{}","shape":{})", type, format_shape(sizes));
     };
-    return rest_draft(request, wire, [&](std::string& json) {
+    return handwritten_rest(request, wire, [&](std::string& json) {
       replace_first(json, declaration(name_of(first.datatype), first.shape), declaration(datatype, shape));
     });
   }
-  return grpc_draft(request, grpc_form_of(wire), [&](auto& message) {
+  return handwritten_grpc(request, transport::grpc_form_of(wire), [&](auto& message) {
     message.mutable_inputs(0)->set_datatype(datatype);
     message.mutable_inputs(0)->mutable_shape()->Assign(shape.begin(), shape.end());
   });
 }
 
 RawRest with_members_reversed(const InferRequest& request) {
-  return rest_draft(request, Wire::kRestJson, [](std::string& text) {
+  return handwritten_rest(request, Wire::kRestJson, [](std::string& text) {
     JsonTree tree = JsonTree::parse(text);
     reverse_members(tree);
     text = tree.dump();
@@ -66,9 +66,9 @@ RawRest with_members_reversed(const InferRequest& request) {
 }
 
 RawGrpc with_raw_and_typed_contents(const InferRequest& request) {
-  return grpc_draft(request, GrpcForm::kTyped, [&](auto& message) {
+  return handwritten_grpc(request, GrpcForm::kTyped, [&](auto& message) {
     for (const Tensor& input : request.inputs) message.add_raw_input_contents(input.bytes);
   });
 }
 
-}  // namespace oipcheck
+}  // namespace oipcheck::conformance

@@ -1,0 +1,216 @@
+#include "conformance/probes/probe_context.h"
+
+#include "conformance/checks/check_reply.h"
+#include "fixtures/format/wire_support.h"
+
+namespace oipcheck::conformance {
+
+ProbeResult ProbeContext::run(const Script& script, RuleId rule, Wire wire, const ModelUnderTest& tested,
+                              transport::Endpoint& server, bool keeps_record) {
+  ProbeContext probe(rule, wire, tested, server, keeps_record);
+  try {
+    script(probe);
+    if (!probe.result_.judgement.checked.test(index_of(*rule)))
+      probe.does_not_apply("no reply had what the rule is about");
+  } catch (const Ended&) {
+    // What was sent before a skip may be all that the server takes, and then proves nothing.
+    if (!probe.result_.judgement.broke(rule)) probe.result_.judgement.checked.reset(index_of(*rule));
+  }
+  probe.conversation_.end();
+  probe.result_.record = std::move(probe.conversation_.record());
+  return std::move(probe.result_);
+}
+
+Route ProbeContext::route(Action action) {
+  if (tested_.may_need_a_version) skip(tested_.why_no_plain.reason);
+  return tested_.route(action, transport());
+}
+
+const FormState& ProbeContext::form() {
+  if (!tested_.plain || tested_.may_need_a_version) skip(tested_.why_no_plain);
+  const FormState& state = tested_.forms.at(wire_);
+  if (state.excuse.empty()) return state;
+  if (!tested_.works_somewhere()) skip(kNoRequestWorks);
+  if (!state.was_sent()) does_not_apply(state.excuse);
+  skip(state.excuse);
+}
+
+InferRequest ProbeContext::plain() {
+  const FormState& state = form();
+  if (state.works()) return *tested_.plain;
+  if (!tested_.works_somewhere()) skip(kNoRequestWorks);
+  if (state.reply.turned_away()) skip(transport::turns_away(state.reply));
+  skip(fmt::format("a plain request fails as {}", name_of(wire_)));
+}
+
+// A request that got no answer is not sent again, since each try would cost a timeout or a long wait.
+transport::Reply ProbeContext::resend_plain() {
+  const transport::Reply& first = form().reply;
+  if (!first.answered() || first.busy_for_good) return first;
+  return send(*tested_.plain);
+}
+
+transport::Reply ProbeContext::exchange(fixtures::Exchange exchange, Wire wire,
+                                        transport::Patience patience) {
+  fixtures::Step step;
+  step.exchanges.push_back(std::move(exchange));
+  transport::SendOptions manner = conversation_.manner();
+  manner.wire = wire;
+  manner.patience = patience;
+  return std::move(conversation_.run(step, manner).replies.front());
+}
+
+void ProbeContext::explain(const transport::Reply& proof, fixtures::ExpectedReply expected) {
+  std::vector<Turn>& record = conversation_.record();
+  for (std::size_t index = record.size(); index-- > 0;) {
+    Turn& turn = record[index];
+    for (std::size_t i = 0; i < turn.record.replies.size(); ++i) {
+      const transport::Sent& sent = turn.record.replies[i].sent;
+      if (sent.url != proof.sent.url || sent.body != proof.sent.body) continue;
+      turn.step.exchanges[i].expect = std::move(expected);
+      return;
+    }
+  }
+}
+
+transport::Reply ProbeContext::note(transport::Reply reply) {
+  if (reply.outcome == transport::Outcome::kTimeout) result_.timed_out = true;
+  if (reply.succeeded() && reply.asked.inference) result_.inferred = true;
+  return reply;
+}
+
+transport::Reply ProbeContext::check(transport::Reply reply) {
+  result_.judgement.merge(check_reply(reply, &tested_.metadata));
+  return note(std::move(reply));
+}
+
+transport::Reply ProbeContext::send(const Request& request) { return check(exchange({request}, wire_)); }
+
+transport::Reply ProbeContext::send(const ValidRequest& valid) {
+  const Wire wire = valid.wire.value_or(wire_);
+  const fixtures::WireSupport support = fixtures::wire_support_for(valid.request.inputs, wire);
+  if (support.level == fixtures::WireSupport::Level::kImpossible)
+    does_not_apply(fixtures::cannot_carry(wire, support));
+  transport::Reply reply = exchange({valid.handwritten.value_or(valid.request), valid.layout}, wire);
+  // What another form does is for its own probes to report.
+  return wire == wire_ ? check(std::move(reply)) : note(std::move(reply));
+}
+
+transport::StreamReply ProbeContext::stream(std::span<const InferRequest> requests) {
+  fixtures::Step step{.streamed = true};
+  for (const InferRequest& request : requests) step.exchanges.push_back({request});
+  transport::StreamReply reply = *conversation_.run(step).stream;
+  reply.end = note(std::move(reply.end));
+  return reply;
+}
+
+std::vector<transport::Reply> ProbeContext::send_together(std::span<const InferRequest> requests) {
+  fixtures::Step step;
+  for (const InferRequest& request : requests) step.exchanges.push_back({request});
+  std::vector<transport::Reply> replies = conversation_.run(step).replies;
+  for (transport::Reply& reply : replies) reply = check(std::move(reply));
+  return replies;
+}
+
+void ProbeContext::skip_if_turned_away(const transport::Reply& reply) {
+  if (reply.turned_away()) skip(Skip{transport::turns_away(reply), Skip::Cause::kTurnedAway});
+}
+
+void ProbeContext::fail_if_busy_for_good(const transport::Reply& reply) {
+  if (!reply.busy_for_good) return;
+  const RuleId rule = "infer.ok";
+  explain(reply, {.rule = std::string(rule->id)});
+  report(rule,
+         {.message = "a plain request is turned away again and again, though oipcheck holds nothing open: " +
+                     describe(reply)},
+         reply);
+  throw Ended();
+}
+
+// The server may refuse `what`, but a crash is no refusal.
+void ProbeContext::excuse(Wire wire, std::string_view what, const transport::Reply& refusal) {
+  if (wire == wire_ && refusal.code == Code::kInternal)
+    report("error.client-fault", {.message = fmt::format("{} got {}", what, describe(refusal))}, refusal);
+  skip(transport::may_refuse(wire, what, refusal));
+}
+
+transport::Reply ProbeContext::judge(const ValidRequest& valid, transport::Reply reply) {
+  const Wire wire = valid.wire.value_or(wire_);
+  skip_if_turned_away(reply);
+  if (reply.refused()) {
+    const fixtures::WireSupport support = fixtures::wire_support_for(valid.request.inputs, wire);
+    if (support.level == fixtures::WireSupport::Level::kOptional &&
+        valid.request.inputs != tested_.plain->inputs)
+      excuse(wire, support.what, reply);
+    if (!valid.optional_part.empty()) excuse(wire, valid.optional_part, reply);
+  }
+  require_success(reply, valid.if_refused.value_or(rule_));
+  if (!tested_.echo && reply.response.ok() && reply.response->outputs.size() > kMaxTensorsCompared)
+    skip(fmt::format("the reply has more than {} outputs", kMaxTensorsCompared));
+  if (!tested_.echo && !reply.response.ok()) skip("the reply cannot be read");
+  if (!tested_.echo) return reply;
+
+  // A form that changes even the plain request says nothing about this one.
+  const RuleId rule = tested_.forms.at(wire).echo_intact ? valid.if_changed : RuleId("echo.exact");
+  if (!reply.response.ok()) {
+    // Of the rules that explain such a reply, this one is about its spelling, not its values.
+    if (!result_.judgement.broke("tensor.json-kind")) skip("the reply cannot be read");
+    fail(rule, {.message = printable(reply.response.status().message())}, reply);
+  }
+  if (auto change = compare_echo(valid.request, *reply.response, tested_.metadata, valid.leeway)) {
+    if (auto echoed = expected_echo(valid.request, *reply.response, tested_.metadata, valid.leeway)) {
+      fixtures::ExpectedReply expected = fixtures::expecting(*echoed);
+      expected.rule = rule->id;
+      explain(reply, std::move(expected));
+    }
+    fail(rule, *std::move(change), reply);
+  }
+  result_.judgement.applied(rule);
+  return reply;
+}
+
+void ProbeContext::expect_refusal(const Request& request, std::string_view what, RuleId rule) {
+  const transport::Reply reply = send_unchecked(request);
+  skip_if_turned_away(reply);
+  explain(reply, {.error = fixtures::ExpectedError(), .rule = std::string(reply.refused() ? "" : rule->id)});
+  Judgement judgement = check_reply(reply);
+  // A reply to an invalid request may be as wrong as that was, which is no second fault.
+  if (reply.succeeded() && !judgement.broke("error.status"))
+    fail(rule, {.message = fmt::format("{} was accepted", what)}, reply);
+  result_.judgement.merge(std::move(judgement));
+  if (reply.succeeded()) skip("the error came as a success");
+  require(rule, reply.refused(), reply, fmt::format("{}: expected an error, got {}", what, describe(reply)));
+  result_.judgement.applied("error.status");
+  const bool blames_itself = reply.on_rest() ? reply.status >= 500 : reply.status == 2 || reply.status == 13;
+  result_.judgement.applied("error.client-fault");
+  if (blames_itself)
+    report("error.client-fault", {.message = fmt::format("{} got {}", what, describe(reply))}, reply);
+}
+
+void ProbeContext::require_success(const transport::Reply& reply, RuleId rule) {
+  const bool absent = !reply.on_rest() && reply.code == Code::kUnimplemented &&
+                      reply.asked.route->action != Action::kInfer && reply.asked.route->version.empty();
+  if (absent) rule = "grpc.core-methods";
+  if (!reply.succeeded()) explain(reply, {.rule = std::string(rule->id)});
+  require(rule, reply.succeeded(), reply,
+          reply.answered() ? "expected success, got " + describe(reply) : describe(reply));
+}
+
+void ProbeContext::require(RuleId rule, bool holds, const transport::Reply& proof, std::string message) {
+  if (!holds) skip_if_turned_away(proof);
+  result_.judgement.applied(rule);
+  if (!holds) fail(rule, {.message = std::move(message)}, proof);
+}
+
+void ProbeContext::fail(RuleId rule, Finding finding, const transport::Reply& proof) {
+  skip_if_turned_away(proof);
+  report(rule, std::move(finding), proof);
+  throw Ended();
+}
+
+void ProbeContext::skip(Skip why) {
+  result_.skip = std::move(why);
+  throw Ended();
+}
+
+}  // namespace oipcheck::conformance

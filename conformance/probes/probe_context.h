@@ -1,0 +1,119 @@
+#pragma once
+
+#include <functional>
+#include <span>
+
+#include "conformance/checks/judgement.h"
+#include "conformance/probes/compare_echo.h"
+
+#include "conformance/conversation/conversation.h"
+#include "conformance/probes/model_under_test.h"
+
+namespace oipcheck::conformance {
+
+// A request that the server should take.
+struct ValidRequest {
+  InferRequest request;
+  std::optional<Request> handwritten;  // The same request, spelt in a way that our encoders do not.
+  std::optional<Wire> wire;            // By default the probe's.
+  JsonLayout layout = JsonLayout::kFlat;
+  std::string optional_part;  // What the server is free to refuse, if anything.
+  RuleId if_refused;          // By default the probe's rule.
+  RuleId if_changed = "echo.exact";
+  EchoLeeway leeway;
+};
+
+struct ProbeResult {
+  Judgement judgement;
+  Skip skip;  // It has no reason if the probe ran to its end, and is of no account if there are findings.
+  bool inferred = false;  // Some inference succeeded.
+  bool timed_out = false;
+  std::vector<Turn> record;  // If it was asked for.
+};
+
+// One probe on one wire form. Every reply that it gets is held against the rules that need nothing else.
+class ProbeContext {
+ public:
+  using Script = std::function<void(ProbeContext&)>;
+
+  // A script that finishes without its rule having come into play is skipped.
+  static ProbeResult run(const Script& script, RuleId rule, Wire wire, const ModelUnderTest& tested,
+                         transport::Endpoint& server, bool keeps_record = false);
+
+  RuleId rule() const { return rule_; }
+  Wire wire() const { return wire_; }
+  Transport transport() const { return transport_of(wire_); }
+  const ModelUnderTest& model() const { return tested_; }
+  // Skips if the server may want a version that is not known.
+  Route route(Action action);
+
+  // Skips unless the wire form has taken that request.
+  InferRequest plain();
+
+  // For the probes that find out why a form has not. Skips only if it need not.
+  transport::Reply resend_plain();
+
+  transport::Reply send(const Request& request);
+  transport::Reply send(const ValidRequest& valid);
+  transport::Reply ask(const Route& route) { return send(transport::request_for(route, transport())); }
+  transport::Reply send_unchecked(const Request& request,
+                                  transport::Patience patience = transport::Patience::kBrief) {
+    return note(exchange({request}, wire_, patience));
+  }
+  transport::StreamReply stream(std::span<const InferRequest> requests);
+  // Holds a reply that came another way against the rules.
+  transport::Reply check(transport::Reply reply);
+  std::vector<transport::Reply> send_together(std::span<const InferRequest> requests);
+
+  // These two end the probe unless the reply succeeded, can be read and, from an echo, is right.
+  transport::Reply accept(const ValidRequest& valid) { return judge(valid, send(valid)); }
+  transport::Reply judge(const ValidRequest& valid, transport::Reply reply);
+
+  // Sends a request that is the client's mistake. `what` names it, as in "an unknown datatype".
+  void expect_refusal(const Request& request, std::string_view what, RuleId rule);
+
+  // Ends the probe unless the reply succeeded.
+  void require_success(const transport::Reply& reply, RuleId rule);
+  void require(RuleId rule, bool holds, const transport::Reply& proof, std::string message);
+  void applied(RuleId rule) { result_.judgement.applied(rule); }
+  void report(RuleId rule, Finding finding, const transport::Reply& proof) {
+    result_.judgement.add(rule, std::move(finding), proof);
+  }
+  [[noreturn]] void fail(RuleId rule, Finding finding, const transport::Reply& proof);
+  // A refusal that lasts is the server's fault, since no probe holds anything open when it starts.
+  void fail_if_busy_for_good(const transport::Reply& reply);
+
+  [[noreturn]] void skip(Skip why);
+  [[noreturn]] void skip(std::string reason) { skip(Skip{std::move(reason)}); }
+  // The probe is for another kind of model, so nobody need read that it did not run.
+  [[noreturn]] void does_not_apply(std::string reason) {
+    skip(Skip{std::move(reason), Skip::Cause::kInapplicable});
+  }
+  void skip_if_turned_away(const transport::Reply& reply);
+
+ private:
+  struct Ended : std::exception {};
+
+  ProbeContext(RuleId rule, Wire wire, const ModelUnderTest& tested, transport::Endpoint& server,
+               bool keeps_record)
+      : rule_(rule),
+        wire_(wire),
+        tested_(tested),
+        conversation_(server, {.wire = wire, .closes_if_others_busy = true}, keeps_record) {}
+
+  transport::Reply exchange(fixtures::Exchange exchange, Wire wire,
+                            transport::Patience patience = transport::Patience::kBrief);
+  // Notes in the record that the probe has judged this reply as the expectation would.
+  void explain(const transport::Reply& proof, fixtures::ExpectedReply expected);
+  transport::Reply note(transport::Reply reply);
+  [[noreturn]] void excuse(Wire wire, std::string_view what, const transport::Reply& refusal);
+  const FormState& form();
+
+  RuleId rule_;
+  Wire wire_;
+  const ModelUnderTest& tested_;
+  Conversation conversation_;
+  ProbeResult result_;
+};
+
+}  // namespace oipcheck::conformance

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <mutex>
+#include <random>
+
+#include "mocks/service/behaviour.h"
+
+namespace oipcheck::mocks {
+
+// Says which behaviours show in each call. Thread-safe.
+class BehaviourChooser {
+ public:
+  BehaviourChooser(Behaviours behaviours, std::uint64_t seed)
+      : behaviours_(std::move(behaviours)), seed_(seed) {
+    restart();
+  }
+
+  // Counts the call.
+  std::vector<const Behaviour*> choose(Action action);
+  void restart();
+
+ private:
+  struct Progress {
+    std::uint64_t calls = 0;
+    std::mt19937_64 random;
+  };
+
+  bool strikes(const Trigger& trigger, Progress& progress);
+
+  const Behaviours behaviours_;
+  const std::uint64_t seed_;
+  std::mutex mutex_;
+  std::vector<Progress> progress_;
+};
+
+}  // namespace oipcheck::mocks

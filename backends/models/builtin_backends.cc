@@ -5,6 +5,7 @@
 #include "backends/models/function_model.h"
 #include "backends/models/model_file.h"
 #include "backends/models/signature_model.h"
+#include "backends/models/softmax_backend.h"
 #include "backends/models/stateful_backends.h"
 #include "backends/models/stub.h"
 #include "backends/tensor/text.h"
@@ -180,6 +181,7 @@ const std::vector<Backend>& backends() {
       function_backend("accumulate", complete_stateful, accumulate),
       function_backend("append", complete_stateful, append_to_state),
       request_backend("unstack", complete_unstack, unstack),
+      request_backend("softmax", complete_softmax, softmax),
       request_backend("mirror", complete_echo, mirror),
       request_backend("reveal", complete_reveal, reveal),
       request_backend("content_types", require_no_signature, recode_content),

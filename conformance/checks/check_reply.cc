@@ -1,7 +1,9 @@
 #include "conformance/checks/check_reply.h"
 
+#include <cmath>
 #include <set>
 
+#include "backends/tensor/floats.h"
 #include "conformance/checks/inspection.h"
 
 namespace oipcheck::conformance {
@@ -57,6 +59,30 @@ void inspect_against(Inspection& inspection, const ModelMetadata& metadata, cons
   }
 }
 
+bool has_non_finite(const Tensor& output) {
+  for (ElementCursor cursor(output); is_float(output.datatype) && !cursor.done();) {
+    if (!std::isfinite(load_float(output.datatype, cursor.next()))) return true;
+  }
+  return false;
+}
+
+void inspect_json_numbers(Inspection& inspection, const InferResponse& response) {
+  const transport::Reply& reply = inspection.reply;
+  if (std::ranges::none_of(response.outputs, is_float, &Tensor::datatype)) return;
+  inspection.judgement.applied("tensor.json-finite");
+  if (std::ranges::none_of(response.outputs, has_non_finite)) return;
+  const auto document =
+      JsonDocument::parse(split_rest_body(reply.body, find_header(reply.headers, kJsonLengthHeader))->json);
+  if (!document.ok()) return;
+  for (const JsonValue& value : document->root().descendants()) {
+    const bool is_a_bare_word =
+        value.is(JsonValue::Kind::kNumber) && (value.text() == "NaN" || value.text().ends_with("Infinity"));
+    if (!inspection.require("tensor.json-finite", !is_a_bare_word,
+                            "the reply has a bare {}, which is not JSON", value.text()))
+      return;
+  }
+}
+
 }  // namespace
 
 Judgement check_reply(const transport::Reply& reply, const ModelMetadata* metadata) {
@@ -77,6 +103,8 @@ Judgement check_reply(const transport::Reply& reply, const ModelMetadata* metada
     inspect_envelope(inspection, *reply.response);
     if (reply.asked.inference) inspect_choice(inspection, *reply.asked.inference, *reply.response);
     if (metadata != nullptr) inspect_against(inspection, *metadata, *reply.response);
+    // A fixture may pin those very tokens, so only the probes, which know the metadata, look for them.
+    if (metadata != nullptr && reply.on_rest()) inspect_json_numbers(inspection, *reply.response);
   } else if (inspection.judgement.findings.empty()) {
     inspection.require("infer.envelope", reply.response.status(), "the reply cannot be read");
   }

@@ -16,10 +16,28 @@ std::optional<DataType> require_datatype(Inspection& inspection, RuleId if_absen
   return datatype;
 }
 
+// Our message leaves this field undecoded, since MLServer gives it another type. A client that is made from
+// the specification cannot read the reply at all if an entry is not two strings.
+void inspect_properties(Inspection& inspection, const inference::ModelMetadataResponse& metadata) {
+  constexpr int kPropertiesField = 6;
+  inspection.judgement.applied("model.properties");
+  const auto& unknown = inference::ModelMetadataResponse::GetReflection()->GetUnknownFields(metadata);
+  for (int i = 0; i < unknown.field_count(); ++i) {
+    const google::protobuf::UnknownField& field = unknown.field(i);
+    if (field.number() != kPropertiesField) continue;
+    // A model's name and version lie in a message as a map's key and value do.
+    const bool is_two_strings = field.type() == google::protobuf::UnknownField::TYPE_LENGTH_DELIMITED &&
+                                decode_grpc_model_reference(field.length_delimited()).ok();
+    inspection.require("model.properties", is_two_strings,
+                       "an entry of field 6, properties, is not two strings");
+  }
+}
+
 void inspect_model_metadata(Inspection& inspection) {
   const auto metadata = parse_grpc<inference::ModelMetadataResponse>(inspection.reply.body);
   if (!inspection.require("model.metadata", metadata.status(), "the reply")) return;
   inspect_metadata_name(inspection, metadata->name());
+  inspect_properties(inspection, *metadata);
   for (const auto* tensors : {&metadata->inputs(), &metadata->outputs()}) {
     for (const auto& tensor : *tensors) {
       const std::string subject = "tensor " + cite(tensor.name());

@@ -23,6 +23,12 @@ void inspect_health(Inspection& inspection) {
   const transport::Reply& reply = inspection.reply;
   const auto document = JsonDocument::parse(reply.body);
   if (!document.ok() || reply.outcome == transport::Outcome::kOtherStatus) return;
+  if (inspection.route().action == Action::kModelReady && has(document->root(), "name", Kind::kString)) {
+    const std::string_view name = document->root().find("name")->text();
+    inspection.require("health.body-agrees", name == inspection.route().model,
+                       "asked about model {}, but the reply names {}", cite(inspection.route().model),
+                       cite(name));
+  }
   for (const std::string_view key : {"live", "ready"}) {
     const bool own_key = (key == "live") == (inspection.route().action == Action::kLive);
     const bool applies = own_key || (key == "live" && reply.succeeded());
@@ -70,7 +76,21 @@ void inspect_tensor_metadata(Inspection& inspection, const JsonValue& tensor, co
   }
 }
 
+void inspect_properties(Inspection& inspection, const JsonValue& root) {
+  inspection.judgement.applied("model.properties");
+  if (root.find("properties") == nullptr ||
+      !require_member(inspection, "model.properties", root, "properties", Kind::kObject, "the metadata"))
+    return;
+  const std::vector<const JsonValue*> keys_and_values = root.find("properties")->children();
+  for (std::size_t i = 0; i < keys_and_values.size(); i += 2) {
+    const JsonValue& value = *keys_and_values[i + 1];
+    inspection.require("model.properties", value.is(Kind::kString), "property {} is {}, not a string",
+                       cite(keys_and_values[i]->text()), describe(value.kind()));
+  }
+}
+
 void inspect_model_metadata(Inspection& inspection, const JsonValue& root) {
+  inspect_properties(inspection, root);
   require_member(inspection, "model.metadata", root, "platform", Kind::kString, "the metadata");
   if (require_member(inspection, "model.metadata", root, "name", Kind::kString, "the metadata"))
     inspect_metadata_name(inspection, root.find("name")->text());

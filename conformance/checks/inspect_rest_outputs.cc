@@ -61,8 +61,7 @@ void inspect_data(Inspection& inspection, const JsonValue& data, const Tensor& o
   }
 }
 
-// Checks that an output has the form that was asked for. Servers differ on a listed output that leaves it to
-// the default.
+// Checks that an output has the form that was asked for.
 void inspect_form(Inspection& inspection, const Tensor& output, bool binary, const std::string& subject) {
   const auto& asked = inspection.reply.asked.inference;
   if (!asked || *element_count(output.shape) == 0) return;
@@ -74,7 +73,7 @@ void inspect_form(Inspection& inspection, const Tensor& output, bool binary, con
       inspection.require("binary.output-default", !binary, "{} came as binary despite binary_data false",
                          subject);
     }
-  } else if (wanted.by_default && asked->outputs.empty()) {
+  } else if (wanted.by_default) {
     inspection.require("binary.output-default", binary, "{} came as JSON despite binary_data_output",
                        subject);
   } else if (!wanted.by_default && wanted.by_name.empty()) {

@@ -1,11 +1,11 @@
+// The relation between two ways to send the same tensors.
 #pragma once
 
-#include "conformance/probes/repeatability.h"
+#include "conformance/probes/probe_context.h"
 
 namespace oipcheck::conformance {
 
-// Sends the same tensors in two ways. Outputs that differ break the rule only if each way then gives
-// its own answer again and again, so a model that is not deterministic raises nothing.
+// Both must succeed, and their outputs must agree but for the last bits of floats.
 void expect_agreement(ProbeContext& probe, RuleId rule, ValidRequest reference, ValidRequest other,
                       std::string_view difference);
 

@@ -8,10 +8,7 @@ namespace oipcheck::conformance {
 namespace {
 
 void allow_a_size_limit(ValidRequest& valid) {
-  constexpr std::size_t kLargeBytes = std::size_t{64} << 10;
-  if (std::ranges::any_of(valid.request.inputs,
-                          [](const Tensor& input) { return input.bytes.size() > kLargeBytes; }))
-    valid.optional_part = "a large request";
+  if (is_large(valid.request.inputs)) valid.optional_part = "a large request";
 }
 
 ValidRequest plain_echo(ProbeContext& probe) {

@@ -118,6 +118,15 @@ void one_output_kept_as_json(ProbeContext& probe) {
   probe.accept({request});
 }
 
+// Our encoder gives each named output a binary_data of its own, so that is taken out again.
+void named_outputs_keep_the_default(ProbeContext& probe) {
+  InferRequest request = with_outputs_as_binary(probe, true);
+  request.parameters["binary_data_output"] = true;
+  probe.accept({request, handwritten_rest(request, probe.wire(), [](std::string& json) {
+                  json = replace_all(json, R"(,"parameters":{"binary_data":true})", "");
+                })});
+}
+
 // The first input as JSON, and the others after it as bytes.
 void mixed_inputs(ProbeContext& probe) {
   InferRequest request = probe.plain();
@@ -214,6 +223,7 @@ void add_form_probes(Probes& probes) {
           {"binary.output", "by-name", kBinary, named_binary_outputs},
           {"binary.output-default", "all", kBinary, default_binary_outputs},
           {"binary.output-default", "one-kept-as-json", kBinary, one_output_kept_as_json},
+          {"binary.output-default", "named-outputs", kBinary, named_outputs_keep_the_default},
           {"binary.encoding", "json-in", kBinary, half_binary(Wire::kRestJson)},
           {"binary.encoding", "json-out", kBinary, half_binary(Wire::kRestBinary)},
           {"binary.raw-request", "one-row", kBinary, raw_request},

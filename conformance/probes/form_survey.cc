@@ -1,5 +1,6 @@
 #include "conformance/probes/form_survey.h"
 
+#include "backends/tensor/extensions.h"
 #include "conformance/probes/compare_echo.h"
 #include "conformance/probes/inputs.h"
 #include "fixtures/format/wire_support.h"
@@ -112,13 +113,7 @@ class FormSurvey {
   Forms silent_;
 };
 
-}  // namespace
-
-std::string likely_version(const ModelUnderTest& tested) {
-  return tested.metadata.versions.empty() ? "1" : tested.metadata.versions.back();
-}
-
-void survey_forms(transport::Endpoint& endpoint, ModelUnderTest& tested, bool binary_advertised) {
+void find_plain_request(transport::Endpoint& endpoint, ModelUnderTest& tested, bool binary_advertised) {
   if (tested.is_decoupled()) {
     tested.why_no_plain = {"the model is decoupled, and answers only on a gRPC stream",
                            Skip::Cause::kDecoupled};
@@ -127,6 +122,93 @@ void survey_forms(transport::Endpoint& endpoint, ModelUnderTest& tested, bool bi
   } else {
     tested.why_no_plain = {candidates.status().message(), Skip::Cause::kNeedsSample};
   }
+}
+
+// No configuration shows the state of an ensemble's step, and a server need not show a configuration at all.
+ConfigFacts& assume_state(ModelUnderTest& tested) {
+  if (!tested.config) tested.config.emplace();
+  tested.config->stateful = true;
+  return *tested.config;
+}
+
+void follow_the_sample(ModelUnderTest& tested) {
+  if (!tested.sample || tested.keeps_state()) return;
+  const auto id = tested.sample->parameters.find(kSequenceId);
+  if (id == tested.sample->parameters.end() || id->second == Parameter(std::int64_t{0}) ||
+      id->second == Parameter(std::string()))
+    return;
+  ConfigFacts& facts = assume_state(tested);
+  facts.ids_are_text = std::holds_alternative<std::string>(id->second);
+  facts.may_ignore_sequences = true;
+}
+
+bool refuses_everything(const ModelUnderTest& tested) {
+  return tested.plain && !tested.works_somewhere() && std::ranges::any_of(tested.forms, [](const auto& form) {
+           return form.second.reply.refused() && !form.second.reply.turned_away();
+         });
+}
+
+bool sends_several_responses(transport::Endpoint& endpoint, const ModelUnderTest& tested) {
+  if (!endpoint.offers(Wire::kGrpcRaw)) return false;
+  const std::vector<InferRequest> candidates = *candidate_requests(tested);
+  return std::ranges::any_of(candidates, [&](const InferRequest& candidate) {
+    const InferRequest request = fallbacks_for(candidate, tested).front();
+    const transport::StreamReply stream =
+        transport::collect_stream(endpoint, {&request, 1}, {Wire::kGrpcRaw});
+    return std::ranges::count_if(stream.by_request.front(), &transport::Reply::succeeded) > 1;
+  });
+}
+
+// A model that refuses every plain request may want a sequence, or a stream.
+void try_other_kinds_of_model(transport::Endpoint& endpoint, ModelUnderTest& tested, bool binary_advertised) {
+  if (!refuses_everything(tested) || !tested.advertises(kSequenceExtension)) return;
+  ModelUnderTest blank = tested;
+  blank.plain.reset();
+  blank.forms.clear();
+  if (!tested.keeps_state()) {
+    ModelUnderTest stateful = blank;
+    assume_state(stateful);
+    find_plain_request(endpoint, stateful, binary_advertised);
+    if (stateful.works_somewhere()) {
+      tested = std::move(stateful);
+      return;
+    }
+  }
+  if (tested.config || !sends_several_responses(endpoint, tested)) return;
+  tested = std::move(blank);
+  tested.config = {.decoupled = true};
+  find_plain_request(endpoint, tested, binary_advertised);
+}
+
+// An output that the plain request does not get is asked for by name.
+void find_served_outputs(transport::Endpoint& endpoint, ModelUnderTest& tested) {
+  constexpr int kMaxAsked = 16;
+  tested.served_metadata = tested.metadata;
+  const auto form = std::ranges::find_if(
+      tested.forms, [](const auto& any) { return any.second.works() && any.second.reply.response.ok(); });
+  if (form == tested.forms.end() || !tested.plain->outputs.empty()) return;
+  int asked = 0;
+  std::erase_if(tested.served_metadata.outputs, [&](const TensorMetadata& output) {
+    if (find_named(form->second.reply.response->outputs, output.name) != nullptr) return false;
+    if (++asked > kMaxAsked) return true;
+    InferRequest request = *tested.plain;
+    request.outputs = {{output.name}};
+    const transport::Reply reply = endpoint.send(request, {form->first});
+    return !reply.response.ok() || find_named(reply.response->outputs, output.name) == nullptr;
+  });
+}
+
+}  // namespace
+
+std::string likely_version(const ModelUnderTest& tested) {
+  return tested.metadata.versions.empty() ? "1" : tested.metadata.versions.back();
+}
+
+void survey_forms(transport::Endpoint& endpoint, ModelUnderTest& tested, bool binary_advertised) {
+  follow_the_sample(tested);
+  find_plain_request(endpoint, tested, binary_advertised);
+  try_other_kinds_of_model(endpoint, tested, binary_advertised);
+  find_served_outputs(endpoint, tested);
   if (const auto json = tested.forms.find(Wire::kRestJson);
       json != tested.forms.end() && json->second.reply.refused() && !json->second.reply.turned_away())
     tested.only_nested_json_works =

@@ -66,6 +66,16 @@ Parameter fresh_sequence_id(bool text) {
   return text ? Parameter(fmt::format("oipcheck-{}", number)) : number;
 }
 
+Parameter renew_sequence_id(InferRequest& request) {
+  Parameter& id = request.parameters.at(std::string(kSequenceId));
+  id = fresh_sequence_id(std::holds_alternative<std::string>(id));
+  return id;
+}
+
+bool is_large(std::span<const Tensor> inputs) {
+  return std::ranges::any_of(inputs, [](const Tensor& input) { return input.bytes.size() > kLargeBytes; });
+}
+
 namespace {
 
 Result<std::vector<InferRequest>> candidate_inputs(const ModelUnderTest& tested) {
@@ -92,7 +102,7 @@ Result<std::vector<InferRequest>> candidate_inputs(const ModelUnderTest& tested)
 // To a model that keeps state, each is a whole sequence.
 Result<std::vector<InferRequest>> candidate_requests(const ModelUnderTest& tested) {
   OIP_ASSIGN(std::vector<InferRequest> candidates, candidate_inputs(tested));
-  if (!tested.config || !tested.config->stateful) return candidates;
+  if (!tested.keeps_state()) return candidates;
   const auto has_several_rows = [&](const InferRequest& request) {
     const Shape& shape = request.inputs.front().shape;
     return tested.config->batched && !tested.sample && !shape.empty() && shape[0] > 1;

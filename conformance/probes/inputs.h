@@ -24,6 +24,12 @@ Result<std::vector<Tensor>> inputs_from(std::span<const TensorMetadata> declared
 
 // One that no other client is likely to be using.
 Parameter fresh_sequence_id(bool text);
+// Gives a request that has an id such a one of the same kind, and returns that.
+Parameter renew_sequence_id(InferRequest& request);
+
+// A server may refuse an input of more bytes for its size alone.
+inline constexpr std::size_t kLargeBytes = std::size_t{64} << 10;
+bool is_large(std::span<const Tensor> inputs);
 
 // In the order to try them, or why there are none.
 Result<std::vector<InferRequest>> candidate_requests(const ModelUnderTest& tested);

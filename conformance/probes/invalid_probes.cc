@@ -1,23 +1,30 @@
 // A client's mistakes. None asks the server for much memory or work.
+
+#include <cmath>
+
 #include "conformance/probes/handwritten_requests.h"
 #include "conformance/probes/inputs.h"
+#include "conformance/probes/mistakes.h"
 #include "conformance/probes/probes.h"
 
 namespace oipcheck::conformance {
 namespace {
 
-using Mistake = std::function<Request(ProbeContext&)>;
+using InvalidRequest = std::function<Request(ProbeContext&)>;
 
 // On the same connection, which a server that stopped reading too early has left in disorder.
 void expect_still_serving(ProbeContext& probe, std::string_view what, RuleId rule) {
   if (!probe.model().works(probe.wire())) return;
   const transport::Reply next = probe.send_unchecked(probe.plain());
+  if (!next.succeeded() && next.on_rest() && next.outcome != transport::Outcome::kTimeout &&
+      probe.send_unchecked(probe.plain()).succeeded())
+    rule = "http.keep-alive";
   probe.require(rule, next.succeeded(), next,
                 fmt::format("after {}, a valid request got {}", what, describe(next)));
 }
 
 // `rule` is the one that taking the request would break.
-ProbeContext::Script refused(const std::string& what, const Mistake& mistake,
+ProbeContext::Script refused(const std::string& what, const InvalidRequest& mistake,
                              RuleId rule = "infer.rejects-invalid") {
   return [=](ProbeContext& probe) {
     const Request request = mistake(probe);
@@ -70,7 +77,7 @@ Request absent_version_infer(ProbeContext& probe) {
   return request;
 }
 
-Mistake edited_json(const JsonEdit& edit) {
+InvalidRequest edited_json(const JsonEdit& edit) {
   return [edit](ProbeContext& probe) { return handwritten_rest(probe.plain(), probe.wire(), edit); };
 }
 
@@ -84,16 +91,36 @@ Request no_inputs(ProbeContext& probe) {
   return request;
 }
 
-Mistake wrong_count(std::int64_t change) {
+InvalidRequest wrong_count(std::int64_t change) {
   return [change](ProbeContext& probe) {
-    InferRequest request = probe.plain();
-    const Tensor first = request.inputs.front();
-    const std::int64_t count = static_cast<std::int64_t>(*element_count(first.shape)) + change;
-    if (count < 0) probe.does_not_apply("the first input is empty");
-    request.inputs.front() = ordinary_tensor(first.name, first.datatype, {count});
-    request.inputs.front().parameters = first.parameters;
-    return misdeclared(request, probe.wire(), std::string(name_of(first.datatype)), first.shape);
+    if (change < 0 && probe.plain().inputs.front().bytes.empty())
+      probe.does_not_apply("the first input is empty");
+    return miscounted(probe.plain(), probe.wire(), 0, change);
   };
+}
+
+// With `factor` times the elements. A server may cut the data to fit, or repeat or stretch it.
+InvalidRequest last_input_times(double factor) {
+  return [factor](ProbeContext& probe) {
+    const InferRequest request = probe.plain();
+    const auto count = static_cast<std::int64_t>(*element_count(request.inputs.back().shape));
+    const std::int64_t sent = std::max<std::int64_t>(1, std::llround(factor * static_cast<double>(count)));
+    if (sent == count || count == 0) probe.does_not_apply("the last input has too few elements for that");
+    return miscounted(request, probe.wire(), request.inputs.size() - 1, sent - count);
+  };
+}
+
+// Whether the server takes or refuses each is left to the other rules.
+void survives_mistakes(ProbeContext& probe) {
+  const InferRequest plain = probe.plain();
+  for (const Mistake& mistake : mistakes_in(plain, probe.model(), probe.wire())) {
+    probe.send_unchecked(mistake.request);
+    // The first try may only meet a connection that the mistake has spoilt.
+    transport::Reply next = probe.send_unchecked(plain);
+    if (!next.succeeded() && next.outcome != transport::Outcome::kTimeout) next = probe.send_unchecked(plain);
+    probe.require(probe.rule(), next.succeeded(), next,
+                  fmt::format("after a request with {}, a valid one got {}", mistake.what, describe(next)));
+  }
 }
 
 Request negative_size(ProbeContext& probe) {
@@ -138,7 +165,8 @@ void add_invalid_probes(Probes& probes) {
       refused("a request for an unknown model", absent_model_infer, "model.unknown");
   const ProbeContext::Script cut_off =
       refused("JSON that is cut off", edited_json([](std::string& text) { text.pop_back(); }));
-  const ProbeContext::Script too_few = refused("an input with an element too few", wrong_count(-1));
+  const ProbeContext::Script too_few =
+      refused("an input with an element too few", wrong_count(-1), "tensor.input-count");
   probes.insert(
       probes.end(),
       {
@@ -174,7 +202,7 @@ void add_invalid_probes(Probes& probes) {
           {"infer.rejects-invalid", "unknown-datatype", transport::kEveryForm,
            refused("an unknown datatype", unknown_datatype)},
           {"infer.rejects-invalid", "too-many-elements", transport::kEveryForm,
-           refused("an input with an element too many", wrong_count(1))},
+           refused("an input with an element too many", wrong_count(1), "tensor.input-count")},
           {"infer.rejects-invalid", "too-few-elements", transport::kEveryForm, too_few},
           {"infer.rejects-invalid", "negative-size", transport::kEveryForm,
            refused("a size of -1", negative_size)},
@@ -182,6 +210,13 @@ void add_invalid_probes(Probes& probes) {
            refused("binary data that is a byte short", binary_cut_short)},
           {"infer.rejects-invalid", "header-past-the-end", binary,
            refused("a JSON length past the end of the body", header_past_the_end)},
+          {"tensor.input-count", "twice-as-many", transport::kEveryForm,
+           refused("an input with twice its elements", last_input_times(2), "tensor.input-count")},
+          {"tensor.input-count", "half-as-many", transport::kEveryForm,
+           refused("an input with half of its elements", last_input_times(0.5), "tensor.input-count")},
+          {"tensor.input-count", "only-one", transport::kEveryForm,
+           refused("an input with only one of its elements", last_input_times(0), "tensor.input-count")},
+          {"server.survives", "each-mistake", kOneFormEach, survives_mistakes},
       });
 }
 

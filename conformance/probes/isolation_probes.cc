@@ -1,152 +1,215 @@
-// That an answer does not depend on other requests.
+// That an answer does not depend on the requests of other callers, which may share a batch with it.
 #include <chrono>
 
 #include "conformance/probes/inputs.h"
+#include "conformance/probes/mistakes.h"
 #include "conformance/probes/probes.h"
-#include "conformance/probes/repeatability.h"
+#include "conformance/probes/relation.h"
+#include "conformance/probes/request_maker.h"
 
 namespace oipcheck::conformance {
 namespace {
 
-constexpr std::size_t kCallers = 8;
-constexpr int kRounds = 6;
-// For a model that is no echo. Noise that is rare enough to pass the last of these seldom reaches the one
-// before.
-constexpr int kRoundsOnSuspicion = 16;
-constexpr int kCrossedRoundsNeeded = 3;
-constexpr int kRoundsAlone = 64;
+using Stopwatch = std::chrono::steady_clock;
 
-// Every other one has a single row, if the model has taken two, so that a batch is cut unevenly.
-std::vector<InferRequest> distinct_requests(ProbeContext& probe) {
-  const ModelUnderTest& tested = probe.model();
-  const bool rows_vary =
-      !tested.sample && std::ranges::all_of(tested.metadata.inputs, [](const TensorMetadata& input) {
-        return !input.shape.empty() && input.shape[0] == kAnySize;
-      });
-  std::vector<InferRequest> requests(kCallers, probe.plain());
-  for (std::size_t caller = 0; caller < kCallers; ++caller) {
-    for (Tensor& input : requests[caller].inputs) {
-      if (rows_vary && caller % 2 == 1) input.shape[0] = 1;
-    }
-    requests[caller] = with_seed(requests[caller], caller);
-    requests[caller].id = fmt::format("caller-{}", caller);
-  }
-  return requests;
-}
+// Over the four forms, so many rounds meet a fault of one batch in twenty 99 times in 100.
+constexpr unsigned kRoundsForARareFault = 24;
+constexpr unsigned kRoundsForASteadyFault = 4;
 
-using Clock = std::chrono::steady_clock;
-
-class Isolation {
+// Several callers, each with a request of its own that the model has answered alone.
+class Callers {
  public:
-  explicit Isolation(ProbeContext& probe) : probe_(probe), requests_(distinct_requests(probe)) {
-    const Clock::time_point start = Clock::now();
-    for (const InferRequest& request : requests_) alone_.push_back(send_alone(request));
-    time_in_turn_ = Clock::now() - start;
+  explicit Callers(ProbeContext& probe) : probe_(probe), maker_(maker_for(probe)) {}
+
+  RequestMaker& maker() { return maker_; }
+
+  // A model that keeps state gets two, since each of its requests opens a sequence.
+  std::size_t wanted() const { return probe_.model().keeps_state() ? 2 : 8; }
+
+  // Leaves the caller out if the model does not answer its request.
+  void add(InferRequest request) {
+    request.id = fmt::format("caller-{}", requests_.size());
+    if (probe_.model().keeps_state()) renew_sequence_id(request);
+    const Stopwatch::time_point start = Stopwatch::now();
+    Answer answer = try_model(probe_, request);
+    time_in_turn_ += Stopwatch::now() - start;
+    if (!answer.is_usable()) return;
+    answer.owner = request.id;
+    requests_.push_back(std::move(request));
+    alone_.push_back(std::move(answer));
   }
 
-  void check_echo() {
-    for (int round = 0; round < kRounds; ++round) send_together();
+  // Adds callers with new values, who take these sizes in turn.
+  void add_of_sizes(const std::vector<Size>& sizes) {
+    maker_.accepted();
+    for (std::size_t turn = 0; turn < 3 * wanted() && requests_.size() < wanted(); ++turn) {
+      // The later turns make up for sizes that the model refuses.
+      const Size size = turn < 2 * wanted() ? sizes[turn % sizes.size()] : Size();
+      if (maker_.is_affordable(size)) add(maker_.make(size));
+    }
   }
 
-  // A batch may change a model's arithmetic, and noise its answer. So only another caller's very answer
-  // counts.
-  void check_model() {
-    find_steady_outputs();
-    for (std::size_t i = 0; i < kCallers; ++i) {
-      for (std::size_t j = 0; j < i; ++j) {
-        if (same_outputs(alone_[i], alone_[j]))
-          probe_.skip("the model gives the same answer to different requests");
+  const std::vector<InferRequest>& requests() const { return requests_; }
+
+  // The intruder is sent among them, and its own reply is not judged.
+  void expect_unharmed(std::string circumstance, unsigned rounds,
+                       const std::optional<Request>& intruder = {}) {
+    if (requests_.size() < 2) probe_.skip("the model refuses the other values and sizes that were tried");
+    expect_relation(probe_, {.circumstance = std::move(circumstance),
+                             .usual = [&](unsigned /*run*/) { return ask_in_turn(); },
+                             .varied = [&](unsigned run) { return ask_together(run, intruder); },
+                             .closeness = Closeness::kBatch,
+                             .rounds = rounds,
+                             .first = alone_});
+  }
+
+  // An echo shows by itself whose data it has.
+  void expect_echoes() {
+    constexpr unsigned kRounds = 6;
+    for (unsigned run = 0; run < kRounds; ++run) {
+      const Answers answers = ask_together(run, std::nullopt);
+      for (std::size_t i = 0; i < answers.size(); ++i) {
+        if (!answers[i].is_inconclusive)
+          probe_.judge({.request = requests_[i], .if_changed = probe_.rule()}, *answers[i].reply);
       }
     }
-    int crossed_rounds = 0;
-    for (int round = 0;
-         round < (proof_ ? kRoundsOnSuspicion : kRounds) && crossed_rounds < kCrossedRoundsNeeded; ++round)
-      crossed_rounds += find_crossing(send_together()) ? 1 : 0;
-    if (!deviated_) return;
-    if (crossed_rounds < kCrossedRoundsNeeded || !is_steady_alone())
-      probe_.skip("the model's answers vary, but not so as to show callers crossed");
-    probe_.fail(probe_.rule(), {.message = message_}, *proof_);
   }
 
  private:
-  // Others, such as a time, would hide a crossing.
-  void find_steady_outputs() {
-    const auto ask_last_first = [&](unsigned turn) { return repeat_alone(kCallers - 1 - turn); };
-    steady_ = outputs_that_repeat(output_names_of(alone_.front()), ask_last_first, kCallers);
-    if (steady_.empty()) probe_.skip("the model is not deterministic");
+  static RequestMaker maker_for(ProbeContext& probe) {
+    constexpr std::size_t kMaxReplyMebibytes = 16;
+    probe.plain();
+    if (probe.model().forms.at(probe.wire()).reply.body.size() > kMaxReplyMebibytes << 20)
+      probe.skip(fmt::format("replies of over {} MiB are not asked for eight at a time", kMaxReplyMebibytes));
+    return RequestMaker(probe);
   }
 
-  bool same_outputs(const transport::Reply& first, const transport::Reply& second) const {
-    return std::ranges::none_of(
-        steady_, [&](const std::string& name) { return compare_named(first, second, name).has_value(); });
+  Answers ask_in_turn() {
+    Answers answers;
+    for (const InferRequest& request : requests_) answers.push_back(ask_model(probe_, request, request.id));
+    return answers;
   }
 
-  transport::Reply send_alone(const InferRequest& request) {
-    return probe_.accept({.request = request, .optional_part = "other values", .if_refused = "infer.ok"});
-  }
-
-  // A server may shed load. Those replies stay refusals.
-  std::vector<transport::Reply> send_together() {
-    const Clock::time_point start = Clock::now();
-    std::vector<transport::Reply> replies = probe_.send_together(requests_);
+  // Another caller sets out first in each run, since a batch may take after its first request.
+  Answers ask_together(unsigned run, const std::optional<Request>& intruder) {
+    std::vector<Request> requests(requests_.begin(), requests_.end());
+    if (intruder) requests.push_back(*intruder);
+    const auto shift = static_cast<std::ptrdiff_t>(std::size_t{3} * run % requests.size());
+    std::ranges::rotate(requests, requests.end() - 1 - shift);
+    const Stopwatch::time_point start = Stopwatch::now();
+    std::vector<transport::Reply> replies = probe_.send_together(requests);
+    std::ranges::rotate(replies, replies.begin() + (1 + shift) % std::ssize(replies));
     if (std::ranges::count(replies, transport::Outcome::kTimeout, &transport::Reply::outcome) > 0 &&
-        Clock::now() - start < 2 * time_in_turn_)
+        Stopwatch::now() - start < 2 * time_in_turn_)
       probe_.skip("the model needs a longer --timeout for eight requests at once");
-    for (std::size_t i = 0; i < kCallers; ++i) {
-      if (!replies[i].turned_away())
-        replies[i] =
-            probe_.judge({.request = requests_[i], .if_changed = probe_.rule()}, std::move(replies[i]));
+
+    Answers answers;
+    for (std::size_t i = 0; i < requests_.size(); ++i) {
+      require_an_answer(probe_, replies[i], probe_.rule());
+      // In the other probes, whatever is wrong with a reply is their own rule's business.
+      if (probe_.rule() == RuleId("infer.isolated")) replies[i] = probe_.check(std::move(replies[i]));
+      answers.push_back(answer_in(requests_[i].id, std::move(replies[i])));
     }
-    return replies;
-  }
-
-  bool find_crossing(const std::vector<transport::Reply>& replies) {
-    for (std::size_t caller = 0; caller < kCallers; ++caller) {
-      if (!replies[caller].succeeded() || same_outputs(alone_[caller], replies[caller])) continue;
-      deviated_ = true;
-      const auto owner = std::ranges::find_if(
-          alone_, [&](const transport::Reply& other) { return same_outputs(other, replies[caller]); });
-      if (owner == alone_.end()) continue;
-      proof_ = replies[caller];
-      message_ = fmt::format("sent together with {} others, caller-{} got the outputs of caller-{}",
-                             kCallers - 1, caller, owner - alone_.begin());
-      return true;
-    }
-    return false;
-  }
-
-  Repeat repeat_alone(std::size_t caller) { return {alone_[caller], send_alone(requests_[caller])}; }
-
-  bool is_steady_alone() {
-    // In a changing order, for a model that keeps something from one request for the next.
-    const auto ask_in_turn = [&](unsigned turn) {
-      return repeat_alone((turn * (1 + 2 * (turn / kCallers))) % kCallers);
-    };
-    return outputs_that_repeat(steady_, ask_in_turn, kRoundsAlone * kCallers) == steady_;
+    return answers;
   }
 
   ProbeContext& probe_;
+  RequestMaker maker_;
   std::vector<InferRequest> requests_;
-  std::vector<transport::Reply> alone_;
-  Clock::duration time_in_turn_;
-  NameSet steady_;
-  bool deviated_ = false;
-  std::optional<transport::Reply> proof_;
-  std::string message_;
+  Answers alone_;
+  Stopwatch::duration time_in_turn_{0};
 };
 
-void isolated(ProbeContext& probe) {
-  constexpr std::size_t kMaxReplyMebibytes = 16;
-  const auto& forms = probe.model().forms;
-  if (forms.contains(probe.wire()) && forms.at(probe.wire()).reply.body.size() > kMaxReplyMebibytes << 20)
-    probe.skip(fmt::format("replies of over {} MiB are not asked for eight at a time", kMaxReplyMebibytes));
-  probe.model().echo ? Isolation(probe).check_echo() : Isolation(probe).check_model();
+// Every other caller has a single row, so that a batch is cut unevenly.
+void distinct_values(ProbeContext& probe) {
+  Callers callers(probe);
+  callers.add_of_sizes({{.rows = 2}, {.rows = 1}});
+  if (probe.model().echo) return callers.expect_echoes();
+  callers.expect_unharmed(fmt::format("sent together with {}", count_of(callers.wanted() - 1, "other")),
+                          kRoundsForARareFault);
+}
+
+void require_a_model(ProbeContext& probe) {
+  if (probe.model().echo) probe.does_not_apply("an echo's answers are each compared with its inputs");
+}
+
+void unequal_lengths(ProbeContext& probe) {
+  require_a_model(probe);
+  Callers callers(probe);
+  if (!callers.maker().has_length()) probe.does_not_apply("the model's inputs have one length");
+  callers.add_of_sizes({{1, 2}, {1, 11}, {2, 5}, {1, 1}, {1, 8}});
+  callers.expect_unharmed("sent together with callers of other lengths", kRoundsForASteadyFault);
+}
+
+void own_outputs(ProbeContext& probe) {
+  require_a_model(probe);
+  Callers callers(probe);
+  RequestMaker& maker = callers.maker();
+  const std::vector<std::string> names = known_outputs(probe.model(), maker.accepted().answer);
+  if (names.size() < 2) probe.does_not_apply("the model has only one output");
+  for (std::size_t caller = 0; caller < callers.wanted(); ++caller) {
+    InferRequest request = maker.make({.rows = maker.has_rows() ? 1 : 0});
+    request.outputs.clear();
+    // One caller names no output, one names two from the last backwards, and the others name one each.
+    if (caller == 3) request.outputs = {{names.back()}, {names.front()}};
+    if (caller != 3 && caller != 4) request.outputs = {{names[caller % names.size()]}};
+    callers.add(std::move(request));
+  }
+  callers.expect_unharmed("sent together with callers who ask for other outputs", kRoundsForASteadyFault);
+}
+
+void invalid_neighbour(ProbeContext& probe) {
+  require_a_model(probe);
+  if (probe.model().keeps_state()) probe.does_not_apply("a failed step is for the probes of sequences");
+  Callers callers(probe);
+  // With so few, the invalid request is likely to share a batch with some, whatever the largest batch is.
+  callers.maker().accepted();
+  for (int caller = 0; caller < 3; ++caller) callers.add(callers.maker().make({.rows = 1}));
+  if (callers.requests().size() < 2) callers.add_of_sizes({Size()});
+  if (callers.requests().empty()) probe.skip("the model refuses the other values and sizes that were tried");
+
+  InferRequest valid = callers.requests().front();
+  valid.id = "invalid";
+  std::vector<std::pair<std::string, Request>> intruders{
+      {"too few elements", miscounted(valid, probe.wire(), 0, -1)}};
+  for (Mistake& mistake : mistakes_in(valid, probe.model(), probe.wire()))
+    intruders.emplace_back(std::move(mistake.what), std::move(mistake.request));
+  for (const auto& [what, intruder] : intruders) {
+    const transport::Reply alone = probe.send_unchecked(intruder);
+    require_an_answer(probe, alone, "infer.rejects-invalid");
+    if (!alone.refused() || alone.turned_away()) continue;
+    callers.expect_unharmed(fmt::format("sent together with a request that has {}", what), 2, intruder);
+  }
+  probe.accept({.request = probe.plain(), .if_refused = probe.rule()});
 }
 
 }  // namespace
 
 void add_isolation_probes(Probes& probes) {
-  probes.push_back({"infer.isolated", "eight-callers", transport::kEveryForm, isolated});
+  const std::vector<RuleId> alone{"infer.no-history", "sequence.fresh-start", "batch.rows"};
+  std::vector<RuleId> together = alone;
+  together.emplace_back("infer.isolated");
+  probes.insert(probes.end(), {{.rule = "infer.isolated",
+                                .name = "eight-callers",
+                                .wires = transport::kEveryForm,
+                                .script = distinct_values,
+                                .presupposes = alone},
+                               {.rule = "batch.unequal-lengths",
+                                .name = "eight-callers",
+                                .wires = transport::kEveryForm,
+                                .script = unequal_lengths,
+                                .presupposes = together},
+                               {.rule = "batch.own-outputs",
+                                .name = "eight-callers",
+                                .wires = transport::kEveryForm,
+                                .script = own_outputs,
+                                .presupposes = together},
+                               {.rule = "batch.invalid-neighbour",
+                                .name = "each-mistake",
+                                .wires = kOneFormEach,
+                                .script = invalid_neighbour,
+                                .presupposes = together,
+                                .sends_mistakes = true}});
 }
 
 }  // namespace oipcheck::conformance

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <map>
 #include <optional>
 #include <string>
@@ -22,7 +23,7 @@ struct Permissions {
   bool shared_memory = false;
 };
 
-// What a model's configuration says, if the server shows it.
+// What a model's configuration says, if the server shows it, or what its first answers have shown instead.
 struct ConfigFacts {
   bool batched = false;
   bool decoupled = false;
@@ -31,6 +32,9 @@ struct ConfigFacts {
   std::optional<bool> ids_are_text;  // If the model takes only one kind of sequence id.
   std::int64_t max_rows = 0;
   std::int64_t sequence_slots = 1;
+  std::optional<std::chrono::microseconds> sequence_idle_time;
+  std::optional<bool> runs_on_gpu;
+  bool may_ignore_sequences = false;  // Only the sample's sequence id suggests that it keeps state.
 };
 
 // What the user says about a model.
@@ -56,6 +60,7 @@ struct FormState {
 struct ModelUnderTest : ModelChoice {
   std::vector<std::string> extensions;  // The server's.
   ModelMetadata metadata;
+  ModelMetadata served_metadata;  // The same, less the outputs that come neither by default nor by name.
   std::optional<ConfigFacts> config;
   std::map<Transport, std::string> version_needed;  // Where metadata came only with a version.
   bool may_need_a_version = false;  // Nothing works, in a way that an unknown version would explain.
@@ -65,9 +70,13 @@ struct ModelUnderTest : ModelChoice {
   Skip why_no_plain;
   std::map<Wire, FormState> forms;
   bool only_nested_json_works = false;
+  // One probe notes this, to spare the others the same wait.
+  mutable bool has_waited_for_a_slot = false;
 
   bool advertises(std::string_view extension) const { return std::ranges::count(extensions, extension) > 0; }
   bool is_decoupled() const { return config && config->decoupled; }
+  bool keeps_state() const { return config && config->stateful; }
+  bool needs_sequences() const { return keeps_state() && !config->may_ignore_sequences; }
 
   bool works(Wire wire) const { return forms.contains(wire) && forms.at(wire).works(); }
   bool works_somewhere() const {

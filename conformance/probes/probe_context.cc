@@ -1,5 +1,7 @@
 #include "conformance/probes/probe_context.h"
 
+#include <future>
+
 #include "conformance/checks/check_reply.h"
 #include "fixtures/format/wire_support.h"
 
@@ -73,14 +75,35 @@ void ProbeContext::explain(const transport::Reply& proof, fixtures::ExpectedRepl
   }
 }
 
+// That is the first request to get no answer or, if it found the server gone, the one before. Where all have
+// answers, it is the first of the refusals that no successful inference has followed.
+void ProbeContext::note_last_straw(const transport::Reply& reply) {
+  std::optional<transport::Reply>& last_straw = result_.last_straw;
+  if (last_straw && (!last_straw->answered() || has_lost_a_reply_)) return;
+  if (reply.outcome == transport::Outcome::kUnreachable) {
+    last_straw = latest_;
+    has_lost_a_reply_ = true;
+  } else if (reply.succeeded() && reply.asked.inference) {
+    last_straw.reset();
+  } else if (!reply.answered() || (!reply.succeeded() && !last_straw)) {
+    last_straw = reply;
+  }
+  if (reply.answered()) latest_ = reply;
+}
+
 transport::Reply ProbeContext::note(transport::Reply reply) {
+  note_last_straw(reply);
   if (reply.outcome == transport::Outcome::kTimeout) result_.timed_out = true;
   if (reply.succeeded() && reply.asked.inference) result_.inferred = true;
   return reply;
 }
 
 transport::Reply ProbeContext::check(transport::Reply reply) {
-  result_.judgement.merge(check_reply(reply, &tested_.metadata));
+  // The metadata at hand is that of one version.
+  const bool is_of_another_version =
+      tested_.metadata.versions.size() > 1 && reply.asked.route && !reply.asked.route->version.empty() &&
+      reply.asked.route->version != (tested_.plain ? tested_.plain->version : tested_.version);
+  result_.judgement.merge(check_reply(reply, is_of_another_version ? nullptr : &tested_.served_metadata));
   return note(std::move(reply));
 }
 
@@ -96,19 +119,49 @@ transport::Reply ProbeContext::send(const ValidRequest& valid) {
   return wire == wire_ ? check(std::move(reply)) : note(std::move(reply));
 }
 
-transport::StreamReply ProbeContext::stream(std::span<const InferRequest> requests) {
+transport::Reply ProbeContext::send_briefly(const InferRequest& request, std::chrono::milliseconds timeout) {
+  transport::SendOptions manner = conversation_.manner().within(timeout);
+  manner.patience = transport::Patience::kNone;
+  transport::Reply reply = std::move(conversation_.run({.exchanges = {{request}}}, manner).replies.front());
+  if (reply.outcome == transport::Outcome::kTimeout) return reply;
+  return note(std::move(reply));
+}
+
+transport::StreamReply ProbeContext::stream(std::span<const InferRequest> requests,
+                                            std::chrono::milliseconds linger) {
   fixtures::Step step{.streamed = true};
   for (const InferRequest& request : requests) step.exchanges.push_back({request});
-  transport::StreamReply reply = *conversation_.run(step).stream;
+  transport::SendOptions manner = conversation_.manner();
+  manner.linger = linger;
+  transport::StreamReply reply = *conversation_.run(step, manner).stream;
   reply.end = note(std::move(reply.end));
   return reply;
 }
 
-std::vector<transport::Reply> ProbeContext::send_together(std::span<const InferRequest> requests) {
+std::vector<transport::StreamReply> ProbeContext::stream_each_at_once(
+    std::span<const InferRequest> requests) {
+  std::vector<std::future<transport::StreamReply>> pending;
+  for (const InferRequest& request : requests) {
+    pending.push_back(std::async(std::launch::async, [this, &request] {
+      Conversation own(server_, conversation_.manner(), /*keeps_record=*/false);
+      transport::StreamReply reply = *own.run({.exchanges = {{request}}, .streamed = true}).stream;
+      own.end();
+      return reply;
+    }));
+  }
+  std::vector<transport::StreamReply> replies;
+  for (std::future<transport::StreamReply>& each : pending) {
+    transport::StreamReply& reply = replies.emplace_back(each.get());
+    reply.end = note(std::move(reply.end));
+  }
+  return replies;
+}
+
+std::vector<transport::Reply> ProbeContext::send_together(const std::vector<Request>& requests) {
   fixtures::Step step;
-  for (const InferRequest& request : requests) step.exchanges.push_back({request});
+  for (const Request& request : requests) step.exchanges.push_back({request});
   std::vector<transport::Reply> replies = conversation_.run(step).replies;
-  for (transport::Reply& reply : replies) reply = check(std::move(reply));
+  for (transport::Reply& reply : replies) reply = note(std::move(reply));
   return replies;
 }
 
@@ -118,7 +171,7 @@ void ProbeContext::skip_if_turned_away(const transport::Reply& reply) {
 
 void ProbeContext::fail_if_busy_for_good(const transport::Reply& reply) {
   if (!reply.busy_for_good) return;
-  const RuleId rule = "infer.ok";
+  const RuleId rule = tested_.keeps_state() ? RuleId("sequence.slots-return") : RuleId("infer.ok");
   explain(reply, {.rule = std::string(rule->id)});
   report(rule,
          {.message = "a plain request is turned away again and again, though oipcheck holds nothing open: " +
@@ -127,7 +180,6 @@ void ProbeContext::fail_if_busy_for_good(const transport::Reply& reply) {
   throw Ended();
 }
 
-// The server may refuse `what`, but a crash is no refusal.
 void ProbeContext::excuse(Wire wire, std::string_view what, const transport::Reply& refusal) {
   if (wire == wire_ && refusal.code == Code::kInternal)
     report("error.client-fault", {.message = fmt::format("{} got {}", what, describe(refusal))}, refusal);

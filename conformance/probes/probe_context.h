@@ -28,6 +28,8 @@ struct ProbeResult {
   Skip skip;  // It has no reason if the probe ran to its end, and is of no account if there are findings.
   bool inferred = false;  // Some inference succeeded.
   bool timed_out = false;
+  // If the server is found dead or broken afterwards, this is the request that most likely did it.
+  std::optional<transport::Reply> last_straw;
   std::vector<Turn> record;  // If it was asked for.
 };
 
@@ -60,10 +62,24 @@ class ProbeContext {
                                   transport::Patience patience = transport::Patience::kBrief) {
     return note(exchange({request}, wire_, patience));
   }
-  transport::StreamReply stream(std::span<const InferRequest> requests);
+  bool offers(Wire wire) const { return server_.offers(wire); }
+  // What another form does is for its own probes to report.
+  transport::Reply send_unchecked_as(Wire wire, const Request& request) {
+    return note(exchange({request}, wire));
+  }
+  // For a request that the server may rightly keep waiting. It is sent once, and a timeout counts for
+  // nothing.
+  transport::Reply send_briefly(const InferRequest& request, std::chrono::milliseconds timeout);
+  // See SendOptions for `linger`.
+  transport::StreamReply stream(std::span<const InferRequest> requests,
+                                std::chrono::milliseconds linger = {});
+  // Each request gets a stream of its own, as another client's would. The record does not have them.
+  std::vector<transport::StreamReply> stream_each_at_once(std::span<const InferRequest> requests);
+  void end_sequences() { conversation_.end(); }
   // Holds a reply that came another way against the rules.
   transport::Reply check(transport::Reply reply);
-  std::vector<transport::Reply> send_together(std::span<const InferRequest> requests);
+  // The replies are not checked.
+  std::vector<transport::Reply> send_together(const std::vector<Request>& requests);
 
   // These two end the probe unless the reply succeeded, can be read and, from an echo, is right.
   transport::Reply accept(const ValidRequest& valid) { return judge(valid, send(valid)); }
@@ -90,6 +106,8 @@ class ProbeContext {
     skip(Skip{std::move(reason), Skip::Cause::kInapplicable});
   }
   void skip_if_turned_away(const transport::Reply& reply);
+  // Skips, since the server may refuse `what`. A refusal that looks like a crash is a warning.
+  [[noreturn]] void excuse(Wire wire, std::string_view what, const transport::Reply& refusal);
 
  private:
   struct Ended : std::exception {};
@@ -99,6 +117,7 @@ class ProbeContext {
       : rule_(rule),
         wire_(wire),
         tested_(tested),
+        server_(server),
         conversation_(server, {.wire = wire, .closes_if_others_busy = true}, keeps_record) {}
 
   transport::Reply exchange(fixtures::Exchange exchange, Wire wire,
@@ -106,14 +125,18 @@ class ProbeContext {
   // Notes in the record that the probe has judged this reply as the expectation would.
   void explain(const transport::Reply& proof, fixtures::ExpectedReply expected);
   transport::Reply note(transport::Reply reply);
-  [[noreturn]] void excuse(Wire wire, std::string_view what, const transport::Reply& refusal);
+  void note_last_straw(const transport::Reply& reply);
+
   const FormState& form();
 
   RuleId rule_;
   Wire wire_;
   const ModelUnderTest& tested_;
+  transport::Endpoint& server_;
   Conversation conversation_;
   ProbeResult result_;
+  std::optional<transport::Reply> latest_;  // That the server has answered.
+  bool has_lost_a_reply_ = false;
 };
 
 }  // namespace oipcheck::conformance

@@ -17,6 +17,12 @@ const Probes& all_probes() {
     add_echo_probes(probes);
     add_consistency_probes(probes);
     add_isolation_probes(probes);
+    add_history_probes(probes);
+    add_row_probes(probes);
+    add_sequence_state_probes(probes);
+    add_stream_relation_probes(probes);
+    add_http_probes(probes);
+    add_metadata_probes(probes);
     add_sequence_probes(probes);
     add_stream_probes(probes);
     add_classification_probes(probes);
@@ -24,6 +30,10 @@ const Probes& all_probes() {
     add_model_info_probes(probes);
     add_repository_probes(probes);
     std::ranges::stable_sort(probes, {}, [](const Probe& probe) { return index_of(*probe.rule); });
+    // A server that keeps the slots of ended sequences would fail or hold up every other probe.
+    std::ranges::stable_partition(
+        probes, [](const Probe& probe) { return probe.rule == RuleId("sequence.slots-return"); });
+    std::ranges::stable_partition(probes, [](const Probe& probe) { return !probe.sends_mistakes; });
     add_invalid_probes(probes);
     return probes;
   }();

@@ -18,12 +18,18 @@ struct Probe {
   ProbeContext::Script script;
   bool per_model = true;
   std::string_view extension;  // Unless that is advertised, a broken EXT rule only warns.
+  // It is skipped where one of these has been found broken, since it would only find the same fault again.
+  std::vector<RuleId> presupposes;
+  bool sends_mistakes = false;
 
   // "conform/infer.ok/plain[echo]/rest-json"
   std::string id(std::string_view model, Wire wire) const;
 };
 
 using Probes = std::vector<Probe>;
+
+// For a probe whose requests are many, and whose rule has little to do with how tensors are encoded.
+inline const std::vector kOneFormEach{Wire::kRestJson, Wire::kGrpcRaw};
 
 // The same for every server, in the catalogue's order; one that does not apply skips. Those that send invalid
 // requests come last, in case the server does not survive them.
@@ -37,6 +43,12 @@ void add_form_probes(Probes& probes);
 void add_echo_probes(Probes& probes);
 void add_consistency_probes(Probes& probes);
 void add_isolation_probes(Probes& probes);
+void add_history_probes(Probes& probes);
+void add_row_probes(Probes& probes);
+void add_sequence_state_probes(Probes& probes);
+void add_stream_relation_probes(Probes& probes);
+void add_http_probes(Probes& probes);
+void add_metadata_probes(Probes& probes);
 void add_sequence_probes(Probes& probes);
 void add_stream_probes(Probes& probes);
 void add_classification_probes(Probes& probes);

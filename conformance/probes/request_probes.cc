@@ -79,6 +79,18 @@ ProbeContext::Script unknown_parameters(Owner owner) {
   };
 }
 
+// An id may be a uint64, and a temperature is a float.
+ProbeContext::Script number_parameter(const Parameter& number) {
+  return [number](ProbeContext& probe) {
+    InferRequest request = probe.plain();
+    request.parameters["oipcheck_text"] = "text"s;
+    if (!probe.send_unchecked(request).succeeded())
+      probe.skip("the server refuses any parameter that it does not know");
+    request.parameters["oipcheck_number"] = number;
+    probe.accept({request});
+  };
+}
+
 void empty_parameters(ProbeContext& probe) {
   const InferRequest request = probe.plain();
   probe.accept({request, handwritten_rest(request, probe.wire(), [&](std::string& json) {
@@ -146,6 +158,9 @@ void add_request_probes(Probes& probes) {
           {"params.unknown-ok", "on-an-input", transport::kEveryForm, unknown_parameters(Owner::kInput)},
           {"params.unknown-ok", "on-an-output", transport::kEveryForm, unknown_parameters(Owner::kOutput)},
           {"params.unknown-ok", "empty", kJson, empty_parameters},
+          {"params.numbers", "float", transport::kEveryForm, number_parameter(0.75)},
+          {"params.numbers", "uint64", transport::kEveryForm,
+           number_parameter(std::numeric_limits<std::uint64_t>::max())},
           {"http.content-type", "none", {Wire::kRestJson, Wire::kRestBinary}, content_type(std::nullopt)},
           {"http.content-type", "with-charset", kJson, content_type("application/json; charset=utf-8")},
       });

@@ -2,17 +2,10 @@
 #include "backends/tensor/extensions.h"
 #include "conformance/probes/inputs.h"
 #include "conformance/probes/probes.h"
+#include "conformance/probes/sequence_script.h"
 
 namespace oipcheck::conformance {
 namespace {
-
-InferRequest in_sequence(InferRequest request, const std::optional<Parameter>& id, bool start, bool end) {
-  request.parameters.erase(std::string(kSequenceId));
-  if (id) request.parameters.emplace(kSequenceId, *id);
-  request.parameters[std::string(kSequenceStart)] = start;
-  request.parameters[std::string(kSequenceEnd)] = end;
-  return request;
-}
 
 void accept_as_it_is(ProbeContext& probe, const InferRequest& request) {
   probe.accept({request});
@@ -40,8 +33,7 @@ void no_sequence(ProbeContext& probe) {
 }
 
 void flag_without_id(ProbeContext& probe) {
-  if (!probe.model().config || !probe.model().config->stateful)
-    probe.does_not_apply("the model is not known to keep state");
+  if (!probe.model().needs_sequences()) probe.does_not_apply("the model is not known to keep state");
   // With both, a server that takes it is left with no open sequence.
   probe.expect_refusal(in_sequence(probe.plain(), std::nullopt, true, true), "a sequence with no id",
                        probe.rule());

@@ -1,4 +1,4 @@
-// Health, metadata and versions.
+// That the server answers the calls about its health and its metadata, with a version and without.
 #include "conformance/probes/probes.h"
 
 namespace oipcheck::conformance {
@@ -75,34 +75,6 @@ void default_version_infer(ProbeContext& probe) {
   probe.require_success(reply, probe.rule());
 }
 
-const std::vector<std::string>& listed_versions(ProbeContext& probe) {
-  if (probe.model().metadata.versions.empty()) probe.does_not_apply("the metadata lists no versions");
-  return probe.model().metadata.versions;
-}
-
-void explicit_version_metadata(ProbeContext& probe) {
-  constexpr std::size_t kMaxVersionsTried = 4;
-  const std::span versions = listed_versions(probe);
-  if (!probe.ask(probe.route(Action::kModelMetadata)).succeeded())
-    probe.skip("metadata fails without a version as well");
-  for (const std::string& version : versions.last(std::min(versions.size(), kMaxVersionsTried))) {
-    const Route route{Action::kModelMetadata, probe.model().name, version};
-    probe.require_success(probe.send_unchecked(transport::request_for(route, probe.transport())),
-                          probe.rule());
-  }
-}
-
-void explicit_version_infer(ProbeContext& probe) {
-  InferRequest request = probe.plain();
-  request.version = listed_versions(probe).back();
-  request.id = "with-version";
-  const transport::Reply first = probe.send_unchecked(request);
-  if (first.refused() && listed_versions(probe).size() > 1)
-    probe.skip("another version may take other inputs");
-  probe.require_success(first, probe.rule());
-  probe.accept({request});
-}
-
 void core_methods(ProbeContext& probe) {
   for (const Action action : kCoreActions) {
     const std::string_view method = grpc_method_of(action);
@@ -144,8 +116,6 @@ void add_service_probes(Probes& probes) {
           {"version.default-rest", "infer", kRest, default_version_infer},
           {"version.default-grpc", "metadata", kGrpc, default_version_metadata},
           {"version.default-grpc", "infer", {Wire::kGrpcTyped, Wire::kGrpcRaw}, default_version_infer},
-          {"version.explicit", "metadata", transport::kEachTransport, explicit_version_metadata},
-          {"version.explicit", "infer", transport::kEveryForm, explicit_version_infer},
           {"grpc.core-methods", "each-method", kGrpc, core_methods, false},
       });
 }

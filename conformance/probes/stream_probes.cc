@@ -1,11 +1,11 @@
 // ModelStreamInfer. MLServer has a method of that name with other messages, so it is tried only on a server's
 // word.
-#include "backends/tensor/extensions.h"
-
 #include <set>
+
+#include "backends/tensor/extensions.h"
+#include "conformance/probes/asking.h"
 #include "conformance/probes/inputs.h"
 #include "conformance/probes/probes.h"
-#include "fixtures/format/wire_support.h"
 
 namespace oipcheck::conformance {
 namespace {
@@ -19,14 +19,15 @@ transport::StreamReply stream_to_its_end(ProbeContext& probe, std::span<const In
   return reply;
 }
 
-// An error on a stream has no status, so it cannot be told from a busy server's. Only one that comes so many
-// times in a row counts.
-constexpr int kTriesOnAStream = 12;
-
 void three_requests(ProbeContext& probe) {
-  std::vector<InferRequest> requests(3, probe.plain());
-  for (std::size_t i = 0; i < requests.size(); ++i) requests[i].id = fmt::format("streamed-{}", i);
-  std::set<std::size_t> unproven{0, 1, 2};
+  // To a model that keeps state each is a whole sequence, and no more than two may be open.
+  std::vector<InferRequest> requests(probe.model().keeps_state() ? 2 : 3, probe.plain());
+  std::set<std::size_t> unproven;
+  for (std::size_t i = 0; i < requests.size(); ++i) {
+    requests[i].id = fmt::format("streamed-{}", i);
+    if (probe.model().keeps_state()) renew_sequence_id(requests[i]);
+    unproven.insert(i);
+  }
   for (int tries = 1; !unproven.empty(); ++tries) {
     const transport::StreamReply reply = stream_to_its_end(probe, requests);
     for (std::size_t i = 0; i < requests.size(); ++i) {
@@ -44,23 +45,6 @@ void three_requests(ProbeContext& probe) {
       unproven.erase(i);
     }
   }
-}
-
-// Those that the wire form can carry.
-std::vector<InferRequest> requests_to_decoupled(ProbeContext& probe) {
-  if (!probe.model().is_decoupled()) probe.does_not_apply("the model is not known to be decoupled");
-  Result<std::vector<InferRequest>> requests = candidate_requests(probe.model());
-  if (!requests.ok()) probe.skip(Skip{requests.status().message(), Skip::Cause::kNeedsSample});
-  if (const fixtures::WireSupport support =
-          fixtures::wire_support_for(requests->front().inputs, probe.wire());
-      support.level == fixtures::WireSupport::Level::kImpossible)
-    probe.does_not_apply(fixtures::cannot_carry(probe.wire(), support));
-  for (InferRequest& request : *requests) {
-    request.model = probe.model().name;
-    if (!probe.model().version.empty()) request.version = probe.model().version;
-    request.id = "decoupled";
-  }
-  return *std::move(requests);
 }
 
 void plain_call(ProbeContext& probe) {
@@ -108,16 +92,17 @@ void final_flag(ProbeContext& probe) {
 
 void add_stream_probes(Probes& probes) {
   const std::vector grpc{Wire::kGrpcTyped, Wire::kGrpcRaw};
-  probes.insert(
-      probes.end(),
-      {
-          if_advertised(kSequenceExtension, {"stream.infer", "three-requests", grpc, three_requests}),
-          if_advertised(kConfigExtension,
-                        {"stream.decoupled", "plain-call", transport::kEveryForm, plain_call}),
-          if_advertised(kConfigExtension, {"stream.decoupled", "on-the-stream", grpc,
-                                           [](ProbeContext& probe) { responses_of_decoupled(probe, {}); }}),
-          if_advertised(kConfigExtension, {"stream.final-flag", "asked-for", grpc, final_flag}),
-      });
+  Probes own{
+      if_advertised(kSequenceExtension, {"stream.infer", "three-requests", grpc, three_requests}),
+      if_advertised(kConfigExtension, {"stream.decoupled", "plain-call", transport::kEveryForm, plain_call}),
+      if_advertised(kConfigExtension, {"stream.decoupled", "on-the-stream", grpc,
+                                       [](ProbeContext& probe) { responses_of_decoupled(probe, {}); }}),
+      if_advertised(kConfigExtension, {"stream.final-flag", "asked-for", grpc, final_flag}),
+  };
+  for (Probe& probe : own) {
+    probe.presupposes = {"stream.half-close"};
+    probes.push_back(std::move(probe));
+  }
 }
 
 }  // namespace oipcheck::conformance

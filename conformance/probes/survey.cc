@@ -62,7 +62,16 @@ void survey_config(transport::Endpoint& endpoint, ModelUnderTest& tested) {
   tested.config = {config.max_batch_size() > 0, config.model_transaction_policy().decoupled(),
                    config.response_cache().enable(), config.has_sequence_batching()};
   tested.config->max_rows = config.max_batch_size();
+  for (const auto& group : config.instance_group()) {
+    const bool on_cpu = group.kind() == inference::ModelInstanceGroup::KIND_CPU;
+    if (group.kind() != inference::ModelInstanceGroup::KIND_AUTO)
+      tested.config->runs_on_gpu = tested.config->runs_on_gpu.value_or(false) || !on_cpu;
+  }
   const auto& sequencing = config.sequence_batching();
+  if (const std::uint64_t idle = sequencing.max_sequence_idle_microseconds(); idle > 0) {
+    constexpr std::uint64_t kADay = 86'400'000'000;
+    tested.config->sequence_idle_time = std::chrono::microseconds(std::min(idle, kADay));
+  }
   tested.config->sequence_slots = std::max(
       1, sequencing.has_oldest() ? sequencing.oldest().max_candidate_sequences() : config.max_batch_size());
   for (const auto& input : sequencing.control_input()) {

@@ -37,20 +37,23 @@ class ProbeRunner {
 
   Status run(const conformance::Probe& probe, const conformance::ModelUnderTest& tested, Wire wire,
              CaseResult& result) {
-    int& timeouts = timeouts_[{probe.rule->id, transport_of(wire)}];
-    if (timeouts == kMaxTimeouts) {
-      result.skip({"earlier probes of the rule timed out"});
+    if (const std::optional<conformance::Skip> skip = why_not_run(probe, tested, wire)) {
+      result.skip(*skip);
       return {};
     }
-    OIP_TRY(server_.check_alive(wire));
-    OIP_TRY(check_not_stuck());
-    conformance::ProbeResult outcome =
-        conformance::ProbeContext::run(probe.script, probe.rule, wire, tested, server_, keeps_failures_);
-    if (outcome.skip.cause == conformance::Skip::Cause::kTurnedAway)
-      check_whether_it_lasts(tested, wire, outcome);
+    conformance::ProbeResult outcome;
+    if (const Status alive = server_.check_alive(wire); !alive.ok()) {
+      outcome.last_straw = dropped_in_the_survey(tested);
+      OIP_TRY(note_death(alive, outcome));
+    } else {
+      outcome =
+          conformance::ProbeContext::run(probe.script, probe.rule, wire, tested, server_, keeps_failures_);
+      OIP_TRY(check_what_is_left(tested, wire, outcome));
+    }
     OIP_TRY(transport::check_not_interrupted());
-    timeouts += outcome.timed_out ? 1 : 0;
-    if (outcome.timed_out && tested.works(wire)) suspect_ = {&tested, wire};
+    if (outcome.timed_out) ++timeouts_[{probe.rule->id, transport_of(wire)}];
+    for (const conformance::Finding& finding : outcome.judgement.findings)
+      broken_rules_[{&tested, transport_of(wire)}].set(conformance::index_of(*finding.rule));
     result.skip(std::move(outcome.skip));
     result.inferred = outcome.inferred;
     result.checked_rules = outcome.judgement.checked;
@@ -64,6 +67,83 @@ class ProbeRunner {
   }
 
  private:
+  using ModelOnTransport = std::pair<const conformance::ModelUnderTest*, Transport>;
+
+  std::optional<conformance::Skip> why_not_run(const conformance::Probe& probe,
+                                               const conformance::ModelUnderTest& tested, Wire wire) {
+    // Should a known failure excuse the finding, the run must still not pass on so little.
+    if (server_is_dead_)
+      return conformance::Skip{"the server has died", conformance::Skip::Cause::kNoVerdict};
+    const conformance::RuleSet& broken = broken_rules_[{&tested, transport_of(wire)}];
+    const auto is_broken = [&](conformance::RuleId rule) {
+      return broken.test(conformance::index_of(*rule));
+    };
+    if (probe.per_model && (is_broken("server.survives") || is_broken("sequence.slots-return")))
+      return conformance::Skip{fmt::format("model {} has stopped answering", cite(tested.name)),
+                               conformance::Skip::Cause::kNoVerdict};
+    if (timeouts_[{probe.rule->id, transport_of(wire)}] == kMaxTimeouts)
+      return conformance::Skip{"earlier probes of the rule timed out"};
+    for (const conformance::RuleId rule : probe.presupposes) {
+      if (is_broken(rule))
+        return conformance::Skip{fmt::format("it can be checked once {} is kept", rule->id)};
+    }
+    return std::nullopt;
+  }
+
+  static std::optional<transport::Reply> dropped_in_the_survey(const conformance::ModelUnderTest& tested) {
+    for (const auto& [wire, form] : tested.forms) {
+      if (form.was_sent() && form.reply.outcome == transport::Outcome::kDropped) return form.reply;
+    }
+    return std::nullopt;
+  }
+
+  // All else that the probe has found is only a consequence.
+  static void blame_the_last_straw(conformance::RuleId rule, std::string message,
+                                   conformance::ProbeResult& outcome) {
+    outcome.judgement = {};
+    outcome.judgement.add(rule, {.message = std::move(message)}, *outcome.last_straw);
+  }
+
+  // With no request to blame, the loss of the server ends the run as an error.
+  Status note_death(const Status& loss, conformance::ProbeResult& outcome) {
+    OIP_TRY(transport::check_not_interrupted());
+    if (!outcome.last_straw) return loss;
+    server_is_dead_ = true;
+    blame_the_last_straw("server.survives", "after this request, " + loss.message(), outcome);
+    return {};
+  }
+
+  // Finds out whether the probe has left the server alive, and the model answering.
+  Status check_what_is_left(const conformance::ModelUnderTest& tested, Wire wire,
+                            conformance::ProbeResult& outcome) {
+    if (const Status alive = server_.check_alive(wire); !alive.ok()) return note_death(alive, outcome);
+    if (outcome.skip.cause == conformance::Skip::Cause::kTurnedAway) {
+      check_whether_it_lasts(tested, wire, outcome);
+    } else if (outcome.last_straw && !outcome.judgement.findings.empty() && tested.works(wire)) {
+      check_not_broken_down(tested, wire, outcome);
+    }
+    return {};
+  }
+
+  // A broken model behind a live server would otherwise cost a finding, and perhaps a timeout, for every
+  // rule.
+  void check_not_broken_down(const conformance::ModelUnderTest& tested, Wire wire,
+                             conformance::ProbeResult& outcome) {
+    transport::Reply reply;
+    for (int turn = 0; turn < kTriesOfARefusal && reply.outcome != transport::Outcome::kTimeout; ++turn) {
+      reply = server_.send(*tested.plain, {wire});
+      if (reply.succeeded() || reply.turned_away() || reply.outcome == transport::Outcome::kCancelled) return;
+    }
+    // The plain request of such a model starts a sequence, and nothing else is open by now.
+    const conformance::RuleId rule = tested.keeps_state() ? conformance::RuleId("sequence.slots-return")
+                                                          : conformance::RuleId("server.survives");
+    blame_the_last_straw(
+        rule,
+        fmt::format("from this request on, model {} has stopped answering; a plain request gets {}",
+                    cite(tested.name), describe(reply)),
+        outcome);
+  }
+
   // The probe has given back all that it held. If even the plain request is now turned away for good, that
   // finding takes the place of the probe's skip, once for each model and transport.
   void check_whether_it_lasts(const conformance::ModelUnderTest& tested, Wire wire,
@@ -91,17 +171,9 @@ class ProbeRunner {
     return reply;
   }
 
-  // A stuck model behind a live server would otherwise cost a timeout, and a finding, for every rule.
-  Status check_not_stuck() {
-    if (!suspect_) return {};
-    const auto [tested, wire] = *std::exchange(suspect_, std::nullopt);
-    const transport::Reply reply = server_.send(*tested->plain, {wire});
-    if (reply.outcome != transport::Outcome::kTimeout) return {};
-    return unavailable("model {} has stopped answering: {}", cite(tested->name), reply.message);
-  }
-
-  std::optional<std::pair<const conformance::ModelUnderTest*, Wire>> suspect_;
-  std::set<std::pair<const conformance::ModelUnderTest*, Transport>> busy_for_good_;
+  bool server_is_dead_ = false;
+  std::map<ModelOnTransport, conformance::RuleSet> broken_rules_;
+  std::set<ModelOnTransport> busy_for_good_;
   RemoteServer& server_;
   conformance::Grading grading_;
   bool keeps_failures_;

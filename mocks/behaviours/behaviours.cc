@@ -8,6 +8,7 @@ namespace {
 
 CallKind calls_about(std::string_view rule) {
   if (rule.starts_with("health.")) return CallKind::kHealth;
+  if (rule == "model.properties") return CallKind::kMetadata;
   if (rule == "grpc.core-methods") return CallKind::kReadiness;
   return rule.find("metadata") != std::string_view::npos && !rule.starts_with("infer.")
              ? CallKind::kMetadata
@@ -59,7 +60,8 @@ Result<Behaviour> parse_fault(std::string_view text) {
 
 Behaviours all_faults() {
   Behaviours faults;
-  for (const Behaviours& part : {service_faults(), infer_faults(), encoding_faults(), extension_faults()})
+  for (const Behaviours& part : {service_faults(), infer_faults(), encoding_faults(), extension_faults(),
+                                 relation_faults(), stream_faults(), http_faults()})
     faults.insert(faults.end(), part.begin(), part.end());
   for (Behaviour& fault : faults) {
     if (fault.about == CallKind::kInference) fault.about = calls_about(fault.name);

@@ -23,7 +23,14 @@ Behaviours service_faults();
 Behaviours infer_faults();
 Behaviours encoding_faults();
 Behaviours extension_faults();
+Behaviours relation_faults();
+Behaviours stream_faults();
+Behaviours http_faults();
 Behaviours client_faults();
+
+// These are parts of all_quirks().
+Behaviours model_quirks();
+Behaviours stream_quirks();
 
 // Gives a fault of client_faults() another value than its default.
 Status set_value(Behaviour& fault, std::string_view value);

@@ -64,6 +64,36 @@ void ignore_typed_beside_raw(GrpcCall& call) {
   call.message = request->SerializeAsString();
 }
 
+void drop_surplus_in_json(RestCall& call) {
+  if (call.route.action != kInfer || call.json_length || !JsonDocument::parse(call.body).ok()) return;
+  JsonTree request = JsonTree::parse(call.body);
+  JsonTree* inputs = request.find("inputs");
+  if (inputs == nullptr) return;
+  for (JsonTree& input : inputs->items) {
+    JsonTree* data = input.find("data");
+    const JsonTree* shape = input.find("shape");
+    if (data == nullptr || shape == nullptr) continue;
+    std::size_t count = 1;
+    for (const JsonTree& size : shape->items) count *= parse_number<std::size_t>(size.text).value_or(0);
+    if (data->items.size() > count) data->items.resize(count);
+  }
+  call.body = request.dump();
+}
+
+void drop_surplus_in_raw(GrpcCall& call) {
+  auto request = parse_grpc<inference::ModelInferRequest>(call.message);
+  if (call.action != kInfer || !request.ok() || request->raw_input_contents_size() != request->inputs_size())
+    return;
+  for (int i = 0; i < request->inputs_size(); ++i) {
+    const inference::InferTensor& input = request->inputs(i);
+    const DataType datatype = parse_datatype(input.datatype()).value_or(DataType::kBytes);
+    const Result<std::size_t> size = min_byte_size(datatype, {input.shape().begin(), input.shape().end()});
+    std::string& raw = *request->mutable_raw_input_contents(i);
+    if (datatype != DataType::kBytes && size.ok() && raw.size() > *size) raw.resize(*size);
+  }
+  call.message = request->SerializeAsString();
+}
+
 void strip_lengths(inference::InferTensor& output, std::string& raw) {
   if (output.datatype() != "BYTES") return;
   std::string joined;
@@ -120,6 +150,10 @@ Behaviours encoding_faults() {
        .grpc = each_grpc_output([](auto& output) {
          if (typed_element_count(output.contents()) > 0) output.add_shape(2);
        })},
+      {.name = "tensor.input-count",
+       .description = "In JSON and raw contents, the elements beyond an input's shape are ignored.",
+       .before_rest = drop_surplus_in_json,
+       .before_grpc = drop_surplus_in_raw},
       {.name = "tensor.json-kind",
        .description = "Numbers are in quotes.",
        .rest = each_json_output(quote_numbers)},
@@ -166,6 +200,16 @@ Behaviours encoding_faults() {
              if (call.body.find("binary_data_output") != std::string::npos &&
                  call.body.find(R"("outputs")") == std::string::npos)
                resend_with(answer, {});
+           }},
+      {.name = "binary.output-default:named",
+       .description = "binary_data_output is ignored for an output that is named with no parameters.",
+       .rest =
+           [](const RestCall& call, RestAnswer& answer) {
+             const Result<RestParts> parts = split_rest_body(call.body, call.json_length);
+             if (call.route.action != kInfer || !parts.ok()) return;
+             const Result<RestRequest> decoded = decode_rest_request(*parts);
+             if (decoded.ok() && !decoded->request.outputs.empty())
+               resend_with(answer, {false, decoded->binary_outputs.by_name});
            }},
       big_endian(),
       {.name = "binary.raw-request",

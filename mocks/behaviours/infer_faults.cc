@@ -1,4 +1,5 @@
 // Faults in what an inference reply says.
+#include <cmath>
 #include <condition_variable>
 #include <mutex>
 #include <set>
@@ -106,6 +107,21 @@ void shift_int32_in_bytes(Result<InferResponse>& response, const InferRequest& /
   change_elements<std::int32_t>(*response, DataType::kInt32, [](std::int32_t value) { return value ^ 1; });
 }
 
+bool has_a_float_parameter(const InferRequest& request, Wire /*wire*/) {
+  return std::ranges::any_of(request.parameters,
+                             [](const auto& entry) { return std::holds_alternative<double>(entry.second); });
+}
+
+// A softmax that takes its exponentials as they come divides infinity by infinity.
+void overflow_the_scores(Result<InferResponse>& response, const InferRequest& request, Wire /*wire*/) {
+  constexpr float kLargestExponent = 88;
+  if (!response.ok() || request.model != "softmax") return;
+  for (ElementCursor cursor(request.inputs.front()); !cursor.done();) {
+    if (load<float>(cursor.next()) > kLargestExponent)
+      return change_elements<float>(*response, DataType::kFp32, [](float /*score*/) { return NAN; });
+  }
+}
+
 bool has_parameters(const InferRequest& request, Wire /*wire*/) {
   const auto any = [](const auto& owner) { return !owner.parameters.empty(); };
   return any(request) || std::ranges::any_of(request.inputs, any) ||
@@ -196,6 +212,12 @@ Behaviours infer_faults() {
       {.name = "params.unknown-ok",
        .description = "A request with a parameter is refused.",
        .request = refuse_if(has_parameters, "unknown parameter")},
+      {.name = "params.numbers",
+       .description = "A request with a float parameter is refused.",
+       .request = refuse_if(has_a_float_parameter, "unknown kind of parameter")},
+      {.name = "tensor.json-finite",
+       .description = "The scores of softmax are NaN if an input is large.",
+       .response = overflow_the_scores},
       {.name = "tensor.int64-exact",
        .description = "After JSON inputs, large INT64 outputs lose their last bit.",
        .response = round_int64_in_json},

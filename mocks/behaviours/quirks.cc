@@ -95,7 +95,7 @@ Behaviour noisy() {
 }  // namespace
 
 Behaviours all_quirks() {
-  return {
+  Behaviours quirks{
       {.name = "empty-health-bodies",
        .description = "Health replies have no body.",
        .rest =
@@ -180,6 +180,11 @@ Behaviours all_quirks() {
        .description = "Raw outputs have an empty contents message.",
        .grpc = each_grpc_output([](auto& output) { output.mutable_contents(); })},
   };
+  // The first of these counts requests, so it must come before any that refuses one.
+  const Behaviours of_models = model_quirks();
+  quirks.insert(quirks.begin(), of_models.begin(), of_models.end());
+  std::ranges::move(stream_quirks(), std::back_inserter(quirks));
+  return quirks;
 }
 
 }  // namespace oipcheck::mocks

@@ -87,6 +87,13 @@ Behaviours service_faults() {
       {.name = "health.body-agrees",
        .description = "Status 200 comes with live false.",
        .rest = rest_answers(kLive, {.body = {R"({"live":false})"}})},
+      {.name = "health.body-agrees:other-model",
+       .description = "A model's readiness comes with another model's name.",
+       .rest =
+           [](const RestCall& call, RestAnswer& answer) {
+             if (call.route.action == kModelReady && answer.status == 200)
+               answer.body = {R"({"name":"other","ready":true})"};
+           }},
       {.name = "server.metadata",
        .description = "The version is a number; on gRPC the call fails.",
        .rest = json_of(kServerMetadata, [](JsonTree& metadata) { metadata.set("version", "2"); }),
@@ -104,6 +111,19 @@ Behaviours service_faults() {
        .description = "An input's variable size is listed as -2.",
        .rest = json_of(kModelMetadata, spoil_sizes_in_json),
        .grpc = message_of<MetadataMessage>(kModelMetadata, spoil_sizes_in_message)},
+      {.name = "model.properties",
+       .description = "A property is a number; on gRPC it is not UTF-8.",
+       .rest = json_of(kModelMetadata,
+                       [](JsonTree& metadata) { metadata.set("properties", R"({"threads":4})"); }),
+       .grpc =
+           [](const GrpcCall& call, Result<std::string>& reply) {
+             if (call.action == kModelMetadata && reply.ok())
+               reply->append("\x32\x06\x0a\x01k\x12\x01\xff");  // Field 6.
+           }},
+      {.name = "metadata.agree",
+       .description = "On gRPC a model has another platform.",
+       .grpc = message_of<MetadataMessage>(kModelMetadata,
+                                           [](auto& metadata) { metadata.set_platform("other"); })},
       hiding(Code::kNotFound, {"model.unknown", "An unknown model or version gets an empty success."}),
       {.name = "version.strings", .description = "Versions are numbers.", .rest = numeric_versions},
       {.name = "version.default-grpc",

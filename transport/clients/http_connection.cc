@@ -47,10 +47,12 @@ std::size_t on_body(char* data, std::size_t /*one*/, std::size_t size, Received*
 
 struct Upload {
   std::span<const std::string_view> pieces;
+  bool chunked = false;
   std::size_t offset = 0;
 };
 
 std::size_t on_upload(char* data, std::size_t /*one*/, std::size_t room, Upload* upload) {
+  if (upload->chunked) room = std::min(room, kChunkBytes);
   std::size_t passed = upload->offset;
   std::size_t filled = 0;
   for (const std::string_view piece : upload->pieces) {
@@ -194,7 +196,8 @@ Reply HttpConnection::exchange(const HttpRequest& request, const SendOptions& op
   set(CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});
   set(CURLOPT_TIMEOUT_MS, static_cast<long>(options.timeout.count()));
   set(CURLOPT_ERRORBUFFER, detail.data());
-  int attempts_left = may_have_been_closed() ? 2 : 1;
+  const int attempts = may_have_been_closed() ? 2 : 1;
+  int attempts_left = attempts;
   set(CURLOPT_PREREQFUNCTION, on_attempt);
   set(CURLOPT_PREREQDATA, &attempts_left);
   set(CURLOPT_NOPROGRESS, 0L);
@@ -207,7 +210,7 @@ Reply HttpConnection::exchange(const HttpRequest& request, const SendOptions& op
   set(CURLOPT_WRITEDATA, &received);
   // Asks for no compression, yet undoes any that comes.
   if (request.decompress) set(CURLOPT_ACCEPT_ENCODING, "identity");
-  Upload upload{request.body};
+  Upload upload{request.body, find_header(request.headers, "Transfer-Encoding") == "chunked"};
   std::size_t size = 0;
   for (const std::string_view piece : request.body) size += piece.size();
   if (size > 0 || request.method == "POST") {
@@ -218,7 +221,7 @@ Reply HttpConnection::exchange(const HttpRequest& request, const SendOptions& op
     set(CURLOPT_SEEKFUNCTION, on_seek);
     set(CURLOPT_SEEKDATA, &upload);
     // In this way a small body shares a packet with the headers.
-    if (request.body.size() == 1)
+    if (request.body.size() == 1 && !upload.chunked)
       set(CURLOPT_POSTFIELDS, size == 0 ? "" : std::to_address(request.body[0].begin()));
   }
   if (request.release_body) {
@@ -247,6 +250,8 @@ Reply HttpConnection::exchange(const HttpRequest& request, const SendOptions& op
              fmt::format("the reply has more than {} MiB of headers", kMaxHeaderBytes >> 20)};
   } else if (received.too_large) {
     reply = too_large(options_.max_reply_bytes);
+  } else if (code == CURLE_COULDNT_CONNECT && attempts_left < attempts) {
+    reply = {Outcome::kDropped, "the connection was dropped with no reply, and no other can be made"};
   } else if (code != CURLE_OK) {
     reply = failure(code, detail[0] != '\0' ? detail.data() : curl_easy_strerror(code), status != 0, options);
   }

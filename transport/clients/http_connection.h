@@ -9,6 +9,9 @@
 
 namespace oipcheck::transport {
 
+// A request with the header `Transfer-Encoding: chunked` goes out in chunks of this size.
+inline constexpr std::size_t kChunkBytes = 4000;
+
 struct HttpRequest {
   std::string_view method;
   std::string url;

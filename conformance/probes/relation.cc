@@ -1,0 +1,169 @@
+#include "conformance/probes/relation.h"
+
+#include <bit>
+#include <random>
+
+#include "conformance/probes/repeatability.h"
+
+namespace oipcheck::conformance {
+namespace {
+
+using namespace std::chrono_literals;
+using Stopwatch = std::chrono::steady_clock;
+
+// Twelve deviations in twelve runs, beside twelve usual runs with none, are just beyond this.
+constexpr double kMaxChance = 1e-6;
+constexpr unsigned kMixUpsNeeded = 3;
+
+// These bound the rounds while nothing deviates, and then the runs of both kinds while something does.
+constexpr unsigned kLeastRounds = 6;
+constexpr auto kTimeForRounds = 600ms;
+constexpr unsigned kLeastRuns = 3 * kRepeats;
+constexpr unsigned kMaxRuns = 600;
+constexpr auto kTimeForProof = 3s;
+
+// An output that has deviated in the varied runs, and never in the usual ones.
+struct Suspect {
+  Deviation shown;
+  unsigned deviations = 0;
+  unsigned mix_ups = 0;
+};
+
+class RelationTest {
+ public:
+  RelationTest(ProbeContext& probe, const Relation& relation)
+      : probe_(probe),
+        relation_(relation),
+        rule_(relation.rule.value_or(probe.rule())),
+        first_(relation.first.empty() ? relation.usual(0) : relation.first) {}
+
+  void run() {
+    for (unsigned round = 0; has_round(round) && !everything_varies(); ++round) {
+      run_varied();
+      settle_suspects();
+    }
+    if (compared_.empty()) skip_for_lack_of_answers();
+    if (everything_varies()) probe_.skip("the model is not deterministic");
+    probe_.applied(rule_);
+  }
+
+ private:
+  bool has_round(unsigned round) const {
+    return round < relation_.rounds && (round < kLeastRounds || Stopwatch::now() < start_ + kTimeForRounds);
+  }
+
+  bool everything_varies() const {
+    const auto is_steady = [&](const std::string& name) {
+      return name != kWholeReply && !varying_.contains(name);
+    };
+    return !varying_.empty() && std::ranges::none_of(compared_, is_steady);
+  }
+
+  [[noreturn]] void skip_for_lack_of_answers() {
+    for (const Answer& answer : first_) probe_.skip_if_turned_away(*answer.reply);
+    probe_.skip("the requests got no answers that could be compared");
+  }
+
+  // Returns when no suspect is left.
+  void settle_suspects() {
+    const Stopwatch::time_point deadline = Stopwatch::now() + kTimeForProof;
+    for (unsigned turn = 0; !suspects_.empty(); ++turn) {
+      if (turn == kMaxRuns || (turn >= kLeastRuns && Stopwatch::now() > deadline))
+        probe_.skip("an answer differed, but too seldom to tell a fault from noise");
+      shift_the_rhythm();
+      // This order has no period. Once the model has shown that it is steady, more deviations are what is
+      // lacking.
+      const bool is_usual_turn = std::popcount(turn + 1) % 2 == 1;
+      if (is_usual_turn && (usual_runs_ < kRepeats || most_deviations() >= kMixUpsNeeded)) {
+        run_usual();
+        fail_if_proved();
+      } else {
+        run_varied();
+      }
+    }
+  }
+
+  // A server whose replicas take turns would otherwise give each request of a script the same one every time.
+  void shift_the_rhythm() {
+    if (probe_.model().works(probe_.wire()) && random_() % 2 == 0) probe_.send_unchecked(probe_.plain());
+  }
+
+  unsigned most_deviations() const {
+    unsigned most = 0;
+    for (const auto& [name, suspect] : suspects_) most = std::max(most, suspect.deviations);
+    return most;
+  }
+
+  void run_usual() {
+    const Comparison comparison =
+        compare_answers(first_, relation_.usual(++usual_calls_), relation_.closeness);
+    if (!comparison.compared.empty()) ++usual_runs_;
+    for (const auto& [name, deviation] : comparison.deviations) {
+      varying_.insert(name);
+      suspects_.erase(name);
+    }
+  }
+
+  void run_varied() {
+    Comparison comparison = compare_answers(first_, relation_.varied(varied_calls_++), relation_.closeness);
+    if (!comparison.compared.empty()) ++varied_runs_;
+    compared_.merge(comparison.compared);
+    for (auto& [name, deviation] : comparison.deviations) {
+      if (varying_.contains(name)) continue;
+      Suspect& suspect = suspects_[name];
+      ++suspect.deviations;
+      if (deviation.is_a_mix_up) ++suspect.mix_ups;
+      if (suspect.deviations == 1 || (deviation.is_a_mix_up && suspect.mix_ups == 1))
+        suspect.shown = std::move(deviation);
+    }
+    if (relation_.closeness != Closeness::kLastBits) return;
+    // One form may reach several replicas, and the other always the same.
+    std::erase_if(suspects_, [&](const auto& suspect) {
+      const bool comes_and_goes = suspect.second.deviations < varied_runs_;
+      if (comes_and_goes) varying_.insert(suspect.first);
+      return comes_and_goes;
+    });
+  }
+
+  void fail_if_proved() {
+    for (auto& [name, suspect] : suspects_) {
+      const bool mixes_up = suspect.mix_ups >= kMixUpsNeeded && usual_runs_ >= kRepeats;
+      if (!mixes_up && chance_of(suspect.deviations, varied_runs_, usual_runs_) > kMaxChance) continue;
+      Finding& finding = suspect.shown.finding;
+      std::string circumstance = relation_.circumstance;
+      if (suspect.deviations < varied_runs_)
+        circumstance += fmt::format(", in {} of {} tries", suspect.deviations, varied_runs_);
+      finding.message = fmt::format("{}: {}", circumstance, finding.message);
+      probe_.fail(rule_, std::move(finding), *suspect.shown.proof);
+    }
+  }
+
+  ProbeContext& probe_;
+  const Relation& relation_;
+  const RuleId rule_;
+  const Answers first_;
+  const Stopwatch::time_point start_ = Stopwatch::now();
+  std::mt19937 random_;
+
+  std::map<std::string, Suspect> suspects_;
+  NameSet compared_;
+  NameSet varying_;
+  unsigned usual_calls_ = 0;
+  unsigned varied_calls_ = 0;
+  // These count only the calls whose answers could be compared.
+  unsigned usual_runs_ = 0;
+  unsigned varied_runs_ = 0;
+};
+
+}  // namespace
+
+void expect_relation(ProbeContext& probe, const Relation& relation) { RelationTest(probe, relation).run(); }
+
+double chance_of(unsigned deviations, unsigned varied_runs, unsigned usual_runs) {
+  double chance = 1;
+  for (unsigned i = 0; i < deviations; ++i)
+    chance *= static_cast<double>(varied_runs - i) / (varied_runs + usual_runs - i);
+  return chance;
+}
+
+}  // namespace oipcheck::conformance

@@ -1,0 +1,174 @@
+#include "conformance/probes/request_maker.h"
+
+#include "backends/tensor/element.h"
+#include "conformance/probes/inputs.h"
+
+namespace oipcheck::conformance {
+namespace {
+
+constexpr auto kWords =
+    std::to_array<std::string_view>({"a",    "cat",   "sat",      "on",    "the",  "Green",  "river",  "of",
+                                     "good", "bad",   "weather",  "I",     "like", "42",     "trains", "NOW",
+                                     "very", "quiet", "mountain", "sings", "and",  "yellow", "Paris",  "do"});
+
+std::vector<InferRequest> first_requests(ProbeContext& probe) {
+  if (!probe.model().is_decoupled()) return {probe.plain()};
+  if (probe.transport() != Transport::kGrpc) probe.skip(probe.model().why_no_plain);
+  return requests_to_decoupled(probe);
+}
+
+std::size_t count_elements(std::span<const Tensor> tensors) {
+  std::size_t total = 0;
+  for (const Tensor& tensor : tensors) {
+    const Result<std::size_t> count = element_count(tensor.shape);
+    total += count.ok() ? std::min(*count, kMaxMessageBytes) : kMaxMessageBytes;
+  }
+  return total;
+}
+
+}  // namespace
+
+RequestMaker::RequestMaker(ProbeContext& probe) : probe_(probe) {
+  // Each form gets its own values, or a cache could answer for all but the first.
+  const std::string name = fmt::format("{}/{}", probe.rule()->id, name_of(probe.wire()));
+  std::seed_seq seed(name.begin(), name.end());
+  random_.seed(seed);
+  for (const InferRequest& request : first_requests(probe)) {
+    const auto start = std::chrono::steady_clock::now();
+    usual_ = {request, ask_model(probe, request)};
+    usual_time_ = std::chrono::steady_clock::now() - start;
+    if (usual_.answer.is_usable()) return;
+  }
+  probe.skip_if_turned_away(*usual_.answer.reply);
+  if (usual_.answer.reply->succeeded()) probe.skip("the reply cannot be read");
+  if (probe.model().is_decoupled()) probe.skip(kNoRequestWorks);
+  probe.fail("infer.ok", {.message = "expected success, got " + describe(*usual_.answer.reply)},
+             *usual_.answer.reply);
+}
+
+bool RequestMaker::is_variable(const Tensor& input, std::size_t axis) const {
+  if (axis >= input.shape.size()) return false;
+  const TensorMetadata* declared = find_named(probe_.model().metadata.inputs, input.name);
+  if (declared != nullptr && declared->shape.size() == input.shape.size())
+    return declared->shape[axis] == kAnySize;
+  return axis == 0 || (axis == 1 && input.shape.size() == 2 && input.datatype != DataType::kBytes);
+}
+
+bool RequestMaker::has_rows() const {
+  const std::vector<Tensor>& inputs = usual_.request.inputs;
+  if (probe_.model().keeps_state() && probe_.model().config->batched) return false;
+  return std::ranges::all_of(inputs, [&](const Tensor& input) {
+    return is_variable(input, 0) && input.shape[0] == inputs.front().shape[0];
+  });
+}
+
+bool RequestMaker::has_length() const {
+  return std::ranges::count(usual_.request.inputs, DataType::kBytes, &Tensor::datatype) > 0 ||
+         blank_inputs({.length = 1}) != blank_inputs({.length = 2});
+}
+
+std::vector<Tensor> RequestMaker::blank_inputs(Size size) const {
+  const bool shares_rows = has_rows();
+  const bool is_batched = probe_.model().config && probe_.model().config->batched;
+  std::vector<Tensor> inputs;
+  for (const Tensor& usual : usual_.request.inputs) {
+    Shape shape = usual.shape;
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+      if (axis == 0 && (shares_rows || is_batched)) {
+        if (shares_rows && size.rows > 0) shape[0] = size.rows;
+      } else if (size.length > 0 && is_variable(usual, axis)) {
+        shape[axis] = size.length;
+      }
+    }
+    inputs.push_back({usual.name, usual.datatype, std::move(shape), {}, usual.parameters});
+  }
+  return inputs;
+}
+
+bool RequestMaker::is_affordable(Size size) const {
+  constexpr double kMaxElements = 1 << 19;
+  constexpr double kAlwaysAffordableGrowth = 4;
+  const auto elements = static_cast<double>(count_elements(blank_inputs(size)));
+  const double growth = elements / std::max(1.0, static_cast<double>(count_elements(usual_.request.inputs)));
+  if (growth <= 1) return true;
+  // Little of the time for a tiny request goes into its elements.
+  constexpr double kTinyElements = 1 << 15;
+  const bool is_quick = usual_time_ < std::chrono::milliseconds(20) && elements <= kTinyElements;
+  const double reply_elements = growth * static_cast<double>(count_elements(usual_.answer.outputs));
+  return std::max(elements, reply_elements) <= kMaxElements &&
+         (is_quick || growth <= kAlwaysAffordableGrowth || growth * usual_time_.count() <= 1);
+}
+
+std::string RequestMaker::new_element(DataType datatype, std::int64_t words) {
+  if (datatype == DataType::kBool) return random_() % 2 == 0 ? "true" : "false";
+  if (is_float(datatype)) return fmt::format("{}", static_cast<double>(1 + random_() % 63) / 64);
+  if (datatype != DataType::kBytes || style_ == Style::kDigits) return std::to_string(1 + random_() % 9);
+  if (words == 0) words = 2 + static_cast<std::int64_t>(random_() % 3);
+  std::string text;
+  for (std::int64_t i = 0; i < words; ++i) {
+    if (i > 0) text += ' ';
+    text += kWords.at(random_() % kWords.size());
+  }
+  return text;
+}
+
+void RequestMaker::fill(Tensor& input, const Tensor& usual, bool is_first, std::int64_t words) {
+  const bool reuses = !usual.bytes.empty() &&
+                      (style_ == Style::kUsualElements || (style_ == Style::kFirstInputOnly && !is_first));
+  const std::vector<std::string> usual_elements = reuses ? wire_elements(usual) : std::vector<std::string>();
+  const std::size_t count = *element_count(input.shape);
+  for (std::size_t i = 0; i < count; ++i) {
+    if (reuses) {
+      // The other inputs may be masks or offsets, whose order matters.
+      input.bytes += usual_elements[(is_first ? random_() : i) % usual_elements.size()];
+    } else if (!parse_element(input.datatype, new_element(input.datatype, words), input.bytes).ok()) {
+      throw std::logic_error("a value does not fit its datatype");
+    }
+  }
+}
+
+InferRequest RequestMaker::make(Size size) {
+  InferRequest request = usual_.request;
+  request.inputs = blank_inputs(size);
+  // Where an axis has taken the length, the texts along it stay short.
+  const bool axis_is_long = request.inputs != blank_inputs({.rows = size.rows});
+  for (std::size_t i = 0; i < request.inputs.size(); ++i)
+    fill(request.inputs[i], usual_.request.inputs[i], i == 0, axis_is_long ? 0 : size.length);
+  return request;
+}
+
+std::optional<Tried> RequestMaker::try_accepted(Size size) {
+  if (!is_affordable(size)) return std::nullopt;
+  constexpr int kStyles = static_cast<int>(Style::kCount);
+  const Style best = style_;
+  // The best style comes twice, since a model may refuse only some of its values.
+  for (int turn = 0; turn <= kStyles; ++turn) {
+    InferRequest request = make(size);
+    Answer answer = try_model(probe_, request);
+    if (answer.is_usable()) return Tried{std::move(request), std::move(answer)};
+    if (answer.reply->too_large_to_take()) break;
+    probe_.skip_if_turned_away(*answer.reply);
+    style_ = static_cast<Style>((static_cast<int>(best) + turn) % kStyles);
+  }
+  style_ = best;
+  return std::nullopt;
+}
+
+Tried RequestMaker::accepted(std::initializer_list<Size> sizes) {
+  for (const Size size : sizes) {
+    if (std::optional<Tried> tried = try_accepted(size)) return *std::move(tried);
+  }
+  probe_.skip("the model refuses the other values and sizes that were tried");
+}
+
+std::vector<std::string> wire_elements(const Tensor& tensor) {
+  std::vector<std::string> elements;
+  for (ElementCursor cursor(tensor); !cursor.done();) {
+    const std::size_t start = cursor.offset();
+    cursor.next();
+    elements.push_back(tensor.bytes.substr(start, cursor.offset() - start));
+  }
+  return elements;
+}
+
+}  // namespace oipcheck::conformance

@@ -49,8 +49,8 @@ oipcheck_library(models
   PRIVATE oipcheck_proto ZLIB::ZLIB)
 
 oipcheck_library(runtimes
-  SOURCES builtin_models.cc coreml.cc coreml_signature.cc file_kinds.cc model_files.cc onnx_model.cc
-          onnx_providers.cc sentencepiece.cc tokenizer.cc
+  SOURCES builtin_models.cc coreml.cc coreml_signature.cc file_kinds.cc library_file.cc model_files.cc
+          onnx_model.cc onnx_providers.cc sentencepiece.cc tokenizer.cc
   PUBLIC oipcheck_models
   PRIVATE oipcheck_proto ${CMAKE_DL_LIBS})
 oipcheck_embed(oipcheck_runtimes backends/runtimes/default_tokenizer.h default_tokenizer_files
@@ -73,7 +73,7 @@ add_dependencies(oipcheck_runtimes oipcheck-tokenizer)
 
 oipcheck_library(triton_host
   SOURCES api_model.cc api_request.cc api_response.cc api_server.cc api_table.cc calls.cc guarded_buffer.cc host.cc
-          library_file.cc loaded_backend.cc produced.cc
+          hosted_model.cc loaded_backend.cc produced.cc
   PUBLIC oipcheck_models
   PRIVATE oipcheck_proto ${CMAKE_DL_LIBS})
 

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "backends/triton_host/library_file.h"
+#include "backends/runtimes/library_file.h"
 #include "backends/triton_host/objects.h"
 
 namespace oipcheck::backends {
 
-// A library, from its Initialize to its Finalize. Call it without the host's mutex.
+// A LoadedBackend is a library from its Initialize to its Finalize. Call it without the host's mutex.
 class LoadedBackend {
  public:
   // Models that name one library share it.
@@ -19,14 +19,14 @@ class LoadedBackend {
 
   BackendObject& object() const { return object_; }
 
-  // Of a function that the backend need not have. A handle's type makes no difference to the call.
+  // Calls a function if the backend has it. A handle's type makes no difference to the call.
   template <typename... Rest>
   Status call(const char* name, const HostObject& first, Rest... rest) const {
     const auto function = reinterpret_cast<TRITONSERVER_Error* (*)(void*, Rest...)>(find(name));
     if (function == nullptr) return {};
     return host().enter(name, [&] { return function(Handles::handle_of<void>(first), rest...); });
   }
-  // An error is a breach.
+  // Calls a finalizer, and reports its error as a breach.
   void finalize(const char* name, const HostObject& object) const;
 
  private:

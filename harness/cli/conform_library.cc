@@ -1,4 +1,5 @@
 #include "backends/codecs/json_writer.h"
+#include "backends/triton_host/hosted_model.h"
 #include "fixtures/format/loader.h"
 #include "harness/backends/backend_probes.h"
 #include "harness/cli/check_run.h"
@@ -7,16 +8,21 @@
 namespace oipcheck::harness {
 namespace {
 
-// As a fixture in the current folder would declare it.
+// Returns a case with only the library's model, declared as a fixture in the current folder would declare it.
 fixtures::Case model_holder(const ConformOptions& options, fixtures::Diagnostics& diagnostics) {
   JsonWriter json;
   json.begin_object().key("models").begin_array().begin_object().key("library").string(*options.library);
-  options.config.empty() ? json.key("name").string("model") : json.key("config").string(options.config);
+  if (options.config.empty()) {
+    json.key("name").string("model");
+  } else {
+    json.key("config").string(options.config);
+  }
   const FileBytes text = FileBytes::of(json.end_object().end_array().end_object().take());
   const fixtures::FixtureFile file{"--library", "", [text](const std::string& path, std::size_t limit) {
                                      return path == "--library" ? text : map_file(path, limit);
                                    }};
-  fixtures::Suite suite = fixtures::load_fixtures({&file, 1}, {.allow_libraries = true});
+  fixtures::Suite suite = fixtures::load_fixtures(
+      {&file, 1}, {.allow_libraries = true, .library_host = backends::make_hosted_model});
   for (fixtures::Diagnostic fault : suite.diagnostics) {
     if (fault.file == file.path)
       fault = {options.config.empty() ? file.path : options.config, {}, fault.message};

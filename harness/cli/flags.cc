@@ -3,6 +3,7 @@
 #include <random>
 
 #include "backends/codecs/wire.h"
+#include "backends/triton_host/hosted_model.h"
 
 namespace oipcheck::harness {
 namespace {
@@ -70,6 +71,7 @@ void add_runtime(CLI::App& command, backends::RuntimeOptions& options) {
 }
 
 void add_libraries(CLI::App& command, backends::RuntimeOptions& options) {
+  options.library_host = backends::make_hosted_model;
   add_repeatable(command, "--library", options.libraries, "FILE",
                  "Load this backend where a model names a library of its file name");
   command.add_flag("--allow-libraries", options.allow_libraries,

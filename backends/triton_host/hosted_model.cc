@@ -1,9 +1,11 @@
-#include "backends/triton_host/library_file.h"
+#include "backends/triton_host/hosted_model.h"
 
 #include <filesystem>
 
 #include "backends/codecs/grpc_parse.h"
 #include "backends/codecs/proto_json.h"
+#include "backends/models/model_config.h"
+#include "backends/models/model_file.h"
 #include "backends/triton_host/calls.h"
 #include "backends/triton_host/loaded_backend.h"
 #include "oip_model_config.pb.h"
@@ -16,9 +18,9 @@ InstanceObject& add_instance(ModelObject& model) {
   const Group group = parse_grpc<inference::ModelConfig>(model.spec.config)->instance_group(0);
   const bool on_gpu = group.kind() == Group::KIND_GPU;
   const int device = group.gpus().empty() ? 0 : group.gpus(0);
-  const auto kind = on_gpu                              ? TRITONSERVER_INSTANCEGROUPKIND_GPU
-                    : group.kind() == Group::KIND_MODEL ? TRITONSERVER_INSTANCEGROUPKIND_MODEL
-                                                        : TRITONSERVER_INSTANCEGROUPKIND_CPU;
+  auto kind = TRITONSERVER_INSTANCEGROUPKIND_CPU;
+  if (on_gpu) kind = TRITONSERVER_INSTANCEGROUPKIND_GPU;
+  if (group.kind() == Group::KIND_MODEL) kind = TRITONSERVER_INSTANCEGROUPKIND_MODEL;
   const std::scoped_lock lock(host().mutex);
   void* handle = nullptr;
   InstanceObject& instance =
@@ -29,7 +31,7 @@ InstanceObject& add_instance(ModelObject& model) {
   return instance;
 }
 
-// With no more of the update than Triton takes.
+// Applies only those parts of the update that Triton takes.
 Result<inference::ModelConfig> updated(inference::ModelConfig config, const inference::ModelConfig& update) {
   config.set_max_batch_size(update.max_batch_size());
   *config.mutable_input() = update.input();
@@ -65,7 +67,6 @@ class HostedModel final : public Model {
   }
 
   Status start(ModelSpec& spec) override {
-    if (!source_.allowed) return invalid_argument("the library has not been allowed; see --library");
     OIP_ASSIGN(backend_, LoadedBackend::open(source_, spec, resources_));
     model_ = &add_model(spec);
     OIP_TRY(initialize("TRITONBACKEND_ModelInitialize", *model_));
@@ -150,39 +151,10 @@ class HostedModel final : public Model {
   InstanceObject* instance_ = nullptr;
 };
 
-class LibraryFile final : public ModelFile {
- public:
-  explicit LibraryFile(LibrarySource source)
-      : ModelFile({.is_a_library = true, .path = source.path, .backend_config = source.settings}),
-        source_(std::move(source)) {}
-
-  Status check_runtime() const override {
-    if (!source_.allowed)
-      return invalid_argument("loading {} runs its code; allow that with --library FILE or --allow-libraries",
-                              printable(source_.path));
-    std::error_code error;
-    if (std::filesystem::is_regular_file(source_.path, error)) return {};
-    return not_found("{}: {}", printable(source_.path), error ? error.message() : "not a file");
-  }
-
-  std::unique_ptr<Model> load(const ModelSpec& /*spec*/, ModelResources resources) const override {
-    return std::make_unique<HostedModel>(source_, std::move(resources));
-  }
-
- private:
-  LibrarySource source_;
-};
-
 }  // namespace
 
-std::string backend_name_of(const std::string& path) {
-  constexpr std::string_view kPrefix = "libtriton_";
-  const std::string stem = printable(std::filesystem::path(path).stem().string());
-  return stem.starts_with(kPrefix) ? stem.substr(kPrefix.size()) : stem;
-}
-
-std::shared_ptr<const ModelFile> library_file(LibrarySource source) {
-  return std::make_shared<LibraryFile>(std::move(source));
+std::unique_ptr<Model> make_hosted_model(const LibrarySource& source, ModelResources resources) {
+  return std::make_unique<HostedModel>(source, std::move(resources));
 }
 
 }  // namespace oipcheck::backends

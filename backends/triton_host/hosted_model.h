@@ -1,0 +1,13 @@
+#pragma once
+
+#include "backends/models/model.h"
+#include "backends/runtimes/library_file.h"
+
+// A hosted model is one that a Triton backend's library runs, with oipcheck in Triton's place.
+namespace oipcheck::backends {
+
+// This is the LibraryHost for RuntimeOptions. The library is loaded when the model starts. Call it only
+// through library_file(), which checks that the user has allowed that.
+std::unique_ptr<Model> make_hosted_model(const LibrarySource& source, ModelResources resources);
+
+}  // namespace oipcheck::backends

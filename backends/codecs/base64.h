@@ -5,7 +5,7 @@
 
 #include "backends/tensor/status.h"
 
-// Base64, as JSON and MLServer use it to carry bytes.
+// These functions encode and decode Base64, which JSON and MLServer use to carry bytes.
 namespace oipcheck {
 
 std::string to_base64(std::string_view bytes);

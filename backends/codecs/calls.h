@@ -6,7 +6,8 @@
 #include <string>
 #include <string_view>
 
-// The protocol's six calls and those of Triton's extensions, and how each transport names them.
+// This header lists the protocol's six calls and those of Triton's extensions, and how each transport names
+// them.
 namespace oipcheck {
 
 // A call, whichever transport carries it.

@@ -7,7 +7,8 @@
 
 #include "backends/tensor/tensor.h"
 
-// MLServer's content types: a parameter on a tensor or a request that says what Python value it stands for.
+// A content type is MLServer's parameter on a tensor or a request. It says what Python value it stands
+// for.
 namespace oipcheck {
 
 inline constexpr const char* kContentType = "content_type";

@@ -6,8 +6,8 @@
 
 #include "backends/codecs/grpc_wire.h"
 
-// A short cut for large typed tensors of integers. Protobuf would parse them into an array that grows by
-// doubling, and that takes up to eight bytes for each INT8. The short cut explains no fault: whatever it
+// This is a short cut for large typed tensors of integers. Protobuf would parse them into an array that grows
+// by doubling, and that takes up to eight bytes for each INT8. The short cut explains no fault: whatever it
 // refuses is for Protobuf to parse afresh.
 namespace oipcheck {
 

@@ -5,7 +5,7 @@
 #include "backends/tensor/messages.h"
 #include "oip_core.pb.h"
 
-// Helpers on Protobuf's generated classes, for the few sources that look inside gRPC messages.
+// These helpers work on Protobuf's generated classes, for the few sources that look inside gRPC messages.
 namespace oipcheck {
 
 template <typename Message>

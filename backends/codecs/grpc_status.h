@@ -5,7 +5,7 @@
 
 #include "backends/tensor/status.h"
 
-// gRPC's status numbers, their names, and how they map to our error classes.
+// This header names gRPC's status numbers, and maps them to our error classes.
 namespace oipcheck {
 
 // A name's index is its status number.

@@ -2,7 +2,7 @@
 
 #include "backends/tensor/status.h"
 
-// The envelope around each reply on the streaming call, ModelStreamInfer.
+// A StreamedMessage is the envelope around each reply on the streaming call, ModelStreamInfer.
 namespace oipcheck {
 
 struct StreamedMessage {

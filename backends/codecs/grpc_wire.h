@@ -7,8 +7,8 @@
 #include <string>
 #include <string_view>
 
-// The little of Protobuf's wire format that it takes to move a tensor's elements in and out of a message
-// without a copy in between. It covers only length-delimited fields.
+// This is the little of Protobuf's wire format that it takes to move a tensor's elements in and out of a
+// message without a copy in between. It covers only length-delimited fields.
 namespace oipcheck {
 
 inline constexpr std::uint32_t kLengthDelimited = 2;

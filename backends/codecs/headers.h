@@ -10,11 +10,12 @@
 
 #include "backends/tensor/text.h"
 
+// Headers are the names and values that go with an HTTP message or a gRPC call, in their order.
 namespace oipcheck {
 
 using Headers = std::vector<std::pair<std::string, std::string>>;
 
-// The first value under a name, in any letter case.
+// Returns the first value under a name, in any letter case.
 inline std::optional<std::string_view> find_header(const Headers& headers, std::string_view name) {
   for (const auto& [key, value] : headers) {
     if (key.size() == name.size() && to_lower(key) == to_lower(name)) return value;
@@ -22,7 +23,7 @@ inline std::optional<std::string_view> find_header(const Headers& headers, std::
   return std::nullopt;
 }
 
-// What stands in for a credential in a report or in the mock's journal.
+// This stands in for a credential in a report or in the mock's journal.
 inline constexpr const char* kMask = "***";
 
 // Whether the name of a header suggests that its value is a secret.

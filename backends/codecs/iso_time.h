@@ -5,7 +5,7 @@
 
 #include "backends/tensor/status.h"
 
-// Dates and times in ISO 8601, for MLServer's content type `datetime`.
+// This header reads dates and times in ISO 8601, for MLServer's content type `datetime`.
 namespace oipcheck {
 
 // Returns what Python 3.11 makes of datetime.fromisoformat(text).isoformat(). Digits that it would drop are

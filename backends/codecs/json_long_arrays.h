@@ -7,9 +7,9 @@
 #include "backends/codecs/json_reader.h"
 #include "backends/tensor/tensor.h"
 
-// A short cut for the usual large body, in which nearly all is flat arrays of plain numbers. It reads them
-// straight into a tensor's bytes, with no tree. It explains no fault: whatever it refuses is for JsonDocument
-// to read afresh.
+// This is a short cut for the usual large body, in which nearly all is flat arrays of plain numbers. It reads
+// them straight into a tensor's bytes, with no tree. It explains no fault: whatever it refuses is for
+// JsonDocument to read afresh.
 namespace oipcheck {
 
 // A document in which a placeholder, the number 0, stands for each long array under a key "data". The arrays

@@ -7,7 +7,7 @@
 
 #include "backends/tensor/status.h"
 
-// A strict JSON parser, whose result is a read-only tree. json_tree.h has one that can be edited.
+// This is a strict JSON parser, whose result is a read-only tree. json_tree.h has one that can be edited.
 namespace oipcheck {
 
 inline constexpr std::size_t kMaxJsonBytes = std::size_t{256} << 20;

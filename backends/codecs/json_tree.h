@@ -7,8 +7,8 @@
 
 namespace oipcheck {
 
-// A JSON value that owns its contents and can be edited, to make messages that the encoders do not. Numbers
-// keep their text.
+// A JsonTree is a JSON value that owns its contents and can be edited, to make messages that the encoders do
+// not. Numbers keep their text.
 struct JsonTree {
   JsonValue::Kind kind = JsonValue::Kind::kNull;
   std::string text;             // Only a scalar has a text.

@@ -7,7 +7,7 @@
 
 namespace oipcheck {
 
-// Writes compact JSON. Every key and string must be UTF-8.
+// A JsonWriter writes compact JSON. Every key and string must be UTF-8.
 class JsonWriter {
  public:
   JsonWriter();

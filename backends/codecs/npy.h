@@ -4,10 +4,10 @@
 
 #include "backends/tensor/tensor.h"
 
-// NumPy's .npy files, each of which holds one array.
+// These functions read and write NumPy's .npy files, each of which holds one array.
 namespace oipcheck {
 
-// What becomes of the NULs that fill up an `S` string.
+// Says what becomes of the NULs that fill up an `S` string.
 enum class Padding : std::uint8_t { kDrop, kKeepAndPack };
 
 // Reads the contents of a NumPy .npy file (versions 1 to 3, either byte order, C or Fortran order) into a

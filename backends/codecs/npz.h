@@ -5,7 +5,7 @@
 
 #include "backends/codecs/npy.h"
 
-// NumPy's .npz files, which are zip archives of .npy files.
+// These functions read and write NumPy's .npz files, which are zip archives of .npy files.
 namespace oipcheck {
 
 // Returns the names of the arrays in the archive's order, without ".npy".

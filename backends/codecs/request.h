@@ -1,7 +1,7 @@
 #pragma once
 
-// Anything that can be sent to a server: an inference, which a codec encodes, or a call that is given as its
-// bytes.
+// A Request is anything that can be sent to a server: an inference, which a codec encodes, or a call that is
+// given as its bytes.
 
 #include <string>
 #include <variant>
@@ -37,7 +37,7 @@ struct RawGrpc {
 
 using Request = std::variant<InferRequest, RawRest, RawGrpc>;
 
-// The model that the request says it is for, which a raw one may leave empty.
+// Returns the model that the request says it is for, which a raw one may leave empty.
 inline const std::string& model_of(const Request& request) {
   return std::visit([](const auto& any) -> const std::string& { return any.model; }, request);
 }

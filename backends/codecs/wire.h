@@ -1,6 +1,6 @@
 #pragma once
 
-// The wire forms in which a request can reach a model, and what sets each apart. Code asks for a trait, and
+// A Wire is a form in which a request can reach a model. Code asks for one of its traits, and
 // names a form only where it is about that very form.
 
 #include <array>
@@ -37,7 +37,7 @@ inline constexpr auto kWireTraits = std::to_array<WireTraits>({
     {Wire::kGrpcRaw, "grpc-raw", Transport::kGrpc, Encoding::kBytes, Wire::kGrpcTyped, false},
 });
 
-// One column of that table.
+// Returns one column of kWireTraits.
 template <typename T>
 constexpr auto of_each_wire(T WireTraits::* trait) {
   std::array<T, kWireTraits.size()> column{};

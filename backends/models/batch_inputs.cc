@@ -23,15 +23,18 @@ Tensor derive(const BatchInputSpec& wanted, bool batched, std::span<const ModelR
   }
   if (wanted.kind == kSums || wanted.kind == kSumsFromZero)
     std::partial_sum(values.begin(), values.end(), values.begin());
-  // Only the shape counts.
+  // For this kind, only the shape counts.
   if (wanted.kind == kMaxCountAsShape) values.assign(std::ranges::max(values), 0);
 
   const std::int64_t count = std::ssize(values);
   Tensor tensor{wanted.name, wanted.datatype,
                 wanted.kind == kItemShapes ? Shape{rows, count / rows} : Shape{count}};
   for (const std::int64_t value : values) {
-    wanted.datatype == DataType::kFp32 ? store(static_cast<float>(value), tensor.bytes)
-                                       : store(static_cast<std::int32_t>(value), tensor.bytes);
+    if (wanted.datatype == DataType::kFp32) {
+      store(static_cast<float>(value), tensor.bytes);
+    } else {
+      store(static_cast<std::int32_t>(value), tensor.bytes);
+    }
   }
   return tensor;
 }

@@ -5,9 +5,10 @@
 #include "backends/batch/model_request.h"
 #include "backends/models/model_spec.h"
 
+// A batch input is a tensor that the server adds to describe a ragged batch to the model.
 namespace oipcheck::backends {
 
-// The tensors that describe a ragged batch to the model, one for each of its batch_input targets.
+// Returns one tensor for each of the model's batch_input targets.
 std::vector<Tensor> derive_batch_inputs(const ModelSpec& spec, std::span<const ModelRequest> batch);
 
 }  // namespace oipcheck::backends

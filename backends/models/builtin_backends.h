@@ -8,6 +8,7 @@
 #include "backends/models/model.h"
 #include "backends/models/model_spec.h"
 
+// A built-in backend is one that the mock has in its own code. This header finds them by name.
 namespace oipcheck::backends {
 
 inline constexpr std::string_view kSignatureBackend = "signature";

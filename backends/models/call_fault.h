@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+// A CallFault makes one call of Triton's backend API fail.
 namespace oipcheck::backends {
 
 // The functions of Triton's backend API that can be made to fail, less "TRITONBACKEND_".
@@ -12,7 +13,7 @@ inline constexpr auto kFailableCalls =
                                      "ResponseOutput", "ResponseSend"});
 
 struct CallFault {
-  std::string call;  // One of those.
+  std::string call;  // This is one of kFailableCalls.
   std::size_t nth = 1;
 };
 

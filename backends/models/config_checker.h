@@ -8,10 +8,10 @@
 #include "backends/tensor/text.h"
 #include "oip_model_config.pb.h"
 
-// The parts of check_model_config().
+// This header holds what the source files behind check_model_config() share.
 namespace oipcheck::backends {
 
-// A configuration on its way to a spec.
+// Turns a configuration into a spec, and collects its faults.
 struct ConfigChecker {
   const inference::ModelConfig& config;
   const ConfigContext& context;
@@ -29,7 +29,7 @@ struct ConfigChecker {
                     const google::protobuf::RepeatedField<std::int64_t>& dims);
   BatchPolicy policy(std::string_view field, const google::protobuf::RepeatedField<int>& preferred_rows,
                      std::uint64_t delay_microseconds);
-  // Nothing, with a fault, if it cannot be read.
+  // Returns the file's contents. If it cannot be read, records a fault and returns nothing.
   std::optional<std::string> file(std::string_view field, const std::string& folder, const std::string& name);
 };
 

@@ -29,7 +29,7 @@ class FunctionModel final : public Model {
   }
 
  private:
-  // One response for each request that is left in `batch`.
+  // Returns one response for each request that is left in `batch`.
   Result<std::vector<Result<ModelResponse>>> run(std::vector<ModelRequest>& batch) {
     OIP_ASSIGN(std::vector<Tensor> inputs, gather(batch));
     if (batch.empty()) return std::vector<Result<ModelResponse>>();

@@ -1,4 +1,5 @@
-// What the engine needs of a backend. An instance owns each model, and calls execute() from its one thread.
+// A Model is what the engine needs of a backend. An instance owns each model, and calls execute() from its
+// one thread.
 #pragma once
 
 #include <functional>
@@ -12,9 +13,9 @@ namespace oipcheck::backends {
 
 // A model's memory. The three devices may be one; a test watches and faults each path separately.
 struct ModelResources {
-  Device& device;         // For the model's own work.
-  Device& input_device;   // For gathering a batch.
-  Device& output_device;  // For splitting it.
+  Device& device;         // The model does its own work here.
+  Device& input_device;   // A batch's inputs are gathered here.
+  Device& output_device;  // A batch's outputs are split here.
   PinnedPool& pool;
   std::function<void(Tensor&)> tamper;  // If set, it may change each batched output before the split.
 };
@@ -23,7 +24,7 @@ class Model {
  public:
   virtual ~Model() = default;
 
-  // Before the first batch. It may complete the spec.
+  // Is called before the first batch, and may complete the spec.
   virtual Status start(ModelSpec& /*spec*/) { return {}; }
   // Must give every request a final response, before returning or later from another thread.
   // The next batch comes only after that. If this throws, the engine fails the requests that are left.

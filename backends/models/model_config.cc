@@ -146,7 +146,7 @@ void declare(const std::vector<TensorSpec>& tensors, google::protobuf::RepeatedP
   }
 }
 
-// With the defaults that Triton fills in, and what the backend has supplied.
+// Returns the configuration with the defaults that Triton fills in, and what the backend has supplied.
 std::string shown_config(inference::ModelConfig config, const ModelSpec& spec) {
   declare(spec.inputs, *config.mutable_input());
   declare(spec.outputs, *config.mutable_output());
@@ -197,7 +197,11 @@ CheckedConfig check_model_config(const inference::ModelConfig& config, const Con
   for (const auto& message : config.batch_output()) add_batch_output(checker, message);
   if (config.has_dynamic_batching()) add_dynamic_batching(checker, config.dynamic_batching());
   if (config.has_sequence_batching()) add_sequence_batching(checker);
-  context.file ? complete_by_file(checker) : complete_by_backend(checker);
+  if (context.file) {
+    complete_by_file(checker);
+  } else {
+    complete_by_backend(checker);
+  }
   if (checker.faults.empty()) spec.config = shown_config(config, spec);
   return {std::move(spec), std::move(checker.faults)};
 }

@@ -8,6 +8,7 @@ namespace oipcheck::inference {
 class ModelConfig;
 }
 
+// This header checks a model's configuration, and turns it into a ModelSpec.
 namespace oipcheck::backends {
 
 // The configuration's DataType lists the same types in the same order, after TYPE_INVALID.
@@ -34,7 +35,7 @@ struct ConfigContext {
 // Checks a configuration, and lets its backend complete and check the signature.
 CheckedConfig check_model_config(const inference::ModelConfig& config, const ConfigContext& context = {});
 
-// Relative, and with no ".." in it.
+// Whether the path is relative, and has no ".." in it.
 bool stays_within_folder(std::string_view path);
 
 }  // namespace oipcheck::backends

@@ -8,9 +8,10 @@
 #include "backends/models/model_spec.h"
 #include "backends/system/whole_file.h"
 
+// A ModelFile is a model that comes as a file, such as an ONNX graph or a Triton backend's library.
 namespace oipcheck::backends {
 
-// The backends that run a file.
+// These backends run a file.
 inline constexpr std::string_view kOnnxBackend = "onnxruntime";
 inline constexpr std::string_view kTokenizerBackend = "tokenizer";
 inline constexpr std::string_view kCoreMlBackend = "coreml";
@@ -28,10 +29,10 @@ class ModelFile {
     Signature signature;
     std::string note;  // What a user should know of how it is served.
     std::int64_t modified = 0;
-    bool computes = true;       // Or else its outputs are made up.
-    bool is_a_library = false;  // A Triton backend, which has no signature.
-    // To declare it again:
-    std::string path;  // Empty if it is built in.
+    bool computes = true;       // If false, its outputs are made up.
+    bool is_a_library = false;  // A library is a Triton backend, and has no signature.
+    // A saved failure needs the rest to declare the model again.
+    std::string path;  // The path is empty if the file is built in.
     FileReader read;
     std::map<std::string, std::string> backend_config;
   };
@@ -40,7 +41,7 @@ class ModelFile {
   virtual ~ModelFile() = default;
 
   const Facts& facts() const { return facts_; }
-  // Quick. Unimplemented means that this machine lacks the runtime.
+  // Checks quickly that the model can run. Unimplemented means that this machine lacks the runtime.
   virtual Status check_runtime() const { return {}; }
   // Does the slow part of loading, which is otherwise left to the first request.
   virtual Status prepare() const { return {}; }
@@ -53,10 +54,11 @@ class ModelFile {
 // Declares the tensors that the spec leaves out, and refuses those that contradict the file.
 Status adopt_signature(const Signature& signature, ModelSpec& spec);
 
-// A file's tensor as a configuration declares it: with no batch dimension, and [1] for what is then a scalar.
+// Returns a file's tensor as a configuration declares it: with no batch dimension, and [1] for what is then a
+// scalar.
 TensorSpec as_declared(TensorSpec tensor, bool batched);
 
-// A shape that fits `from`, as `to` has it. Variable sizes keep their order.
+// Converts a shape that fits `from` into the form of `to`. Variable sizes keep their order.
 Result<Shape> reshaped(const Shape& shape, const Shape& from, Shape to);
 
 inline bool runs_a_library(const ModelSpec& spec) {

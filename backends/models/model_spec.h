@@ -14,7 +14,7 @@
 #include "backends/tensor/shape.h"
 #include "backends/tensor/text.h"
 
-// A model configuration that has been checked and has its defaults filled in.
+// A ModelSpec is a model configuration that has been checked and has its defaults filled in.
 namespace oipcheck::backends {
 
 using Duration = std::chrono::microseconds;
@@ -25,15 +25,15 @@ inline constexpr Duration kMaxDuration = std::chrono::hours(24 * 365);
 struct TensorSpec {
   std::string name;
   DataType datatype = DataType::kFp32;
-  Shape dims;                 // Without the batch dimension.
-  bool ragged = false;        // An input whose shape may differ within a batch.
-  std::string ragged_source;  // For an output that is cut up by the shapes of this input.
+  Shape dims;                 // These leave out the batch dimension.
+  bool ragged = false;        // If true, the input's shape may differ within a batch.
+  std::string ragged_source;  // If set, the output is cut up by the shapes of this input.
   bool optional = false;
   bool holds_a_shape = false;  // It has no batch dimension, and its values must agree within a batch.
   std::shared_ptr<const std::vector<std::string>> labels;
-  std::optional<Shape> reshape;          // What a model file has in place of `dims`.
+  std::optional<Shape> reshape;          // A model file has this in place of `dims`.
   std::vector<ShapeRange> alternatives;  // If there are any, the whole shape must be one of them.
-  bool any_rank = false;                 // Whatever `dims` says.
+  bool any_rank = false;                 // If true, any shape is allowed and `dims` is ignored.
 
   bool is_an_alternative(const Shape& shape) const {
     return alternatives.empty() ||
@@ -41,7 +41,7 @@ struct TensorSpec {
   }
 };
 
-// "'A', 'B'"
+// Returns a text such as "'A', 'B'".
 inline std::string names_of(const std::vector<TensorSpec>& tensors) {
   std::vector<std::string> names;
   names.reserve(tensors.size());
@@ -49,7 +49,7 @@ inline std::string names_of(const std::vector<TensorSpec>& tensors) {
   return join(names, ", ");
 }
 
-// In the order of the configuration's kinds.
+// The values are in the order of the configuration's kinds.
 enum class BatchInputKind : std::uint8_t {
   kCounts,
   kSums,
@@ -68,20 +68,20 @@ struct BatchInputSpec {
 
 struct BatchPolicy {
   std::int64_t max_rows = 1;
-  std::vector<std::int64_t> preferred_rows;  // Ascending. Empty prefers max_rows.
+  std::vector<std::int64_t> preferred_rows;  // These ascend. An empty list prefers max_rows.
   Duration max_delay{0};
-  std::optional<std::int64_t> enough_rows;  // With so many, all that fits goes at once.
+  std::optional<std::int64_t> enough_rows;  // Once so many rows wait, all that fit go at once.
 };
 
 struct QueuePolicy {
   std::size_t max_requests = 0;  // Zero is no limit, here and below.
   Duration timeout{0};
   bool request_may_shorten = false;
-  bool delays_on_timeout = false;  // Or else rejects them.
+  bool delays_on_timeout = false;  // If false, a request that times out is rejected.
 };
 
 struct QueueSpec {
-  std::uint64_t levels = 0;  // Of priority; 1 is the highest.
+  std::uint64_t levels = 0;  // This counts the priority levels, of which 1 is the highest.
   std::uint64_t default_level = 0;
   QueuePolicy default_policy;
   std::map<std::uint64_t, QueuePolicy> policy_by_level;
@@ -93,17 +93,17 @@ struct StateSpec {
   DataType datatype = DataType::kFp32;
   Shape dims;
   Shape initial_dims;
-  std::shared_ptr<const std::string> initial_bytes;  // Null for zeros.
+  std::shared_ptr<const std::string> initial_bytes;  // If this is null, the state starts as zeros.
 };
 
-// In the order of the configuration's kinds.
+// The values are in the order of the configuration's kinds.
 enum class ControlKind : std::uint8_t { kStart, kReady, kEnd, kId };
 
 struct ControlSpec {
   std::string name;
   ControlKind kind = ControlKind::kStart;
   DataType datatype = DataType::kInt32;
-  std::string false_then_true;  // Two elements, or none for an id.
+  std::string false_then_true;  // This holds two elements, or none for an id.
 };
 
 struct SequenceSpec {
@@ -139,18 +139,18 @@ struct ModelSpec {
   std::optional<SequenceSpec> sequence;
   ModelMemory memory;
   std::string version = "1";
-  bool decoupled = false;  // Sends any number of responses to a request.
+  bool decoupled = false;  // A decoupled model sends any number of responses to a request.
   QueueSpec queue;
   std::vector<BatchInputSpec> batch_inputs;
   std::shared_ptr<const StubTable> stubs;  // If set, they answer in place of the backend.
   std::shared_ptr<const ModelFile> file;   // If set, it is the backend.
   std::string config;                      // The ModelConfig that clients are shown, serialized.
-  std::string written_config;              // The same, as it was declared.
+  std::string written_config;              // The ModelConfig as it was declared, serialized.
 
   bool batched() const { return max_batch_size > 0; }
   bool takes_any_tensors() const { return inputs.empty(); }
 
-  // `dims` as a client sees them: after a batch dimension of `rows`, if the model has one.
+  // Returns `dims` as a client sees them: after a batch dimension of `rows`, if the model has one.
   Shape full_shape(Shape dims, std::int64_t rows = kAnySize) const {
     if (batched()) dims.insert(dims.begin(), rows);
     return dims;
@@ -163,7 +163,7 @@ struct ModelSpec {
   bool allows(const TensorSpec& tensor, const Shape& shape) const {
     return (tensor.any_rank || matches(shape_of(tensor), shape)) && tensor.is_an_alternative(shape);
   }
-  // "FP32 [1,3] or [2..8,3]"
+  // Returns a text such as "FP32 [1,3] or [2..8,3]".
   std::string describe(const TensorSpec& tensor) const {
     std::vector<std::string> shapes;
     shapes.reserve(tensor.alternatives.size());

@@ -8,12 +8,14 @@
 
 namespace oipcheck::backends {
 
-// What a faulty model does to one of its batched outputs or states, in this order.
+// An OutputFault is what a faulty model does to one of its batched outputs or states. Its parts apply in
+// order.
 struct OutputFault {
   std::string output;
-  std::int64_t add_rows = 0;   // Zeros. A negative count drops rows from the end. The shape follows.
-  std::int64_t add_bytes = 0;  // The same, but the shape stays.
-  std::optional<Shape> shape;  // Claimed in place of the true one.
+  std::int64_t add_rows =
+      0;  // Adds rows of zeros, or drops rows from the end if negative. The shape follows.
+  std::int64_t add_bytes = 0;  // Adds or drops bytes likewise, but the shape stays.
+  std::optional<Shape> shape;  // This shape is claimed in place of the true one.
 };
 
 // An error says why the tensor has no room for the fault, and leaves it as it was.

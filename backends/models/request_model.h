@@ -4,9 +4,10 @@
 #include "backends/models/model_spec.h"
 #include "backends/tensor/messages.h"
 
+// A request model computes the answer to one request at a time, and may give several responses.
 namespace oipcheck::backends {
 
-// One response, unless the model is decoupled. An error is the last.
+// There is one response, unless the model is decoupled. Nothing follows an error.
 using Responses = std::vector<Result<InferResponse>>;
 
 // A model that answers each request of a batch by itself, on the host. It leaves sequence state as it is.
@@ -33,7 +34,7 @@ class RequestModel : public Model {
   Device& device_;
 };
 
-// A tensor of one row, as so many rows.
+// Repeats a tensor of one row until it has `rows` rows.
 Tensor repeated(Tensor row, std::int64_t rows);
 
 using RequestFunction = Responses (*)(const ModelSpec&, const InferRequest&, std::int64_t rows);

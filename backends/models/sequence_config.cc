@@ -1,4 +1,4 @@
-// The sequence_batching part of a configuration.
+// This file checks the sequence_batching part of a configuration.
 #include <cmath>
 #include <set>
 
@@ -13,7 +13,7 @@ using Sequencing = inference::ModelSequenceBatching;
 constexpr std::string_view kField = "sequence_batching";
 constexpr std::size_t kMaxInitialStateBytes = std::size_t{1} << 30;
 
-// Each has slots of its own. A group on GPUs that it does not name counts as being on one.
+// Each instance has slots of its own. A group on GPUs that it does not name counts as being on one.
 std::size_t count_instances(const inference::ModelConfig& config) {
   std::size_t count = 0;
   for (const auto& group : config.instance_group()) {
@@ -128,9 +128,12 @@ void add_sequence_batching(ConfigChecker& checker) {
   if (message.max_sequence_idle_microseconds() > 0)
     sequence.max_idle = duration_of(message.max_sequence_idle_microseconds());
   const Sequencing::StrategyOldest& oldest = message.oldest();
-  checker.spec.batching = message.has_oldest() ? checker.policy(kField, oldest.preferred_batch_size(),
-                                                                oldest.max_queue_delay_microseconds())
-                                               : direct_policy(checker, message.direct());
+  if (message.has_oldest()) {
+    checker.spec.batching =
+        checker.policy(kField, oldest.preferred_batch_size(), oldest.max_queue_delay_microseconds());
+  } else {
+    checker.spec.batching = direct_policy(checker, message.direct());
+  }
   if (oldest.max_candidate_sequences() > 0) sequence.slots = oldest.max_candidate_sequences();
   sequence.slots *= count_instances(checker.config);
 

@@ -15,7 +15,7 @@ std::uint64_t mix(std::uint64_t seed, std::string_view bytes) {
   return bytes.empty() ? seed : crc32_z(seed, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
 }
 
-// So that a row gets the same answer whatever it is sent with.
+// Each row has a seed of its own, so that it gets the same answer whatever it is sent with.
 std::vector<std::uint64_t> row_seeds(const ModelSpec& spec, const InferRequest& request, std::int64_t rows) {
   std::vector<std::uint64_t> seeds(rows, mix(mix(0, spec.name), spec.version));
   for (const TensorSpec& declared : spec.inputs) {
@@ -59,14 +59,14 @@ Shape choose_shape(const ModelSpec& spec, const TensorSpec& output, const InferR
   return shape;
 }
 
-// Values that a client can use as scores, indices or text.
+// Makes values that a client can use as scores, indices or text.
 Status append_element(DataType datatype, std::uint64_t draw, std::string& bytes) {
   if (!is_float(datatype)) {
     const std::string digit = std::to_string(draw % (datatype == DataType::kBool ? 2 : 10));
     return parse_element(datatype, datatype == DataType::kBytes ? fmt::format("text{}", draw % 10000) : digit,
                          bytes);
   }
-  // Few enough steps that none rounds up to 1.
+  // The steps are few enough that none rounds up to 1.
   const std::uint64_t steps = element_size(datatype) == 2 ? 1U << 8U : 1U << 24U;
   store_float(datatype, static_cast<double>(draw % steps) / static_cast<double>(steps), bytes);
   return {};

@@ -2,9 +2,10 @@
 
 #include "backends/models/request_model.h"
 
+// The signature model stands in for a runtime that we lack.
 namespace oipcheck::backends {
 
-// Stands in for a runtime that we lack: outputs that fit the signature, seeded by the model and each row's
+// Returns outputs that fit the signature, seeded by the model and each row's
 // inputs. docs/mock.md says what they hold.
 Responses answer_from_signature(const ModelSpec& spec, const InferRequest& request, std::int64_t rows);
 

@@ -3,7 +3,7 @@
 #include "backends/models/model_spec.h"
 #include "backends/tensor/tensor.h"
 
-// Backends whose state i is made from input i and the state before.
+// In these backends, state i is made from input i and the state before.
 namespace oipcheck::backends {
 
 Status complete_stateful(ModelSpec& spec);

@@ -108,7 +108,7 @@ Status explain_miss(std::span<const Stub> stubs, const InferRequest& request, st
     if (nearest != nullptr && found.size() >= fewest.size()) continue;
     nearest = &stub;
     fewest = std::move(found);
-    // None can be nearer.
+    // No other stub can be nearer.
     if (fewest.size() == 1) break;
   }
   if (nearest == nullptr) return invalid_argument("the model has no stubs");
@@ -150,7 +150,8 @@ Status check_stub(const Stub& stub, const ModelSpec& model) {
   if (model.takes_any_tensors()) return {};
   for (const InputPattern& input : stub.inputs) OIP_TRY(check_fits(model, model.inputs, "input", input));
   for (const Result<InferResponse>& response : stub.responses) {
-    for (const Tensor& output : response.ok() ? std::span(response->outputs) : std::span<const Tensor>())
+    if (!response.ok()) continue;
+    for (const Tensor& output : response->outputs)
       OIP_TRY(check_fits(model, model.outputs, "output", {output.name, output.datatype, output.shape}));
   }
   return {};

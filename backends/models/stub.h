@@ -4,17 +4,17 @@
 
 #include "backends/models/request_model.h"
 
-// Canned answers to the requests that match them. docs/mock.md explains each field.
+// A Stub is a canned answer to the requests that match it. docs/mock.md explains each field.
 namespace oipcheck::backends {
 
 inline constexpr std::string_view kStubBackend = "stub";
 inline constexpr std::string_view kFirstStubState = "start";
 
-// What is absent matches anything.
+// A member that is absent matches anything.
 struct InputPattern {
   std::string name;
   std::optional<DataType> datatype;
-  std::optional<Shape> shape;  // May hold kAnySize.
+  std::optional<Shape> shape;  // The shape may hold kAnySize.
   std::optional<std::string> bytes;
 };
 
@@ -41,7 +41,7 @@ class StubTable {
   const std::vector<Stub>& all() const { return stubs_; }
   std::size_t size() const { return stubs_.size(); }
 
-  // The first that matches. Else an error that names the one with the fewest differences, and those.
+  // Returns the first stub that matches, or an error that names the nearest one and how it differs.
   Result<const Stub*> choose(const InferRequest& request, std::string_view state) const;
 
  private:
@@ -50,10 +50,10 @@ class StubTable {
   std::unordered_map<std::size_t, std::vector<std::size_t>> by_demand_;
 };
 
-// Why the stub could never match, or its answer would break the model's configuration.
+// Fails if the stub could never match, or if its answer would break the model's configuration.
 Status check_stub(const Stub& stub, const ModelSpec& model);
 
-// Answers from `spec.stubs`.
+// Makes a model that answers from `spec.stubs`.
 std::unique_ptr<Model> make_stub_model(ModelSpec spec, Device& device);
 
 }  // namespace oipcheck::backends

@@ -8,7 +8,8 @@ namespace {
 // An answer of one row serves a request of any number.
 void fill_rows(Responses& responses, const ModelSpec& spec, std::int64_t rows) {
   for (Result<InferResponse>& response : responses) {
-    for (Tensor& output : response.ok() ? std::span(response->outputs) : std::span<Tensor>()) {
+    if (!response.ok()) continue;
+    for (Tensor& output : response->outputs) {
       const TensorSpec* declared = find_named(spec.outputs, output.name);
       if (output.shape.empty() || output.shape[0] != 1 || (declared != nullptr && declared->holds_a_shape))
         continue;

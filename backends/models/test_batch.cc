@@ -57,7 +57,7 @@ void expect_own_tensors(const TestRequest& request, const ModelResponse& respons
   EXPECT_EQ(response.outputs.size(), outputs);
 }
 
-// What the model must be given: the inputs of the requests that have not been refused, end to end.
+// Returns what the model must be given: the inputs of the requests that have not been refused, end to end.
 void expect_joined(const TestBatch& batch, const std::vector<Caller>& callers,
                    const std::vector<Tensor>& got) {
   for (std::size_t input = 0; input < got.size(); ++input) {

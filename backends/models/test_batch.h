@@ -7,7 +7,8 @@
 #include "backends/models/model_spec.h"
 #include "backends/tensor/tensor.h"
 
-// For tests only: whole batches through collector, model and responder, beside their plain results.
+// These test helpers send whole batches through the collector, a model and the responder, and check the
+// results.
 namespace oipcheck::backends {
 
 // The model returns each input under its own name: "x" and "text" as outputs, "ragged" as a ragged output
@@ -15,7 +16,7 @@ namespace oipcheck::backends {
 inline constexpr std::array<std::string_view, 4> kTestTensors{"x", "text", "ragged", "state"};
 
 struct TestRequest {
-  std::vector<Tensor> inputs;  // In the order of kTestTensors.
+  std::vector<Tensor> inputs;  // These are in the order of kTestTensors.
   RequestMemory memory;
   std::vector<std::string> requested_outputs;
 };
@@ -26,16 +27,16 @@ struct TestBatch {
   std::vector<TestRequest> requests;
 };
 
-// Its bytes depend on the seed. A row of "x" has `row_bytes`.
+// Makes a request whose bytes depend on the seed. A row of "x" has `row_bytes`.
 TestRequest test_request(std::int64_t rows, std::size_t row_bytes, std::uint64_t seed);
 
-// Five requests that take every route, for a model on the first GPU.
+// Makes five requests that take every route, for a model on the first GPU.
 TestBatch mixed_batch(Location other_gpu, CopyOptions options, std::size_t pool_bytes);
 
-// Every combination of strategy, completion and host copies.
+// Returns every combination of strategy, completion and host copies.
 std::vector<CopyOptions> all_copy_options(std::size_t chunk_bytes);
 
-// Is given the model's whole life to call, without the setting up and checking around it.
+// A runner is given the model's whole life to call, without the setting up and checking around it.
 using ModelRunner = std::function<void(const std::function<void()>&)>;
 
 // Runs the batch on a model whose memory and copies all come from `under_test`; `plain` sets the requests up

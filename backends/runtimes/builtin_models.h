@@ -6,7 +6,7 @@
 
 namespace oipcheck::backends {
 
-// The models that need no declaration.
+// The built-in models are those that need no declaration.
 const std::vector<ModelSpec>& builtin_models();
 
 }  // namespace oipcheck::backends

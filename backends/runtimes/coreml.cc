@@ -22,7 +22,7 @@ class CoreMlFile final : public ModelFile {
   }
 };
 
-// Within the package.
+// Returns the path of the model within the package.
 Result<std::string> root_model_of(const ModelSource& package) {
   OIP_ASSIGN(const FileBytes text,
              package.read(std::filesystem::path(package.path) / kManifest, kMaxJsonBytes));
@@ -44,7 +44,7 @@ Result<ModelFile::Facts> read_model(const FileReader& read, const std::string& p
   OIP_ASSIGN(const FileBytes file, read(path, kMaxModelFileBytes));
   OIP_ASSIGN(ModelFile::Facts facts, read_coreml_signature(file.bytes));
   facts.modified = file.modified;
-  // Of a package, this is the one file that counts, and so the one that a saved failure takes along.
+  // In a package, this is the one file that counts, and so the one that a saved failure takes along.
   facts.path = path;
   return facts;
 }

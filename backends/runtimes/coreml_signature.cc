@@ -46,7 +46,7 @@ std::optional<TensorSpec> spec_of(const CoreMl::Array& array) {
                      std::move(alternatives));
 }
 
-// Height, width, channels.
+// An image's axes are height, width and channels.
 TensorSpec spec_of(const CoreMl::Image& image) {
   constexpr int kRgb = 20;
   constexpr int kBgr = 30;
@@ -83,7 +83,7 @@ std::optional<TensorSpec> spec_of(const CoreMl::Type& type) {
   return std::nullopt;
 }
 
-// Of a model with several functions, the default one.
+// If a model has several functions, the default one is used.
 CoreMl::Function function_of(const CoreMl::Description& description) {
   for (const CoreMl::Function& function : description.functions()) {
     if (function.name() == description.default_function_name() || description.default_function_name().empty())

@@ -6,9 +6,10 @@
 #include "backends/tensor/status.h"
 #include "oip_model_files.pb.h"
 
+// These functions parse the kinds of model file, all of which are Protobuf messages.
 namespace oipcheck::backends {
 
-// The most that Protobuf parses, and so the most that these formats hold in one file.
+// This is the most that Protobuf parses, and so the most that these formats hold in one file.
 inline constexpr std::size_t kMaxModelFileBytes = INT_MAX;
 
 // Each refuses a file of another kind, and says which if it can tell.

@@ -75,8 +75,11 @@ Result<ModelFile::Facts> read_facts(const Onnx& model, const FileBytes& file) {
   }
   std::vector<TensorSpec> left_out;
   for (const Onnx::Value& output : model.graph().output()) {
-    const auto tensor = spec_of(output);
-    (tensor ? facts.signature.outputs : left_out).push_back(tensor.value_or(TensorSpec{output.name()}));
+    if (const auto tensor = spec_of(output)) {
+      facts.signature.outputs.push_back(*tensor);
+    } else {
+      left_out.push_back({output.name()});
+    }
   }
   if (!left_out.empty())
     facts.note = fmt::format("is served without {}, which the protocol cannot carry", names_of(left_out));

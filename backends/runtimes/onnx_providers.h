@@ -5,18 +5,19 @@
 
 #include "backends/runtimes/runtime_options.h"
 
+// An execution provider is the part of ONNX Runtime that runs a model on one kind of hardware.
 namespace oipcheck::backends {
 
 inline constexpr std::string_view kCudaProvider = "CUDAExecutionProvider";
 inline constexpr std::string_view kTensorRtProvider = "TensorrtExecutionProvider";
 
-// In ONNX Runtime's own words.
+// The name and the settings are in ONNX Runtime's own words.
 struct OnnxProvider {
   std::string_view name;
   std::map<std::string, std::string> settings;
 };
 
-// Fails unless the library has it.
+// Fails unless the provider that the options ask for is among the available ones.
 Result<OnnxProvider> choose_provider(const RuntimeOptions& options, std::span<const std::string> available);
 
 }  // namespace oipcheck::backends

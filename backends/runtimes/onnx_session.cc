@@ -13,7 +13,7 @@
 namespace oipcheck::backends {
 namespace {
 
-// That of ONNX Runtime 1.16, which has every function used here.
+// This is the API of ONNX Runtime 1.16, which has every function used here.
 constexpr std::uint32_t kApiVersion = 16;
 constexpr const char* kLibraryVariable = "OIPCHECK_ONNX_LIBRARY";
 
@@ -30,9 +30,10 @@ auto guarded(Function function) -> decltype(function()) {
 Result<void*> open_library(std::string named) {
   if (const char* variable = std::getenv(kLibraryVariable); named.empty() && variable != nullptr)
     named = variable;
-  const std::vector<std::string> usual{companion_path("libonnxruntime.so"), "libonnxruntime.so.1",
-                                       "libonnxruntime.so"};
-  for (const std::string& path : named.empty() ? usual : std::vector{named}) {
+  std::vector<std::string> candidates{companion_path("libonnxruntime.so"), "libonnxruntime.so.1",
+                                      "libonnxruntime.so"};
+  if (!named.empty()) candidates = {named};
+  for (const std::string& path : candidates) {
     if (void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)) return library;
   }
   if (!named.empty()) return invalid_argument("cannot load ONNX Runtime: {}", printable(dlerror()));

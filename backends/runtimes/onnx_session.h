@@ -6,6 +6,7 @@
 #include "backends/runtimes/runtime_options.h"
 #include "backends/tensor/tensor.h"
 
+// This header is all that the program sees of ONNX Runtime, which is loaded at run time.
 namespace oipcheck::backends {
 
 // ONNX's number for each datatype, in the order of DataType.

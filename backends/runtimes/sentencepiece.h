@@ -4,6 +4,7 @@
 
 #include "backends/system/child_process.h"
 
+// The class SentencePiece turns text into token ids and back.
 namespace oipcheck::backends {
 
 // The first byte of each message to and from the helper program. Ids travel as UINT32.

@@ -1,4 +1,4 @@
-// The helper program behind the class SentencePiece.
+// This is the helper program behind the class SentencePiece.
 #include <sentencepiece_processor.h>
 
 #include "backends/runtimes/sentencepiece.h"
@@ -10,7 +10,8 @@ namespace {
 using Processor = sentencepiece::SentencePieceProcessor;
 
 Status checked(const sentencepiece::util::Status& status) {
-  return status.ok() ? Status() : invalid_argument("{}", status.error_message());
+  if (status.ok()) return {};
+  return invalid_argument("{}", status.error_message());
 }
 
 std::string bytes_of(const std::vector<int>& ids) {
@@ -49,8 +50,11 @@ void serve() {
   while (const auto message = channel.receive()) {
     const Result<std::string> reply = answer(processor, static_cast<TokenizerMessage>(message->at(0)),
                                              std::string_view(*message).substr(1));
-    channel.send(reply.ok() ? static_cast<char>(TokenizerMessage::kDone) + *reply
-                            : static_cast<char>(TokenizerMessage::kFailed) + reply.status().message());
+    if (reply.ok()) {
+      channel.send(static_cast<char>(TokenizerMessage::kDone) + *reply);
+    } else {
+      channel.send(static_cast<char>(TokenizerMessage::kFailed) + reply.status().message());
+    }
   }
 }
 

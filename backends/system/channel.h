@@ -9,15 +9,15 @@
 
 namespace oipcheck {
 
-// Whole messages between two of our processes. Use from one thread at a time.
+// A Channel carries whole messages between two of our processes. Use it from one thread at a time.
 class Channel {
  public:
-  // Where a child finds its end.
+  // A child process finds its end of the channel under this descriptor.
   static constexpr int kInheritedDescriptor = 3;
 
   explicit Channel(Descriptor socket) : socket_(std::move(socket)) {}
 
-  // False, or nothing, if the other side has gone.
+  // These return false, or nothing, if the other side has gone.
   bool send(std::string_view message) const;
   std::optional<std::string> receive() const;
 

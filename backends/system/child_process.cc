@@ -40,8 +40,8 @@ const std::string& ChildProcess::stop() {
   TEMP_FAILURE_RETRY(waitpid(pid_, &status, 0));
   if (!WIFSIGNALED(status)) return ending_ = fmt::format("exited with status {}", WEXITSTATUS(status));
   const char* const name = sigabbrev_np(WTERMSIG(status));
-  return ending_ = name == nullptr ? fmt::format("died of signal {}", WTERMSIG(status))
-                                   : fmt::format("died of SIG{} ({})", name, sigdescr_np(WTERMSIG(status)));
+  if (name == nullptr) return ending_ = fmt::format("died of signal {}", WTERMSIG(status));
+  return ending_ = fmt::format("died of SIG{} ({})", name, sigdescr_np(WTERMSIG(status)));
 }
 
 }  // namespace oipcheck

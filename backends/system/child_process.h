@@ -11,7 +11,7 @@
 
 namespace oipcheck {
 
-// A program of ours, and a channel to it. It ends with this object.
+// A ChildProcess runs a program of ours, and has a channel to it. The process ends with this object.
 class ChildProcess {
  public:
   // The child's standard output goes to standard error, and it inherits no other descriptor.
@@ -24,7 +24,7 @@ class ChildProcess {
 
   const Channel& channel() const { return channel_; }
 
-  // Kills it if it still runs, and says how it ended: "died of SIGSEGV (Segmentation fault)".
+  // Kills the process if it still runs, and says how it ended: "died of SIGSEGV (Segmentation fault)".
   const std::string& stop();
 
  private:

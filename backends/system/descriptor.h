@@ -7,9 +7,10 @@
 #include <system_error>
 #include <utility>
 
+// A Descriptor closes a file or a socket when it goes out of scope.
 namespace oipcheck {
 
-// What errno says.
+// Returns the message for the current errno.
 inline std::string last_system_error() { return std::generic_category().message(errno); }
 
 // Owns a file descriptor. A negative one is none.

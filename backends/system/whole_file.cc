@@ -41,7 +41,7 @@ Result<std::string> read_disk_file(const std::string& path, std::size_t max_byte
 }
 
 Status replace_file(const std::string& path, std::string_view contents) {
-  std::error_code error;  // Shows below, when the file cannot be opened.
+  std::error_code error;  // An error shows below, when the file cannot be opened.
   std::filesystem::create_directories(std::filesystem::path(path).parent_path(), error);
   const std::string draft = fmt::format("{}.{}.part", path, getpid());
   std::ofstream file(draft, std::ios::binary);

@@ -8,13 +8,14 @@
 
 #include "backends/tensor/status.h"
 
+// These functions read and write a whole file at once.
 namespace oipcheck {
 
-// A file's contents, valid while a copy of this lives.
+// A file's contents, which stay valid while a copy of this object lives.
 struct FileBytes {
   std::string_view bytes;
   std::shared_ptr<const void> owner;
-  std::int64_t modified = 0;  // Differs once the file has been written again.
+  std::int64_t modified = 0;  // This changes once the file has been written again.
 
   static FileBytes of(std::string contents);
 };
@@ -31,9 +32,9 @@ Result<FileBytes> map_file(const std::string& path, std::size_t max_bytes);
 
 Result<std::string> read_disk_file(const std::string& path, std::size_t max_bytes);
 
-// Makes the folders above it. No reader ever sees a part of the file.
+// Makes the folders above the file, and writes it. No reader ever sees a part of the file.
 Status replace_file(const std::string& path, std::string_view contents);
-// Likewise, but never over another file: a name that is taken gets a number. Returns the path.
+// Does the same, but never writes over another file: a name that is taken gets a number. Returns the path.
 Result<std::string> add_file(const std::string& stem, std::string_view extension, std::string_view contents);
 
 }  // namespace oipcheck

@@ -10,6 +10,8 @@
 #include <string>
 #include <string_view>
 
+// A DataType is one of the protocol's element types. This header names them, and reads and writes their
+// bytes.
 namespace oipcheck {
 
 static_assert(std::endian::native == std::endian::little, "tensors are held in wire order");
@@ -36,13 +38,13 @@ inline constexpr std::array kDataTypes{
     DataType::kInt8, DataType::kInt16, DataType::kInt32,  DataType::kInt64,  DataType::kFp16,
     DataType::kFp32, DataType::kFp64,  DataType::kBytes,  DataType::kBf16};
 
-// The protocol's name, such as "FP32".
+// Returns the protocol's name, such as "FP32".
 std::string_view name_of(DataType datatype);
 
 // Takes the protocol's exact names only.
 std::optional<DataType> parse_datatype(std::string_view name);
 
-// Zero for BYTES, whose elements vary in size.
+// Returns zero for BYTES, whose elements vary in size.
 std::size_t element_size(DataType datatype);
 
 bool is_integer(DataType datatype);

@@ -14,7 +14,7 @@
 namespace oipcheck {
 namespace {
 
-// "12" from "1.20e1". Any other text comes back as it is.
+// Makes "12" from "1.20e1". Any other text comes back as it is.
 std::string without_point_and_exponent(std::string_view text) {
   constexpr std::int64_t kMoreDigitsThanFit = 21;
   const std::size_t mark = std::min(text.find_first_of("eE"), text.size());
@@ -50,17 +50,17 @@ Status parse_integer(DataType datatype, std::string_view text, std::string& byte
 
 constexpr std::size_t kMaxNumberBytes = 32;
 
+std::string_view name_of_non_finite(double value) {
+  if (std::isnan(value)) return "NaN";
+  return value < 0 ? "-Infinity" : "Infinity";
+}
+
 template <typename T>
 char* write_number(T value, char* start) {
   if constexpr (std::is_integral_v<T>) {
     return fmt::format_to(start, FMT_COMPILE("{}"), value);
   } else {
-    if (!std::isfinite(value))
-      return std::ranges::copy(std::string_view(std::isnan(value) ? "NaN"
-                                                : value < 0       ? "-Infinity"
-                                                                  : "Infinity"),
-                               start)
-          .out;
+    if (!std::isfinite(value)) return std::ranges::copy(name_of_non_finite(value), start).out;
     char* const end = fmt::format_to(start, FMT_COMPILE("{}"), value);
     // Readers take a bare "-0" or a long run of digits for an integer, and lose the sign or overflow.
     const bool bare = std::none_of(start, end, [](char letter) { return letter == '.' || letter == 'e'; });
@@ -74,7 +74,7 @@ void append_number(T value, std::string& text) {
   text.append(buffer.data(), write_number(value, buffer.data()) - buffer.data());
 }
 
-// A block at a time, since a string's own checks cost more than a short number.
+// Writes a block at a time, since a string's own checks cost more than a short number.
 template <typename Stored, typename Written = Stored>
 void append_numbers(std::string_view elements, std::string& text) {
   std::array<char, 4096> block{};

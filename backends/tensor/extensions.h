@@ -3,7 +3,7 @@
 #include "backends/tensor/tensor.h"
 #include "backends/tensor/text.h"
 
-// The names and parameters of Triton's extensions.
+// These are the names and parameters of Triton's extensions.
 namespace oipcheck {
 
 inline constexpr std::string_view kClassificationExtension = "classification";
@@ -29,7 +29,7 @@ inline constexpr const char* kUnloadDependents = "unload_dependents";
 inline constexpr const char* kConfigOverride = "config";
 inline constexpr std::string_view kFileOverridePrefix = "file:";
 
-// Such a tensor travels without its bytes.
+// A tensor in shared memory travels without its bytes.
 inline bool in_shared_memory(const Tensor& tensor) { return tensor.parameters.contains(kRegionName); }
 
 // A reply does not name an output's region: Triton's C++ client fails on any parameter but a binary size.
@@ -44,7 +44,7 @@ inline Parameters parameters_to_send(const Tensor& tensor) {
   return parameters;
 }
 
-// False if absent.
+// Returns false if the parameter is absent.
 inline Result<bool> flag_parameter(const Parameters& parameters, std::string_view name) {
   const auto found = parameters.find(name);
   if (found == parameters.end()) return false;
@@ -53,7 +53,7 @@ inline Result<bool> flag_parameter(const Parameters& parameters, std::string_vie
       .because(Cause::kMalformedField);
 }
 
-// Zero if absent.
+// Returns zero if the parameter is absent.
 inline Result<std::uint64_t> count_parameter(const Parameters& parameters, std::string_view name) {
   const auto found = parameters.find(name);
   if (found == parameters.end()) return std::uint64_t{0};

@@ -58,7 +58,7 @@ double parse_rounding(std::string_view text, int direction) {
   return value;
 }
 
-// The nearest T, infinity on overflow, or nothing if `text` is not a decimal.
+// Returns the nearest T, infinity on overflow, or nothing if `text` is not a decimal.
 template <typename T>
 std::optional<double> parse_nearest(std::string_view text) {
   T value{};

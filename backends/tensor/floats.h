@@ -6,10 +6,10 @@
 #include "backends/tensor/datatype.h"
 #include "backends/tensor/status.h"
 
-// One element of FP16, BF16, FP32 or FP64.
+// These functions read, write and parse one element of FP16, BF16, FP32 or FP64.
 namespace oipcheck {
 
-// Exact, apart from a NaN's payload.
+// The result is exact, apart from a NaN's payload.
 double load_float(DataType datatype, std::string_view element);
 
 // Rounds to nearest, ties to even; a value too large becomes infinity.

@@ -6,7 +6,7 @@
 
 #include "backends/tensor/tensor.h"
 
-// The protocol's messages, free of any wire form. An empty id or version is an absent one.
+// These are the protocol's messages, free of any wire form. An empty id or version is an absent one.
 namespace oipcheck {
 
 // The largest request or reply that the mock and the harness read, after any decompression.
@@ -30,7 +30,7 @@ struct InferRequest {
   std::string id;
   Parameters parameters;
   std::vector<Tensor> inputs;
-  std::vector<RequestedOutput> outputs;  // Empty asks for all.
+  std::vector<RequestedOutput> outputs;  // An empty list asks for all outputs.
 
   bool operator==(const InferRequest&) const = default;
 };

@@ -8,12 +8,13 @@
 #include "backends/tensor/datatype.h"
 #include "backends/tensor/status.h"
 
+// A Shape lists the sizes of a tensor's axes. This header checks, matches and prints shapes.
 namespace oipcheck {
 
-// Row-major sizes. An empty shape is a scalar.
+// The sizes are in row-major order. An empty shape is a scalar.
 using Shape = std::vector<std::int64_t>;
 
-// In a declared shape: any size.
+// In a declared shape, this stands for any size.
 inline constexpr std::int64_t kAnySize = -1;
 inline constexpr std::size_t kMaxRank = 64;
 
@@ -25,23 +26,23 @@ struct ShapeRange {
   bool contains(const Shape& shape) const;
 };
 
-// "[1,2..8,3..]"
+// Returns a text such as "[1,2..8,3..]".
 std::string format_range(const ShapeRange& range);
 
-// "[2,3]"
+// Returns a text such as "[2,3]".
 std::string format_shape(const Shape& shape);
 
 // Refuses negative sizes and overflow. A zero does not excuse the other sizes, so once a shape has
 // passed, any of its sizes can be multiplied together, and by an element size, unchecked.
 Result<std::size_t> element_count(const Shape& shape);
 
-// For BYTES, the size when every element is empty.
+// For BYTES, returns the size when every element is empty.
 Result<std::size_t> min_byte_size(DataType datatype, const Shape& shape);
 
 // Whether `shape` has the declared rank and every declared size other than kAnySize.
 bool matches(const Shape& declared, const Shape& shape);
 
-// The coordinates of the element at a row-major position.
+// Returns the coordinates of the element at a row-major position.
 Shape coordinates_of(std::size_t position, const Shape& shape);
 
 }  // namespace oipcheck

@@ -11,7 +11,8 @@ std::string_view name_of(Code code) {
 }
 
 Status Status::within(std::string_view place) const {
-  return ok() ? Status() : Status(code_, fmt::format("{}: {}", place, message_)).because(cause_);
+  if (ok()) return {};
+  return Status(code_, fmt::format("{}: {}", place, message_)).because(cause_);
 }
 
 Status Status::because(Cause cause) const {

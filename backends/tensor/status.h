@@ -8,12 +8,13 @@
 #include <string_view>
 #include <utility>
 
+// A Status or a Result is how a function reports an error that its caller is to handle.
 namespace oipcheck {
 
 // The error classes that REST and gRPC can both express.
 enum class Code : std::uint8_t { kOk, kInvalidArgument, kNotFound, kUnimplemented, kUnavailable, kInternal };
 
-// As fixtures spell it: "invalid_argument".
+// Returns the name as fixtures spell it, such as "invalid_argument".
 std::string_view name_of(Code code);
 
 // Errors that Triton reports under another status than their class has.
@@ -39,9 +40,9 @@ class [[nodiscard]] Status {
   Cause cause() const { return cause_; }
   const std::string& message() const { return message_; }
 
-  // The same error with "place: " in front. Success stays as it is.
+  // Returns the same error with "place: " in front. Success stays as it is.
   Status within(std::string_view place) const;
-  // The same error with a cause, unless it has one.
+  // Returns the same error with a cause, unless it has one.
   Status because(Cause cause) const;
 
  private:

@@ -12,13 +12,15 @@
 #include "backends/tensor/shape.h"
 #include "backends/tensor/status.h"
 
+// A Tensor is a named array in host memory. This header also has the parameters that go with tensors and
+// messages.
 namespace oipcheck {
 
 // Holds a uint64 only for values above the largest int64, so that equal numbers compare equal.
 using Parameter = std::variant<bool, std::int64_t, std::uint64_t, double, std::string>;
 using Parameters = std::map<std::string, Parameter, std::less<>>;
 
-// The narrowest kind that holds a decimal, or nothing if `text` is not a finite number.
+// Returns the narrowest kind that holds a decimal, or nothing if `text` is not a finite number.
 std::optional<Parameter> parse_numeric_parameter(std::string_view text);
 std::string describe(const Parameter& parameter);
 
@@ -27,11 +29,12 @@ struct Tensor {
   std::string name;
   DataType datatype = DataType::kFp32;
   Shape shape;
-  // Wire order: row-major and little-endian; a BYTES element is a uint32 length, then that many bytes.
+  // The bytes are in wire order: row-major and little-endian; a BYTES element is a uint32 length, then that
+  // many bytes.
   std::string bytes;
   Parameters parameters;
-  // BYTES elements of one width, which travel joined as a single element. MLServer sends NumPy's `S` arrays
-  // so.
+  // Whether the BYTES elements have one width and travel joined as a single element, which is how MLServer
+  // sends NumPy's `S` arrays.
   bool packed = false;
 
   bool operator==(const Tensor&) const = default;
@@ -40,7 +43,7 @@ struct Tensor {
 // Whether `bytes` holds exactly the elements that the shape calls for.
 Status check_layout(DataType datatype, const Shape& shape, std::string_view bytes);
 
-// check_layout() for a fixed-size datatype, where the length alone decides.
+// Does the work of check_layout() for a fixed-size datatype, where the length alone decides.
 Status check_byte_size(DataType datatype, const Shape& shape, std::size_t size);
 
 Status append_bytes_element(std::string_view element, std::string& bytes);
@@ -65,7 +68,7 @@ class ElementCursor {
     return element;
   }
 
-  // So many elements at once. Not for BYTES.
+  // Returns `count` elements at once. The datatype must not be BYTES.
   std::string_view next_of_fixed_size(std::size_t count) {
     return bytes_.substr(std::exchange(offset_, offset_ + count * width_), count * width_);
   }
@@ -76,7 +79,7 @@ class ElementCursor {
   std::size_t offset_ = 0;
 };
 
-// The first item whose `name` is `name`, or null.
+// Returns the first item whose `name` is `name`, or null.
 template <typename Range>
 auto* find_named(Range& items, std::string_view name) {
   const auto found =

@@ -8,7 +8,7 @@
 #include "backends/tensor/tensor.h"
 #include "backends/tensor/text.h"
 
-// For tests only.
+// These helpers make tensors and match statuses. Only tests may include them.
 namespace oipcheck {
 
 inline std::string hex(std::string_view digits) { return *from_hex(digits); }

@@ -9,27 +9,27 @@
 
 #include "backends/tensor/status.h"
 
-// Bytes and numbers, to and from the text of messages.
+// These functions turn bytes and numbers into the text of messages, and back.
 namespace oipcheck {
 
 inline constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 
 bool is_utf8(std::string_view bytes);
 
-// One line that is safe in a terminal, JSON and XML: control characters, direction overrides and
+// Returns one line that is safe in a terminal, JSON and XML: control characters, direction overrides and
 // bytes that are not UTF-8 become \xNN.
 std::string printable(std::string_view bytes);
 
-// printable(), cut after `max_bytes` of the input.
+// Does the same as printable(), but stops after `max_bytes` of the input.
 std::string excerpt(std::string_view bytes, std::size_t max_bytes);
 
-// Outside text as a message cites it: a short excerpt in single quotes.
+// Returns outside text as a message cites it: a short excerpt in single quotes.
 std::string cite(std::string_view bytes);
 
-// "16 00 00 00"
+// Returns a text such as "16 00 00 00".
 std::string to_hex(std::string_view bytes);
 
-// Pairs of hex digits; white space between pairs is ignored.
+// Reads pairs of hex digits, and ignores white space between pairs.
 Result<std::string> from_hex(std::string_view text);
 
 std::string replace_all(std::string_view text, std::string_view part, std::string_view with);
@@ -40,10 +40,10 @@ std::string to_lower(std::string_view text);
 
 std::string join(std::span<const std::string> parts, std::string_view separator);
 
-// "1 row", "2 rows"
+// Returns a text such as "1 row" or "2 rows".
 std::string count_of(std::size_t count, std::string_view noun);
 
-// Empty unless all of `text` is one number that fits T.
+// Returns nothing unless all of `text` is one number that fits T.
 template <typename T, typename... Base>
 std::optional<T> parse_number(std::string_view text, Base... base) {
   T value{};

@@ -49,12 +49,22 @@ Result<Tensor> transpose(const Tensor& tensor, std::span<const std::int64_t> axe
         std::reduce(tensor.shape.begin() + axis + 1, tensor.shape.end(), std::int64_t{1}, std::multiplies()));
   }
   if (tensor.bytes.empty()) return result;
-  const std::size_t width = element_size(tensor.datatype);
-  (width == 0   ? gather_strings
-   : width == 1 ? gather<1>
-   : width == 2 ? gather<2>
-   : width == 4 ? gather<4>
-                : gather<8>)(tensor, strides, result);
+  switch (element_size(tensor.datatype)) {
+    case 0:
+      gather_strings(tensor, strides, result);
+      break;
+    case 1:
+      gather<1>(tensor, strides, result);
+      break;
+    case 2:
+      gather<2>(tensor, strides, result);
+      break;
+    case 4:
+      gather<4>(tensor, strides, result);
+      break;
+    default:
+      gather<8>(tensor, strides, result);
+  }
   return result;
 }
 

@@ -44,9 +44,8 @@ Location location_in(TRITONSERVER_MemoryType type, std::int64_t device) {
 }
 
 Status check_config_version(std::uint32_t version) {
-  return version == 1
-             ? Status()
-             : unimplemented("version {} of the model configuration is not offered, only 1", version);
+  if (version == 1) return {};
+  return unimplemented("version {} of the model configuration is not offered, only 1", version);
 }
 
 ApiTable backend_functions() {

@@ -6,17 +6,18 @@ namespace oipcheck::backends {
 namespace {
 
 Status check_index(std::string_view what, std::uint32_t index, std::size_t count) {
-  return index < count ? Status() : invalid_argument("there is no {} number {}, of {}", what, index, count);
+  if (index < count) return {};
+  return invalid_argument("there is no {} number {}, of {}", what, index, count);
 }
 
-// Null if the request is in no sequence.
+// Returns null if the request is in no sequence.
 const Parameter* sequence_id_of(const RequestObject& request) {
   const Parameters& parameters = request.call->request.parameters;
   const auto found = parameters.find(kSequenceId);
   return found == parameters.end() ? nullptr : &found->second;
 }
 
-// Less those that the server itself takes.
+// Returns the request's parameters, less those that the server itself takes.
 std::vector<const Parameters::value_type*> own_parameters(const RequestObject& request) {
   constexpr auto kTaken =
       std::to_array<std::string_view>({kSequenceId, kSequenceStart, kSequenceEnd, kPriority, kQueueTimeout});
@@ -30,7 +31,7 @@ std::vector<const Parameters::value_type*> own_parameters(const RequestObject& r
 
 Status give_parameter(const RequestObject& request, std::uint32_t index, const char** name,
                       TRITONSERVER_ParameterType* type, const void** value) {
-  // In the order of Parameter's alternatives.
+  // The types are in the order of Parameter's alternatives.
   constexpr std::array kTypes{TRITONSERVER_PARAMETER_BOOL, TRITONSERVER_PARAMETER_INT,
                               TRITONSERVER_PARAMETER_INT, TRITONSERVER_PARAMETER_DOUBLE,
                               TRITONSERVER_PARAMETER_STRING};
@@ -90,10 +91,11 @@ ApiTable tensor_functions() {
               [](RequestObject& request, const char* name, TRITONBACKEND_Input** input) {
                 const auto found = std::ranges::find(request.inputs, name,
                                                      [](const InputObject* any) { return any->tensor.name; });
-                *input = found == request.inputs.end() ? nullptr
-                                                       : Handles::handle_of<TRITONBACKEND_Input>(**found);
-                return *input != nullptr ? Status()
-                                         : invalid_argument("the request has no input {}", cite(name));
+                *input = nullptr;
+                if (found == request.inputs.end())
+                  return invalid_argument("the request has no input {}", cite(name));
+                *input = Handles::handle_of<TRITONBACKEND_Input>(**found);
+                return Status();
               }),
       OIP_API(TRITONBACKEND_RequestOutputCount,
               [](RequestObject& request, std::uint32_t* count) {
@@ -137,10 +139,11 @@ ApiTable request_functions() {
       OIP_API(TRITONBACKEND_RequestFlags,
               [](RequestObject& request, std::uint32_t* flags) {
                 const Parameters& parameters = request.call->request.parameters;
-                *flags =
-                    (*flag_parameter(parameters, kSequenceStart) ? TRITONSERVER_REQUEST_FLAG_SEQUENCE_START
-                                                                 : 0) |
-                    (*flag_parameter(parameters, kSequenceEnd) ? TRITONSERVER_REQUEST_FLAG_SEQUENCE_END : 0);
+                *flags = 0;
+                if (*flag_parameter(parameters, kSequenceStart))
+                  *flags |= TRITONSERVER_REQUEST_FLAG_SEQUENCE_START;
+                if (*flag_parameter(parameters, kSequenceEnd))
+                  *flags |= TRITONSERVER_REQUEST_FLAG_SEQUENCE_END;
               }),
       OIP_API(TRITONBACKEND_InferenceRequestTimeoutMicroseconds,
               [](RequestObject& request, std::uint64_t* timeout) {

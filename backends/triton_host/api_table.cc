@@ -34,11 +34,13 @@ Status misuse_of(const BadHandle& bad) {
   if (ended && call == "TRITONBACKEND_ResponseSend")
     return host().breach("backend.answered-once",
                          "a response was sent twice, or with an error that was deleted");
-  return host().breach("backend.live-handles",
-                       fmt::format("{} was given {}", call,
-                                   ended ? "a handle that had been released, sent or deleted"
-                                   : bad.handle == nullptr ? "a null handle"
-                                                           : "a pointer that is no such handle"));
+  std::string_view given = "a pointer that is no such handle";
+  if (ended) {
+    given = "a handle that had been released, sent or deleted";
+  } else if (bad.handle == nullptr) {
+    given = "a null handle";
+  }
+  return host().breach("backend.live-handles", fmt::format("{} was given {}", call, given));
 }
 
 }  // namespace oipcheck::backends

@@ -1,4 +1,4 @@
-// How the functions of the C API are defined.
+// The API table maps each function of the C API to the C++ body that implements it.
 #pragma once
 
 #include "backends/models/model_config.h"
@@ -8,11 +8,11 @@ namespace oipcheck::backends {
 
 using ApiTable = std::map<std::string_view, void*>;
 
-// Null if the host lacks it.
+// Returns null if the host lacks the function.
 void* find_api_function(const char* name);
 void* refuse_api_function(const char* name);
 
-// The parts of the table.
+// Each of these adds one source file's functions to the table.
 ApiTable server_functions();
 ApiTable model_functions();
 ApiTable request_functions();
@@ -90,7 +90,7 @@ void delete_object(Handle* handle) {
   if (handle != nullptr) host().handles.remove(static_cast<Object&>(ApiArgument<Handle*>{handle}));
 }
 
-// For the results that a backend may leave out.
+// Stores a result that the backend may choose not to receive.
 template <typename T>
 void give(T* place, std::type_identity_t<T> value) {
   if (place != nullptr) *place = value;

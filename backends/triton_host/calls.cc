@@ -17,7 +17,8 @@ Result<InputObject> copy_input(const ModelObject& model, const InputView& view) 
   for (const ConstView& part : view.buffers) {
     // As in Triton, an empty input has no buffer.
     if (part.size == 0) continue;
-    // Another poison than the outputs', so that a copy from past an input's end does not look unwritten.
+    // Inputs get another poison than outputs, so that a copy from past an input's end does not look
+    // unwritten.
     OIP_ASSIGN(GuardedBuffer buffer,
                GuardedBuffer::make(device, std::bind_front(&Device::allocate, &device, part.location),
                                    part.size, host().settings.poison_round + 1));
@@ -60,7 +61,7 @@ Result<TRITONBACKEND_Request*> open_request(const std::shared_ptr<HostedCall>& c
     void* unused = nullptr;
     request.inputs.push_back(&host().handles.add(&unused, std::move(input), &request));
   }
-  // As in Triton: all if the client names none, and in the order of the alphabet.
+  // As in Triton, the backend is asked for all outputs if the client names none, and in alphabetical order.
   request.outputs = call->request.requested_outputs;
   for (const TensorSpec& output : call->model.spec.outputs) {
     if (call->request.requested_outputs.empty()) request.outputs.push_back(output.name);
@@ -87,7 +88,7 @@ Status accept_response(HostedCall& call, std::optional<Result<ModelResponse>> re
   if (!response && !final) return {};
   if (call.finished)
     return host().breach("backend.answered-once", call.label + " was answered after its final response");
-  // It has been reported as never answered.
+  // The request has been reported as never answered.
   if (!call.open) return unavailable("the response is too late");
   call.finished = final;
   if (response && ++call.responses > 1 && !decoupled) {

@@ -1,4 +1,4 @@
-// A request's life with a backend. Hold the host's mutex.
+// These functions take a request through its life with a backend. Hold the host's mutex to call them.
 #pragma once
 
 #include "backends/triton_host/objects.h"
@@ -13,7 +13,7 @@ void release_request(RequestObject& request);
 // With no response, only the flag was sent.
 Status accept_response(HostedCall& call, std::optional<Result<ModelResponse>> response, bool final);
 
-// After the batch has returned an error, which leaves its requests to the server.
+// Takes a request back after its batch has returned an error, which leaves the requests to the server.
 void reclaim_request(HostedCall& call, TRITONBACKEND_Request* handle, const Status& error);
 
 // Waits for the backend's final response, and passes it on. A response may put the deadline off.

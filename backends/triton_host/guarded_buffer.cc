@@ -10,7 +10,7 @@ constexpr std::size_t kMarginBefore = 256;
 constexpr std::size_t kMarginAfter = 4096;
 constexpr std::size_t kTellingRun = 8;
 
-// No byte is ASCII, 0x80 or 0xff, which real data is full of.
+// No byte of the poison is ASCII, 0x80 or 0xff, which real data is full of.
 std::string poison_of(std::size_t size, unsigned round) {
   std::string bytes(size, '\0');
   std::uint32_t draw = 1;

@@ -6,16 +6,16 @@
 
 namespace oipcheck::backends {
 
-// Memory that is lent to a backend. It and its margins start out as poison.
+// A GuardedBuffer is memory that is lent to a backend. It and its margins start out as poison.
 class GuardedBuffer {
  public:
   using Allocator = std::function<Result<Buffer>(std::size_t size_bytes)>;
 
   struct Reading {
     std::string bytes;
-    std::optional<std::string> overrun;           // "3 bytes past the end"
-    std::vector<std::uint64_t> poisoned;          // Offsets that still hold their poison.
-    std::optional<std::size_t> surely_unwritten;  // Where more follow each other than chance can explain.
+    std::optional<std::string> overrun;           // This is a text such as "3 bytes past the end".
+    std::vector<std::uint64_t> poisoned;          // These offsets still hold their poison.
+    std::optional<std::size_t> surely_unwritten;  // Here starts a run of poison too long for chance.
   };
 
   static Result<GuardedBuffer> make(Device& device, const Allocator& allocate, std::size_t size_bytes,

@@ -6,14 +6,15 @@
 #include <typeinfo>
 #include <vector>
 
+// A handle is what a backend holds in place of a pointer to one of the host's objects.
 namespace oipcheck::backends {
 
 // Something that a backend holds a handle to.
 struct HostObject {
   const std::type_info* type = nullptr;
   std::uintptr_t handle = 0;
-  const void* owner = nullptr;  // Its handle ends with this.
-  // If the backend must give it back: the rule that says so, and what it is.
+  const void* owner = nullptr;  // The handle ends when its owner's does.
+  // If the backend must give the object back, these name the rule that says so, and the object.
   std::string_view leak_rule;
   std::string description;
 };
@@ -37,13 +38,12 @@ class Handles {
     return reinterpret_cast<Handle*>(object.handle);  // NOLINT(performance-no-int-to-ptr)
   }
 
-  // Null unless it is live and of that type.
+  // Returns null unless the handle is live and its object has that type.
   template <typename Object>
   Object* find(const void* handle) const {
     const auto found = live_.find(reinterpret_cast<std::uintptr_t>(handle));
-    return found != live_.end() && *found->second->type == typeid(Object)
-               ? static_cast<Object*>(found->second.get())
-               : nullptr;
+    if (found == live_.end() || *found->second->type != typeid(Object)) return nullptr;
+    return static_cast<Object*>(found->second.get());
   }
 
   bool has_ended(const void* handle) const {

@@ -7,7 +7,7 @@
 namespace oipcheck::backends {
 namespace {
 
-// In the order of Triton's codes.
+// These are in the order of Triton's codes.
 constexpr std::array kCodes{Code::kInternal,        Code::kInternal,    Code::kNotFound,
                             Code::kInvalidArgument, Code::kUnavailable, Code::kUnimplemented,
                             Code::kInvalidArgument, Code::kUnavailable};
@@ -24,7 +24,7 @@ Status ErrorObject::status() const {
           printable(text)};
 }
 
-// Never destroyed, since a backend's threads and static objects may call it as the process ends.
+// The host is never destroyed, since a backend's threads and static objects may call it as the process ends.
 Host& host() {
   static Host& only = *new Host();
   return only;
@@ -45,7 +45,13 @@ std::vector<CallFault> faults_that_never_struck() {
   return host().faults;
 }
 
-void Host::emit(const HostEvent& event) const { settings.observer ? settings.observer(event) : print(event); }
+void Host::emit(const HostEvent& event) const {
+  if (settings.observer) {
+    settings.observer(event);
+  } else {
+    print(event);
+  }
+}
 
 Status Host::breach(std::string_view rule, const std::string& text) const {
   emit({HostEvent::Kind::kBreach, std::string(rule), text});
@@ -53,7 +59,9 @@ Status Host::breach(std::string_view rule, const std::string& text) const {
 }
 
 Status Host::injected_fault() {
-  for (CallFault& fault : faults) fault.nth -= current_call.ends_with(fault.call) ? 1 : 0;
+  for (CallFault& fault : faults) {
+    if (current_call.ends_with(fault.call)) --fault.nth;
+  }
   if (std::erase_if(faults, [](const CallFault& fault) { return fault.nth == 0; }) == 0) return {};
   return internal_error("{} failed, as the case demands", current_call);
 }

@@ -1,4 +1,4 @@
-// What can be seen and set of the host, which is one for the whole process.
+// This header lets the harness watch and configure the host, of which a process has one.
 #pragma once
 
 #include <chrono>
@@ -13,9 +13,9 @@ namespace oipcheck::backends {
 struct HostEvent {
   enum class Kind : std::uint8_t {
     kEnter,    // The host calls the backend's function `name`.
-    kLeave,    // That returns.
+    kLeave,    // The backend's function returns.
     kCall,     // The backend calls the host's function `name`.
-    kBreach,   // Of the rule `name`.
+    kBreach,   // The backend breaks the rule `name`.
     kSuspect,  // The bytes at `offsets` of an output may not have been written, or may equal the poison by
                // chance.
     kLog,
@@ -23,22 +23,22 @@ struct HostEvent {
   };
   Kind kind = Kind::kCall;
   std::string name;
-  std::string text;  // Printable.
+  std::string text;  // The text has been through printable().
   std::vector<std::uint64_t> offsets;
 };
 
 struct HostSettings {
-  // Called from any thread, one at a time. It must not call into the host.
+  // The observer is called from any thread, one at a time. It must not call into the host.
   std::function<void(const HostEvent&)> observer;
   // How long a backend may take to finish a batch's requests, once it has returned from it.
   std::chrono::milliseconds patience = std::chrono::minutes(1);
-  unsigned poison_round = 0;  // Each gives every byte of a new buffer another value.
+  unsigned poison_round = 0;  // Each round gives every byte of a new buffer another value.
   bool responses_renew_patience = true;
 };
 
 // By default, breaches and the backend's log go to standard error.
 void configure_host(HostSettings settings);
-// Counts calls from one again.
+// Sets the faults that are to strike, and counts calls from one again.
 void arm_host(std::vector<CallFault> faults);
 std::vector<CallFault> faults_that_never_struck();
 

@@ -17,7 +17,8 @@ std::string offered_api() {
                      TRITONBACKEND_API_VERSION_MINOR);
 }
 
-// Global, so that its functions also win over those of a real server's library that a backend brings along.
+// The shim is loaded globally, so that its functions also win over those of a real server's library that a
+// backend brings along.
 Status load_shim() {
   void* const shim = dlopen(companion_path("libtritonserver.so").c_str(), RTLD_NOW | RTLD_GLOBAL);
   auto* const hooks = static_cast<ShimHooks*>(shim == nullptr ? nullptr : dlsym(shim, "oipcheck_shim_hooks"));
@@ -26,7 +27,8 @@ Status load_shim() {
   return {};
 }
 
-// It is never closed: a backend's threads may outlive its Finalize, and a debugger wants its symbols.
+// The library is never closed: a backend's threads may outlive its Finalize, and a debugger wants its
+// symbols.
 Result<void*> load_library(const std::string& path) {
   static const Status kShim = load_shim();
   OIP_TRY(kShim);

@@ -1,4 +1,4 @@
-// What lies behind the handles.
+// These are the objects that lie behind a backend's handles.
 #pragma once
 
 #include "backends/models/model.h"
@@ -10,7 +10,7 @@ namespace oipcheck::backends {
 
 struct MessageObject : HostObject {
   std::string json;
-  bool lent = false;  // It stays the host's.
+  bool lent = false;  // A message that is lent stays the host's.
 };
 
 // A metric, or something else whose contents have no effect here.
@@ -29,7 +29,7 @@ struct Allocation : HostObject {
   std::optional<Buffer> share_of_the_pool;
 };
 
-// Its memory manager and its attributes have the same handle.
+// A backend, its memory manager and its attributes have the same handle.
 struct BackendObject : HostObject {
   std::string name;
   std::string folder;
@@ -64,13 +64,13 @@ struct InstanceObject : HostObject {
 struct HostedCall {
   ModelObject& model;
   ModelRequest request;  // Its inputs and functions are of use only while the call is open.
-  std::string label;     // "request 2 of 3"
+  std::string label;     // This is a text such as "request 2 of 3".
   bool open = true;      // The engine has not had the final response.
   bool released = false;
   bool finished = false;  // The backend has sent the final flag.
   std::size_t responses = 0;
   Result<ModelResponse> last = ModelResponse();
-  std::vector<Result<PlacedTensor>> updated_states;  // The latest first.
+  std::vector<Result<PlacedTensor>> updated_states;  // The latest comes first.
   std::weak_ptr<void> voice;
 };
 
@@ -96,7 +96,7 @@ struct FactoryObject : Voice {};
 struct ProducedObject : HostObject {
   std::shared_ptr<HostedCall> call;
   BufferRole role = BufferRole::kOutput;
-  Tensor tensor;  // With no bytes.
+  Tensor tensor;  // Its bytes are in `buffer`.
   std::optional<GuardedBuffer> buffer;
 };
 

@@ -28,16 +28,19 @@ Result<Shape> check_against_config(const ProducedObject& produced) {
   const ModelSpec& spec = produced.call->model.spec;
   const std::int64_t rows = produced.call->request.rows;
   const DataType datatype = declared ? declared->datatype : tensor.datatype;
-  const Shape shape = !declared           ? Shape(tensor.shape.size(), kAnySize)
-                      : declared->reshape ? spec.full_shape(*declared->reshape, rows)
-                                          : spec.shape_of(*declared, rows);
+  Shape shape(tensor.shape.size(), kAnySize);
+  if (declared && declared->reshape) {
+    shape = spec.full_shape(*declared->reshape, rows);
+  } else if (declared) {
+    shape = spec.shape_of(*declared, rows);
+  }
   if (tensor.datatype != datatype || !matches(shape, tensor.shape) || !element_count(tensor.shape).ok())
     return host().breach("backend.output-config",
                          fmt::format("{} is {} {}, but the configuration calls for {} {}", title_of(produced),
                                      name_of(tensor.datatype), format_shape(tensor.shape), name_of(datatype),
                                      format_shape(shape)));
-  return declared && declared->reshape ? reshaped(tensor.shape, shape, spec.shape_of(*declared, rows))
-                                       : tensor.shape;
+  if (!declared || !declared->reshape) return tensor.shape;
+  return reshaped(tensor.shape, shape, spec.shape_of(*declared, rows));
 }
 
 Result<GuardedBuffer::Reading> take_back(ProducedObject& produced) {
@@ -57,8 +60,8 @@ Result<PlacedTensor> take_checked(ProducedObject& produced, Location location) {
   OIP_ASSIGN(Shape shape, check_against_config(produced));
   const DataType datatype = produced.tensor.datatype;
   const auto wrong_size = [&](const Status& status) {
-    return status.ok() ? status
-                       : host().breach("backend.output-size", status.within(title_of(produced)).message());
+    if (status.ok()) return status;
+    return host().breach("backend.output-size", status.within(title_of(produced)).message());
   };
   if (datatype != DataType::kBytes)
     OIP_TRY(wrong_size(check_byte_size(datatype, shape, reading.bytes.size())));

@@ -1,4 +1,4 @@
-// A backend's outputs and states, and their checks. Hold the host's mutex.
+// These functions take and check the outputs and states that a backend produces. Hold the host's mutex.
 #pragma once
 
 #include "backends/triton_host/objects.h"
@@ -9,13 +9,13 @@ namespace oipcheck::backends {
 Status grant_buffer(ProducedObject& produced, void** buffer, std::uint64_t size,
                     TRITONSERVER_MemoryType* type, std::int64_t* device);
 
-// Of a response that is being sent with this outcome. A breach makes it an error.
+// Takes the outputs of a response that is being sent with this outcome. A breach makes it an error.
 Result<ModelResponse> take_outputs(ResponseObject& response, const Status& outcome);
 
-// Takes its bytes, and ends its handle.
+// Takes the state's bytes, and ends its handle.
 Status update_state(ProducedObject& state);
 
-// The sequence's next states. One that the backend has not updated stays as it was.
+// Returns the sequence's next states. One that the backend has not updated stays as it was.
 Result<std::vector<PlacedTensor>> take_states(HostedCall& call);
 
 }  // namespace oipcheck::backends

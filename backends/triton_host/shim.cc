@@ -1,4 +1,4 @@
-// libtritonserver.so, the name that backends link to. It has no logic: as a backend is loaded, each function
+// This is libtritonserver.so, which backends link to. It has no logic: as a backend is loaded, each function
 // resolves to the host's own, or else to one that reports its name as unsupported.
 #include "backends/triton_host/shim.h"
 

@@ -1,4 +1,5 @@
-// The part of Triton's C API for backends that the host implements. Its names, types and values are Triton's.
+// This is the part of Triton's C API for backends that the host implements. Its names, types and values are
+// Triton's.
 #pragma once
 
 #include <cstddef>
@@ -205,7 +206,7 @@ TRITONSERVER_Error* TRITONBACKEND_ModelInstanceSetState(TRITONBACKEND_ModelInsta
 TRITONSERVER_Error* TRITONBACKEND_ModelInstanceReportMemoryUsage(TRITONBACKEND_ModelInstance*,
                                                                  TRITONSERVER_BufferAttributes**,
                                                                  uint32_t count);
-// The last four of each are times.
+// The last four arguments of each function are times.
 TRITONSERVER_Error* TRITONBACKEND_ModelInstanceReportStatistics(TRITONBACKEND_ModelInstance*,
                                                                 TRITONBACKEND_Request*, bool success,
                                                                 uint64_t, uint64_t, uint64_t, uint64_t);

@@ -17,9 +17,12 @@ oipcheck_library(explore
   SOURCES diff_case.cc explorer.cc generator.cc plan.cc explored_model.cc reference.cc shrinker.cc symptom.cc
   PUBLIC oipcheck_runner)
 
+add_subdirectory(backends/proto)
 oipcheck_library(backends
-  SOURCES archive.cc backend_probes.cc backend_watch.cc bench.cc worker.cc
-  PUBLIC oipcheck_runner)
+  SOURCES backend_probe_context.cc backend_probes.cc backend_watch.cc worker.cc worker_messages.cc
+  PUBLIC oipcheck_runner oipcheck_triton_host
+  PRIVATE oipcheck_worker_proto)
+oipcheck_unit_tests(worker_messages_test SOURCES backends/worker_messages_test.cc LIBRARIES oipcheck_backends)
 
 oipcheck_library(reports
   SOURCES by_rule.cc copies_text.cc failure_text.cc html_report.cc json_report.cc junit_report.cc masking.cc

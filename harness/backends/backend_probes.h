@@ -2,9 +2,10 @@
 
 #include "harness/runner/runner.h"
 
+// The backend probes are the checks that `conform --library` runs on a Triton backend.
 namespace oipcheck::harness {
 
-// The probes of `conform --library`. The case has the one model and no steps. All must outlive the tasks.
+// `holder` has the one model and no steps. The case, the samples and the target must outlive the tasks.
 std::vector<Task> backend_probe_tasks(const fixtures::Case& holder, std::span<const InferRequest> samples,
                                       Target& target, RunSettings settings);
 

@@ -3,7 +3,7 @@
 namespace oipcheck::harness {
 namespace {
 
-// Those that only a probe can check.
+// Only a probe can check these rules.
 constexpr auto kProbedRules = std::to_array<conformance::RuleId>(
     {"backend.repeatable", "backend.batched-equals-alone", "backend.no-history", "backend.output-subsets",
      "backend.split-inputs", "backend.survives-failures"});
@@ -51,7 +51,7 @@ void BackendWatch::report(CaseResult& result) {
   for (const auto& [name, suspect] : suspects_)
     add("backend.output-written", fmt::format("{}: see offset {}", suspect.text, suspect.offsets.front()));
   for (conformance::Finding& finding : findings_) finding.at = result.at;
-  // First, as the likely cause of the others.
+  // The host's findings go first, as the likely cause of the others.
   result.findings.insert(result.findings.begin(), findings_.begin(), findings_.end());
   for (const conformance::Rule& rule : conformance::kRules) {
     if (executed_ && rule.scope == conformance::Scope::kBackend &&

@@ -7,7 +7,7 @@
 
 namespace oipcheck::harness {
 
-// Turns the host's events during one run of a case into findings.
+// A BackendWatch turns the host's events during one run of a case into findings.
 class BackendWatch {
  public:
   void see(const backends::HostEvent& event);
@@ -31,7 +31,7 @@ class BackendWatch {
   conformance::Findings findings_;
   std::map<std::string, backends::HostEvent> suspects_;
   std::set<std::string> unsupported_calls_;
-  std::string function_;  // The backend's latest.
+  std::string function_;  // This is the function that the backend entered last.
   bool inside_ = false;
   bool executed_ = false;
   std::string last_call_;

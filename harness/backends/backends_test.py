@@ -54,6 +54,26 @@ class Backends(MockCase):
                 ends = [oipcheck("run", self.folder / fault, "--library", each) for each in (library, LIBRARY)]
                 self.assertEqual([end.returncode for end in ends], [1, 0], ends)
 
+    def test_a_noisy_output_does_not_hide_a_fault_in_another(self):
+        library = shutil.copy(FAULTY["split-inputs.beside-noise"], self.folder / LIBRARY.name)
+        saved = self.folder / "saved"
+        result, report = conform(library, "--save-failures", saved)
+        found = [{each["rule"]: each["message"] for each in case["findings"]} for case in report["cases"]]
+        noise = ["backend.repeatable"]
+        expected = [[], noise, noise, noise, [*noise, "backend.split-inputs"], noise]
+        self.assertEqual([list(rules) for rules in found], expected, result.stdout)
+        self.assertIn("DOUBLED", found[4]["backend.repeatable"])
+        self.assertIn("NEGATED", found[4]["backend.split-inputs"])
+        self.assertEqual(oipcheck("run", saved, "--library", library).returncode, 1)
+        shutil.copy(FAULTY["repeatable.one-output"], library)
+        self.assertEqual(oipcheck("run", saved, "--library", library).returncode, 0)
+
+    def test_rounding_is_not_taken_for_noise(self):
+        config = self.write("config.pbtxt", (EXAMPLE / "config.pbtxt").read_text().replace("INT32", "FP32"))
+        library = TRITON_BACKENDS / "libtriton_wavering.so"
+        result = oipcheck("conform", "--library", library, "--config", config, "--strict")
+        self.assertEqual(result.stdout, "6 passed, 0 failed, 0 skipped\n")
+
     def test_an_unsupported_call_is_named_and_not_blamed(self):
         library = TRITON_BACKENDS / "libtriton_rescheduling.so"
         result, report = conform(library, "--filter", "*.lifecycle/*", "--timeout", "2")

@@ -39,8 +39,8 @@ Status run_in_worker(const WorkerJob& job, const WorkerOptions& worker_options, 
   using Clock = std::chrono::steady_clock;
   // Outside the backend, the worker has timeouts of its own.
   const auto limit = [&] {
-    return watch.inside_backend() ? worker_options.timeout
-                                  : 2 * worker_options.timeout + std::chrono::minutes(1);
+    if (watch.inside_backend()) return worker_options.timeout;
+    return 2 * worker_options.timeout + std::chrono::minutes(1);
   };
   OIP_ASSIGN(const auto worker, ChildProcess::start(worker_options.worker_command));
   const Channel& channel = worker->channel();
@@ -68,8 +68,11 @@ Status run_in_worker(const WorkerJob& job, const WorkerOptions& worker_options, 
       result = std::move(*finished);
       return {};
     }
-    if (auto* steps = std::get_if<std::vector<fixtures::Step>>(&message)) {
-      result.failures = {fixtures::Case{.steps = std::move(*steps)}};
+    if (auto* recent = std::get_if<RecentSteps>(&message)) {
+      result.failures.resize(1);
+      std::vector<fixtures::Step>& steps = result.failures.front().steps;
+      steps.resize(recent->first);
+      std::ranges::move(recent->steps, std::back_inserter(steps));
       continue;
     }
     const auto& event = std::get<backends::HostEvent>(message);
@@ -79,11 +82,11 @@ Status run_in_worker(const WorkerJob& job, const WorkerOptions& worker_options, 
   }
 }
 
-// The task's own case, with the steps or the replies that have come from the worker.
+// Returns the task's own case, with the steps or the replies that have come from the worker.
 std::vector<fixtures::Case> failures_of(const fixtures::Case& scenario, Wire wire,
                                         std::vector<fixtures::Case> recorded) {
-  std::vector<fixtures::Step> sent =
-      recorded.empty() ? std::vector<fixtures::Step>() : std::move(recorded.front().steps);
+  std::vector<fixtures::Step> sent;
+  if (!recorded.empty()) sent = std::move(recorded.front().steps);
   std::vector<fixtures::Step> steps = scenario.steps;
   for (std::size_t i = 0; i < std::min(steps.size(), sent.size()); ++i) {
     for (std::size_t j = 0; j < sent[i].exchanges.size(); ++j)
@@ -132,9 +135,9 @@ Status run_hosted(const Task& task, const WorkerOptions& worker_options, CaseRes
   return {};
 }
 
-void announce_steps(const std::vector<fixtures::Step>& steps) {
+void announce_steps(RecentSteps steps) {
   const std::scoped_lock lock(sending);
-  if (in_a_worker) channel_to_parent().send(pack(steps));
+  if (in_a_worker) channel_to_parent().send(pack(std::move(steps)));
 }
 
 Result<WorkerJob> receive_job() {
@@ -148,16 +151,20 @@ Result<WorkerJob> receive_job() {
 }
 
 void serve_job(const WorkerJob& job, std::span<const Task> tasks, std::chrono::milliseconds timeout) {
-  const auto send = [](WorkerMessage message) {
+  const auto send = [](const WorkerMessage& message) {
     const std::scoped_lock lock(sending);
-    channel_to_parent().send(pack(std::move(message)));
+    channel_to_parent().send(pack(message));
   };
   const auto task = std::ranges::find(tasks, job.id, [](const Task& any) { return any.blank.id; });
   if (task == tasks.end()) return send("the case " + job.id + " has gone from its file");
   CaseResult result = task->blank;
   const Status status = run_here(*task, {send, timeout, job.poison_round, false}, result);
-  std::fflush(nullptr);  // What the backend has printed.
-  status.ok() ? send(std::move(result)) : send(status.message());
+  std::fflush(nullptr);  // The backend may have printed something.
+  if (status.ok()) {
+    send(std::move(result));
+  } else {
+    send(status.message());
+  }
 }
 
 }  // namespace oipcheck::harness

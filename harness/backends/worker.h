@@ -1,12 +1,14 @@
 #pragma once
 
-#include "harness/backends/archive.h"
+#include "harness/backends/worker_messages.h"
 #include "harness/runner/runner.h"
 
+// A worker is a child process that runs one case with a backend library, so that a crash or a hang ends only
+// that case.
 namespace oipcheck::harness {
 
 struct WorkerOptions {
-  std::vector<std::string> worker_command;  // Empty keeps the backend in this process.
+  std::vector<std::string> worker_command;  // If this is empty, the backend runs in this process.
   std::chrono::milliseconds timeout{0};
   bool strict = false;
   bool keep_failures = false;
@@ -17,9 +19,11 @@ struct WorkerOptions {
 // since gRPC and CUDA do not survive a fork.
 Status run_hosted(const Task& task, const WorkerOptions& worker_options, CaseResult& result);
 
-// The worker's side.
-// So that the steps which a task makes up outlast a crash.
-void announce_steps(const std::vector<fixtures::Step>& steps);
+// Tells the parent of the steps that a probe makes up, so that they outlast a crash. Outside a worker it does
+// nothing.
+void announce_steps(RecentSteps steps);
+
+// A worker calls these two in turn.
 Result<WorkerJob> receive_job();
 void serve_job(const WorkerJob& job, std::span<const Task> tasks, std::chrono::milliseconds timeout);
 

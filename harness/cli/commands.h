@@ -6,7 +6,7 @@
 
 #include "backends/runtimes/runtime_options.h"
 #include "backends/tensor/messages.h"
-#include "harness/backends/archive.h"
+#include "harness/backends/worker_messages.h"
 #include "mocks/engine/engine_limits.h"
 #include "mocks/engine/server.h"
 #include "mocks/service/journal.h"

@@ -1,0 +1,5 @@
+add_library(oipcheck_worker_proto STATIC oip_worker.proto)
+protobuf_generate(TARGET oipcheck_worker_proto LANGUAGE cpp)
+target_compile_features(oipcheck_worker_proto PUBLIC cxx_std_20)
+target_include_directories(oipcheck_worker_proto SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(oipcheck_worker_proto PUBLIC protobuf::libprotobuf)

@@ -1,8 +1,8 @@
 oipcheck_library(targets
-  SOURCES direct_client.cc embedded_target.cc fault_injector.cc needs.cc remote_endpoint.cc remote_server.cc
+  SOURCES embedded_target.cc fault_injector.cc needs.cc remote_endpoint.cc remote_server.cc
           remote_target.cc
   PUBLIC oipcheck_clients oipcheck_probes oipcheck_service oipcheck_wrappers
-  PRIVATE oipcheck_grpc oipcheck_rest)
+  PRIVATE oipcheck_grpc oipcheck_rest oipcheck_routes)
 
 oipcheck_library(compare
   SOURCES judge_engine.cc judge_reply.cc

@@ -10,8 +10,8 @@ oipcheck_library(repository
   PRIVATE oipcheck_proto)
 
 oipcheck_library(service
-  SOURCES credential_mask.cc extension_calls.cc behaviour_chooser.cc journal.cc profile.cc regions.cc replay.cc service.cc
-  PUBLIC oipcheck_repository
+  SOURCES credential_mask.cc extension_calls.cc behaviour_chooser.cc journal.cc profile.cc regions.cc service.cc
+  PUBLIC oipcheck_endpoint oipcheck_repository
   PRIVATE oipcheck_proto)
 set_source_files_properties(service/service.cc PROPERTIES COMPILE_DEFINITIONS OIPCHECK_VERSION="${PROJECT_VERSION}")
 
@@ -21,21 +21,26 @@ oipcheck_library(behaviours
   PUBLIC oipcheck_service
   PRIVATE oipcheck_proto)
 
-oipcheck_library(rest
-  SOURCES client_connection.cc compression.cc connection_threads.cc http_library.cc http_listener.cc
-          journal_routes.cc request_head.cc rest_routes.cc rest_server.cc tls_context.cc
+oipcheck_library(routes
+  SOURCES compression.cc grpc_methods.cc infer_stream.cc journal_routes.cc replay.cc rest_routes.cc service_endpoint.cc
   PUBLIC oipcheck_service
+  PRIVATE ZLIB::ZLIB)
+target_compile_definitions(oipcheck_routes PRIVATE ZLIB_CONST)
+
+oipcheck_library(rest
+  SOURCES call_and_wait.cc client_connection.cc connection_threads.cc http_library.cc http_listener.cc request_head.cc
+          rest_server.cc tls_context.cc
+  PUBLIC oipcheck_endpoint oipcheck_system
   PRIVATE OpenSSL::SSL PkgConfig::httplib ZLIB::ZLIB)
-target_compile_definitions(oipcheck_rest PRIVATE ZLIB_CONST)
 
 oipcheck_library(grpc
-  SOURCES grpc_exchange.cc grpc_methods.cc grpc_server.cc infer_stream.cc
-  PUBLIC oipcheck_service
+  SOURCES grpc_exchange.cc grpc_server.cc
+  PUBLIC oipcheck_endpoint
   PRIVATE gRPC::grpc++)
 
 oipcheck_library(host
   SOURCES mock_host.cc
-  PUBLIC oipcheck_service
+  PUBLIC oipcheck_routes
   PRIVATE oipcheck_grpc oipcheck_rest)
 
 # The one library for other projects. It shows them a single header, and none of our dependencies.
@@ -53,6 +58,9 @@ oipcheck_unit_tests(mocks_test
   SOURCES engine/clock_test.cc engine/engine_test.cc engine/scheduler_test.cc
   LIBRARIES oipcheck_engine oipcheck_runtimes)
 oipcheck_unit_tests(rest_test SOURCES rest/request_head_test.cc LIBRARIES oipcheck_rest)
+oipcheck_unit_tests(serving_test
+  SOURCES host/serving_test.cc
+  LIBRARIES oipcheck_clients oipcheck_grpc oipcheck_host oipcheck_rest)
 oipcheck_unit_tests(mock_server_test SOURCES host/mock_server_test.cc LIBRARIES oipcheck::mock CURL::libcurl)
 oipcheck_python_tests(
   mocks/mock_test.py mocks/engine/cancellation_test.py mocks/behaviours/client_faults_test.py mocks/repository/configs_test.py

@@ -1,9 +1,10 @@
 oipcheck_library(endpoint
-  SOURCES request_summary.cc endpoint.cc interruption.cc reply.cc
+  SOURCES request_summary.cc endpoint.cc interruption.cc raw_call.cc reply.cc
   PUBLIC oipcheck_codecs Threads::Threads)
 
 oipcheck_library(clients
-  SOURCES client.cc connection_options.cc grpc_channel.cc grpc_client.cc http_connection.cc rest_client.cc url.cc
+  SOURCES call_threads.cc client.cc connection_options.cc grpc_channel.cc grpc_client.cc http_connection.cc
+          rest_client.cc url.cc
   PUBLIC oipcheck_endpoint oipcheck_system
   PRIVATE CURL::libcurl gRPC::grpc++)
 

@@ -3,7 +3,9 @@
 #include <grpcpp/support/byte_buffer.h>
 #include <malloc.h>
 
+#include <optional>
 #include <string>
+#include <vector>
 
 // Helpers that keep a large message from being held twice as it enters or leaves gRPC.
 namespace oipcheck {
@@ -22,6 +24,19 @@ inline void release_grpc_buffer(grpc::ByteBuffer& buffer) {
   const bool large = buffer.Length() > kLargeBytes;
   buffer.Clear();
   if (large) malloc_trim(0);
+}
+
+// Moves a message out of the buffer. Returns nothing if the buffer holds none.
+inline std::optional<std::string> take_grpc_bytes(grpc::ByteBuffer& buffer) {
+  std::vector<grpc::Slice> slices;
+  if (!buffer.Dump(&slices).ok()) return std::nullopt;
+  std::string bytes;
+  bytes.reserve(buffer.Length());
+  for (const grpc::Slice& slice : slices)
+    bytes.append(reinterpret_cast<const char*>(slice.begin()), slice.size());
+  slices.clear();
+  release_grpc_buffer(buffer);
+  return bytes;
 }
 
 }  // namespace oipcheck

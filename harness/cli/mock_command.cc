@@ -14,12 +14,14 @@
 namespace oipcheck::harness {
 namespace {
 
+mocks::ModelControl model_control_named(std::string_view name) {
+  if (name == "open") return mocks::ModelControl::kOpen;
+  if (name == "none") return mocks::ModelControl::kNone;
+  return mocks::ModelControl::kExplicit;
+}
+
 Result<mocks::HostOptions> host_options(const MockOptions& options, mocks::ModelSources models) {
-  mocks::HostOptions host{std::move(models),
-                          options.model_control == "open"   ? mocks::ModelControl::kOpen
-                          : options.model_control == "none" ? mocks::ModelControl::kNone
-                                                            : mocks::ModelControl::kExplicit,
-                          options.limits};
+  mocks::HostOptions host{std::move(models), model_control_named(options.model_control), options.limits};
   OIP_ASSIGN(host.service, service_options(options.behaviours));
   host.service.shared_memory.system = options.shared_memory;
   host.service.journal_bytes = options.journal_bytes;
@@ -35,7 +37,7 @@ Result<mocks::HostOptions> host_options(const MockOptions& options, mocks::Model
   return host;
 }
 
-// Each connection and each region of shared memory takes one.
+// Each connection and each region of shared memory takes a file descriptor.
 void allow_all_descriptors() {
   rlimit limit{};
   if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
@@ -43,7 +45,7 @@ void allow_all_descriptors() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-// Else each large request's buffers go back to the system, and the next pays to fault them in again.
+// Without this, each large request's buffers go back to the system, and the next pays to fault them in again.
 void keep_freed_memory() {
   mallopt(M_MMAP_THRESHOLD, 16 << 20);
   mallopt(M_TRIM_THRESHOLD, 32 << 20);
@@ -64,12 +66,11 @@ sigset_t block_stop_signals() {
 int mock_command(const MockOptions& options) {
   fixtures::Diagnostics diagnostics;
   mocks::ModelSources models = mocks::find_model_sources(options.models, options.runtime, diagnostics);
-  fixtures::Suite replayed = options.replayed.empty()
-                                 ? fixtures::Suite()
-                                 : fixtures::load_fixture_paths(options.replayed, options.runtime);
+  fixtures::Suite replayed;
+  if (!options.replayed.empty()) replayed = fixtures::load_fixture_paths(options.replayed, options.runtime);
   diagnostics.merge(replayed.diagnostics);
   for (const fixtures::Case& scenario : replayed.cases) {
-    if (mocks::Replay({&scenario, 1}).empty())
+    if (!mocks::has_seen_replies(scenario))
       diagnostics.insert({scenario.file, scenario.at, "the case has no 'seen' reply to serve"});
     for (const backends::ModelSpec& model : scenario.models) {
       std::erase_if(models.declared,
@@ -82,7 +83,7 @@ int mock_command(const MockOptions& options) {
   Result<mocks::HostOptions> settings = host_options(options, std::move(models));
   if (!settings.ok()) return fail(kExitBadInput, settings.status().message());
 
-  settings->service.replayed = replayed.cases;
+  settings->replayed = replayed.cases;
   const sigset_t stop_signals = block_stop_signals();
   allow_all_descriptors();
   keep_freed_memory();

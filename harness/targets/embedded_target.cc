@@ -5,33 +5,36 @@
 
 #include "backends/tensor/text.h"
 #include "conformance/conversation/serving.h"
-#include "harness/targets/direct_client.h"
 #include "harness/targets/fault_injector.h"
 #include "harness/targets/needs.h"
 #include "mocks/grpc/grpc_server.h"
 #include "mocks/rest/rest_server.h"
+#include "mocks/routes/service_endpoint.h"
+#include "transport/clients/client.h"
 
 namespace oipcheck::harness {
 namespace {
 
-// The mock's service on all five forms. A server's socket opens on first use, and stays open.
-class EmbeddedEndpoint final : public transport::Endpoint {
+// This offers the mock's service on all five forms. A server's socket opens on first use, and stays open.
+class EmbeddedEndpoint final : public transport::EndpointWrapper {
  public:
-  EmbeddedEndpoint(mocks::Service& service, std::chrono::milliseconds timeout)
-      : service_(service), timeout_(timeout) {}
+  EmbeddedEndpoint(transport::Endpoint& service, mocks::Profile profile, std::chrono::milliseconds timeout)
+      : EndpointWrapper(service), service_(service), profile_(profile), timeout_(timeout) {}
 
   // Call it before any request of that form, and from one thread at a time.
   Status connect(Wire wire) {
-    const Transport transport = transport_of(wire);
-    if (clients_.contains(transport)) return {};
-    OIP_ASSIGN(auto client, make_client(transport));
-    clients_[transport] = std::move(client);
+    if (offers(wire)) return {};
+    OIP_ASSIGN(auto client, serve_on(transport_of(wire)));
+    clients_[transport_of(wire)] = std::move(client);
     return {};
   }
 
-  bool offers(Wire wire) const override { return clients_.contains(transport_of(wire)); }
+  bool offers(Wire wire) const override {
+    return service_.offers(wire) || clients_.contains(transport_of(wire));
+  }
 
   transport::Reply send(const Request& request, const transport::SendOptions& options) override {
+    if (service_.offers(options.wire)) return service_.send(request, options.within(timeout_));
     return clients_.at(transport_of(options.wire))->send(request, options.within(timeout_));
   }
 
@@ -41,16 +44,20 @@ class EmbeddedEndpoint final : public transport::Endpoint {
   }
 
  private:
-  Result<std::unique_ptr<transport::Client>> make_client(Transport transport) {
-    if (transport == Transport::kNone) return make_direct_client(service_);
-    const bool rest = transport == Transport::kRest;
-    OIP_ASSIGN(auto server,
-               rest ? mocks::start_rest_server(service_, {}) : mocks::start_grpc_server(service_, {}));
-    const std::string address = servers_.emplace_back(std::move(server))->address();
-    return rest ? transport::make_rest_client(address) : transport::make_grpc_client(address);
+  // Starts a server, and returns a client of it.
+  Result<std::unique_ptr<transport::Client>> serve_on(Transport transport) {
+    if (transport == Transport::kRest) {
+      OIP_ASSIGN(auto server,
+                 mocks::start_rest_server(
+                     service_, {.unknown_encoding_status = mocks::unknown_encoding_status(profile_)}));
+      return transport::make_rest_client(servers_.emplace_back(std::move(server))->address());
+    }
+    OIP_ASSIGN(auto server, mocks::start_grpc_server(service_, {}));
+    return transport::make_grpc_client(servers_.emplace_back(std::move(server))->address());
   }
 
-  mocks::Service& service_;
+  transport::Endpoint& service_;
+  mocks::Profile profile_;
   std::chrono::milliseconds timeout_;
   std::vector<std::unique_ptr<mocks::Server>> servers_;
   // They come last, since a server stops at once if its clients have left.
@@ -172,7 +179,9 @@ class EmbeddedTarget final : public Target {
  public:
   EmbeddedTarget(std::unique_ptr<backends::Device> device, std::chrono::milliseconds timeout,
                  mocks::ServiceOptions service)
-      : device_(std::move(device)), service_(slot_, std::move(service)), endpoint_(service_, timeout) {}
+      : device_(std::move(device)),
+        service_(slot_, std::move(service)),
+        endpoint_(served_, service_.profile, timeout) {}
 
   bool offers(Wire /*wire*/) const override { return true; }
   bool is_third_party() const override { return false; }
@@ -186,7 +195,8 @@ class EmbeddedTarget final : public Target {
     for (const fixtures::Step& step : scenario.steps) {
       for (const fixtures::Exchange& exchange : step.exchanges) {
         const backends::ModelSpec* model = find_named(scenario.models, exchange.model());
-        if (auto stop = model == nullptr ? std::nullopt : prepare_model(*model)) return *std::move(stop);
+        if (model == nullptr) continue;
+        if (auto stop = prepare_model(*model)) return *std::move(stop);
       }
     }
     OIP_TRY(endpoint_.connect(wire));
@@ -205,6 +215,7 @@ class EmbeddedTarget final : public Target {
   std::unique_ptr<backends::Device> device_;
   mocks::EngineSlot slot_;
   mocks::Service service_;
+  mocks::ServiceEndpoint served_{service_};
   EmbeddedEndpoint endpoint_;
 };
 

@@ -29,6 +29,13 @@ class RemoteEndpoint final : public transport::Endpoint {
   transport::Reply send(const Request& request, const transport::SendOptions& options) override;
   transport::Reply stream(std::span<const InferRequest> requests, const transport::SendOptions& options,
                           const transport::OnMessage& on_message) override;
+  void start_call(transport::RawCall call, transport::OnAnswer on_answer) override {
+    client_->start_call(std::move(call), std::move(on_answer));
+  }
+  std::shared_ptr<transport::RequestStream> start_stream(transport::RawCall call,
+                                                         transport::OnAnswer on_answer) override {
+    return client_->start_stream(std::move(call), std::move(on_answer));
+  }
 
   // Asks the server only at first and after a request went unanswered. An error ends the run, so that a
   // dead or silent server does not cost a timeout for every case. With a `second_call`, an answer to that

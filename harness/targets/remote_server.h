@@ -40,6 +40,14 @@ class RemoteServer final : public transport::Endpoint {
                           const transport::OnMessage& on_message) override {
     return transport_for(options.wire).stream(requests, options, on_message);
   }
+  void start_call(transport::RawCall call, transport::OnAnswer on_answer) override {
+    RemoteEndpoint& endpoint = transports_.at(call.transport);
+    endpoint.start_call(std::move(call), std::move(on_answer));
+  }
+  std::shared_ptr<transport::RequestStream> start_stream(transport::RawCall call,
+                                                         transport::OnAnswer on_answer) override {
+    return transports_.at(Transport::kGrpc).start_stream(std::move(call), std::move(on_answer));
+  }
 
  private:
   std::map<Transport, RemoteEndpoint> transports_;

@@ -27,6 +27,7 @@ struct ListenOptions {
   std::size_t max_request_bytes = kMaxMessageBytes;
   std::size_t max_connections = kDefaultMaxConnections;  // On REST.
   ServerTls tls;
+  int unknown_encoding_status = 415;  // On REST, this refuses a Content-Encoding that cannot be decoded.
 
   // "127.0.0.1:8000", "[::1]:8000"
   std::string address_with(int bound_port) const {

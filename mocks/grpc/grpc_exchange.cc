@@ -7,6 +7,8 @@
 namespace oipcheck::mocks {
 namespace {
 
+using TransportFault = transport::Delivery::TransportFault;
+
 // Clients drop a status that makes the trailers longer than 8 KiB, and percent-encoding can triple it.
 constexpr std::size_t kMaxStatusBytes = 600;
 // A stream whose client does not read is not read either, once so much waits to be sent.
@@ -15,8 +17,13 @@ constexpr std::size_t kOutgoingOverheadBytes = 256;
 
 void* tag_for(Continuation then) { return new Continuation(std::move(then)); }
 
-std::size_t weight_of(const std::optional<GrpcAnswer>& answer) {
-  return kOutgoingOverheadBytes + (answer ? answer->bytes.size() : 0);
+std::size_t weight_of(const transport::RawAnswer& answer) {
+  return kOutgoingOverheadBytes + answer.body.size();
+}
+
+bool is_streaming_method(std::string_view path) {
+  return path.starts_with(kGrpcServicePath) &&
+         path.substr(kGrpcServicePath.size()) == grpc_method_of(Action::kStreamInfer);
 }
 
 std::size_t size_as_header_lines(const Headers& headers) {
@@ -53,64 +60,65 @@ Headers GrpcExchange::metadata() const {
   return headers;
 }
 
-void GrpcExchange::serve(Service& service) {
+void GrpcExchange::serve(transport::Endpoint& endpoint) {
   Headers headers = metadata();
   if (size_as_header_lines(headers) > kMaxRequestHeaderBytes) {
     refuse(grpc::RESOURCE_EXHAUSTED,
            fmt::format("the metadata is larger than the limit of {} bytes", kMaxRequestHeaderBytes));
     return;
   }
+  transport::RawCall call{.transport = Transport::kGrpc,
+                          .path = context_.method(),
+                          .headers = std::move(headers),
+                          .cancellation = cancellation_.get_token()};
   const auto self = shared_from_this();
-  if (is_streaming_method(context_.method())) {
-    read_stream(std::make_shared<InferStream>(
-        service, std::move(headers), cancellation_.get_token(),
-        [self](GrpcAnswer answer) { self->send(std::move(answer), false); },
-        [self] { self->send(std::nullopt, true); }));
+  if (is_streaming_method(call.path)) {
+    const auto on_answer = [self](transport::RawAnswer answer) { self->send(std::move(answer), false); };
+    guard([&] { read_stream(endpoint.start_stream(std::move(call), on_answer)); });
     return;
   }
-  read([self, &service, headers = std::move(headers)](std::optional<std::string_view> message) {
+  read([self, &endpoint, call = std::move(call)](std::optional<std::string> message) mutable {
     if (!message) return self->refuse(grpc::INVALID_ARGUMENT, "the call has no message");
-    call_grpc_method(service, self->context_.method(), *message, headers, self->cancellation_.get_token(),
-                     [self](GrpcAnswer answer) { self->send(std::move(answer), true); });
+    call.body = *std::move(message);
+    endpoint.start_call(std::move(call),
+                        [self](transport::RawAnswer answer) { self->send(std::move(answer), true); });
   });
 }
 
-void GrpcExchange::read(std::function<void(std::optional<std::string_view>)> take) {
+void GrpcExchange::guard(const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const std::exception&) {
+    // The system may have had no memory or no thread for it.
+    refuse(grpc::INTERNAL, "the server failed while handling the request");
+  }
+}
+
+void GrpcExchange::read(std::function<void(std::optional<std::string>)> take) {
   stream_.Read(&incoming_, tag_for([self = shared_from_this(), take = std::move(take)](bool succeeded) {
-    grpc::Slice message;
-    succeeded = succeeded && (self->incoming_.TrySingleSlice(&message).ok() ||
-                              self->incoming_.DumpToSingleSlice(&message).ok());
-    release_grpc_buffer(self->incoming_);
-    std::optional<std::string_view> bytes;
-    if (succeeded) bytes.emplace(reinterpret_cast<const char*>(message.begin()), message.size());
-    try {
-      take(bytes);
-    } catch (const std::exception&) {
-      // The system may have had no memory or no thread for it. The other calls go on.
-      self->refuse(grpc::INTERNAL, "the server failed while handling the request");
-    }
+    self->guard([&] { take(succeeded ? take_grpc_bytes(self->incoming_) : std::nullopt); });
   }));
 }
 
-void GrpcExchange::read_stream(const std::shared_ptr<InferStream>& stream) {
+void GrpcExchange::read_stream(const std::shared_ptr<transport::RequestStream>& stream) {
   const std::scoped_lock lock(mutex_);
   if (ended_) return;
   if (outbox_bytes_ > kMaxOutboxBytes) {
     paused_read_ = [this, stream] { read_stream(stream); };
     return;
   }
-  read([this, stream](std::optional<std::string_view> message) {
+  read([this, stream](std::optional<std::string> message) {
     if (!message) return;
-    stream->take(*message);
+    stream->write(*std::move(message));
     read_stream(stream);
   });
 }
 
-void GrpcExchange::send(std::optional<GrpcAnswer> answer, bool last) {
+void GrpcExchange::send(transport::RawAnswer answer, bool last) {
   const std::scoped_lock lock(mutex_);
   if (ended_) return;
   outbox_bytes_ += weight_of(answer);
-  const Clock::time_point due = Clock::now() + (answer ? answer->delivery.delay : backends::Duration(0));
+  const Clock::time_point due = Clock::now() + answer.delivery.delay;
   outbox_.push_back({std::move(answer), last, due});
   write_next();
 }
@@ -127,8 +135,7 @@ void GrpcExchange::write_next() {
   Outgoing& next = outbox_.front();
   // A message cannot be sent in parts, so a slow one is late.
   const Clock::time_point now = Clock::now();
-  if (next.answer)
-    next.due = std::max(next.due, now) + std::exchange(next.answer->delivery.spread, backends::Duration(0));
+  next.due = std::max(next.due, now) + std::exchange(next.answer.delivery.spread, {});
   if (next.due > now && !hurried_) {
     alarm_ = std::make_unique<grpc::Alarm>();
     alarm_->Set(&queue_, next.due, after_writing());
@@ -140,25 +147,28 @@ void GrpcExchange::write_next() {
 }
 
 void GrpcExchange::write(Outgoing outgoing) {
+  transport::RawAnswer& answer = outgoing.answer;
   // A stream's message that does not parse would hang Python's client, so the stream is lost instead.
-  if (!outgoing.last && outgoing.answer &&
-      outgoing.answer->delivery.transport_fault == Delivery::TransportFault::kCutOff)
-    outgoing.answer = GrpcAnswer{grpc::UNAVAILABLE, "the stream was cut off"};
-  const bool has_message = outgoing.answer && outgoing.answer->status == 0;
-  GrpcAnswer answer = std::move(outgoing.answer).value_or(GrpcAnswer());
-  const Delivery::TransportFault transport_fault = answer.delivery.transport_fault;
-  ended_ = outgoing.last || answer.status != 0 || transport_fault != Delivery::TransportFault::kNone;
-  if (transport_fault == Delivery::TransportFault::kReset) context_.TryCancel();
-  if (!has_message || transport_fault == Delivery::TransportFault::kReset) {
-    const auto code = transport_fault == Delivery::TransportFault::kReset
-                          ? grpc::CANCELLED
-                          : static_cast<grpc::StatusCode>(answer.status);
-    stream_.Finish({code, answer.status == 0 ? "" : excerpt(answer.bytes, kMaxStatusBytes)}, after_writing());
+  if (!outgoing.last && answer.delivery.transport_fault == TransportFault::kCutOff)
+    answer = {grpc::UNAVAILABLE, "the stream was cut off"};
+  const TransportFault fault = answer.delivery.transport_fault;
+  if (fault == TransportFault::kReset) {
+    context_.TryCancel();
+    answer = {grpc::CANCELLED};
+  }
+  const bool has_message = answer.status == 0 && !answer.is_end;
+  ended_ = outgoing.last || !has_message;
+  for (const auto& [name, value] : answer.headers) {
+    if (ended_ && transport::is_legal_metadata(name, value)) context_.AddTrailingMetadata(name, value);
+  }
+  if (!has_message) {
+    const auto code = static_cast<grpc::StatusCode>(answer.status);
+    stream_.Finish({code, excerpt(answer.body, kMaxStatusBytes)}, after_writing());
     return;
   }
-  // One byte short never parses, where half of a message might.
-  if (transport_fault == Delivery::TransportFault::kCutOff && !answer.bytes.empty()) answer.bytes.pop_back();
-  const grpc::ByteBuffer message = grpc_buffer_of(std::move(answer.bytes));
+  // A message that is one byte short never parses, whereas half of one might.
+  if (fault == TransportFault::kCutOff && !answer.body.empty()) answer.body.pop_back();
+  const grpc::ByteBuffer message = grpc_buffer_of(std::move(answer.body));
   if (ended_) {
     stream_.WriteAndFinish(message, {}, grpc::Status::OK, after_writing());
   } else {

@@ -1,17 +1,20 @@
-// One gRPC call's reads and writes. Its operations and its open requests keep it alive. Thread-safe.
 #pragma once
+
+// An exchange does one gRPC call's reads and writes. Its pending operations and the endpoint's callbacks keep
+// it alive. It is thread-safe.
 
 #include <grpcpp/alarm.h>
 #include <grpcpp/generic/async_generic_service.h>
 
 #include <deque>
+#include <mutex>
 
-#include "mocks/grpc/infer_stream.h"
+#include "transport/endpoint/endpoint.h"
 
 namespace oipcheck::mocks {
 
-// What to do when an operation completes. Each tag on the completion queue is one of these, and the poller's
-// to free.
+// A continuation says what to do when an operation completes. Each tag on the completion queue is one, and
+// the poller frees it.
 using Continuation = std::function<void(bool succeeded)>;
 
 class GrpcExchange : public std::enable_shared_from_this<GrpcExchange> {
@@ -19,8 +22,8 @@ class GrpcExchange : public std::enable_shared_from_this<GrpcExchange> {
   explicit GrpcExchange(grpc::ServerCompletionQueue& queue) : queue_(queue) {}
 
   void await_client(grpc::AsyncGenericService& service, Continuation then);
-  void serve(Service& service);
-  void refuse(int status, std::string message) { send(GrpcAnswer{status, std::move(message)}, true); }
+  void serve(transport::Endpoint& endpoint);
+  void refuse(int status, std::string message) { send({status, std::move(message)}, true); }
 
   // Ends a delay, and lets no other begin.
   void hurry();
@@ -29,19 +32,21 @@ class GrpcExchange : public std::enable_shared_from_this<GrpcExchange> {
   using Clock = std::chrono::system_clock;
 
   struct Outgoing {
-    std::optional<GrpcAnswer> answer;  // Nothing for the end of a stream.
+    transport::RawAnswer answer;
     bool last = false;
     Clock::time_point due;
   };
 
+  // Runs the work. If that throws, this call fails and the others go on.
+  void guard(const std::function<void()>& work);
   // `take` gets nothing once the client has no more to say.
-  void read(std::function<void(std::optional<std::string_view>)> take);
-  void read_stream(const std::shared_ptr<InferStream>& stream);
-  void send(std::optional<GrpcAnswer> answer, bool last);
+  void read(std::function<void(std::optional<std::string>)> take);
+  void read_stream(const std::shared_ptr<transport::RequestStream>& stream);
+  void send(transport::RawAnswer answer, bool last);
 
   void on_call_ended();
 
-  // These need the lock.
+  // The caller of these three holds the lock.
   void write_next();
   void write(Outgoing outgoing);
   void* after_writing();

@@ -31,7 +31,8 @@ std::shared_ptr<grpc::ServerCredentials> credentials_for(const ServerTls& tls) {
 // a generated one would say INTERNAL and no more. No thread waits for a model.
 class GrpcServer final : public Server {
  public:
-  GrpcServer(Service& service, ListenOptions options) : service_(service), options_(std::move(options)) {}
+  GrpcServer(transport::Endpoint& endpoint, ListenOptions options)
+      : endpoint_(endpoint), options_(std::move(options)) {}
 
   ~GrpcServer() override {
     std::unique_lock lock(mutex_);
@@ -82,7 +83,7 @@ class GrpcServer final : public Server {
     exchange->await_client(generic_, [this, exchange](bool came) {
       if (!came) return;
       if (await_client() <= kMaxOpenCalls) {
-        exchange->serve(service_);
+        exchange->serve(endpoint_);
       } else {
         exchange->refuse(grpc::RESOURCE_EXHAUSTED,
                          fmt::format("the server already has the limit of {} open calls", kMaxOpenCalls));
@@ -105,7 +106,7 @@ class GrpcServer final : public Server {
       (*std::unique_ptr<Continuation>(static_cast<Continuation*>(tag)))(succeeded);
   }
 
-  Service& service_;
+  transport::Endpoint& endpoint_;
   ListenOptions options_;
   int port_ = 0;
   grpc::AsyncGenericService generic_;
@@ -120,8 +121,9 @@ class GrpcServer final : public Server {
 
 }  // namespace
 
-Result<std::unique_ptr<Server>> start_grpc_server(Service& service, const ListenOptions& options) {
-  auto server = std::make_unique<GrpcServer>(service, options);
+Result<std::unique_ptr<Server>> start_grpc_server(transport::Endpoint& endpoint,
+                                                  const ListenOptions& options) {
+  auto server = std::make_unique<GrpcServer>(endpoint, options);
   OIP_TRY(server->start());
   return std::unique_ptr<Server>(std::move(server));
 }

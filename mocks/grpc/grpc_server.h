@@ -1,13 +1,17 @@
 #pragma once
 
+// The gRPC server moves bytes between its clients and an endpoint. It has one thread, which never waits for
+// an answer.
+
 #include <memory>
 
 #include "mocks/engine/server.h"
-#include "mocks/service/service.h"
+#include "transport/endpoint/endpoint.h"
 
 namespace oipcheck::mocks {
 
-// Serves on return. The service must outlive the server.
-Result<std::unique_ptr<Server>> start_grpc_server(Service& service, const ListenOptions& options);
+// The server is listening when this returns. The endpoint must outlive it.
+Result<std::unique_ptr<Server>> start_grpc_server(transport::Endpoint& endpoint,
+                                                  const ListenOptions& options);
 
 }  // namespace oipcheck::mocks

@@ -19,8 +19,9 @@ Status MockHost::listen() {
   OIP_ASSIGN(const auto loaded, slot_.call(&Engine::statistics, "", ""));
   if (loaded.empty() && options_.model_control != ModelControl::kExplicit)
     return invalid_argument("no model can be served");
-  OIP_ASSIGN(rest_, start_rest_server(service_, options_.rest));
-  OIP_ASSIGN(grpc_, start_grpc_server(service_, options_.grpc));
+  options_.rest.unknown_encoding_status = unknown_encoding_status(service_.profile);
+  OIP_ASSIGN(rest_, start_rest_server(replay_, options_.rest));
+  OIP_ASSIGN(grpc_, start_grpc_server(replay_, options_.grpc));
   return {};
 }
 

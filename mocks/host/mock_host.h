@@ -1,9 +1,13 @@
 #pragma once
 
+// A mock host is the whole mock: an engine on the system's clock behind both transports. It serves until it
+// is destroyed.
+
 #include "backends/memory/recycling_device.h"
 #include "mocks/engine/server.h"
 #include "mocks/repository/model_manager.h"
-#include "mocks/service/service.h"
+#include "mocks/routes/replay.h"
+#include "mocks/routes/service_endpoint.h"
 
 namespace oipcheck::mocks {
 
@@ -14,9 +18,9 @@ struct HostOptions {
   ServiceOptions service;
   ListenOptions rest;
   ListenOptions grpc;
+  std::span<const fixtures::Case> replayed;  // The replies that these have seen are served first.
 };
 
-// An engine on the system's clock behind both transports, serving until it is destroyed.
 class MockHost {
  public:
   // The device must outlive the host.
@@ -25,10 +29,10 @@ class MockHost {
   MockHost& operator=(const MockHost&) = delete;
   ~MockHost() { slot_.replace(nullptr); }
 
-  // A line for each model that is not served as it stands.
+  // Returns a line for each model that is not served as it stands.
   const std::vector<std::string>& notes() const { return notes_; }
 
-  // An invalid argument if there is nothing to serve.
+  // Starts both servers. It fails with an invalid argument if there is nothing to serve.
   Status listen();
 
   std::string rest_url() const {
@@ -44,6 +48,8 @@ class MockHost {
   EngineSlot slot_;
   ModelManager manager_;
   Service service_;
+  ServiceEndpoint endpoint_{service_};
+  Replay replay_{endpoint_, options_.replayed};
   std::vector<std::string> notes_;
   std::unique_ptr<Server> rest_;
   std::unique_ptr<Server> grpc_;

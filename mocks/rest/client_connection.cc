@@ -7,7 +7,7 @@ namespace oipcheck::mocks {
 namespace {
 
 constexpr std::string_view kStartOfEveryReply = "HTTP/1.1 ";
-constexpr backends::Duration kMaxLinger = std::chrono::seconds(1);
+constexpr std::chrono::microseconds kMaxLinger = std::chrono::seconds(1);
 // A reply up to this size goes out in one piece with its head.
 constexpr std::size_t kMaxGatheredBytes = std::size_t{32} << 10;
 constexpr std::size_t kSlowPieces = 10;
@@ -19,15 +19,15 @@ void set_option(int socket, int name, const T& value) {
 
 BIO* chain_for(int socket, SSL_CTX* tls) {
   BIO* const plain = BIO_new_socket(socket, BIO_NOCLOSE);
-  BIO* const top = tls == nullptr || plain == nullptr ? plain : BIO_new_ssl(tls, 0);
-  if (top != nullptr) return top == plain ? top : BIO_push(top, plain);
+  if (tls == nullptr || plain == nullptr) return plain;
+  if (BIO* const secure = BIO_new_ssl(tls, 0)) return BIO_push(secure, plain);
   BIO_free(plain);
   return nullptr;
 }
 
 }  // namespace
 
-ClientConnection::ClientConnection(int socket, SSL_CTX* tls, backends::Duration patience)
+ClientConnection::ClientConnection(int socket, SSL_CTX* tls, std::chrono::microseconds patience)
     : socket_(socket), patience_(patience), io_(chain_for(socket, tls), BIO_free_all) {
   const auto seconds = std::chrono::floor<std::chrono::seconds>(patience);
   const timeval timeout{seconds.count(), (patience - seconds).count()};
@@ -61,16 +61,16 @@ bool ClientConnection::fill() {
 // A client that has closed its socket looks like one that has only finished sending, as `nc -N` does, until
 // it is sent something. So it is sent the bytes that every reply starts with, and a closed socket resets.
 bool ClientConnection::client_has_left() {
-  if (!await(POLLRDHUP, backends::Duration(0))) return false;
+  if (!await(POLLRDHUP, std::chrono::microseconds(0))) return false;
   if (bytes_sent_ahead_ == 0) {
     if (!send(std::exchange(outbox_, {})) || !send(kStartOfEveryReply)) return true;
     bytes_sent_ahead_ = kStartOfEveryReply.size();
   }
-  return await(POLLHUP, backends::Duration(0));
+  return await(POLLHUP, std::chrono::microseconds(0));
 }
 
 bool ClientConnection::write(std::string_view bytes) {
-  if (bytes.size() <= kMaxGatheredBytes || delivery_ != Delivery()) {
+  if (bytes.size() <= kMaxGatheredBytes || delivery_ != transport::Delivery()) {
     outbox_ += bytes;
     return true;
   }
@@ -90,7 +90,7 @@ bool ClientConnection::send(std::string_view bytes) {
 }
 
 // Whether one of these events of poll(), or an error, comes within the time.
-bool ClientConnection::await(int events, backends::Duration time) const {
+bool ClientConnection::await(int events, std::chrono::microseconds time) const {
   const auto seconds = std::chrono::floor<std::chrono::seconds>(time);
   const timespec timeout{seconds.count(), std::chrono::nanoseconds(time - seconds).count()};
   pollfd watched{socket_, static_cast<short>(events)};
@@ -98,8 +98,8 @@ bool ClientConnection::await(int events, backends::Duration time) const {
 }
 
 // False if the connection ends meanwhile.
-bool ClientConnection::pause(backends::Duration time) const {
-  return time == backends::Duration(0) || !await(POLLRDHUP, time);
+bool ClientConnection::pause(std::chrono::microseconds time) const {
+  return time == std::chrono::microseconds(0) || !await(POLLRDHUP, time);
 }
 
 bool ClientConnection::finish_reply() {
@@ -112,23 +112,24 @@ void ClientConnection::linger() {
   shutdown(socket_, SHUT_WR);
   const auto end = std::chrono::steady_clock::now() + std::min(patience_, kMaxLinger);
   while (true) {
-    const auto left = std::chrono::duration_cast<backends::Duration>(end - std::chrono::steady_clock::now());
-    if (left <= backends::Duration(0) || !await(POLLIN, left)) return;
+    const auto left =
+        std::chrono::duration_cast<std::chrono::microseconds>(end - std::chrono::steady_clock::now());
+    if (left <= std::chrono::microseconds(0) || !await(POLLIN, left)) return;
     if (recv(socket_, inbox_.data(), inbox_.size(), 0) <= 0) return;
   }
 }
 
 bool ClientConnection::deliver(std::string_view reply) {
-  if (delivery_ == Delivery()) return send(reply);
+  if (delivery_ == transport::Delivery()) return send(reply);
   if (!pause(delivery_.delay)) return false;
-  if (delivery_.transport_fault == Delivery::TransportFault::kReset) {
+  if (delivery_.transport_fault == transport::Delivery::TransportFault::kReset) {
     set_option(socket_, SO_LINGER, ::linger{1, 0});
     return false;
   }
   constexpr std::string_view kEndOfHead = "\r\n\r\n";
   const std::size_t head_size = std::min(reply.find(kEndOfHead) + kEndOfHead.size(), reply.size());
   std::string_view body = reply.substr(head_size);
-  const bool cut_off = delivery_.transport_fault == Delivery::TransportFault::kCutOff;
+  const bool cut_off = delivery_.transport_fault == transport::Delivery::TransportFault::kCutOff;
   if (cut_off) body = body.substr(0, body.size() / 2);
   bool open = send(reply.substr(0, head_size));
   for (std::size_t piece = 0; open && piece < kSlowPieces; ++piece) {

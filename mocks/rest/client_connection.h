@@ -6,14 +6,14 @@
 
 #include "mocks/rest/request_head.h"
 #include "mocks/rest/tls_context.h"
-#include "mocks/service/behaviour.h"
+#include "transport/endpoint/raw_call.h"
 
 namespace oipcheck::mocks {
 
 class ClientConnection {
  public:
   // A read or a write fails once it has waited for `patience`.
-  ClientConnection(int socket, SSL_CTX* tls, backends::Duration patience);
+  ClientConnection(int socket, SSL_CTX* tls, std::chrono::microseconds patience);
 
   // Feeds the parser until it is done. False if the client leaves or falls silent before that.
   bool read_head(RequestHeadParser& parser);
@@ -24,7 +24,7 @@ class ClientConnection {
   bool client_has_left();
 
   // Call it before the reply is written.
-  void deliver_with(const Delivery& delivery) { delivery_ = delivery; }
+  void deliver_with(const transport::Delivery& delivery) { delivery_ = delivery; }
   // These two return false if the connection is of no further use.
   bool write(std::string_view bytes);
   bool finish_reply();
@@ -36,18 +36,18 @@ class ClientConnection {
  private:
   bool fill();
   bool send(std::string_view bytes);
-  bool await(int events, backends::Duration time) const;
-  bool pause(backends::Duration time) const;
+  bool await(int events, std::chrono::microseconds time) const;
+  bool pause(std::chrono::microseconds time) const;
   bool deliver(std::string_view reply);
 
   int socket_;
-  backends::Duration patience_;
+  std::chrono::microseconds patience_;
   std::unique_ptr<BIO, decltype(&BIO_free_all)> io_;
   std::array<char, std::size_t{16} << 10> inbox_{};
   std::string_view unread_;
   std::string outbox_;
   std::size_t bytes_sent_ahead_ = 0;  // So much of the next reply has gone out in client_has_left().
-  Delivery delivery_;
+  transport::Delivery delivery_;
 };
 
 }  // namespace oipcheck::mocks

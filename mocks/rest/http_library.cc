@@ -2,8 +2,6 @@
 
 #include <httplib.h>
 
-#include "mocks/service/service.h"
-
 namespace oipcheck::mocks {
 namespace {
 
@@ -39,20 +37,17 @@ class HttpExchange final : public httplib::Stream {
 
   void answer(const BodyReader& read_body, httplib::Response& response) {
     bool keep_open = true;
-    RestAnswer answer = respond_(read_body, keep_open);
+    transport::RawAnswer answer = respond_(read_body, keep_open);
     fill_in(std::move(answer), keep_open, response);
   }
 
-  void fill_in(RestAnswer answer, bool keep_open, httplib::Response& response) {
+  void fill_in(transport::RawAnswer answer, bool keep_open, httplib::Response& response) {
     answered_ = true;
     if (!keep_open) keep_open_ = false;
     response.status = answer.status;
     for (const auto& [name, value] : answer.headers) response.set_header(name, value);
-    if (!response.has_header("Content-Type"))
-      response.set_header("Content-Type", std::string(answer.body.content_type()));
-    if (answer.body.json_length)
-      response.set_header(std::string(kJsonLengthHeader), std::to_string(*answer.body.json_length));
-    response.body = std::move(answer.body.bytes);
+    if (!response.has_header("Content-Type")) response.set_header("Content-Type", "application/json");
+    response.body = std::move(answer.body);
     connection_.deliver_with(answer.delivery);
   }
 
@@ -147,8 +142,8 @@ class HttpLibrary::Implementation final : public httplib::Server {
       current_exchange->answer([](const auto& /*take*/) { return true; }, response);
     });
     set_exception_handler([](const Request&, Response& response, const std::exception_ptr&) {
-      current_exchange->fill_in(rest_error(500, "the server failed while handling the request"), false,
-                                response);
+      current_exchange->fill_in(transport::http_error(500, "the server failed while handling the request"),
+                                false, response);
     });
     // The library has not seen what the client asked for, so what it says of the connection is replaced.
     set_post_routing_handler([keep_alive](const Request&, Response& response) {

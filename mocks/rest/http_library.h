@@ -14,7 +14,7 @@ using BodyReader = std::function<bool(const std::function<bool(const char* data,
 class HttpLibrary {
  public:
   // Clearing `keep_open` closes the connection after the answer.
-  using Responder = std::function<RestAnswer(const BodyReader& read_body, bool& keep_open)>;
+  using Responder = std::function<transport::RawAnswer(const BodyReader& read_body, bool& keep_open)>;
 
   struct BoundSocket {
     Descriptor socket;

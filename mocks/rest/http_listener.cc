@@ -3,7 +3,6 @@
 #include <sys/socket.h>
 
 #include "mocks/engine/start_thread.h"
-#include "mocks/service/service.h"
 
 namespace oipcheck::mocks {
 namespace {
@@ -17,8 +16,8 @@ constexpr auto kAcceptRetryPause = 10ms;
 // A connection that is turned away has a second from its arrival to send its request, so that silent ones
 // do not each hold up the next for that long.
 constexpr std::size_t kMaxRefusingThreads = 16;
-constexpr backends::Duration kRefusalPatience = 1s;
-constexpr backends::Duration kLeastRefusalPatience = 10ms;
+constexpr std::chrono::microseconds kRefusalPatience = 1s;
+constexpr std::chrono::microseconds kLeastRefusalPatience = 10ms;
 
 }  // namespace
 
@@ -121,7 +120,7 @@ void HttpListener::serve(int socket) {
 void HttpListener::turn_away(int socket, const HttpRefusal& refusal,
                              std::chrono::steady_clock::time_point arrival) {
   const auto waited =
-      std::chrono::duration_cast<backends::Duration>(std::chrono::steady_clock::now() - arrival);
+      std::chrono::duration_cast<std::chrono::microseconds>(std::chrono::steady_clock::now() - arrival);
   ClientConnection connection(socket, tls_.get(), std::max(kRefusalPatience - waited, kLeastRefusalPatience));
   RequestHeadParser parser;
   if (connection.read_head(parser)) refuse(connection, parser.head(), refusal);
@@ -131,11 +130,7 @@ void HttpListener::turn_away(int socket, const HttpRefusal& refusal,
 bool HttpListener::answer(ClientConnection& connection, RequestHead& head) {
   bool body_is_unread = false;
   const bool keep_open = library_.serve(connection, head, [&](const BodyReader& read_body, bool& open) {
-    RestCall call{.method = head.method,
-                  .target = head.target,
-                  .headers = std::move(head.headers),
-                  .client_has_left = [&] { return connection.client_has_left(); }};
-    RestAnswer answer = handler_(std::move(call), read_body, open);
+    transport::RawAnswer answer = handler_(head, connection, read_body, open);
     body_is_unread = !open;
     return answer;
   });
@@ -147,7 +142,7 @@ bool HttpListener::answer(ClientConnection& connection, RequestHead& head) {
 // The connection is of no use afterwards, since the request's body has not been read.
 void HttpListener::refuse(ClientConnection& connection, const RequestHead& head, const HttpRefusal& refusal) {
   library_.serve(connection, {.method = head.method}, [&](const BodyReader& /*read_body*/, bool& /*open*/) {
-    return rest_error(refusal.status, refusal.message);
+    return transport::http_error(refusal.status, refusal.message);
   });
   if (connection.finish_reply()) connection.linger();
 }

@@ -11,15 +11,16 @@ namespace oipcheck::mocks {
 
 class HttpListener {
  public:
-  // It is called from each connection's thread. The call has no body yet. Clearing `keep_open` closes the
-  // connection after the answer.
-  using Handler = std::function<RestAnswer(RestCall call, const BodyReader& read_body, bool& keep_open)>;
+  // It is called from each connection's thread, and may take what it needs from the head. Clearing
+  // `keep_open` closes the connection after the answer.
+  using Handler = std::function<transport::RawAnswer(RequestHead& head, ClientConnection& connection,
+                                                     const BodyReader& read_body, bool& keep_open)>;
 
   HttpListener(ListenOptions options, Handler handler);
   // A reply that is under way gets a moment to leave.
   ~HttpListener();
 
-  // Serves on return.
+  // The port is being served when this returns.
   Status start();
   std::string address() const { return options_.address_with(listening_.port); }
 

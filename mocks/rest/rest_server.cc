@@ -1,20 +1,23 @@
 #include "mocks/rest/rest_server.h"
 
 #include "backends/tensor/text.h"
+#include "mocks/rest/call_and_wait.h"
 #include "mocks/rest/http_listener.h"
-#include "mocks/rest/rest_routes.h"
 
 namespace oipcheck::mocks {
 namespace {
 
-// How far past the limit a body is read and dropped, so that the client sees its 413 and can go on.
+// A body is read and dropped this far past the limit, so that the client sees its 413 and can go on.
 constexpr std::size_t kMaxDrainBytes = std::size_t{64} << 20;
-// What a client's claim alone can make the server set aside.
+// A client's Content-Length alone makes the server set aside at most this much.
 constexpr std::size_t kMaxReservedBytes = std::size_t{16} << 20;
 
 // The library's own limit looks only at Content-Length, so chunked and compressed bodies would pass it.
-RestAnswer read_and_answer(Service& service, std::size_t limit, RestCall call, const BodyReader& read_body,
-                           bool& keep_open) {
+transport::RawAnswer read_and_answer(transport::Endpoint& endpoint, const ListenOptions& options,
+                                     RequestHead& head, ClientConnection& connection,
+                                     const BodyReader& read_body, bool& keep_open) {
+  transport::RawCall call{Transport::kRest, head.method, head.target, std::move(head.headers)};
+  const std::size_t limit = options.max_request_bytes;
   std::size_t size =
       parse_number<std::size_t>(find_header(call.headers, "Content-Length").value_or("")).value_or(0);
   keep_open = false;
@@ -27,21 +30,26 @@ RestAnswer read_and_answer(Service& service, std::size_t limit, RestCall call, c
     });
   }
   if (size > limit)
-    return rest_error(413, fmt::format("the body is larger than the limit of {} bytes", limit));
+    return transport::http_error(413, fmt::format("the body is larger than the limit of {} bytes", limit));
   const std::string_view encoding = find_header(call.headers, "Content-Encoding").value_or("identity");
   if (encoding != "identity" && encoding != "gzip" && encoding != "deflate")
-    return rest_error(service.profile == Profile::kTriton ? 501 : 415,
-                      fmt::format("the Content-Encoding {} is not gzip or deflate", cite(encoding)));
+    return transport::http_error(
+        options.unknown_encoding_status,
+        fmt::format("the Content-Encoding {} is not gzip or deflate", cite(encoding)));
   if (!keep_open)
-    return rest_error(400, "the body is cut off, or does not match its transfer or content encoding");
-  call.json_length = find_header(call.headers, kJsonLengthHeader);
-  return route_rest_call(service, std::move(call));
+    return transport::http_error(400,
+                                 "the body is cut off, or does not match its transfer or content encoding");
+  if (call.path.size() > kMaxTargetBytes) {
+    const HttpRefusal refusal = target_too_long();
+    return transport::http_error(refusal.status, refusal.message);
+  }
+  return call_and_wait(endpoint, std::move(call), [&] { return connection.client_has_left(); });
 }
 
 class RestServer final : public Server {
  public:
-  RestServer(Service& service, const ListenOptions& options)
-      : listener_(options, std::bind_front(read_and_answer, std::ref(service), options.max_request_bytes)) {}
+  RestServer(transport::Endpoint& endpoint, const ListenOptions& options)
+      : listener_(options, std::bind_front(read_and_answer, std::ref(endpoint), options)) {}
 
   Status start() { return listener_.start(); }
   std::string address() const override { return listener_.address(); }
@@ -52,8 +60,9 @@ class RestServer final : public Server {
 
 }  // namespace
 
-Result<std::unique_ptr<Server>> start_rest_server(Service& service, const ListenOptions& options) {
-  auto server = std::make_unique<RestServer>(service, options);
+Result<std::unique_ptr<Server>> start_rest_server(transport::Endpoint& endpoint,
+                                                  const ListenOptions& options) {
+  auto server = std::make_unique<RestServer>(endpoint, options);
   OIP_TRY(server->start());
   return std::unique_ptr<Server>(std::move(server));
 }

@@ -1,13 +1,16 @@
 #pragma once
 
+// The REST server moves bytes between its clients and an endpoint. Each connection has a thread of its own.
+
 #include <memory>
 
 #include "mocks/engine/server.h"
-#include "mocks/service/service.h"
+#include "transport/endpoint/endpoint.h"
 
 namespace oipcheck::mocks {
 
-// Serves on return. The service must outlive the server.
-Result<std::unique_ptr<Server>> start_rest_server(Service& service, const ListenOptions& options);
+// The server is listening when this returns. The endpoint must outlive it.
+Result<std::unique_ptr<Server>> start_rest_server(transport::Endpoint& endpoint,
+                                                  const ListenOptions& options);
 
 }  // namespace oipcheck::mocks

@@ -10,19 +10,11 @@
 #include "backends/codecs/rest_codec.h"
 #include "backends/codecs/wire.h"
 #include "backends/models/model_spec.h"
+#include "transport/endpoint/raw_call.h"
 
 namespace oipcheck::mocks {
 
-// How a reply reaches the client.
-struct Delivery {
-  enum class TransportFault : std::uint8_t { kNone, kCutOff, kReset };
-
-  backends::Duration delay{0};   // Before its first byte.
-  backends::Duration spread{0};  // From there to its last.
-  TransportFault transport_fault = TransportFault::kNone;
-
-  bool operator==(const Delivery&) const = default;
-};
+using transport::Delivery;
 
 struct WireStatus {
   int http = 200;
@@ -36,7 +28,6 @@ struct RestCall {
   std::optional<std::string> json_length;
   std::string body;
   Route route;  // Filled in by the router.
-  std::function<bool()> client_has_left = [] { return false; };
 };
 
 struct RestAnswer {

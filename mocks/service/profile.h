@@ -15,6 +15,9 @@ struct WireError {
 
 WireError wire_error(Profile profile, Action action, const Status& error);
 
+// Returns the HTTP status for a request whose Content-Encoding the server does not know.
+inline int unknown_encoding_status(Profile profile) { return profile == Profile::kTriton ? 501 : 415; }
+
 // What the profile refuses, though the engine would take it.
 Status check_for_profile(Profile profile, const InferRequest& request, Wire wire);
 // Likewise, for the parameters that came as gRPC's uint64.

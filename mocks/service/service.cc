@@ -9,8 +9,10 @@ namespace {
 InferCallback writing_to(std::vector<Window> windows, InferCallback next) {
   if (windows.empty() || !next) return next;
   return [windows = std::move(windows), next = std::move(next)](Result<InferResponse> response) {
-    const Status status = response.ok() ? write_outputs(windows, *response) : Status();
-    next(status.ok() ? std::move(response) : status);
+    if (response.ok()) {
+      if (Status status = write_outputs(windows, *response); !status.ok()) response = std::move(status);
+    }
+    next(std::move(response));
   };
 }
 
@@ -23,8 +25,7 @@ Service::Service(const EngineSlot& slot, ServiceOptions options, ModelManager* m
       max_request_bytes(options.max_request_bytes),
       behaviours(std::move(options.behaviours), options.seed),
       regions(options.shared_memory),
-      journal(options.journal_bytes, options.journal_credentials),
-      replay(options.replayed) {}
+      journal(options.journal_bytes, options.journal_credentials) {}
 
 ServerMetadata Service::metadata() const {
   const bool triton = profile == Profile::kTriton;
@@ -72,15 +73,10 @@ void ServiceCall::infer(InferRequest request, Arrival arrival, InferCallback don
                          writing_to(*windows, std::move(more)), cancellation_);
 }
 
-std::future<Result<InferResponse>> ServiceCall::infer(InferRequest request, Arrival arrival) const {
-  auto [done, answer] = awaited_callback();
-  infer(std::move(request), std::move(arrival), std::move(done));
-  return std::move(answer);
-}
-
 Result<std::vector<Window>> ServiceCall::prepare(InferRequest& request, Wire wire) const {
-  for (const Behaviour* behaviour : behaviours_)
-    OIP_TRY(behaviour->request ? behaviour->request(request, wire) : Status());
+  for (const Behaviour* behaviour : behaviours_) {
+    if (behaviour->request) OIP_TRY(behaviour->request(request, wire));
+  }
   OIP_TRY(check_for_profile(service_->profile, request, wire));
   return service_->regions.bind(request, service_->max_request_bytes);
 }
@@ -95,8 +91,8 @@ WireError ServiceCall::on_the_wire(const Status& error) const {
 
 Delivery ServiceCall::delivery() const {
   Delivery total;
-  for (const Behaviour* behaviour :
-       is_inference(action_) ? std::span(behaviours_) : std::span<const Behaviour* const>()) {
+  if (!is_inference(action_)) return total;
+  for (const Behaviour* behaviour : behaviours_) {
     const Delivery& own = behaviour->delivery;
     total = {total.delay + own.delay, total.spread + own.spread,
              std::max(total.transport_fault, own.transport_fault)};

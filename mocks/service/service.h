@@ -1,12 +1,13 @@
-// The engine as both transports see it, with the extensions, the journal and the faults around it.
 #pragma once
+
+// The service is the engine as every wire form sees it, with the extensions, the journal and the behaviours
+// around it. It must outlive its endpoint and every open request. It is thread-safe.
 
 #include "mocks/engine/engine_slot.h"
 #include "mocks/service/behaviour_chooser.h"
 #include "mocks/service/journal.h"
 #include "mocks/service/profile.h"
 #include "mocks/service/regions.h"
-#include "mocks/service/replay.h"
 
 namespace oipcheck::mocks {
 
@@ -19,11 +20,9 @@ struct ServiceOptions {
   RegionAccess shared_memory;
   std::size_t journal_bytes = kDefaultJournalBytes;
   std::size_t max_request_bytes = kMaxMessageBytes;
-  std::span<const fixtures::Case> replayed;
   bool journal_credentials = false;  // Whether the journal shows them unmasked.
 };
 
-// What the REST and gRPC servers serve. It must outlive them and every open request. Thread-safe.
 struct Service {
   // With no manager, the engine's models stay as they are.
   Service(const EngineSlot& slot, ServiceOptions options, ModelManager* model_manager = nullptr);
@@ -39,10 +38,9 @@ struct Service {
   BehaviourChooser behaviours;
   Regions regions;
   Journal journal;
-  Replay replay;
 };
 
-// One call to the service, with the behaviours that show in it.
+// This is one call to the service, with the behaviours that show in it.
 class ServiceCall {
  public:
   // `cancellation` asks for a stop once the client no longer wants an answer.
@@ -67,9 +65,8 @@ class ServiceCall {
     }
   }
 
-  // As Engine::infer().
+  // This works as Engine::infer() does, with the journal, the behaviours and shared memory around it.
   void infer(InferRequest request, Arrival arrival, InferCallback done, StreamCallback more = {}) const;
-  std::future<Result<InferResponse>> infer(InferRequest request, Arrival arrival) const;
 
   WireError on_the_wire(const Status& error) const;
   Delivery delivery() const;

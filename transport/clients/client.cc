@@ -7,9 +7,8 @@ namespace oipcheck::transport {
 namespace {
 
 Result<InferResponse> decode(const Reply& reply) {
-  const std::span<const std::string> shared = reply.asked.inference
-                                                  ? std::span(reply.asked.inference->shared_outputs)
-                                                  : std::span<const std::string>();
+  std::span<const std::string> shared;
+  if (reply.asked.inference) shared = reply.asked.inference->shared_outputs;
   if (!reply.on_rest()) return decode_grpc_response(reply.body, shared);
   OIP_ASSIGN(const RestParts parts,
              split_rest_body(reply.body, find_header(reply.headers, kJsonLengthHeader)));
@@ -76,6 +75,10 @@ Reply Client::stream(std::span<const InferRequest> requests, const SendOptions& 
   end.sent = {.method = "ModelInfer", .body = encoded.front()};
   if (end.denies_access()) end.outcome = Outcome::kOtherStatus;
   return end;
+}
+
+std::shared_ptr<RequestStream> Client::start_stream(RawCall /*call*/, OnAnswer /*on_answer*/) {
+  throw std::logic_error("only gRPC has streams");
 }
 
 Reply Client::exchange_stream(std::span<const std::string> /*requests*/, const SendOptions& /*options*/,

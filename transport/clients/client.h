@@ -1,5 +1,9 @@
 #pragma once
 
+// A client is the endpoint of one transport to one server. This base class reads the replies, and a subclass
+// only moves their bytes. Proxy variables are ignored, since the verdict is on the server. Destroying a
+// client waits for its raw calls to end.
+
 #include <chrono>
 #include <memory>
 #include <string>
@@ -10,8 +14,6 @@
 
 namespace oipcheck::transport {
 
-// The endpoint of one transport to one server. It reads the replies; a subclass only moves their bytes. Proxy
-// variables are ignored, since the verdict is on the server.
 class Client : public Endpoint {
  public:
   explicit Client(Transport transport) : transport_(transport) {}
@@ -20,6 +22,8 @@ class Client : public Endpoint {
   Reply send(const Request& request, const SendOptions& options) final;
   Reply stream(std::span<const InferRequest> requests, const SendOptions& options,
                const OnMessage& on_message) final;
+  // Only gRPC has streams, so this throws unless it is overridden.
+  std::shared_ptr<RequestStream> start_stream(RawCall call, OnAnswer on_answer) override;
 
  protected:
   using OnBytes = std::function<void(std::string message)>;
@@ -45,14 +49,6 @@ T encoded_or_throw(Result<T> encoded) {
   if (!encoded.ok()) throw std::runtime_error("cannot encode the request: " + encoded.status().message());
   return *std::move(encoded);
 }
-
-inline Reply timed_out(const SendOptions& options, bool began = false) {
-  return {Outcome::kTimeout, fmt::format("no complete reply within {:g} s{}",
-                                         std::chrono::duration<double>(options.timeout).count(),
-                                         began ? ", though one began" : "")};
-}
-
-inline Reply cancelled() { return {Outcome::kCancelled, "the request was cancelled"}; }
 
 inline Reply too_large(std::size_t limit) {
   return {Outcome::kTooLarge, fmt::format("the reply is larger than {} bytes; see --max-reply-bytes", limit)};

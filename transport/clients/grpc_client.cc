@@ -1,11 +1,13 @@
 #include <grpcpp/generic/generic_stub.h>
 
+#include <deque>
 #include <mutex>
 
 #include "backends/codecs/grpc_buffer.h"
 #include "backends/codecs/grpc_codec.h"
 #include "backends/codecs/grpc_status.h"
 #include "backends/tensor/text.h"
+#include "transport/clients/call_threads.h"
 #include "transport/clients/client.h"
 #include "transport/clients/grpc_channel.h"
 
@@ -42,9 +44,9 @@ bool ran_into_our_deadline(const grpc::Status& status, Stopwatch::duration elaps
          (status.error_code() == grpc::DEADLINE_EXCEEDED || status.error_code() == grpc::CANCELLED);
 }
 
-// One call, from before it starts until it has ended.
+// This holds one call, from before it starts until it has ended.
 struct GrpcAttempt {
-  const SendOptions& options;
+  SendOptions options;
   std::shared_ptr<grpc::Channel> channel;
   Stopwatch::time_point start = Stopwatch::now();
   grpc::ClientContext context;
@@ -53,7 +55,7 @@ struct GrpcAttempt {
   // begun.
   bool outlived_its_connection = false;
 
-  // The event's tag, and whether it succeeded.
+  // Returns the next event's tag, and whether its operation succeeded.
   std::pair<void*, bool> next_event() {
     std::pair<void*, bool> event;
     while (true) {
@@ -86,31 +88,143 @@ struct GrpcAttempt {
   }
 };
 
-std::optional<std::string> take_bytes(grpc::ByteBuffer& buffer) {
-  std::vector<grpc::Slice> slices;
-  if (!buffer.Dump(&slices).ok()) return std::nullopt;
-  std::string bytes;
-  bytes.reserve(buffer.Length());
-  for (const grpc::Slice& slice : slices)
-    bytes.append(reinterpret_cast<const char*>(slice.begin()), slice.size());
-  slices.clear();
-  release_grpc_buffer(buffer);
-  return bytes;
-}
+// This is a call with any number of messages each way. Any thread may write, before run() or during it. It
+// reads while it writes, since a server that answers as it goes could otherwise block both sides.
+class GrpcStream {
+ public:
+  GrpcStream(const SendOptions& options, std::shared_ptr<grpc::Channel> channel, std::string path)
+      : attempt_{options, std::move(channel)}, path_(std::move(path)) {}
+
+  GrpcAttempt& attempt() { return attempt_; }
+
+  void write(std::string message) {
+    const std::scoped_lock lock(mutex_);
+    if (!can_write_) return;
+    outbox_.push_back(std::move(message));
+    write_next();
+  }
+
+  void end_writes() {
+    const std::scoped_lock lock(mutex_);
+    has_all_requests_ = true;
+    write_next();
+  }
+
+  // Makes the call, and gives `take` each message that comes.
+  grpc::Status run(const std::function<void(grpc::ByteBuffer&)>& take) {
+    grpc::ByteBuffer incoming;
+    stream_ = grpc::GenericStub(attempt_.channel).PrepareCall(&attempt_.context, path_, &attempt_.queue);
+    stream_->StartCall(&outbox_);
+    stream_->Read(&incoming, &incoming);
+    bool reading = true;
+    while (reading || stop_writing()) {
+      const auto [tag, succeeded] = attempt_.next_event();
+      if (tag == &outbox_) {
+        on_written(succeeded);
+      } else if (succeeded) {
+        take(incoming);
+        stream_->Read(&incoming, &incoming);
+      } else {
+        reading = false;
+      }
+    }
+    grpc::Status status;
+    stream_->Finish(&status, this);
+    attempt_.next_event();
+    return status;
+  }
+
+ private:
+  // Returns whether a write is still under way.
+  bool stop_writing() {
+    const std::scoped_lock lock(mutex_);
+    can_write_ = false;
+    return writing_;
+  }
+
+  void on_written(bool succeeded) {
+    const std::scoped_lock lock(mutex_);
+    writing_ = false;
+    if (!succeeded) can_write_ = false;
+    write_next();
+  }
+
+  // The caller holds the lock.
+  void write_next() {
+    if (writing_ || !can_write_) return;
+    if (!outbox_.empty()) {
+      writing_ = true;
+      stream_->Write(grpc_buffer_of(std::move(outbox_.front())), &outbox_);
+      outbox_.pop_front();
+    } else if (has_all_requests_) {
+      writing_ = true;
+      can_write_ = false;
+      stream_->WritesDone(&outbox_);
+    }
+  }
+
+  GrpcAttempt attempt_;
+  const std::string path_;
+  std::unique_ptr<grpc::GenericClientAsyncReaderWriter> stream_;
+  std::mutex mutex_;
+  std::deque<std::string> outbox_;
+  bool writing_ = true;  // Starting the call counts as its first write.
+  bool can_write_ = true;
+  bool has_all_requests_ = false;
+};
+
+class GrpcRequestStream final : public RequestStream {
+ public:
+  explicit GrpcRequestStream(std::shared_ptr<GrpcStream> stream) : stream_(std::move(stream)) {}
+  ~GrpcRequestStream() override { stream_->end_writes(); }
+
+  void write(std::string message) override { stream_->write(std::move(message)); }
+
+ private:
+  const std::shared_ptr<GrpcStream> stream_;
+};
 
 class GrpcClient final : public Client {
  public:
   GrpcClient(ChannelMaker make_channel, ConnectionOptions options)
       : Client(Transport::kGrpc), make_channel_(std::move(make_channel)), options_(std::move(options)) {}
 
+  void start_call(RawCall raw, OnAnswer on_answer) override {
+    const std::shared_ptr<GrpcStream> stream =
+        open(raw.path, {.cancellation = raw.cancellation}, raw.headers);
+    stream->write(std::move(raw.body));
+    threads_.start([this, stream] { return read_only_message(*stream); }, std::move(on_answer));
+  }
+
+  std::shared_ptr<RequestStream> start_stream(RawCall raw, OnAnswer on_answer) override {
+    const std::shared_ptr<GrpcStream> stream =
+        open(raw.path, {.cancellation = raw.cancellation}, raw.headers);
+    auto requests = std::make_shared<GrpcRequestStream>(stream);
+    const OnBytes pass_on = [on_answer](std::string message) { on_answer({.body = std::move(message)}); };
+    threads_.start([this, stream, pass_on] { return read_to_end(*stream, Limit::kEachMessage, pass_on); },
+                   [on_answer = std::move(on_answer)](RawAnswer end) {
+                     end.is_end = true;
+                     on_answer(std::move(end));
+                   });
+    return requests;
+  }
+
  private:
+  // What the limit on the size of a reply applies to. Messages that are only passed on do not add up.
+  enum class Limit : std::uint8_t { kAllMessages, kEachMessage };
+
+  static std::string path_to(std::string_view method) { return std::string(kGrpcServicePath).append(method); }
+
   Reply exchange(const Request& request, const SendOptions& options) override {
-    const auto* raw = std::get_if<RawGrpc>(&request);
-    const GrpcForm form = grpc_form_of(options.wire);
-    std::string message = raw != nullptr
-                              ? raw->body
-                              : encoded_or_throw(encode_grpc_request(std::get<InferRequest>(request), form));
-    Sent sent{.method = raw != nullptr ? raw->method : "ModelInfer"};
+    Sent sent{.method = "ModelInfer"};
+    std::string message;
+    if (const auto* raw = std::get_if<RawGrpc>(&request)) {
+      sent.method = raw->method;
+      message = raw->body;
+    } else {
+      message =
+          encoded_or_throw(encode_grpc_request(std::get<InferRequest>(request), grpc_form_of(options.wire)));
+    }
     sent.keep_body(std::array<std::string_view, 1>{message});
     Reply reply = sent.omitted_bytes == 0 ? call(sent.method, std::move(message), options)
                                           : call_with_large_message(sent.method, std::move(message), options);
@@ -134,7 +248,7 @@ class GrpcClient final : public Client {
   Reply call(const std::string& method, std::string message, const SendOptions& options) {
     GrpcAttempt attempt{options, current_channel()};
     prepare(attempt.context, options);
-    const std::string path = std::string(kGrpcServicePath) + method;
+    const std::string path = path_to(method);
     grpc::ByteBuffer response;
     grpc::Status status;
     const auto pending =
@@ -145,73 +259,67 @@ class GrpcClient final : public Client {
     attempt.next_event();
     if (!status.ok()) return failed(status, attempt);
     if (response.Length() > options_.max_reply_bytes) return too_large(options_.max_reply_bytes);
-    std::optional<std::string> bytes = take_bytes(response);
+    std::optional<std::string> bytes = take_grpc_bytes(response);
     if (!bytes) return {Outcome::kGarbled, "the call ended with OK but without a message"};
     return {.body = *std::move(bytes)};
   }
 
-  // The same on the wire, but a unary call would hold the message until the reply has come.
+  // This looks the same on the wire as a unary call, which would hold the message until the reply has come.
   Reply call_with_large_message(const std::string& method, std::string message, const SendOptions& options) {
+    const std::shared_ptr<GrpcStream> stream = open(path_to(method), options);
+    stream->write(std::move(message));
+    return read_only_message(*stream);
+  }
+
+  Reply exchange_stream(std::span<const std::string> requests, const SendOptions& options,
+                        const OnBytes& on_bytes) override {
+    const std::shared_ptr<GrpcStream> stream = open(path_to(grpc_method_of(Action::kStreamInfer)), options);
+    for (const std::string& request : requests) stream->write(request);
+    stream->end_writes();
+    return read_to_end(*stream, Limit::kAllMessages, on_bytes);
+  }
+
+  std::shared_ptr<GrpcStream> open(std::string path, const SendOptions& options,
+                                   const Headers& metadata = {}) {
+    auto stream = std::make_shared<GrpcStream>(options, current_channel(), std::move(path));
+    grpc::ClientContext& context = stream->attempt().context;
+    prepare(context, options);
+    for (const auto& [name, value] : metadata) {
+      if (is_legal_metadata(name, value)) context.AddMetadata(name, value);
+    }
+    return stream;
+  }
+
+  // Runs a call whose one request has been written, and which is to get one message.
+  Reply read_only_message(GrpcStream& stream) {
+    stream.end_writes();
     std::vector<std::string> replies;
-    Reply reply = converse(method, {&message, 1}, options,
-                           [&](std::string bytes) { replies.push_back(std::move(bytes)); });
+    Reply reply = read_to_end(stream, Limit::kAllMessages,
+                              [&](std::string bytes) { replies.push_back(std::move(bytes)); });
     if (!reply.succeeded()) return reply;
     if (replies.size() != 1)
       return {Outcome::kGarbled, "the call ended with OK and " + count_of(replies.size(), "message")};
     return {.body = std::move(replies.front())};
   }
 
-  Reply exchange_stream(std::span<const std::string> requests, const SendOptions& options,
-                        const OnBytes& on_bytes) override {
-    std::vector<std::string> copies(requests.begin(), requests.end());
-    return converse(grpc_method_of(Action::kStreamInfer), copies, options, on_bytes);
-  }
-
-  // Uses up the requests. It reads while it writes, or a server that answers as it goes could block both
-  // sides.
-  Reply converse(std::string_view method, std::span<std::string> requests, const SendOptions& options,
-                 const OnBytes& on_bytes) {
-    // What it costs to keep a message, however short.
+  // Runs the call, and returns how it ended.
+  Reply read_to_end(GrpcStream& stream, Limit limit, const OnBytes& on_bytes) {
+    // It costs about this much to keep a message, however short.
     constexpr std::size_t kMessageOverheadBytes = 2048;
-    GrpcAttempt attempt{options, current_channel()};
-    grpc::ClientContext& context = attempt.context;
-    prepare(context, options);
-    const std::string path = std::string(kGrpcServicePath).append(method);
-    const auto stream = grpc::GenericStub(attempt.channel).PrepareCall(&context, path, &attempt.queue);
-    grpc::ByteBuffer incoming;
-    void* const written = &context;
-    stream->StartCall(written);
-    stream->Read(&incoming, &incoming);
-    std::size_t sent = 0;
-    std::size_t received = 0;
-    std::size_t size = 0;
-    for (int pending = 2; pending > 0;) {
-      const auto [tag, succeeded] = attempt.next_event();
-      if (!succeeded || (tag == written && sent > requests.size()) || size > options_.max_reply_bytes) {
-        --pending;
-      } else if (tag == written) {
-        if (sent < requests.size()) {
-          stream->Write(grpc_buffer_of(std::move(requests[sent])), written);
-        } else {
-          stream->WritesDone(written);
-        }
-        ++sent;
-      } else {
-        if (received++ > 0) size += kMessageOverheadBytes;
-        size += incoming.Length();
-        if (size > options_.max_reply_bytes) {
-          context.TryCancel();
-        } else {
-          on_bytes(take_bytes(incoming).value_or(""));
-        }
-        stream->Read(&incoming, &incoming);
+    std::size_t kept_bytes = 0;
+    bool over_limit = false;
+    const grpc::Status status = stream.run([&](grpc::ByteBuffer& message) {
+      if (over_limit || kept_bytes + message.Length() > options_.max_reply_bytes) {
+        over_limit = true;
+        stream.attempt().context.TryCancel();
+        return;
       }
-    }
-    grpc::Status status;
-    stream->Finish(&status, this);
-    attempt.next_event();
-    if (size > options_.max_reply_bytes) return too_large(options_.max_reply_bytes);
-    return status.ok() ? Reply() : failed(status, attempt);
+      if (limit == Limit::kAllMessages) kept_bytes += message.Length() + kMessageOverheadBytes;
+      on_bytes(take_grpc_bytes(message).value_or(""));
+    });
+    if (over_limit) return too_large(options_.max_reply_bytes);
+    if (!status.ok()) return failed(status, stream.attempt());
+    return {};
   }
 
   std::shared_ptr<grpc::Channel> current_channel() {
@@ -230,6 +338,7 @@ class GrpcClient final : public Client {
   ConnectionOptions options_;
   std::mutex mutex_;
   std::shared_ptr<grpc::Channel> channel_;
+  CallThreads threads_{Transport::kGrpc};
 };
 
 }  // namespace

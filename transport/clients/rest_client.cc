@@ -3,6 +3,7 @@
 
 #include "backends/codecs/rest_codec.h"
 #include "backends/codecs/rest_metadata.h"
+#include "transport/clients/call_threads.h"
 #include "transport/clients/http_connection.h"
 
 namespace oipcheck::transport {
@@ -30,12 +31,41 @@ std::optional<std::string> redirect_of(const Reply& reply, const Sent& sent) {
   return resolve_on_same_origin(sent.url, std::string(*location));
 }
 
+// These headers describe one connection, so they do not pass from one to the next (RFC 9110, section 7.6.1).
+void drop_hop_headers(Headers& headers) {
+  constexpr auto kNames =
+      std::to_array<std::string_view>({"connection", "content-length", "expect", "host", "keep-alive",
+                                       "proxy-connection", "te", "transfer-encoding", "upgrade"});
+  std::erase_if(headers,
+                [&](const auto& header) { return std::ranges::count(kNames, to_lower(header.first)) > 0; });
+}
+
 class RestClient final : public Client {
  public:
   RestClient(BaseUrl base, ConnectionOptions options)
       : Client(Transport::kRest), base_(std::move(base)), options_(std::move(options)) {}
 
+  void start_call(RawCall call, OnAnswer on_answer) override {
+    // Anything else could run on into the host name of the URL.
+    if (!call.path.starts_with('/')) {
+      on_answer(http_error(400, "the path does not start with a slash"));
+      return;
+    }
+    drop_hop_headers(call.headers);
+    // The body of a raw call has already been decompressed. That of the reply is passed on as it comes.
+    std::erase_if(call.headers,
+                  [](const auto& header) { return to_lower(header.first) == "content-encoding"; });
+    threads_.start([this, call = std::move(call)] { return relay(call); }, std::move(on_answer));
+  }
+
  private:
+  Reply relay(const RawCall& call) {
+    Reply reply = send_once({call.method, base_.url + call.path, call.headers, {call.body}},
+                            {.cancellation = call.cancellation});
+    drop_hop_headers(reply.headers);
+    return reply;
+  }
+
   Reply exchange(const Request& request, const SendOptions& options) override {
     if (const auto* raw = std::get_if<RawRest>(&request)) {
       const bool decompress = !options.pins_raw_bytes || find_header(raw->headers, "Accept-Encoding");
@@ -92,6 +122,7 @@ class RestClient final : public Client {
   std::mutex mutex_;
   std::list<HttpConnection> idle_;
   int busy_count_ = 0;
+  CallThreads threads_{Transport::kRest};
 };
 
 }  // namespace

@@ -8,6 +8,15 @@ bool SendOptions::is_cancelled() const {
   return cancellation.stop_requested() || (interrupted() && !survives_interruption);
 }
 
+Reply timed_out(const SendOptions& options, bool began) {
+  const double seconds = std::chrono::duration<double>(options.timeout).count();
+  std::string message = fmt::format("no complete reply within {:g} s", seconds);
+  if (began) message += ", though one began";
+  return {Outcome::kTimeout, std::move(message)};
+}
+
+Reply cancelled() { return {Outcome::kCancelled, "the request was cancelled"}; }
+
 PendingReply start(Endpoint& endpoint, const Request& request, SendOptions options,
                    std::function<void()> on_end) {
   std::stop_source cancellation;

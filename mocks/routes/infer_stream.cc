@@ -1,4 +1,4 @@
-#include "mocks/grpc/infer_stream.h"
+#include "mocks/routes/infer_stream.h"
 
 #include "backends/codecs/grpc_stream.h"
 #include "backends/tensor/extensions.h"
@@ -13,34 +13,28 @@ struct InferStream::Request {
   std::atomic<bool> answered = false;
 };
 
-InferStream::InferStream(Service& service, Headers metadata, std::stop_token cancellation, GrpcReply send,
-                         std::function<void()> end)
+InferStream::InferStream(Service& service, transport::RawCall call, transport::OnAnswer on_answer)
     : service_(service),
-      metadata_(std::move(metadata)),
-      cancellation_(std::move(cancellation)),
+      metadata_(std::move(call.headers)),
+      cancellation_(std::move(call.cancellation)),
       errors_end_it_(find_header(metadata_, "triton_grpc_error") == "true"),
-      send_(std::move(send)),
-      end_(std::move(end)) {}
+      send_(std::move(on_answer)) {}
 
-void InferStream::take(std::string_view message) {
-  if (const auto* replies = service_.replay.answer(Action::kStreamInfer, message)) {
-    for (const fixtures::SeenReply& seen : *replies) send_(replayed(seen));
-    return;
-  }
+void InferStream::write(std::string message) {
   const auto request = std::make_shared<Request>(ServiceCall(service_, Action::kStreamInfer, cancellation_),
-                                                 GrpcCall{Action::kInfer, std::string(message)});
+                                                 GrpcCall{Action::kInfer, std::move(message)});
   request->call.apply(&Behaviour::before_grpc, request->asked);
   Arrival arrival{.headers = metadata_, .streamed = true};
   Result<GrpcRequest> decoded = decode_infer_request(request->call, request->asked.message, arrival);
-  request->id = decoded.ok() ? decoded->request.id : decode_grpc_envelope(message).id;
-  if (decoded.ok()) request->form = decoded->form;
+  if (decoded.ok()) {
+    request->id = decoded->request.id;
+    request->form = decoded->form;
+  } else {
+    request->id = decode_grpc_envelope(request->asked.message).id;
+  }
 
   const auto self = shared_from_this();
-  const Result<bool> decoupled =
-      decoded.ok()
-          ? service_.engine.call(&Engine::is_decoupled, decoded->request.model, decoded->request.version)
-          : false;
-  if (decoupled.ok() && *decoupled) {
+  if (decoded.ok() && is_decoupled(decoded->request)) {
     const Result<bool> flag = flag_parameter(decoded->request.parameters, kWantsEmptyFinal);
     const auto done = [self, request, wants_final = flag.ok() && *flag](Result<InferResponse> response) {
       if (wants_final || !response.ok() || !response->outputs.empty())
@@ -64,7 +58,12 @@ void InferStream::take(std::string_view message) {
   }
 }
 
-GrpcAnswer InferStream::answer(Request& request, Result<InferResponse> response, bool final) const {
+bool InferStream::is_decoupled(const InferRequest& request) const {
+  const Result<bool> decoupled = service_.engine.call(&Engine::is_decoupled, request.model, request.version);
+  return decoupled.ok() && *decoupled;
+}
+
+transport::RawAnswer InferStream::answer(Request& request, Result<InferResponse> response, bool final) const {
   const ServiceCall& call = request.call;
   Delivery delivery = call.delivery();
   if (request.answered.exchange(true)) delivery.delay = {};
@@ -73,17 +72,17 @@ GrpcAnswer InferStream::answer(Request& request, Result<InferResponse> response,
   StreamedMessage message;
   if (!reply.ok()) {
     WireError error = call.on_the_wire(reply.status());
-    if (errors_end_it_) return {error.status.grpc, std::move(error.message), delivery};
+    if (errors_end_it_) return {error.status.grpc, std::move(error.message), {}, delivery};
     // An empty text would read as a success.
     message.error = error.message.empty() ? "the request failed" : printable(error.message);
     reply = encode_grpc_response({.id = request.id, .parameters = {{kFinalResponse, final}}}, request.form);
   }
   message.response = *std::move(reply);
   call.apply(&Behaviour::on_stream, message.error);
-  return {0, encode_streamed_message(std::move(message)), delivery};
+  return {0, encode_streamed_message(std::move(message)), {}, delivery};
 }
 
-void InferStream::answer_in_turn(Turns::iterator turn, GrpcAnswer answer) {
+void InferStream::answer_in_turn(Turns::iterator turn, transport::RawAnswer answer) {
   const std::scoped_lock lock(mutex_);
   *turn = std::move(answer);
   for (; !turns_.empty() && turns_.front(); turns_.pop_front()) send_(*std::move(turns_.front()));

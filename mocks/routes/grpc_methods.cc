@@ -1,6 +1,6 @@
-#include "mocks/grpc/grpc_methods.h"
-#include "backends/codecs/grpc_status.h"
+#include "mocks/routes/grpc_methods.h"
 
+#include "backends/codecs/grpc_status.h"
 #include "backends/tensor/text.h"
 #include "mocks/service/extension_calls.h"
 
@@ -9,15 +9,10 @@ namespace {
 
 constexpr std::string_view kHealthCheckPath = "/grpc.health.v1.Health/Check";
 
-std::optional<Action> action_at(std::string_view path) {
-  return path.starts_with(kGrpcServicePath) ? find_grpc_action(path.substr(kGrpcServicePath.size()))
-                                            : std::nullopt;
-}
-
-GrpcAnswer answer_with(const ServiceCall& call, Result<std::string> message) {
-  if (message.ok()) return {0, *std::move(message), call.delivery()};
+transport::RawAnswer answer_with(const ServiceCall& call, Result<std::string> message) {
+  if (message.ok()) return {0, *std::move(message), {}, call.delivery()};
   WireError error = call.on_the_wire(message.status());
-  return {error.status.grpc, std::move(error.message), call.delivery()};
+  return {error.status.grpc, std::move(error.message), {}, call.delivery()};
 }
 
 Result<std::string> inspect(const Service& service, Action action, std::string_view message) {
@@ -48,18 +43,18 @@ Result<std::string> check_health(const ServiceCall& call) {
   return std::string(ready ? "\x08\x01" : "\x08\x02");
 }
 
-void infer(const ServiceCall& call, std::string_view message, Arrival arrival, const GrpcReply& reply) {
-  // A copy of a large message is made only for a behaviour.
-  const bool copied = call.has(&Behaviour::before_grpc) || call.has(&Behaviour::grpc);
-  GrpcCall asked{Action::kInfer, std::string(copied ? message : "")};
+void infer(const ServiceCall& call, GrpcCall asked, Arrival arrival, transport::OnAnswer on_answer) {
   call.apply(&Behaviour::before_grpc, asked);
-  Result<GrpcRequest> decoded = decode_infer_request(call, copied ? asked.message : message, arrival);
-  const auto done = [call, asked, reply, form = decoded.ok() ? decoded->form : GrpcForm::kRaw](
-                        const Result<InferResponse>& response) {
-    reply(answer_with(call, encode_infer_reply(call, asked, response, form)));
+  Result<GrpcRequest> decoded = decode_infer_request(call, asked.message, arrival);
+  // A large message is kept only for a behaviour.
+  if (!call.has(&Behaviour::grpc)) std::string().swap(asked.message);
+  const GrpcForm form = decoded.ok() ? decoded->form : GrpcForm::kRaw;
+  auto done = [call, form, asked = std::move(asked),
+               on_answer = std::move(on_answer)](const Result<InferResponse>& response) {
+    on_answer(answer_with(call, encode_infer_reply(call, asked, response, form)));
   };
   if (decoded.ok()) {
-    call.infer(std::move(decoded->request), std::move(arrival), done);
+    call.infer(std::move(decoded->request), std::move(arrival), std::move(done));
   } else {
     done(decoded.status());
   }
@@ -67,7 +62,11 @@ void infer(const ServiceCall& call, std::string_view message, Arrival arrival, c
 
 }  // namespace
 
-bool is_streaming_method(std::string_view path) { return action_at(path) == Action::kStreamInfer; }
+std::optional<Action> grpc_action_at(std::string_view path) {
+  if (path == kHealthCheckPath) return Action::kReady;
+  if (!path.starts_with(kGrpcServicePath)) return std::nullopt;
+  return find_grpc_action(path.substr(kGrpcServicePath.size()));
+}
 
 Result<GrpcRequest> decode_infer_request(const ServiceCall& call, std::string_view message,
                                          Arrival& arrival) {
@@ -91,25 +90,23 @@ Result<std::string> encode_infer_reply(const ServiceCall& call, const GrpcCall& 
   return reply;
 }
 
-void call_grpc_method(Service& service, std::string_view path, std::string_view message, Headers metadata,
-                      std::stop_token cancellation, const GrpcReply& reply) {
-  const std::optional<Action> action = path == kHealthCheckPath ? Action::kReady : action_at(path);
+void call_grpc_method(Service& service, transport::RawCall raw, transport::OnAnswer on_answer) {
+  const std::optional<Action> action = grpc_action_at(raw.path);
   if (!action) {
-    reply({grpc_status_of(Code::kUnimplemented), "unknown method " + cite(path.substr(path.rfind('/') + 1))});
+    const std::string method = raw.path.substr(raw.path.rfind('/') + 1);
+    on_answer({grpc_status_of(Code::kUnimplemented), "unknown method " + cite(method)});
     return;
   }
-  if (const auto* seen = service.replay.answer(*action, message)) {
-    reply(replayed(seen->front()));
-    return;
-  }
-  const ServiceCall call(service, *action, std::move(cancellation));
+  const ServiceCall call(service, *action, std::move(raw.cancellation));
+  GrpcCall asked{*action, std::move(raw.body)};
   if (action == Action::kInfer) {
-    infer(call, message, {.headers = std::move(metadata)}, reply);
-  } else if (path == kHealthCheckPath) {
-    reply(answer_with(call, check_health(call)));
+    infer(call, std::move(asked), {.headers = std::move(raw.headers)}, std::move(on_answer));
+  } else if (raw.path == kHealthCheckPath) {
+    on_answer(answer_with(call, check_health(call)));
+  } else if (is_extension(*action)) {
+    on_answer(answer_with(call, call_extension(call, std::move(asked))));
   } else {
-    const GrpcCall asked{*action, std::string(message)};
-    reply(answer_with(call, is_extension(*action) ? call_extension(call, asked) : inspect(call, asked)));
+    on_answer(answer_with(call, inspect(call, std::move(asked))));
   }
 }
 

@@ -1,4 +1,4 @@
-#include "mocks/rest/compression.h"
+#include "mocks/routes/compression.h"
 
 #include <zlib.h>
 

@@ -1,4 +1,4 @@
-#include "mocks/rest/journal_routes.h"
+#include "mocks/routes/journal_routes.h"
 
 #include "backends/tensor/text.h"
 #include "fixtures/format/wire_support.h"

@@ -1,5 +1,8 @@
 #pragma once
 
+// Admission is the check of a request against its model's configuration, before the request may wait for a
+// batch.
+
 #include "backends/models/model_spec.h"
 #include "mocks/engine/job.h"
 

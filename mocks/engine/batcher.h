@@ -1,5 +1,7 @@
-// A model's queue and its rule for making batches. The scheduler owns it, and calls it under its lock.
 #pragma once
+
+// A batcher is a model's queue and its rule for making batches. The scheduler owns it, and calls it under its
+// lock.
 
 #include <memory>
 #include <optional>
@@ -12,7 +14,7 @@ namespace oipcheck::mocks {
 
 struct Dispatch {
   std::vector<Job> batch;
-  std::optional<Instant> wake_at;  // Set if jobs are waiting and the batch is empty.
+  std::optional<Instant> wake_at;  // It is set if jobs are waiting and the batch is empty.
   std::vector<Job> timed_out;
 };
 
@@ -33,10 +35,10 @@ class Batcher {
   // Removes every waiting job.
   virtual std::vector<Job> drain() = 0;
 
-  // Their waiting jobs still run.
+  // Closes every open sequence. Their waiting jobs still run.
   virtual void close_sequences() {}
 
-  // Null unless the sequence is open.
+  // Returns null unless the sequence is open.
   virtual std::shared_ptr<SequenceState> state_of(const Parameter& /*sequence_id*/, Instant /*now*/) {
     return nullptr;
   }

@@ -10,7 +10,7 @@
 namespace oipcheck::mocks {
 namespace {
 
-// Holds every 64-bit integer exactly. NaN ranks last.
+// The result holds every 64-bit integer exactly. NaN ranks last.
 long double rank_of(DataType datatype, std::string_view element) {
   if (is_integer(datatype))
     return visit_integer(datatype, [&]<typename T>(T) { return static_cast<long double>(load<T>(element)); });
@@ -20,10 +20,15 @@ long double rank_of(DataType datatype, std::string_view element) {
 
 std::string class_text(DataType datatype, std::string_view element, std::size_t index,
                        std::span<const std::string> labels) {
-  std::string text = is_float(datatype) ? fmt::format("{:f}", load_float(datatype, element)) : "";
-  if (text.empty()) append_element_text(datatype, element, text);
+  std::string text;
+  if (is_float(datatype)) {
+    text = fmt::format("{:f}", load_float(datatype, element));
+  } else {
+    append_element_text(datatype, element, text);
+  }
   text += fmt::format(":{}", index);
-  return index < labels.size() && !labels[index].empty() ? text + ":" + labels[index] : text;
+  if (index < labels.size() && !labels[index].empty()) text += ":" + labels[index];
+  return text;
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
-// The engine's time, which is the system's in a mock and simulated under test. Whoever makes an engine owns
-// its clock, and the clock must outlive the engine. Thread-safe.
 #pragma once
+
+// A clock is the engine's time, which is the system's in a mock and simulated under test. Whoever makes an
+// engine owns its clock, and the clock must outlive the engine. It is thread-safe.
 
 #include <atomic>
 #include <memory>
@@ -13,11 +14,11 @@
 
 namespace oipcheck::mocks {
 
-// Time since the clock began.
+// An instant is the time since the clock began.
 using Instant = backends::Duration;
 
-// How one thread waits, either for another thread or for a time. It is asleep when it is made, so the thread
-// begins with a call of wait().
+// A waiter is how one thread waits, either for another thread or for a time. It is asleep when it is made, so
+// the thread begins with a call of wait().
 class Waiter {
  public:
   virtual ~Waiter() = default;
@@ -30,7 +31,7 @@ class Waiter {
 
 class Clock {
  public:
-  // Stands for work that goes on outside the waiters' threads, until it is destroyed.
+  // It stands for work that goes on outside the waiters' threads, until it is destroyed.
   class Activity {
    public:
     virtual ~Activity() = default;
@@ -54,8 +55,8 @@ class SystemClock final : public Clock {
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 };
 
-// Stands still while a waiter is awake or an activity lasts. Once all wait, it jumps to the earliest deadline
-// and wakes that one waiter, so that things happen in the same order every time.
+// It stands still while a waiter is awake or an activity lasts. Once all wait, it jumps to the earliest
+// deadline and wakes that one waiter, so that things happen in the same order every time.
 class SimulatedClock final : public Clock {
  public:
   Instant now() const override { return Instant(microseconds_); }

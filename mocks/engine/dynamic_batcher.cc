@@ -63,7 +63,7 @@ class DynamicBatcher final : public Batcher {
   std::vector<Job> drain() override { return take(SIZE_MAX); }
 
  private:
-  // In the order of service.
+  // Places sort in the order in which their queues are served.
   struct Place {
     std::uint64_t level;
     bool late;

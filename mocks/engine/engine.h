@@ -1,6 +1,7 @@
-// The inference server behind every wire form. It checks each request and hands it to the scheduler of its
-// model. An EngineSlot usually owns it. Thread-safe.
 #pragma once
+
+// The engine is the inference server behind every wire form. It checks each request and hands it to the
+// scheduler of its model. An EngineSlot usually owns it. It is thread-safe.
 
 #include <memory>
 #include <optional>
@@ -21,7 +22,7 @@ class Scheduler;
 
 // The clock and the devices must outlive the engine.
 struct EngineOptions {
-  std::vector<backends::ModelSpec> models;  // Checked. A model's versions come in ascending order.
+  std::vector<backends::ModelSpec> models;  // They are valid, and a model's versions ascend.
   Clock& clock;
   backends::Device& device;
   backends::Device& input_device = device;  // See ModelResources.
@@ -40,7 +41,7 @@ class Engine {
   // Replaces all versions of a model; with none, it is gone. Returns when the old ones have answered their
   // requests.
   Status replace_model(const std::string& name, std::vector<backends::ModelSpec> versions);
-  // Of the first model of the options that did not load.
+  // Returns the error of the first model in the options that did not load.
   const Status& start_status() const { return start_status_; }
   void reset_models();
 
@@ -63,7 +64,7 @@ class Engine {
   void hold();
   void release();
 
-  // Nothing if the sequence is not open; no tensors if no step of it has succeeded.
+  // Returns nothing if the sequence is not open, and no tensors if no step of it has succeeded.
   Result<std::optional<std::vector<Tensor>>> sequence_state(std::string_view model,
                                                             const Parameter& sequence_id);
 

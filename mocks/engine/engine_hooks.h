@@ -1,5 +1,8 @@
 #pragma once
 
+// The hooks let a test see and decide things inside the engine. Each may be empty, is called from the
+// engine's threads, and must not call back into the engine.
+
 #include <cstdint>
 #include <functional>
 #include <vector>
@@ -9,13 +12,11 @@
 
 namespace oipcheck::mocks {
 
-// What a test sees and decides from inside. Each may be empty, is called from the engine's threads, and
-// must not call back into the engine.
 struct EngineHooks {
   std::function<backends::RequestMemory()> memory_of_next_request;
-  std::function<void()> on_queued;                               // Before the request can run.
-  std::function<void(std::vector<std::int64_t> rows)> on_batch;  // Before the batch runs.
-  std::function<void(Tensor&)> on_output;                        // Before a batched output is split.
+  std::function<void()> on_queued;                               // It comes before the request can run.
+  std::function<void(std::vector<std::int64_t> rows)> on_batch;  // It comes before the batch runs.
+  std::function<void(Tensor&)> on_output;                        // It comes before an output is split.
 };
 
 }  // namespace oipcheck::mocks

@@ -1,6 +1,7 @@
-// The engine behind the sockets, which can be replaced while they stay open. The host or the embedded
-// target owns the slot. Thread-safe.
 #pragma once
+
+// The slot holds the engine behind the sockets, so that it can be replaced while they stay open. The host or
+// the embedded target owns the slot. It is thread-safe.
 
 #include <future>
 #include <memory>
@@ -25,7 +26,7 @@ class EngineSlot {
     return std::invoke(member, *engine_, std::forward<Args>(args)...);
   }
 
-  // As Engine::infer().
+  // This works as Engine::infer() does.
   void infer(InferRequest request, InferCallback done, StreamCallback more = {},
              std::stop_token cancellation = {}) const;
 
@@ -34,7 +35,7 @@ class EngineSlot {
   std::unique_ptr<Engine> engine_;
 };
 
-// A callback, and the answer that it will be given.
+// Returns a callback, and the answer that it will be given.
 std::pair<InferCallback, std::future<Result<InferResponse>>> awaited_callback();
 
 }  // namespace oipcheck::mocks

@@ -16,7 +16,7 @@ Status check_produced(const backends::PlacedTensor& tensor, DataType datatype, c
                         format_shape(shape));
 }
 
-// One job while the model has it.
+// This holds one job while the model has it.
 class RunningJob {
  public:
   RunningJob(const backends::ModelSpec& spec, const backends::ModelResources& resources, Job job,
@@ -138,9 +138,9 @@ class RunningJob {
     if (count == 0) return output;
     const backends::TensorSpec* declared = find_named(spec_.outputs, output.name);
     const bool has_rows = spec_.batched() && !output.shape.empty() && output.shape[0] == job_.rows;
-    return classify(output, has_rows, count,
-                    declared != nullptr && declared->labels ? std::span(*declared->labels)
-                                                            : std::span<const std::string>());
+    std::span<const std::string> labels;
+    if (declared != nullptr && declared->labels) labels = *declared->labels;
+    return classify(output, has_rows, count, labels);
   }
 
   Status check_outputs(const std::vector<backends::PlacedTensor>& outputs) const {

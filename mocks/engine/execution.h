@@ -1,5 +1,7 @@
-// Runs one batch on a model: it places the jobs' inputs, and turns the model's responses into their answers.
 #pragma once
+
+// An execution runs one batch on a model: it places the jobs' inputs, and turns the model's responses into
+// their answers.
 
 #include <vector>
 
@@ -8,7 +10,7 @@
 
 namespace oipcheck::mocks {
 
-// Owns what the model reads and writes while it has a batch.
+// It owns what the model reads and writes while it has a batch.
 class Execution {
  public:
   virtual ~Execution() = default;

@@ -1,5 +1,7 @@
-// A request as the engine carries it. One owner has it at a time: its batcher, and then its execution.
 #pragma once
+
+// A job is a request as the engine carries it. One owner has it at a time: its batcher, and then its
+// execution.
 
 #include <functional>
 #include <memory>
@@ -15,16 +17,16 @@
 
 namespace oipcheck::mocks {
 
-// Called exactly once, from any thread.
+// It is called exactly once, from any thread.
 using InferCallback = std::function<void(Result<InferResponse>)>;
 
-// Takes each response of a decoupled model but the last, from any thread.
+// It takes each response of a decoupled model but the last, from any thread.
 using StreamCallback = std::function<void(Result<InferResponse>)>;
 
-// The implicit state of one run of a sequence. A step replaces it whole, so a snapshot stays valid.
+// This is the implicit state of one run of a sequence. A step replaces it whole, so a snapshot stays valid.
 class SequenceState {
  public:
-  // Under the input names, in the order declared. Null until a step has succeeded.
+  // It has the tensors under their input names, in the order declared, and is null until a step succeeds.
   using Snapshot = std::shared_ptr<const std::vector<backends::PlacedTensor>>;
 
   Snapshot get() const {
@@ -50,20 +52,20 @@ struct SequenceStep {
 
 using CancellationWatch = std::stop_callback<std::function<void()>>;
 
-// A valid request, from its arrival to its answer.
+// A job lasts from a valid request's arrival to its answer.
 struct Job {
-  InferRequest request;  // With its inputs in the model's order.
+  InferRequest request;  // Its inputs are in the model's order.
   std::int64_t rows = 1;
-  std::string batch_key;  // Equal for requests whose inputs can be joined.
-  SequenceStep step;      // For a model with sequence batching.
+  std::string batch_key;  // It is equal for requests whose inputs can be joined.
+  SequenceStep step;      // Only a model with sequence batching uses it.
   std::shared_ptr<SequenceState> state;
   std::vector<Tensor> controls;
-  std::uint64_t priority = 0;  // Zero if not given, here and below.
+  std::uint64_t priority = 0;  // The priority and the timeout are zero if they are not given.
   backends::Duration timeout{0};
   backends::RequestMemory memory;
   Instant arrival{0};
   InferCallback done;
-  StreamCallback more;  // Empty unless the caller takes a stream.
+  StreamCallback more;  // It is empty unless the caller takes a stream.
   std::stop_token cancellation;
   std::unique_ptr<CancellationWatch> cancellation_watch;  // It tells the scheduler, while the job waits.
 };

@@ -1,6 +1,7 @@
-// One loaded copy of a model, and the thread that starts its batches. Its scheduler owns it, and decides on
-// that thread what it runs next.
 #pragma once
+
+// An instance is one loaded copy of a model, and the thread that starts its batches. Its scheduler owns it,
+// and decides on that thread what it runs next.
 
 #include <list>
 #include <thread>

@@ -1,10 +1,10 @@
-// One version of a model: the requests that wait for it, the batcher that groups them, and the instances
-// that run the batches. The engine owns it. Thread-safe.
-//
-// It has no thread of its own. Whatever happens wakes the instances, and each that is free then asks the
-// batcher for work. So a queued job is answered on an instance's thread, with none of the engine's locks
-// held, and its callback may send another request.
 #pragma once
+
+// A scheduler serves one version of a model. It holds the requests that wait for it, the batcher that groups
+// them, and the instances that run the batches. The engine owns it. It is thread-safe. It has no thread of
+// its own. Whatever happens wakes the instances, and each that is free then asks the batcher for work. So a
+// queued job is answered on an instance's thread, with none of the engine's locks held, and its callback may
+// send another request.
 
 #include <condition_variable>
 

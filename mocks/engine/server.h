@@ -1,13 +1,16 @@
 #pragma once
 
+// A server listens on one transport. This header has what the REST and gRPC servers share: their options and
+// their base class.
+
 #include <string>
 
 #include "backends/tensor/messages.h"
 
 namespace oipcheck::mocks {
 
-// Each is PEM text. With no certificate there is no TLS; with authorities, a client needs a certificate from
-// one.
+// Each member is PEM text. With no certificate there is no TLS; with authorities, a client needs a
+// certificate from one.
 struct ServerTls {
   std::string certificate_chain;
   std::string key;
@@ -18,29 +21,29 @@ struct ServerTls {
 
 inline constexpr std::size_t kDefaultMaxConnections = 900;
 
-// The limit on all of a request's headers or gRPC metadata. Each counts as the line "name: value\r\n".
+// This limits all of a request's headers or gRPC metadata. Each counts as the line "name: value\r\n".
 inline constexpr std::size_t kMaxRequestHeaderBytes = std::size_t{64} << 10;
 
 struct ListenOptions {
   std::string host = "127.0.0.1";
   int port = 0;  // Zero takes any free port.
   std::size_t max_request_bytes = kMaxMessageBytes;
-  std::size_t max_connections = kDefaultMaxConnections;  // On REST.
+  std::size_t max_connections = kDefaultMaxConnections;  // Only REST has this limit.
   ServerTls tls;
   int unknown_encoding_status = 415;  // On REST, this refuses a Content-Encoding that cannot be decoded.
 
-  // "127.0.0.1:8000", "[::1]:8000"
+  // Returns an address such as "127.0.0.1:8000" or "[::1]:8000".
   std::string address_with(int bound_port) const {
-    return host.find(':') == std::string::npos ? fmt::format("{}:{}", host, bound_port)
-                                               : fmt::format("[{}]:{}", host, bound_port);
+    if (host.find(':') == std::string::npos) return fmt::format("{}:{}", host, bound_port);
+    return fmt::format("[{}]:{}", host, bound_port);
   }
 };
 
-// A listening transport. Empty the engine's slot before destroying it, or it waits for open requests.
+// Empty the engine's slot before destroying a server, or it waits for open requests.
 class Server {
  public:
   virtual ~Server() = default;
-  // HOST:PORT, with the port that was bound.
+  // Returns HOST:PORT, with the port that was bound.
   virtual std::string address() const = 0;
 };
 

@@ -1,5 +1,6 @@
-// Starting a thread in a server, which must go on when the system has none to give.
 #pragma once
+
+// This function starts a thread for a server, which must go on when the system has none to give.
 
 #include <system_error>
 #include <thread>

@@ -1,5 +1,7 @@
-// What the statistics extension reports of a model, and the recorder that its scheduler counts with.
 #pragma once
+
+// These types are what the statistics extension reports of a model, and the recorder that its scheduler
+// counts with.
 
 #include <chrono>
 #include <cstdint>
@@ -21,20 +23,20 @@ struct Tally {
   }
 };
 
-// Of one version of a model, since it was loaded. A request counts once it has been queued.
+// These count for one version of a model, since it was loaded. A request counts once it has been queued.
 struct VersionStatistics {
   std::string name;
   std::string version;
   std::chrono::system_clock::time_point last_request;
-  std::uint64_t rows = 0;  // Of the requests that succeeded.
+  std::uint64_t rows = 0;  // This counts only the requests that succeeded.
   Tally successes;
   Tally failures;
-  Tally queueing;  // Of the requests that succeeded, as is the next.
+  Tally queueing;  // Queueing and computing count only the requests that succeeded.
   Tally computing;
   std::map<std::int64_t, Tally> batches_by_rows;
 };
 
-// Thread-safe. It must outlive the jobs that it counts.
+// The recorder is thread-safe. It must outlive the jobs that it counts.
 class StatisticsRecorder {
  public:
   StatisticsRecorder(const backends::ModelSpec& model, const Clock& clock)

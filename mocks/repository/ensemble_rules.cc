@@ -54,8 +54,11 @@ class Wiring {
                const google::protobuf::Map<std::string, std::string>& map) {
     for (const auto& [name, wire] : std::map(map.begin(), map.end())) {
       const backends::TensorSpec* tensor = find_named(declared, name);
-      tensor != nullptr ? add(wire, model, *tensor)
-                        : checker_.fault(kSteps, "model {} has no {} {}", cite(model.name), role, cite(name));
+      if (tensor == nullptr) {
+        checker_.fault(kSteps, "model {} has no {} {}", cite(model.name), role, cite(name));
+      } else {
+        add(wire, model, *tensor);
+      }
     }
   }
 
@@ -74,7 +77,7 @@ class Wiring {
   std::map<std::string, Declaration> tensors_;
 };
 
-// Those that the inputs lead to.
+// Returns the tensors that the ensemble's inputs lead to.
 std::set<std::string> reachable_tensors(const inference::ModelConfig& config) {
   std::set<std::string> reached;
   for (const auto& input : config.input()) reached.insert(input.name());

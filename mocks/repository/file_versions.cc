@@ -11,15 +11,14 @@ namespace {
 
 using Config = inference::ModelConfig;
 
-// Empty if there is none. A file of no bytes only marks the place.
+// Returns the path of a version's model file, or an empty one. A file of no bytes only marks the place.
 std::string file_of(const Config& config, const ModelFolder& folder, std::int64_t version) {
   const auto names = folder.versions.find(version);
   if (names == folder.versions.end()) return "";
   const auto suits = [&](const std::string& name) { return backends::backend_for(name) == config.backend(); };
   const auto found = std::ranges::find_if(names->second, suits);
-  const std::string name = config.default_model_filename().empty() && found != names->second.end()
-                               ? *found
-                               : config.default_model_filename();
+  std::string name = config.default_model_filename();
+  if (name.empty() && found != names->second.end()) name = *found;
   if (!backends::stays_within_folder(name)) return "";
   std::filesystem::path path = std::filesystem::path(folder.path) / std::to_string(version) / name;
   std::error_code error;
@@ -55,14 +54,16 @@ bool use_model_files(const Config& config, const ModelFolder& folder,
     const std::string path = file_of(config, folder, version);
     if (path.empty()) return false;
     Result<backends::ModelSpec> spec = read_version(config, folder, path, options);
-    const Status status = spec.ok() && runtime ? spec->file->check_runtime() : spec.status();
+    Status status = spec.status();
+    if (status.ok() && runtime) status = spec->file->check_runtime();
     if (status.ok()) {
       versions.emplace_back(*std::move(spec)).version = std::to_string(version);
       continue;
     }
     // Whoever has chosen how it is to run does not want made-up outputs.
     const bool chosen = !options.provider.empty() || !options.onnx_library.empty();
-    (chosen ? model.errors : model.warnings).insert({folder.path, {}, status.message()});
+    fixtures::Diagnostics& diagnostics = chosen ? model.errors : model.warnings;
+    diagnostics.insert({folder.path, {}, status.message()});
     model.note = "is served from its signature, with made-up outputs: " + status.message();
     return chosen;
   }

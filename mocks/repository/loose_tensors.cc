@@ -30,7 +30,7 @@ bool guess(Tensors& tensors) {
     guessed = guessed || tensor.dims().empty() || tensor.data_type() == inference::TYPE_INVALID;
     if (tensor.data_type() == inference::TYPE_INVALID) tensor.set_data_type(inference::TYPE_FP32);
     if (!tensor.dims().empty()) continue;
-    // Three, which suits every format.
+    // Three dimensions suit every format.
     tensor.mutable_dims()->Resize(3, kAnySize);
     tensor.clear_reshape();
   }

@@ -1,8 +1,9 @@
 #pragma once
 
+// These functions mend declarations of tensors that Triton takes, though a fixture's model may not have them.
+
 #include "backends/models/model_config.h"
 
-// Declarations that Triton takes, though a fixture's model may not have them.
 namespace oipcheck::mocks {
 
 // Keeps the first of each name, and returns a warning for each other.

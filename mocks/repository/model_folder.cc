@@ -12,13 +12,13 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// As Triton reads a folder's name: a number with no leading zero.
+// Triton takes a folder's name for a version only if it is a number with no leading zero.
 std::optional<std::int64_t> version_named(const std::string& name) {
   const auto version = parse_number<std::int64_t>(name);
   return version >= 0 && std::to_string(*version) == name ? version : std::nullopt;
 }
 
-// Those that are not hidden. None if the folder cannot be read.
+// Returns the subfolders that are not hidden, or none if the folder cannot be read.
 std::vector<fs::path> subfolders_of(const fs::path& folder) {
   std::vector<fs::path> found;
   std::error_code error;
@@ -62,7 +62,9 @@ std::multimap<std::string, std::string> find_model_folders(std::span<const std::
   std::set<fs::path> seen;
   for (const std::string& given : paths) {
     const fs::path path = folder_meant_by(given);
-    for (const fs::path& folder : is_model(path) ? std::vector{path} : subfolders_of(path)) {
+    std::vector<fs::path> models{path};
+    if (!is_model(path)) models = subfolders_of(path);
+    for (const fs::path& folder : models) {
       const fs::path whole = (fs::absolute(folder) / "").lexically_normal().parent_path();
       if (seen.insert(whole).second) folders.emplace(whole.filename().string(), folder.string());
     }
@@ -71,11 +73,11 @@ std::multimap<std::string, std::string> find_model_folders(std::span<const std::
 }
 
 Result<ModelFolder> open_model_folder(const std::string& name, const std::string& path) {
-  ModelFolder folder{name, path, {}, has_config(path), [path](const std::string& file) {
-                       return read_disk_file(fs::path(path) / file, file == kConfigFile
-                                                                        ? fixtures::kMaxYamlBytes
-                                                                        : kMaxMessageBytes);
-                     }};
+  const auto read_file = [path](const std::string& file) {
+    const std::size_t max_bytes = file == kConfigFile ? fixtures::kMaxYamlBytes : kMaxMessageBytes;
+    return read_disk_file(fs::path(path) / file, max_bytes);
+  };
+  ModelFolder folder{name, path, {}, has_config(path), read_file};
   try {
     for (const fs::directory_entry& entry : fs::directory_iterator(path)) {
       const auto version = version_named(entry.path().filename().string());

@@ -1,5 +1,7 @@
 #pragma once
 
+// A model folder is one model of a Triton repository, which is on disk or has been sent by a client.
+
 #include <map>
 
 #include "fixtures/format/files.h"
@@ -8,11 +10,10 @@ namespace oipcheck::mocks {
 
 inline constexpr const char* kConfigFile = "config.pbtxt";
 
-// One model of a Triton repository, on disk or sent by a client.
 struct ModelFolder {
   std::string name;
-  std::string path;                                        // As messages show it.
-  std::map<std::int64_t, std::set<std::string>> versions;  // With the names in each one's folder.
+  std::string path;                                        // This is the path as messages show it.
+  std::map<std::int64_t, std::set<std::string>> versions;  // Each has the names in its folder.
   bool has_config = false;
   std::function<Result<std::string>(const std::string& path)> read_file;
 };
@@ -20,7 +21,7 @@ struct ModelFolder {
 // Whether a path is a repository, one model's folder, or its config.pbtxt.
 bool holds_triton_models(const std::string& path);
 
-// For each model in these paths, its folders: one, unless the name is used twice.
+// Returns the folder of each model in these paths. A name that is used twice has several.
 std::multimap<std::string, std::string> find_model_folders(std::span<const std::string> paths);
 
 Result<ModelFolder> open_model_folder(const std::string& name, const std::string& path);

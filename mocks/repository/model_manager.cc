@@ -21,7 +21,7 @@ bool read_alike(const backends::ModelSpec& left, const backends::ModelSpec& righ
   const auto modified = [](const backends::ModelSpec& spec) {
     return spec.file ? spec.file->facts().modified : 0;
   };
-  // Not as bytes, since those of a map come in any order.
+  // Configurations are not compared as bytes, since a map's entries come in any order.
   return left.version == right.version && modified(left) == modified(right) &&
          google::protobuf::util::MessageDifferencer::Equals(
              *parse_grpc<inference::ModelConfig>(left.config),
@@ -53,9 +53,8 @@ std::set<std::string> ModelManager::names(const RepositoryReader& reader) const 
 }
 
 Status ModelManager::check_control() const {
-  return control_ == ModelControl::kNone
-             ? unavailable("loading and unloading are switched off; see --model-control")
-             : Status();
+  if (control_ != ModelControl::kNone) return {};
+  return unavailable("loading and unloading are switched off; see --model-control");
 }
 
 std::vector<std::string> ModelManager::start() {
@@ -78,8 +77,12 @@ Result<std::string> ModelManager::install(const std::string& name, RepositoryRea
   ModelOverride made = sent;
   // A declared model has no folder, so one is made up for a config that replaces its own.
   if (declared != nullptr && sent.config_json) made.files["1/" + name] = "";
-  ReadModel model =
-      declared != nullptr && !sent.config_json ? ReadModel{.versions = {*declared}} : reader.read(name, made);
+  ReadModel model;
+  if (declared != nullptr && !sent.config_json) {
+    model.versions = {*declared};
+  } else {
+    model = reader.read(name, made);
+  }
   for (backends::ModelSpec& version : model.versions)
     fixtures::attach_stubs(sources_.stubs, version, model.errors);
   if (model.versions.empty() || !model.errors.empty()) {
@@ -89,8 +92,9 @@ Result<std::string> ModelManager::install(const std::string& name, RepositoryRea
   // As in Triton, a load that changes nothing leaves sequences and statistics alone.
   const bool unchanged = known_[name].loaded && !sent.config_json &&
                          std::ranges::equal(known_[name].versions, model.versions, read_alike);
-  if (const Status status = unchanged ? Status() : engine_.call(&Engine::replace_model, name, model.versions);
-      !status.ok()) {
+  Status status;
+  if (!unchanged) status = engine_.call(&Engine::replace_model, name, model.versions);
+  if (!status.ok()) {
     known_[name].why_absent = status.message();
     return status;
   }
@@ -126,8 +130,8 @@ Status ModelManager::unload(const std::string& name, bool with_steps) {
   const std::scoped_lock lock(mutex_);
   if (!known_.contains(name)) return {};
   OIP_TRY(remove(name, "unloaded"));
-  for (const std::string& step : with_steps ? known_[name].steps : std::vector<std::string>())
-    OIP_TRY(remove(step, "unloaded"));
+  if (!with_steps) return {};
+  for (const std::string& step : known_[name].steps) OIP_TRY(remove(step, "unloaded"));
   return {};
 }
 

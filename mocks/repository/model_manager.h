@@ -1,5 +1,8 @@
 #pragma once
 
+// The model manager loads models into the engine and unloads them, at the start and when a client asks. It is
+// thread-safe.
+
 #include "mocks/engine/engine_slot.h"
 #include "mocks/repository/model_sources.h"
 #include "mocks/repository/repository_reader.h"
@@ -8,17 +11,16 @@ namespace oipcheck::mocks {
 
 enum class ModelControl : std::uint8_t {
   kOpen,      // Every model is loaded at the start, and clients may load and unload.
-  kExplicit,  // None is.
-  kNone,      // Every model is, and clients may not.
+  kExplicit,  // No model is loaded at the start, and clients may load and unload.
+  kNone,      // Every model is loaded at the start, and clients may not load or unload.
 };
 
-// Loads models into the engine and out of it. Thread-safe.
 class ModelManager {
  public:
   struct Absence {
     std::string name;
-    std::string reason;                 // Empty if nobody has tried to load it.
-    std::vector<std::string> versions;  // Those that it last had.
+    std::string reason;                 // It is empty if nobody has tried to load it.
+    std::vector<std::string> versions;  // These are the versions that it last had.
   };
 
   ModelManager(ModelSources sources, ModelControl control, const EngineSlot& engine)
@@ -39,7 +41,7 @@ class ModelManager {
     bool loaded = false;
     std::string why_absent;
     std::vector<std::string> steps;
-    std::vector<backends::ModelSpec> versions;  // Those that it last had.
+    std::vector<backends::ModelSpec> versions;  // These are the versions that it last had.
   };
 
   std::set<std::string> names(const RepositoryReader& reader) const;

@@ -82,8 +82,8 @@ void check_runtimes(const ModelSources& sources, fixtures::Diagnostics& diagnost
     const auto is_its = [&](const fixtures::DeclaredStub& declared) {
       return declared.stub.model == model.name;
     };
-    const Status status =
-        model.file && std::ranges::none_of(sources.stubs, is_its) ? model.file->check_runtime() : Status();
+    if (!model.file || std::ranges::any_of(sources.stubs, is_its)) continue;
+    const Status status = model.file->check_runtime();
     if (!status.ok()) diagnostics.insert({"model " + cite(model.name), {}, status.message()});
   }
 }
@@ -95,8 +95,8 @@ ModelSources find_model_sources(std::span<const std::string> paths, const backen
   ModelSources sources{.repositories = repositories, .runtime = runtime};
   if (fixtures.empty() && model_files.empty()) return sources;
 
-  fixtures::Suite suite =
-      fixtures.empty() ? fixtures::Suite() : fixtures::load_fixture_paths(fixtures, allowing(paths, runtime));
+  fixtures::Suite suite;
+  if (!fixtures.empty()) suite = fixtures::load_fixture_paths(fixtures, allowing(paths, runtime));
   read_model_files(model_files, runtime, suite);
   diagnostics.merge(suite.diagnostics);
   if (suite.models.empty() && suite.stubs.empty() && diagnostics.empty())

@@ -1,13 +1,15 @@
 #pragma once
 
+// The model sources are what the mock serves: repositories, declared models and stubs, found from the paths
+// that the user names.
+
 #include "fixtures/format/stub_reader.h"
 
 namespace oipcheck::mocks {
 
-// What the mock serves.
 struct ModelSources {
   std::vector<std::string> repositories;
-  std::vector<backends::ModelSpec> declared;  // Built in, or from YAML or a model file.
+  std::vector<backends::ModelSpec> declared;  // These are built in, or come from YAML or a model file.
   std::vector<fixtures::DeclaredStub> stubs;
   backends::RuntimeOptions runtime;
 };
@@ -20,14 +22,14 @@ struct ModelPaths {
 
 ModelPaths sort_model_paths(std::span<const std::string> paths);
 
-// With no paths, the built-in models.
+// With no paths, it returns the built-in models.
 ModelSources find_model_sources(std::span<const std::string> paths, const backends::RuntimeOptions& runtime,
                                 fixtures::Diagnostics& diagnostics);
 
-// A fault for each declared model that this machine cannot run.
+// Adds a diagnostic for each declared model that this machine cannot run.
 void check_runtimes(const ModelSources& sources, fixtures::Diagnostics& diagnostics);
 
-// The same options, under which a fixture may also read below those of the paths that are folders.
+// Returns the same options, under which a fixture may also read below those of the paths that are folders.
 backends::RuntimeOptions allowing(std::span<const std::string> paths, backends::RuntimeOptions runtime);
 
 }  // namespace oipcheck::mocks

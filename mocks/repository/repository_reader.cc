@@ -67,7 +67,8 @@ void add_versions(const inference::ModelConfig& config, const ModelFolder& folde
 
 std::string ReadModel::why_not_served() const {
   std::vector<std::string> reasons;
-  for (const fixtures::Diagnostic& reason : errors.empty() ? warnings : errors)
+  const fixtures::Diagnostics& gravest = errors.empty() ? warnings : errors;
+  for (const fixtures::Diagnostic& reason : gravest)
     reasons.push_back(fixtures::format_place(reason.file, reason.at) + ": " + reason.message);
   return join(reasons, "; ");
 }
@@ -102,9 +103,12 @@ Result<ModelFolder> RepositoryReader::open(const std::string& name, const ModelO
 
 ReadModel RepositoryReader::read_folder(const ModelFolder& folder, const ModelOverride& sent) {
   ReadModel model;
-  const std::string path = sent.config_json    ? "the sent config"
-                           : folder.has_config ? (std::filesystem::path(folder.path) / kConfigFile).string()
-                                               : folder.path;
+  std::string path = folder.path;
+  if (sent.config_json) {
+    path = "the sent config";
+  } else if (folder.has_config) {
+    path = (std::filesystem::path(folder.path) / kConfigFile).string();
+  }
   inference::ModelConfig config;
   auto positions = read_config(folder, sent, path, config, model);
   if (!positions) return model;

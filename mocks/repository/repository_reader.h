@@ -1,5 +1,8 @@
 #pragma once
 
+// The reader turns the folders of Triton repositories into models that the engine can serve, or into the
+// reasons why it cannot.
+
 #include "backends/runtimes/runtime_options.h"
 #include "fixtures/format/config_text.h"
 #include "mocks/repository/model_folder.h"
@@ -7,17 +10,17 @@
 namespace oipcheck::mocks {
 
 struct ReadModel {
-  std::vector<backends::ModelSpec> versions;  // Ascending. None if the model cannot be served.
-  fixtures::Diagnostics errors;               // Triton would refuse it.
-  fixtures::Diagnostics warnings;             // Triton might.
-  std::string runtime;                        // As the configuration has it: a backend, or "ensemble".
-  std::vector<std::string> steps;             // The models of an ensemble.
-  std::string note;                           // On how its model file is served.
+  std::vector<backends::ModelSpec> versions;  // They ascend. A model that cannot be served has none.
+  fixtures::Diagnostics errors;               // Triton would refuse the model for these.
+  fixtures::Diagnostics warnings;             // Triton might refuse it for these.
+  std::string runtime;                        // It is the configuration's backend, or "ensemble".
+  std::vector<std::string> steps;             // These are the models of an ensemble.
+  std::string note;                           // It says how the model file is served.
 
   std::string why_not_served() const;
 };
 
-// What a load call may send in place of a model's files.
+// A load call may send these in place of a model's files.
 struct ModelOverride {
   std::optional<std::string> config_json;
   std::map<std::string, std::string> files;

@@ -1,5 +1,6 @@
-// Keeps a configuration that a client sends from showing it the files of a model's folder.
 #pragma once
+
+// This check keeps a configuration that a client sends from showing it the files of a model's folder.
 
 #include "backends/models/model_config.h"
 

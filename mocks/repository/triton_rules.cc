@@ -12,7 +12,7 @@ constexpr std::string_view kTensorRt = "tensorrt_plan";
 
 struct Runtime {
   std::string_view backend;
-  std::string_view platform;  // Empty if the backend takes any.
+  std::string_view platform;  // It is empty if the backend takes any.
   std::string_view file;
 };
 
@@ -46,11 +46,16 @@ const Runtime* runtime_of(const Config& config, const ModelFolder& folder) {
   return found;
 }
 
-// The product of the fixed sizes between each two variable ones.
+// Returns the product of the fixed sizes between each two variable ones.
 std::vector<double> spans_of(const google::protobuf::RepeatedField<std::int64_t>& dims) {
   std::vector<double> spans{1};
-  for (const std::int64_t size : dims)
-    size == kAnySize ? spans.emplace_back(1) : spans.back() *= static_cast<double>(size);
+  for (const std::int64_t size : dims) {
+    if (size == kAnySize) {
+      spans.push_back(1);
+    } else {
+      spans.back() *= static_cast<double>(size);
+    }
+  }
   return spans;
 }
 
@@ -80,10 +85,10 @@ void check_runtime(backends::ConfigChecker& checker, const ModelFolder& folder) 
     if (!config.backend().empty() || !config.instance_group().empty() || config.has_optimization() ||
         !config.model_warmup().empty())
       checker.fault("platform", "an ensemble takes no backend, instance_group, optimization or model_warmup");
+  } else if (config.backend().empty() && config.platform().empty()) {
+    checker.fault("backend", "no backend or platform is given, and no model file tells them");
   } else if (config.backend().empty()) {
-    config.platform().empty()
-        ? checker.fault("backend", "no backend or platform is given, and no model file tells them")
-        : checker.fault("platform", "unknown platform {}; name a backend", cite(config.platform()));
+    checker.fault("platform", "unknown platform {}; name a backend", cite(config.platform()));
   } else if (runtime_of(config, folder) == nullptr &&
              std::ranges::count(kRuntimes, config.backend(), &Runtime::backend) > 0) {
     checker.fault("platform", "the platform {} does not go with the backend {}", cite(config.platform()),
@@ -131,7 +136,7 @@ void complete_runtime(Config& config, const ModelFolder& folder) {
   if (config.name().empty()) config.set_name(folder.name);
   const Runtime* runtime = runtime_of(config, folder);
   if (runtime == nullptr) {
-    // A folder named MODEL.BACKEND.
+    // The folder may be named MODEL.BACKEND.
     const std::size_t dot = folder.name.find('.');
     if (config.backend().empty() && config.platform().empty() && dot != std::string::npos)
       config.set_backend(folder.name.substr(dot + 1));
@@ -145,10 +150,10 @@ void complete_runtime(Config& config, const ModelFolder& folder) {
 std::vector<std::int64_t> versions_to_serve(const Config& config, const ModelFolder& folder) {
   const inference::ModelVersionPolicy& policy = config.version_policy();
   std::set<std::int64_t> versions(policy.specific().versions().begin(), policy.specific().versions().end());
-  const std::size_t latest = policy.has_specific() ? 0
-                             : policy.has_all()    ? SIZE_MAX
-                             : policy.has_latest() ? policy.latest().num_versions()
-                                                   : 1;
+  std::size_t latest = 1;
+  if (policy.has_specific()) latest = 0;
+  if (policy.has_all()) latest = SIZE_MAX;
+  if (policy.has_latest()) latest = policy.latest().num_versions();
   for (auto version = folder.versions.rbegin(); version != folder.versions.rend() && versions.size() < latest;
        ++version)
     versions.insert(version->first);

@@ -97,7 +97,7 @@ bool ClientConnection::await(int events, std::chrono::microseconds time) const {
   return ppoll(&watched, 1, &timeout, nullptr) > 0;
 }
 
-// False if the connection ends meanwhile.
+// Returns false if the connection ends meanwhile.
 bool ClientConnection::pause(std::chrono::microseconds time) const {
   return time == std::chrono::microseconds(0) || !await(POLLRDHUP, time);
 }

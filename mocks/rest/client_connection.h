@@ -1,6 +1,8 @@
-// One REST client's socket, with TLS or without. It buffers both ways, notices that the client has left,
-// and delivers a reply late or broken on request. Use it from one thread. The caller closes the socket.
 #pragma once
+
+// A connection is one REST client's socket, with TLS or without. It buffers both ways, notices that the
+// client has left, and delivers a reply late or broken on request. Use it from one thread. The caller closes
+// the socket.
 
 #include <array>
 
@@ -15,7 +17,7 @@ class ClientConnection {
   // A read or a write fails once it has waited for `patience`.
   ClientConnection(int socket, SSL_CTX* tls, std::chrono::microseconds patience);
 
-  // Feeds the parser until it is done. False if the client leaves or falls silent before that.
+  // Feeds the parser until it is done. Returns false if the client leaves or falls silent before that.
   bool read_head(RequestHeadParser& parser);
   // Returns how many bytes it has read, which is zero only if no more will come.
   std::size_t read(char* data, std::size_t size);

@@ -1,7 +1,9 @@
-// The threads that a listener's connections run on. A connection holds one for as long as it is open, so a
-// fixed pool would starve clients and deadlock a batch that waits for them. These start on demand, and end
-// when there is nothing to do, so that the rest of the server can have their memory. Call it from one thread.
 #pragma once
+
+// These are the threads that a listener's connections run on. A connection holds one for as long as it is
+// open, so a fixed pool would starve clients and deadlock a batch that waits for them. These start on demand,
+// and end when there is nothing to do, so that the rest of the server can have their memory. Call it from one
+// thread.
 
 #include <condition_variable>
 #include <deque>

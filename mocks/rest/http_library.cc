@@ -8,8 +8,8 @@ namespace {
 // The library's own backlog is 5.
 constexpr int kListenBacklog = 1024;
 
-// The head that the library is shown in place of the client's. It has only what frames the body, so that the
-// library has one route, and no reason to parse a form, to cut the reply or to compress it.
+// Returns the head that the library is shown in place of the client's. It has only what frames the body, so
+// that the library has one route, and no reason to parse a form, to cut the reply or to compress it.
 std::string framing_head(const RequestHead& head) {
   if (head.method == "HEAD") return "HEAD / HTTP/1.1\r\n\r\n";
   std::string text = "POST / HTTP/1.1\r\n";
@@ -24,7 +24,7 @@ std::string framing_head(const RequestHead& head) {
   return text + "\r\n";
 }
 
-// One request and its reply, as the stream that the library reads and writes.
+// This is one request and its reply, as the stream that the library reads and writes.
 class HttpExchange final : public httplib::Stream {
  public:
   HttpExchange(ClientConnection& connection, const RequestHead& head, const HttpLibrary::Responder& respond)

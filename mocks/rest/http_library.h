@@ -1,14 +1,16 @@
-// What the REST server takes from cpp-httplib: it binds the port, decodes a body's chunks and compression,
-// and writes the reply. No other file of the mock includes the library, so the differences between its
-// versions end here. The listener owns one, and calls serve() from all its connections' threads.
 #pragma once
+
+// This is what the REST server takes from cpp-httplib: it binds the port, decodes a body's chunks and
+// compression, and writes the reply. No other file of the mock includes the library, so the differences
+// between its versions end here. The listener owns one, and calls serve() from all its connections' threads.
 
 #include "backends/system/descriptor.h"
 #include "mocks/rest/client_connection.h"
 
 namespace oipcheck::mocks {
 
-// Passes the request's body to `take`, piece by piece. False if it is cut off or `take` has returned false.
+// It passes the request's body to `take`, piece by piece. It returns false if the body is cut off, or if
+// `take` has returned false.
 using BodyReader = std::function<bool(const std::function<bool(const char* data, std::size_t size)>& take)>;
 
 class HttpLibrary {

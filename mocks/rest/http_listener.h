@@ -1,6 +1,8 @@
-// The REST port: it accepts connections, gives each a thread, and passes their requests to a handler. A
-// connection that is past the limit, or for which no thread starts, gets a 503. The REST server owns it.
 #pragma once
+
+// The listener is the REST port. It accepts connections, gives each a thread, and passes their requests to a
+// handler. A connection that is past the limit, or for which no thread starts, gets a 503. The REST server
+// owns it.
 
 #include <map>
 

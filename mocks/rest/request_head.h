@@ -1,6 +1,7 @@
-// The head of an HTTP/1.1 request, which is its request line and its headers, and the parser that reads it.
-// cpp-httplib's parser will not do: it decodes or drops some values, and refuses a header of over 8 KiB.
 #pragma once
+
+// The head of an HTTP/1.1 request is its request line and its headers. This header has the parser that reads
+// it. cpp-httplib's parser will not do: it decodes or drops some values, and refuses a header of over 8 KiB.
 
 #include <cstdint>
 

@@ -9,7 +9,7 @@ std::shared_ptr<BIO> reader_of(const std::string& text) {
   return {BIO_new_mem_buf(text.data(), static_cast<int>(text.size())), BIO_free};
 }
 
-// Keeps OpenSSL from asking the terminal.
+// This keeps OpenSSL from asking the terminal.
 int no_password(char* /*buffer*/, int /*size*/, int /*writing*/, void* /*data*/) { return -1; }
 
 std::vector<std::shared_ptr<X509>> certificates_in(const std::string& text) {

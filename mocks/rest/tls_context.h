@@ -1,5 +1,8 @@
 #pragma once
 
+// A TLS context holds the REST server's certificate, key and authorities in OpenSSL's form. All connections
+// share one.
+
 #include <openssl/ssl.h>
 
 #include <memory>
@@ -10,7 +13,7 @@ namespace oipcheck::mocks {
 
 using TlsContext = std::shared_ptr<SSL_CTX>;
 
-// Null if TLS is not enabled.
+// Returns null if TLS is not enabled.
 Result<TlsContext> make_tls_context(const ServerTls& tls);
 
 }  // namespace oipcheck::mocks

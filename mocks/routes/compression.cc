@@ -16,10 +16,9 @@ std::string_view choose_encoding(std::string_view accepted) {
   for (std::string item; std::getline(items, item, ',');) {
     const std::string_view name = trim(std::string_view(item).substr(0, item.find(';')));
     const std::size_t mark = item.find("q=");
-    const double weight =
-        mark == std::string::npos
-            ? 1
-            : parse_number<double>(trim(std::string_view(item).substr(mark + 2))).value_or(0);
+    double weight = 1;
+    if (mark != std::string::npos)
+      weight = parse_number<double>(trim(std::string_view(item).substr(mark + 2))).value_or(0);
     for (const std::string_view known : {"gzip", "deflate", "identity"}) {
       if (name != known || !(weight > best_weight)) continue;
       best = known;

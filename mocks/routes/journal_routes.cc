@@ -6,16 +6,16 @@
 namespace oipcheck::mocks {
 namespace {
 
-// A client's text, with any bytes that are not UTF-8 spelt out.
+// Returns a client's text, with any bytes that are not UTF-8 spelt out.
 std::string as_text(const std::string& bytes) { return is_utf8(bytes) ? bytes : printable(bytes); }
 
-// `data` where strict JSON can hold it, and else `hex`, as in a fixture.
+// Writes `data` where strict JSON can hold it, and otherwise `hex`, as in a fixture.
 void write_input(const Tensor& input, bool has_bytes, JsonWriter& json) {
   json.begin_object().key("name").string(input.name).key("datatype").string(name_of(input.datatype));
   write_json_shape(input.shape, json.key("shape"));
   write_parameters(input.parameters, json);
   const bool whole = has_bytes && check_layout(input.datatype, input.shape, input.bytes).ok();
-  // With no content type, so that NaN is never written as null.
+  // The copy has no content type, so that NaN is never written as null.
   const Tensor plain{input.name, input.datatype, input.shape, whole ? input.bytes : ""};
   if (whole &&
       fixtures::wire_support_for(plain, Wire::kRestJson).level != fixtures::WireSupport::Level::kImpossible) {
@@ -58,9 +58,9 @@ void write_entry(const JournalEntry& entry, JsonWriter& json) {
 }
 
 RestBody report(const Journal& journal, const std::string& model, bool with_entries) {
-  // The entries first, so that the count is never the smaller.
-  const auto entries =
-      with_entries ? journal.entries(model) : std::vector<std::shared_ptr<const JournalEntry>>();
+  // The entries are read first, so that the count is never the smaller.
+  std::vector<std::shared_ptr<const JournalEntry>> entries;
+  if (with_entries) entries = journal.entries(model);
   JsonWriter json;
   json.begin_object().key("count").integer(journal.count(model));
   if (with_entries) {
@@ -84,8 +84,8 @@ RestAnswer route_own_call(Service& service, const RestCall& call) {
   if (!query.empty() && (!reads || !names_a_model))
     return rest_error(400, "the only query is model=NAME, on the routes that read requests");
   if (reads) {
-    const std::string model =
-        query.empty() ? "" : unescape(replace_all(query.substr(kModelQuery.size()), "+", " "));
+    std::string model;
+    if (names_a_model) model = unescape(replace_all(query.substr(kModelQuery.size()), "+", " "));
     return {.body = report(service.journal, model, route == "GET requests")};
   }
   if (route == "DELETE requests") {

@@ -1,10 +1,12 @@
 #pragma once
 
+// These are the mock's own REST routes, which read the journal and reset the mock. They are no part of any
+// protocol.
+
 #include "mocks/service/service.h"
 
 namespace oipcheck::mocks {
 
-// The mock's own routes, which are no part of any protocol.
 inline constexpr std::string_view kOwnRoutes = "/oipcheck/";
 
 RestAnswer route_own_call(Service& service, const RestCall& call);

@@ -1,5 +1,8 @@
 #pragma once
 
+// A behaviour is a fault or a quirk: a way in which the mock departs from what it plainly does. This header
+// has its hooks, and the calls and answers that they see.
+
 #include <functional>
 #include <optional>
 #include <string>
@@ -23,11 +26,11 @@ struct WireStatus {
 
 struct RestCall {
   std::string_view method;
-  std::string_view target;  // Still percent-encoded, with any query.
+  std::string_view target;  // It is still percent-encoded, and has its query.
   Headers headers;
   std::optional<std::string> json_length;
   std::string body;
-  Route route;  // Filled in by the router.
+  Route route;  // The router fills it in.
 };
 
 struct RestAnswer {
@@ -49,37 +52,37 @@ inline bool asks_readiness(Action action) {
   return action == Action::kReady || action == Action::kModelReady;
 }
 
-// Chooses among the calls of one kind, counted from 1.
+// A trigger chooses among the calls of one kind, counted from 1.
 struct Trigger {
   std::uint64_t first = 1;
   std::uint64_t last = UINT64_MAX;
   double chance = 1;
 };
 
-// A way in which the mock departs from its plain behaviour. Each hook is optional and is called from any
-// thread. A behaviour about the extensions' calls sees only those, each as a gRPC call and on REST then as
+// Each hook is optional and is called from any thread.
+// A behaviour about the extensions' calls sees only those, each as a gRPC call and on REST then as
 // itself. Any other sees the protocol's six calls, and a request on a stream as a ModelInfer.
 struct Behaviour {
   std::string_view name;
   std::string_view description;
 
-  // Around the engine. The response hook gets the request as it arrived.
+  // These two run around the engine. The response hook gets the request as it arrived.
   std::function<Status(InferRequest&, Wire)> request;
   std::function<void(Result<InferResponse>&, const InferRequest&, Wire)> response;
 
-  // Around the codecs.
+  // These run around the codecs.
   std::function<void(RestCall&)> before_rest;
   std::function<void(const RestCall&, RestAnswer&)> rest;
   std::function<void(GrpcCall&)> before_grpc;
   std::function<void(const GrpcCall&, Result<std::string>&)> grpc;
   std::function<void(std::string& error_message)> on_stream;
 
-  // For inference.
+  // These two apply only to inference.
   Delivery delivery;
   std::optional<WireStatus> refusal;
 
   CallKind about = CallKind::kInference;
-  std::optional<Trigger> trigger;  // With one, it sees only the calls that this chooses.
+  std::optional<Trigger> trigger;  // With a trigger, the behaviour sees only the calls that it chooses.
 };
 
 using Behaviours = std::vector<Behaviour>;

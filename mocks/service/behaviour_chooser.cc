@@ -8,7 +8,8 @@ namespace {
 CallKind kind_of(Action action) {
   if (is_inference(action)) return CallKind::kInference;
   if (is_health(action)) return CallKind::kHealth;
-  return is_extension(action) ? CallKind::kExtension : CallKind::kMetadata;
+  if (is_extension(action)) return CallKind::kExtension;
+  return CallKind::kMetadata;
 }
 
 bool is_about(const Behaviour& behaviour, Action action) {
@@ -22,10 +23,8 @@ std::vector<const Behaviour*> BehaviourChooser::choose(Action action) {
   std::vector<const Behaviour*> chosen;
   for (std::size_t i = 0; i < behaviours_.size(); ++i) {
     const Behaviour& behaviour = behaviours_[i];
-    const bool shows =
-        behaviour.trigger
-            ? is_about(behaviour, action) && strikes(*behaviour.trigger, progress_[i])
-            : (behaviour.about == CallKind::kExtension) == (kind_of(action) == CallKind::kExtension);
+    bool shows = (behaviour.about == CallKind::kExtension) == (kind_of(action) == CallKind::kExtension);
+    if (behaviour.trigger) shows = is_about(behaviour, action) && strikes(*behaviour.trigger, progress_[i]);
     if (shows) chosen.push_back(&behaviour);
   }
   return chosen;

@@ -1,5 +1,7 @@
 #pragma once
 
+// The chooser says which behaviours show in each call. The service owns it. It is thread-safe.
+
 #include <mutex>
 #include <random>
 
@@ -7,7 +9,6 @@
 
 namespace oipcheck::mocks {
 
-// Says which behaviours show in each call. Thread-safe.
 class BehaviourChooser {
  public:
   BehaviourChooser(Behaviours behaviours, std::uint64_t seed)
@@ -15,7 +16,7 @@ class BehaviourChooser {
     restart();
   }
 
-  // Counts the call.
+  // Counts the call, and returns the behaviours that show in it.
   std::vector<const Behaviour*> choose(Action action);
   void restart();
 

@@ -1,5 +1,6 @@
-// Keeps a request's credentials out of its journal entry. These are plain functions.
 #pragma once
+
+// The mask keeps a request's credentials out of its journal entry.
 
 #include "mocks/service/journal.h"
 

@@ -74,8 +74,8 @@ Reply repository_index(Service& service, const inference::RepositoryIndexRequest
   for (const VersionStatistics& model : loaded) add(model.name, model.version, "READY", "");
   if (service.manager != nullptr && !request.ready()) {
     for (const auto& [name, reason, versions] : service.manager->absences()) {
-      for (const std::string& version : versions.empty() ? std::vector<std::string>(1) : versions)
-        add(name, version, "UNAVAILABLE", reason);
+      if (versions.empty()) add(name, "", "UNAVAILABLE", reason);
+      for (const std::string& version : versions) add(name, version, "UNAVAILABLE", reason);
     }
   }
   std::ranges::stable_sort(entries, {}, [](const auto& entry) { return entry.name(); });

@@ -1,5 +1,7 @@
 #pragma once
 
+// This serves the calls of Triton's extensions. Each is written once, as a gRPC message, for both transports.
+
 #include "mocks/service/service.h"
 
 namespace oipcheck::mocks {

@@ -9,14 +9,14 @@ namespace {
 constexpr std::size_t kMaxNamesCounted = 4096;
 constexpr std::size_t kMaxNameBytes = 1024;
 
-// What a string or a map's node costs beyond its text, roughly.
+// A string or a map's node costs about this much beyond its text.
 constexpr std::size_t kItemBytes = 96;
 
 std::size_t size_of(const Parameters& parameters) {
   std::size_t size = 0;
   for (const auto& [name, value] : parameters) {
-    const auto* text = std::get_if<std::string>(&value);
-    size += kItemBytes + name.size() + (text != nullptr ? text->size() : 0);
+    size += kItemBytes + name.size();
+    if (const auto* text = std::get_if<std::string>(&value)) size += text->size();
   }
   return size;
 }
@@ -42,7 +42,7 @@ void Journal::record(Arrival arrival, const InferRequest& request, std::string e
   std::shared_ptr<JournalEntry> entry;
   if (size <= capacity_bytes_) {
     const bool fits = size + data_size <= capacity_bytes_;
-    size += fits ? data_size : 0;
+    if (fits) size += data_size;
     entry = std::make_shared<JournalEntry>(
         JournalEntry{0,
                      std::move(arrival),

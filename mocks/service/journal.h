@@ -1,5 +1,7 @@
-// The record of the inference requests that the mock has received. The service owns it. Thread-safe.
 #pragma once
+
+// The journal is the record of the inference requests that the mock has received. The service owns it. It is
+// thread-safe.
 
 #include <deque>
 #include <memory>
@@ -13,22 +15,22 @@ namespace oipcheck::mocks {
 
 inline constexpr std::size_t kDefaultJournalBytes = std::size_t{8} << 20;
 
-// How a request came.
+// An arrival says how a request came.
 struct Arrival {
   Wire wire = Wire::kDirect;
-  Headers headers;  // gRPC's metadata too.
+  Headers headers;  // On gRPC these are the metadata.
   bool streamed = false;
 };
 
 struct JournalEntry {
-  std::uint64_t number = 0;  // From 1.
+  std::uint64_t number = 0;  // Entries are numbered from 1.
   Arrival arrival;
   InferRequest request;
-  std::string error;      // Why it could not be decoded.
-  bool has_bytes = true;  // False if the inputs were too large to keep.
+  std::string error;      // It says why the request could not be decoded.
+  bool has_bytes = true;  // It is false if the inputs were too large to keep.
 };
 
-// The latest inference requests, in the order of their arrival.
+// It keeps the latest inference requests, in the order of their arrival.
 class Journal {
  public:
   Journal(std::size_t capacity_bytes, bool keeps_credentials)
@@ -36,7 +38,7 @@ class Journal {
 
   void record(Arrival arrival, const InferRequest& request, std::string error = {});
 
-  // An empty model is any. The count includes the entries that have been dropped.
+  // An empty name stands for every model. The count includes the entries that have been dropped.
   std::vector<std::shared_ptr<const JournalEntry>> entries(std::string_view model) const;
   std::uint64_t count(std::string_view model) const;
   void clear();

@@ -36,12 +36,12 @@ WireError wire_error(Profile profile, Action action, const Status& error) {
   if (action == Action::kModelReady || action == Action::kStatistics)
     return {status_of(Code::kInvalidArgument), error.message()};
   std::string_view detail = error.message();
-  for (const std::string_view word : {"unknown ", "model "})
-    detail.remove_prefix(detail.starts_with(word) ? word.size() : 0);
-  return {
-      status_of(error.code()),
-      fmt::format("Request for unknown model: {}{}", detail,
-                  detail.ends_with('\'') && std::ranges::count(detail, '\'') == 2 ? " is not found" : "")};
+  for (const std::string_view word : {"unknown ", "model "}) {
+    if (detail.starts_with(word)) detail.remove_prefix(word.size());
+  }
+  std::string message = fmt::format("Request for unknown model: {}", detail);
+  if (detail.ends_with('\'') && std::ranges::count(detail, '\'') == 2) message += " is not found";
+  return {status_of(error.code()), std::move(message)};
 }
 
 Status check_unsigned_parameters(Profile profile, std::span<const std::string> names) {

@@ -1,9 +1,11 @@
 #pragma once
 
+// A profile chooses whether the mock answers as a clean server or as Triton does. docs/mock.md lists the
+// differences.
+
 #include "backends/tensor/messages.h"
 #include "mocks/service/behaviour.h"
 
-// Where Triton differs from a clean server. docs/mock.md lists it all.
 namespace oipcheck::mocks {
 
 enum class Profile : std::uint8_t { kClean, kTriton };
@@ -18,9 +20,9 @@ WireError wire_error(Profile profile, Action action, const Status& error);
 // Returns the HTTP status for a request whose Content-Encoding the server does not know.
 inline int unknown_encoding_status(Profile profile) { return profile == Profile::kTriton ? 501 : 415; }
 
-// What the profile refuses, though the engine would take it.
+// Fails for a request that the profile refuses, though the engine would take it.
 Status check_for_profile(Profile profile, const InferRequest& request, Wire wire);
-// Likewise, for the parameters that came as gRPC's uint64.
+// Does the same for the parameters that came as gRPC's uint64.
 Status check_unsigned_parameters(Profile profile, std::span<const std::string> names);
 
 }  // namespace oipcheck::mocks

@@ -5,7 +5,7 @@
 namespace oipcheck::mocks {
 namespace {
 
-// Each holds a file descriptor.
+// Each region holds a file descriptor.
 constexpr std::size_t kMaxRegions = 1024;
 
 Status unknown_region(std::string_view name) {
@@ -16,9 +16,8 @@ Status unknown_region(std::string_view name) {
 
 Status Regions::check_allowed(RegionKind kind) const {
   if (allows(kind)) return {};
-  return unimplemented("{}", kind == RegionKind::kSystem
-                                 ? "shared memory is switched off; see --shared-memory"
-                                 : "CUDA shared memory needs --shared-memory and --device cuda");
+  if (kind == RegionKind::kSystem) return unimplemented("shared memory is switched off; see --shared-memory");
+  return unimplemented("CUDA shared memory needs --shared-memory and --device cuda");
 }
 
 Status Regions::add(Region region) {

@@ -1,5 +1,8 @@
 #pragma once
 
+// A region is a piece of shared memory that a client has registered. The service owns the regions, and moves
+// tensors in and out of them.
+
 #include <mutex>
 
 #include "backends/memory/shared_segment.h"
@@ -16,13 +19,13 @@ struct Region {
   std::int64_t gpu = 0;
   std::size_t offset = 0;
   std::size_t size_bytes = 0;
-  std::shared_ptr<const backends::SharedSegment>
-      segment;  // A request keeps it open, though it is unregistered.
+  // A request keeps the segment open, even if its region is unregistered.
+  std::shared_ptr<const backends::SharedSegment> segment;
 };
 
-// Where one tensor's bytes are, or are to go.
+// A window is where one tensor's bytes are, or are to go.
 struct Window {
-  std::string name;  // The tensor's.
+  std::string name;  // This is the tensor's name.
   std::shared_ptr<const backends::SharedSegment> segment;
   std::size_t offset = 0;
   std::size_t size_bytes = 0;
@@ -33,7 +36,7 @@ struct RegionAccess {
   bool cuda = false;
 };
 
-// The shared memory that clients have registered. Both kinds share one set of names. Thread-safe.
+// Both kinds of region share one set of names. This class is thread-safe.
 class Regions {
  public:
   explicit Regions(RegionAccess access) : access_(access) {}
@@ -42,7 +45,7 @@ class Regions {
 
   // Opens the region's segment.
   Status add(Region region);
-  // An empty name is all of that kind.
+  // An empty name stands for every region of that kind.
   Status remove(RegionKind kind, const std::string& name);
   Result<std::vector<Region>> list(RegionKind kind, const std::string& name) const;
 

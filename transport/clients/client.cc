@@ -62,7 +62,8 @@ Reply Client::stream(std::span<const InferRequest> requests, const SendOptions& 
     // Each message keeps its request as evidence, so a large one is left out.
     constexpr std::size_t kMaxEvidenceBytes = 4096;
     Reply message = message_in(std::exchange(bytes, {}));
-    const auto owner = requests.size() == 1 ? by_id.begin() : by_id.find(decode_grpc_reply_id(message.body));
+    auto owner = by_id.begin();
+    if (requests.size() > 1) owner = by_id.find(decode_grpc_reply_id(message.body));
     if (owner == by_id.end()) return on_message(std::nullopt, std::move(message));
     const std::size_t position = owner->second;
     message.asked = asked[position];

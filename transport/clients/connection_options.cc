@@ -19,7 +19,7 @@ Result<std::string> read_pem(const std::string& path) {
   return invalid_argument("{}: {}", printable(path), text.ok() ? "not a PEM file" : text.status().message());
 }
 
-// As strict as gRPC, which aborts on metadata that it does not like.
+// This is as strict as gRPC, which aborts on metadata that it does not like.
 Result<std::pair<std::string, std::string>> parse_header(std::string_view line) {
   const std::size_t colon = line.find(':');
   const std::string_view name = line.substr(0, colon);

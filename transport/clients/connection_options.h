@@ -1,5 +1,7 @@
 #pragma once
 
+// The connection options say how to reach a deployed server, on either transport.
+
 #include <string>
 
 #include "backends/codecs/headers.h"
@@ -7,14 +9,13 @@
 
 namespace oipcheck::transport {
 
-// How to reach a deployed server, on either transport.
 struct ConnectionOptions {
-  // Paths of PEM files, or empty.
+  // Each of these three is the path of a PEM file, or is empty.
   std::string ca_certificates;
   std::string certificate;
-  std::string key;  // By default in the certificate's file.
+  std::string key;  // By default it is in the certificate's file.
   bool insecure = false;
-  Headers headers;  // For every request. On gRPC they are metadata.
+  Headers headers;  // They go with every request. On gRPC they are metadata.
   std::size_t max_reply_bytes = kMaxMessageBytes;
 
   bool mentions_tls() const { return insecure || !ca_certificates.empty() || !certificate.empty(); }
@@ -23,10 +24,10 @@ struct ConnectionOptions {
 // An empty path gives empty text.
 Result<std::string> read_pem(const std::string& path);
 
-// From "Name: value". The error does not quote the value, which may be a secret.
+// Reads "Name: value". The error does not quote the value, which may be a secret.
 Result<std::pair<std::string, std::string>> parse_header(std::string_view line);
 
-// One header on each line that is not blank or a comment. The file may be a pipe.
+// Reads one header from each line that is not blank or a comment. The file may be a pipe.
 Result<Headers> read_header_file(const std::string& path);
 
 }  // namespace oipcheck::transport

@@ -1,5 +1,7 @@
 #pragma once
 
+// A channel is gRPC's connection to a server. This makes channels from an address and the user's TLS options.
+
 #include <grpcpp/channel.h>
 
 #include <functional>

@@ -1,7 +1,8 @@
 #pragma once
 
-// SIGINT and SIGTERM during a run. The signal only sets a flag, which everything that waits looks at, so that
-// the run can clean up on the server and write its reports. All of this is thread-safe.
+// An interruption is a SIGINT or SIGTERM during a run. The signal only sets a flag, which everything that
+// waits looks at, so that the run can clean up on the server and write its reports. All of this is thread-
+// safe.
 
 #include <chrono>
 #include <functional>
@@ -10,7 +11,7 @@
 
 namespace oipcheck::transport {
 
-// The longest that a wait goes without looking at the flag.
+// A wait goes at most this long without looking at the flag.
 inline constexpr std::chrono::milliseconds kInterruptionPoll(100);
 
 // From now on, the first of each signal sets the flag. A second one ends the program at once.
@@ -18,7 +19,7 @@ void catch_interruptions();
 
 bool interrupted();
 
-// An error that names the signal, once there has been one.
+// Returns an error that names the signal, once there has been one.
 Status check_not_interrupted();
 
 // Returns false, and early, once `is_cancelled` says so.

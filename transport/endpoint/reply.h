@@ -1,5 +1,8 @@
 #pragma once
 
+// A reply is what came of a request that oipcheck sent: the server's answer, or what happened in its place.
+// It is the same type for every wire form.
+
 #include <cstdint>
 #include <span>
 #include <string>
@@ -10,40 +13,39 @@ namespace oipcheck::transport {
 
 enum class Outcome : std::uint8_t {
   kSuccess,
-  kRefusal,      // The server's own error.
-  kOtherStatus,  // No judgement of the request: a redirect, a gateway that gave up, or a denial of access.
-  // No usable reply came:
+  kRefusal,      // The server gave an error of its own.
+  kOtherStatus,  // The request was not judged: it was redirected or denied access, or a gateway gave up.
+  // In the rest, no usable reply came.
   kGarbled,
   kTooLarge,
   kTimeout,
   kDropped,
   kUnreachable,
-  kCancelled,  // By the sender, or by a signal to oipcheck.
+  kCancelled,  // The sender cancelled the request, or oipcheck got a signal.
 };
 
-// A request as it went out, less the user's own headers.
+// This is a request as it went out, less the user's own headers.
 struct Sent {
-  std::string method;  // HTTP's or gRPC's.
-  std::string url;     // Empty on gRPC.
+  std::string method;  // This is HTTP's or gRPC's method.
+  std::string url;     // It is empty on gRPC.
   Headers headers;
   std::string body;
-  std::size_t omitted_bytes = 0;  // From the end of a long body.
+  std::size_t omitted_bytes = 0;  // So much is missing from the end of a long body.
 
   void keep_body(std::span<const std::string_view> pieces);
 };
 
-// What came of a request.
 struct Reply {
   Outcome outcome = Outcome::kSuccess;
-  std::string message;  // The server's error text, or what happened in place of a reply.
+  std::string message;  // This is the server's error text, or what happened in place of a reply.
   Code code = Code::kOk;
-  int status = 0;  // HTTP's or gRPC's. An HTTP reply that began but did not end has one too.
+  int status = 0;  // This is HTTP's or gRPC's. An HTTP reply that began but did not end has one too.
   Headers headers;
   std::string body;
   Result<InferResponse> response = internal_error("no response");
   RequestSummary asked;
   Sent sent;
-  bool streamed = false;       // One message of a stream, which has no status of its own.
+  bool streamed = false;       // It is one message of a stream, and has no status of its own.
   bool busy_for_good = false;  // The server stayed busy for as long as a patient sender tried.
 
   bool succeeded() const { return outcome == Outcome::kSuccess; }
@@ -65,29 +67,29 @@ struct Reply {
   bool turned_away() const { return denies_access() || busy() || too_large_to_take(); }
 };
 
-// What came of a ModelStreamInfer call.
+// This is what came of a ModelStreamInfer call.
 struct StreamReply {
   Reply end;
   std::vector<std::vector<Reply>> by_request;
-  std::vector<Reply> strays;  // Messages with no request's id.
+  std::vector<Reply> strays;  // These messages have no request's id.
 };
 
-// "HTTP 400", "gRPC NOT_FOUND"
+// Returns a text such as "HTTP 400" or "gRPC NOT_FOUND".
 std::string status_text(int status, Transport transport);
 
-// "HTTP 400: input 'B' is missing"
+// Returns a text such as "HTTP 400: input 'B' is missing".
 std::string describe(const Reply& reply);
 
-// The reason for a skip: "the server refuses FP16 as rest-json, which it may (HTTP 400)"
+// Words a skip, as in "the server refuses FP16 as rest-json, which it may (HTTP 400)".
 std::string may_refuse(Wire wire, std::string_view what, const Reply& refusal);
 
-// The reason for a skip: "the server turns the request away (HTTP 429)"
+// Words a skip, as in "the server turns the request away (HTTP 429)".
 std::string turns_away(const Reply& reply);
 
-// The text of a REST reply that is a JSON object with nothing but an error.
+// Returns the text of a REST reply that is a JSON object with nothing but an error.
 std::optional<std::string> lone_error_in(const Reply& reply);
 
-// Whatever can be made out, on either transport.
+// These return whatever can be made out, on either transport.
 ServerMetadata server_metadata_in(const Reply& reply);
 ModelMetadata model_metadata_in(const Reply& reply);
 

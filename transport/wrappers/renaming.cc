@@ -19,7 +19,8 @@ std::int64_t fresh_number() {
 
 // An id keeps its kind. One that means "no sequence", or is illegal, stays as it is: that is the test.
 Parameter fresh_id_like(const Parameter& id) {
-  if (const auto* number = std::get_if<std::int64_t>(&id)) return *number > 0 ? fresh_number() : *number;
+  if (const auto* number = std::get_if<std::int64_t>(&id); number != nullptr && *number > 0)
+    return fresh_number();
   if (std::holds_alternative<std::uint64_t>(id))
     return (std::uint64_t{1} << 63) + static_cast<std::uint64_t>(fresh_number());
   const auto* text = std::get_if<std::string>(&id);

@@ -1,5 +1,7 @@
 #pragma once
 
+// Renaming wraps an endpoint, and gives requests the model names and sequence ids that suit another server.
+
 #include <map>
 #include <mutex>
 
@@ -7,11 +9,11 @@
 
 namespace oipcheck::transport {
 
-// From the fixtures' model names to another server's. In those, {signature} stands for the datatype and rank
-// of each of a request's inputs, as in FP32_2_BYTES_1.
+// It maps the fixtures' model names to another server's. In those, {signature} stands for the datatype and
+// rank of each of a request's inputs, as in FP32_2_BYTES_1.
 using ModelMap = std::map<std::string, std::string, std::less<>>;
 
-// The name that the server has for the request's model.
+// Returns the name that the server has for the request's model.
 std::string mapped_model(const ModelMap& models, const Request& request);
 
 // Fits one case's requests to another server. They get its names for the models, and sequence ids that no

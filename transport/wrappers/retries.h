@@ -1,5 +1,8 @@
 #pragma once
 
+// Retrying wraps an endpoint, and sends a request again while the server is busy. Retries makes its
+// decisions.
+
 #include <atomic>
 #include <chrono>
 
@@ -13,7 +16,7 @@ class Retries {
   // The pauses never come to more than `limit`.
   Retries(Patience patience, std::chrono::milliseconds limit) : patience_(patience), limit_(limit) {}
 
-  // How long to pause before the next try. Nothing if this reply is the final one.
+  // Returns how long to pause before the next try, or nothing if this reply is the final one.
   std::optional<std::chrono::milliseconds> pause_after(const Reply& reply);
 
   // Whether a server that is still busy has been tried for long enough to call that lasting.
@@ -43,7 +46,8 @@ class Retrying final : public EndpointWrapper {
 
   // Until an inference succeeds again, no retry is worth its time.
   std::atomic<bool> busy_for_good_ = false;
-  std::atomic<int> retried_in_vain_ = 0;  // Requests in a row, of those that wait only when told to.
+  // This counts the requests in a row that waited only because they were told to, and were still refused.
+  std::atomic<int> retried_in_vain_ = 0;
 };
 
 }  // namespace oipcheck::transport

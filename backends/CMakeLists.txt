@@ -11,11 +11,12 @@ oipcheck_library(system
 add_subdirectory(proto)
 
 oipcheck_library(codecs
-  SOURCES base64.cc calls.cc content_types.cc grpc_codec.cc grpc_contents.cc grpc_long_arrays.cc grpc_metadata.cc
-          grpc_status.cc grpc_stream.cc iso_time.cc json_long_arrays.cc json_reader.cc json_tensor.cc json_tree.cc
+  SOURCES base64.cc calls.cc compression.cc content_types.cc grpc_codec.cc grpc_contents.cc grpc_long_arrays.cc
+          grpc_metadata.cc grpc_status.cc grpc_stream.cc iso_time.cc json_long_arrays.cc json_reader.cc json_tensor.cc json_tree.cc
           json_writer.cc npy.cc npz.cc proto_json.cc rest_decoder.cc rest_encoder.cc rest_extensions.cc rest_metadata.cc
   PUBLIC oipcheck_tensor
-  PRIVATE oipcheck_proto OpenSSL::Crypto PkgConfig::libzip PkgConfig::rapidjson utf8cpp)
+  PRIVATE oipcheck_proto OpenSSL::Crypto PkgConfig::libzip PkgConfig::rapidjson utf8cpp ZLIB::ZLIB)
+target_compile_definitions(oipcheck_codecs PRIVATE ZLIB_CONST)
 
 oipcheck_library(memory
   SOURCES block_pool.cc device.cc host_copier.cc memory.cc monitored_device.cc placed_tensor.cc recycling_device.cc
@@ -44,7 +45,7 @@ oipcheck_library(batch
 oipcheck_library(models
   SOURCES arithmetic.cc batch_inputs.cc builtin_backends.cc config_checker.cc content_model.cc function_model.cc
           model_config.cc model_file.cc output_fault.cc request_model.cc sequence_config.cc signature_model.cc
-          stateful_backends.cc stub.cc stub_model.cc
+          softmax_backend.cc stateful_backends.cc stub.cc stub_model.cc
   PUBLIC oipcheck_batch oipcheck_codecs
   PRIVATE oipcheck_proto ZLIB::ZLIB)
 

@@ -16,16 +16,14 @@ oipcheck_library(service
 set_source_files_properties(service/service.cc PROPERTIES COMPILE_DEFINITIONS OIPCHECK_VERSION="${PROJECT_VERSION}")
 
 oipcheck_library(behaviours
-  SOURCES client_faults.cc encoding_faults.cc extension_faults.cc field_faults.cc behaviours.cc hooks.cc infer_faults.cc quirks.cc
-          service_faults.cc
+  SOURCES behaviours.cc client_faults.cc encoding_faults.cc extension_faults.cc field_faults.cc hooks.cc http_faults.cc
+          infer_faults.cc model_quirks.cc quirks.cc relation_faults.cc service_faults.cc stream_behaviours.cc
   PUBLIC oipcheck_service
   PRIVATE oipcheck_proto)
 
 oipcheck_library(routes
-  SOURCES compression.cc grpc_methods.cc infer_stream.cc journal_routes.cc replay.cc rest_routes.cc service_endpoint.cc
-  PUBLIC oipcheck_service
-  PRIVATE ZLIB::ZLIB)
-target_compile_definitions(oipcheck_routes PRIVATE ZLIB_CONST)
+  SOURCES grpc_methods.cc infer_stream.cc journal_routes.cc replay.cc rest_routes.cc service_endpoint.cc
+  PUBLIC oipcheck_service)
 
 oipcheck_library(rest
   SOURCES call_and_wait.cc client_connection.cc connection_threads.cc http_library.cc http_listener.cc request_head.cc

@@ -53,7 +53,7 @@ void require_taken(ProbeContext& probe, const RawRest& spelling, std::string_vie
 }
 
 RawRest compressed(RawRest request, const std::string& encoding) {
-  request.body = mocks::compress(request.body, encoding);
+  request.body = compress(request.body, encoding);
   return with_header(std::move(request), "Content-Encoding", encoding);
 }
 

@@ -188,7 +188,7 @@ void invalid_neighbour(ProbeContext& probe) {
 void add_isolation_probes(Probes& probes) {
   const std::vector<RuleId> alone{"infer.no-history", "sequence.fresh-start", "batch.rows"};
   std::vector<RuleId> together = alone;
-  together.emplace_back("infer.isolated");
+  together.push_back(RuleId("infer.isolated"));
   probes.insert(probes.end(), {{.rule = "infer.isolated",
                                 .name = "eight-callers",
                                 .wires = transport::kEveryForm,

@@ -8,15 +8,6 @@
 namespace oipcheck::conformance {
 namespace {
 
-Tensor with_one_nan(Tensor tensor) {
-  const std::size_t width = element_size(tensor.datatype);
-  for (std::size_t at = 0; is_float(tensor.datatype) && at < tensor.bytes.size(); at += width) {
-    if (!std::isfinite(load_float(tensor.datatype, std::string_view(tensor.bytes).substr(at, width))))
-      tensor.bytes.replace(at, width, width, '\xff');
-  }
-  return tensor;
-}
-
 std::optional<Finding> compare_output(const Tensor* expected, const Tensor* actual) {
   if (expected == nullptr && actual == nullptr) return std::nullopt;
   if (expected == nullptr || actual == nullptr)
@@ -29,6 +20,15 @@ std::optional<Finding> compare_output(const Tensor* expected, const Tensor* actu
 }
 
 }  // namespace
+
+Tensor with_one_nan(Tensor tensor) {
+  const std::size_t width = element_size(tensor.datatype);
+  for (std::size_t at = 0; is_float(tensor.datatype) && at < tensor.bytes.size(); at += width) {
+    if (!std::isfinite(load_float(tensor.datatype, std::string_view(tensor.bytes).substr(at, width))))
+      tensor.bytes.replace(at, width, width, '\xff');
+  }
+  return tensor;
+}
 
 std::optional<Finding> compare_named(const transport::Reply& expected, const transport::Reply& actual,
                                      const std::string& name) {

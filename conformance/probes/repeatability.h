@@ -17,6 +17,9 @@ inline std::optional<fixtures::Tolerance> tolerance_of_replicas(DataType datatyp
   return fixtures::Tolerance{.ulp = 2};
 }
 
+// Makes all values that are not finite the same, since JSON may have only null for them.
+Tensor with_one_nan(Tensor tensor);
+
 // How an output differs between two replies, either of which may lack it. All values that are not finite
 // count as one, since JSON may have only null for them, and floats may differ in their last bit.
 std::optional<Finding> compare_named(const transport::Reply& expected, const transport::Reply& actual,

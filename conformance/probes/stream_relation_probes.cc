@@ -104,7 +104,7 @@ Answers ask_on_one_stream(ProbeContext& probe, StreamTest& test, std::chrono::mi
 // A client may say that it has no more requests at once, or wait until the responses have stopped coming.
 void half_close(ProbeContext& probe) {
   StreamTest test(probe, 2);
-  constexpr auto kSilence = 120ms;
+  constexpr auto kSilence = 100ms;
   expect_relation(
       probe, {.circumstance = "when the client closes its side while responses are pending",
               .usual = [&](unsigned /*run*/) { return ask_on_one_stream(probe, test, kSilence); },

@@ -11,7 +11,7 @@ namespace {
 Result<int> probe(const ConformOptions& options, const fixtures::Suite& sample, CheckRun& run) {
   OIP_ASSIGN(std::vector<conformance::ModelChoice> models, choose_models(options, sample.cases));
   if (models.empty())
-    models = {{"echo", true}, {"fp32_identity", true}, {"add_sub"}, {"accumulate"}, {"unstack"}};
+    models = {{"echo", true}, {"fp32_identity", true}, {"add_sub"}, {"softmax"}, {"accumulate"}, {"unstack"}};
   for (conformance::ModelChoice& model : models) model.permissions = terms_of(options).permissions;
   OIP_ASSIGN(
       const ServerUnderTest tested,

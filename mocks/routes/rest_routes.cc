@@ -1,10 +1,10 @@
 #include "mocks/routes/rest_routes.h"
 
+#include "backends/codecs/compression.h"
 #include "backends/codecs/json_writer.h"
 #include "backends/codecs/rest_extensions.h"
 #include "backends/codecs/rest_metadata.h"
 #include "backends/tensor/text.h"
-#include "mocks/routes/compression.h"
 #include "mocks/routes/journal_routes.h"
 #include "mocks/service/extension_calls.h"
 

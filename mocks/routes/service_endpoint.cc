@@ -67,7 +67,16 @@ void ServiceEndpoint::start_call(transport::RawCall call, transport::OnAnswer on
 
 std::shared_ptr<transport::RequestStream> ServiceEndpoint::start_stream(transport::RawCall call,
                                                                         transport::OnAnswer on_answer) {
-  return std::make_shared<InferStream>(service_, std::move(call), std::move(on_answer));
+  const std::vector<const Behaviour*> behaviours = service_.behaviours.choose_for_a_stream();
+  for (const Behaviour* behaviour : behaviours) {
+    if (behaviour->before_stream) behaviour->before_stream(call.headers);
+  }
+  std::shared_ptr<transport::RequestStream> stream =
+      std::make_shared<InferStream>(service_, std::move(call), std::move(on_answer));
+  for (const Behaviour* behaviour : behaviours) {
+    if (behaviour->around_stream) stream = behaviour->around_stream(std::move(stream));
+  }
+  return stream;
 }
 
 }  // namespace oipcheck::mocks

@@ -4,6 +4,7 @@
 // has its hooks, and the calls and answers that they see.
 
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -76,6 +77,11 @@ struct Behaviour {
   std::function<void(GrpcCall&)> before_grpc;
   std::function<void(const GrpcCall&, Result<std::string>&)> grpc;
   std::function<void(std::string& error_message)> on_stream;
+
+  // These two concern a whole stream, so a trigger counts streams. The second wraps the side of its requests.
+  std::function<void(Headers& metadata)> before_stream;
+  std::function<std::shared_ptr<transport::RequestStream>(std::shared_ptr<transport::RequestStream>)>
+      around_stream;
 
   // These two apply only to inference.
   Delivery delivery;

@@ -17,15 +17,30 @@ bool is_about(const Behaviour& behaviour, Action action) {
   return behaviour.about == kind_of(action);
 }
 
+bool is_about_streams(const Behaviour& behaviour) {
+  return behaviour.before_stream || behaviour.around_stream;
+}
+
 }  // namespace
 
 std::vector<const Behaviour*> BehaviourChooser::choose(Action action) {
   std::vector<const Behaviour*> chosen;
   for (std::size_t i = 0; i < behaviours_.size(); ++i) {
     const Behaviour& behaviour = behaviours_[i];
+    if (is_about_streams(behaviour)) continue;
     bool shows = (behaviour.about == CallKind::kExtension) == (kind_of(action) == CallKind::kExtension);
     if (behaviour.trigger) shows = is_about(behaviour, action) && strikes(*behaviour.trigger, progress_[i]);
     if (shows) chosen.push_back(&behaviour);
+  }
+  return chosen;
+}
+
+std::vector<const Behaviour*> BehaviourChooser::choose_for_a_stream() {
+  std::vector<const Behaviour*> chosen;
+  for (std::size_t i = 0; i < behaviours_.size(); ++i) {
+    const Behaviour& behaviour = behaviours_[i];
+    if (is_about_streams(behaviour) && (!behaviour.trigger || strikes(*behaviour.trigger, progress_[i])))
+      chosen.push_back(&behaviour);
   }
   return chosen;
 }

@@ -18,6 +18,8 @@ class BehaviourChooser {
 
   // Counts the call, and returns the behaviours that show in it.
   std::vector<const Behaviour*> choose(Action action);
+  // The same for a stream that has just been opened.
+  std::vector<const Behaviour*> choose_for_a_stream();
   void restart();
 
  private:

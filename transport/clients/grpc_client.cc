@@ -55,8 +55,9 @@ struct GrpcAttempt {
   // begun.
   bool outlived_its_connection = false;
 
-  // Returns the next event's tag, and whether its operation succeeded.
-  std::pair<void*, bool> next_event() {
+  // Returns the next event's tag, and whether its operation succeeded. While none comes, it calls
+  // `on_silence` now and then.
+  std::pair<void*, bool> next_event(const std::function<void()>& on_silence = [] {}) {
     std::pair<void*, bool> event;
     while (true) {
       if (options.is_cancelled()) context.TryCancel();
@@ -66,6 +67,7 @@ struct GrpcAttempt {
       if (state == grpc::CompletionQueue::SHUTDOWN)
         throw std::logic_error("the gRPC queue closed under a call");
       if (channel->GetState(false) == GRPC_CHANNEL_IDLE) outlived_its_connection = true;
+      on_silence();
     }
   }
 
@@ -118,7 +120,11 @@ class GrpcStream {
     stream_->Read(&incoming, &incoming);
     bool reading = true;
     while (reading || stop_writing()) {
-      const auto [tag, succeeded] = attempt_.next_event();
+      const Stopwatch::time_point since = Stopwatch::now();
+      const auto [tag, succeeded] = attempt_.next_event([&] {
+        const std::chrono::milliseconds linger = attempt_.options.linger;
+        if (linger.count() > 0 && Stopwatch::now() - since >= linger) end_writes();
+      });
       if (tag == &outbox_) {
         on_written(succeeded);
       } else if (succeeded) {
@@ -275,7 +281,7 @@ class GrpcClient final : public Client {
                         const OnBytes& on_bytes) override {
     const std::shared_ptr<GrpcStream> stream = open(path_to(grpc_method_of(Action::kStreamInfer)), options);
     for (const std::string& request : requests) stream->write(request);
-    stream->end_writes();
+    if (options.linger.count() == 0) stream->end_writes();
     return read_to_end(*stream, Limit::kAllMessages, on_bytes);
   }
 

@@ -38,6 +38,9 @@ struct SendOptions {
   // Some servers attend to one connection at a time, and an idle one would keep the others waiting.
   bool closes_if_others_busy = false;
   bool survives_interruption = false;
+  // A stream's sender closes its side once the stream has been silent for this long. By default it does so
+  // right after its last request.
+  std::chrono::milliseconds linger{0};
   std::stop_token cancellation;
 
   // Whether the sender no longer wants a reply.

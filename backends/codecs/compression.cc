@@ -1,4 +1,4 @@
-#include "mocks/routes/compression.h"
+#include "backends/codecs/compression.h"
 
 #include <zlib.h>
 
@@ -7,7 +7,7 @@
 
 #include "backends/tensor/text.h"
 
-namespace oipcheck::mocks {
+namespace oipcheck {
 
 std::string_view choose_encoding(std::string_view accepted) {
   std::string_view best;
@@ -41,9 +41,9 @@ std::string compress(std::string_view bytes, std::string_view encoding) {
   stream.next_out = reinterpret_cast<Bytef*>(packed.data());
   stream.avail_out = static_cast<uInt>(packed.size());
   if (deflate(&stream, Z_FINISH) != Z_STREAM_END || stream.total_in != bytes.size())
-    throw std::length_error("the reply is too large to compress");
+    throw std::length_error("the body is too large to compress");
   packed.resize(stream.total_out);
   return packed;
 }
 
-}  // namespace oipcheck::mocks
+}  // namespace oipcheck

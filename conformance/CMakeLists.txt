@@ -10,13 +10,14 @@ oipcheck_library(conversation
   PRIVATE oipcheck_proto)
 
 oipcheck_library(probes
-  SOURCES agreement.cc answer.cc asking.cc classification_probes.cc compare_echo.cc consistency_probes.cc
-          deviations.cc echo_probes.cc edge_values.cc extension_steps.cc form_probes.cc form_survey.cc
-          handwritten_requests.cc history_probes.cc http_probes.cc inputs.cc invalid_probes.cc isolation_probes.cc
-          metadata_probes.cc mistakes.cc model_info_probes.cc order_probes.cc probe_context.cc probes.cc relation.cc
-          repeatability.cc repository_probes.cc repro_steps.cc request_maker.cc request_probes.cc row_probes.cc
-          sequence_probes.cc sequence_script.cc sequence_state_probes.cc service_probes.cc shared_memory_probes.cc
-          stream_probes.cc stream_relation_probes.cc survey.cc survey_text.cc
+  SOURCES agreement.cc answer.cc asking.cc cache_probes.cc classification_probes.cc compare_echo.cc
+          consistency_probes.cc deviations.cc echo_probes.cc edge_values.cc extension_steps.cc form_probes.cc
+          form_survey.cc handwritten_requests.cc history.cc history_probes.cc http_probes.cc inputs.cc
+          invalid_probes.cc isolation_probes.cc metadata_probes.cc mistakes.cc model_info_probes.cc order_probes.cc
+          probe_context.cc probes.cc relation.cc repeatability.cc repository_probes.cc repro_steps.cc request_maker.cc
+          request_probes.cc row_probes.cc sequence_probes.cc sequence_script.cc sequence_state_probes.cc
+          service_probes.cc shared_memory_probes.cc stream_probes.cc stream_relation_probes.cc survey.cc
+          survey_text.cc
   PUBLIC oipcheck_conversation
   PRIVATE oipcheck_proto)
 

@@ -187,15 +187,20 @@ void large_tensors(ProbeContext& probe) {
   plain_of_a_model(probe);
   RequestMaker maker(probe);
   const std::optional<ConfigFacts>& config = probe.model().config;
-  const std::int64_t most_rows = config && config->batched ? config->max_rows : 2500;
-  const std::int64_t rows = maker.has_rows() ? std::min<std::int64_t>(most_rows, 2) : 1;
-  for (const Size size :
-       {Size{rows, 20'000 / rows}, Size{std::min<std::int64_t>(most_rows, 64), 300}, Size{most_rows, 0}}) {
-    if (!maker.is_affordable(size) || maker.make(size).inputs.front().bytes.size() < kLargeBytes / 8)
-      continue;
-    if (!expect_forms_agree(probe, maker.make(size))) return;
+  const std::int64_t most_rows = config && config->batched ? config->max_rows : INT64_MAX;
+  // It grows by steps, so that a model for which this is much work is left in time.
+  std::optional<Tried> largest;
+  for (const std::int64_t size : {200, 1200, 8000, 20'000}) {
+    const Size wanted = maker.has_length() ? Size{1, size} : Size{std::min(size / 4, most_rows), 0};
+    std::optional<Tried> larger = maker.try_accepted(wanted);
+    if (!larger) break;
+    largest = std::move(larger);
+    if (is_large(largest->request.inputs) || (!maker.has_length() && wanted.rows == most_rows)) break;
   }
-  probe.does_not_apply("the model takes no large tensors");
+  if (!largest ||
+      largest->request.inputs.front().bytes.size() <= maker.usual().request.inputs.front().bytes.size())
+    probe.does_not_apply("the model takes no larger tensors");
+  expect_all_agree(probe, {&largest->request, 1}, "large tensors");
 }
 
 // Any form can show a number that JSON does not have, so this rule needs no second one.

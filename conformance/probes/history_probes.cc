@@ -1,33 +1,13 @@
-// That an answer does not depend on the requests that came before. To a model that keeps state each request
-// is a whole sequence, so there the same scripts show whether a sequence starts afresh.
+// That nothing of one request is left over for the next, in a buffer, a setting or a total.
 #include <cmath>
 
 #include "backends/tensor/floats.h"
+#include "conformance/probes/history.h"
 #include "conformance/probes/mistakes.h"
-#include "conformance/probes/probes.h"
-#include "conformance/probes/relation.h"
 #include "conformance/probes/repeatability.h"
-#include "conformance/probes/request_maker.h"
 
 namespace oipcheck::conformance {
 namespace {
-
-using Script = void (*)(ProbeContext&, RequestMaker&);
-
-Experiment after(ProbeContext& probe, const InferRequest& earlier, const InferRequest& observed) {
-  return [&probe, earlier, observed](unsigned /*run*/) {
-    try_model(probe, earlier);
-    return Answers{ask_model(probe, observed)};
-  };
-}
-
-// `what` names the other earlier request, as in "a larger request".
-void expect_no_trace(ProbeContext& probe, const InferRequest& observed, const InferRequest& usual_earlier,
-                     const InferRequest& other_earlier, std::string_view what) {
-  expect_relation(probe, {.circumstance = fmt::format("after {}, the same request gets another answer", what),
-                          .usual = after(probe, usual_earlier, observed),
-                          .varied = after(probe, other_earlier, observed)});
-}
 
 std::int64_t several_rows(const ModelUnderTest& model) {
   constexpr std::int64_t kSeveral = 6;
@@ -51,80 +31,6 @@ void other_values(ProbeContext& probe, RequestMaker& maker) {
   const InferRequest observed = maker.accepted().request;
   const InferRequest other = maker.accepted().request;
   expect_no_trace(probe, observed, observed, other, "a request with other values");
-
-  // A cache whose key leaves something out answers the second of two near twins as it did the first.
-  InferRequest twin = observed;
-  std::vector<std::string> elements = wire_elements(observed.inputs.back());
-  const std::vector<std::string> others = wire_elements(other.inputs.back());
-  const auto replacement =
-      std::ranges::find_if(others, [&](const std::string& element) { return element != elements.back(); });
-  if (replacement == others.end()) return;
-  elements.back() = *replacement;
-  twin.inputs.back().bytes = join(elements, "");
-  expect_no_trace(probe, observed, other, twin, "a request that differs only in its last element");
-}
-
-// Gives a request the shapes of another size, if they hold as many elements.
-std::optional<InferRequest> reshaped(InferRequest request, const std::vector<Tensor>& blanks) {
-  bool changed = false;
-  for (std::size_t i = 0; i < blanks.size(); ++i) {
-    Shape& shape = request.inputs[i].shape;
-    if (*element_count(shape) != *element_count(blanks[i].shape)) return std::nullopt;
-    if (shape != blanks[i].shape) changed = true;
-    shape = blanks[i].shape;
-  }
-  if (!changed) return std::nullopt;
-  return request;
-}
-
-Answers shapes_in(Answer answer) {
-  for (Tensor& output : answer.outputs) {
-    std::string sizes;
-    for (const std::int64_t size : output.shape) store(size, sizes);
-    output = {"the shape of " + output.name, DataType::kInt64, {std::ssize(output.shape)}, sizes};
-  }
-  return {std::move(answer)};
-}
-
-void same_bytes(ProbeContext& probe, RequestMaker& maker) {
-  constexpr Size kWide{1, 6};
-  constexpr Size kTall{2, 3};
-  const std::vector<Tensor> tall_blanks = maker.blank_inputs(kTall);
-  if (!maker.is_affordable(kWide) || !reshaped(maker.make(kWide), tall_blanks))
-    probe.does_not_apply("no two shapes of the model's inputs hold the same bytes");
-  const InferRequest wide = maker.accepted({kWide}).request;
-  const InferRequest other_tall = maker.accepted({kTall}).request;
-  expect_no_trace(probe, *reshaped(wide, tall_blanks), other_tall, wide, "the same bytes in another shape");
-
-  // A cache that keeps everything has spoilt both sides of that. New bytes still show it in the outputs'
-  // shapes.
-  const auto tall_after_wide = [&](unsigned /*run*/) {
-    const InferRequest fresh = maker.make(kWide);
-    try_model(probe, fresh);
-    Answer answer = try_model(probe, *reshaped(fresh, tall_blanks));
-    answer.is_inconclusive = !answer.is_usable();
-    return shapes_in(std::move(answer));
-  };
-  expect_relation(probe,
-                  {.circumstance = "after the same bytes in another shape, the outputs have other shapes",
-                   .usual = [&](unsigned /*run*/) { return shapes_in(maker.accepted({kTall}).answer); },
-                   .varied = tall_after_wide});
-}
-
-void same_id(ProbeContext& probe, RequestMaker& maker) {
-  InferRequest observed = maker.accepted().request;
-  InferRequest earlier = maker.accepted().request;
-  std::random_device entropy;
-  const auto new_id = [&] { return fmt::format("history-{}", entropy()); };
-  // Each run sends the same inputs with a new id, which the reply must have too.
-  const auto with_ids = [&](bool same) {
-    earlier.id = new_id();
-    observed.id = same ? earlier.id : new_id();
-    return after(probe, earlier, observed)(0);
-  };
-  expect_relation(probe, {.circumstance = "after another request with its id, a request gets another answer",
-                          .usual = [&](unsigned /*run*/) { return with_ids(false); },
-                          .varied = [&](unsigned /*run*/) { return with_ids(true); }});
 }
 
 void after_a_choice(ProbeContext& probe, RequestMaker& maker) {
@@ -149,11 +55,15 @@ void after_a_mistake(ProbeContext& probe, RequestMaker& maker) {
   const InferRequest other = maker.accepted().request;
   const Answers first = after(probe, other, observed)(0);
   for (const Mistake& mistake : mistakes_in(other, probe.model(), probe.wire())) {
+    const auto after_both = [&](unsigned run) {
+      try_model(probe, other);
+      return after(probe, mistake.request, observed)(run);
+    };
     expect_relation(
         probe, {.circumstance = fmt::format("after a request with {}, the same request gets another answer",
                                             mistake.what),
                 .usual = after(probe, other, observed),
-                .varied = after(probe, mistake.request, observed),
+                .varied = after_both,
                 .first = first});
   }
 }
@@ -234,37 +144,19 @@ void running_total(ProbeContext& probe, RequestMaker& maker) {
                    .varied = drift_over(maker.accepted().request)});
 }
 
-ProbeContext::Script for_models(bool that_keep_state, Script script) {
-  return [=](ProbeContext& probe) {
-    if (probe.model().echo) probe.does_not_apply("an echo's answers are each compared with its inputs");
-    if (probe.model().keeps_state() != that_keep_state)
-      probe.does_not_apply(that_keep_state ? "the model is not known to keep state"
-                                           : "the model keeps state");
-    RequestMaker maker(probe);
-    script(probe, maker);
-  };
-}
-
 }  // namespace
 
 void add_history_probes(Probes& probes) {
-  const auto add = [&](const char* name, const std::vector<Wire>& wires, Script script) {
-    probes.push_back({"infer.no-history", name, wires, for_models(false, script)});
-    probes.push_back({"sequence.fresh-start", name, wires, for_models(true, script)});
-  };
   // This one must be the first to send the model anything large.
-  add("ever-larger", kOneFormEach, ever_larger);
-  add("large-small-large", transport::kEveryForm, large_small_large);
-  add("other-values", kOneFormEach, other_values);
-  add("same-bytes", transport::kEveryForm, same_bytes);
-  add("same-id", kOneFormEach, same_id);
-  add("after-a-choice", kOneFormEach, after_a_choice);
-  add("running-total", kOneFormEach, running_total);
-  probes.push_back({.rule = "infer.no-history",
-                    .name = "after-a-mistake",
-                    .wires = kOneFormEach,
-                    .script = for_models(false, after_a_mistake),
-                    .sends_mistakes = true});
+  add_history_script(probes, "ever-larger", kOneFormEach, ever_larger);
+  add_history_script(probes, "large-small-large", transport::kEveryForm, large_small_large);
+  add_history_script(probes, "other-values", kOneFormEach, other_values);
+  add_history_script(probes, "after-a-choice", kOneFormEach, after_a_choice);
+  add_history_script(probes, "running-total", kOneFormEach, running_total);
+  add_history_script(probes, "after-a-mistake", kOneFormEach, after_a_mistake);
+  // For a model that keeps state, the probes of sequences have a failed step of their own.
+  probes.pop_back();
+  probes.back().sends_mistakes = true;
 }
 
 }  // namespace oipcheck::conformance

@@ -109,6 +109,18 @@ ProbeContext::Script compressed_reply(const std::string& encoding) {
   };
 }
 
+// A weight of 0 means "not this one".
+void unwanted_compression(ProbeContext& probe) {
+  const RawRest spelling = handwritten_rest(request_with_a_long_reply(probe), probe.wire());
+  for (const char* accepted : {"identity", "gzip;q=0, deflate;q=0, identity"}) {
+    const transport::Reply reply = probe.send_unchecked(with_header(spelling, "Accept-Encoding", accepted));
+    const std::string used = to_lower(find_header(reply.headers, "Content-Encoding").value_or("identity"));
+    probe.require(
+        probe.rule(), used == "identity", reply,
+        fmt::format("with Accept-Encoding: {}, the reply is compressed with {}", accepted, cite(used)));
+  }
+}
+
 void chunked(ProbeContext& probe) {
   const InferRequest request = probe.plain();
   const auto spell = [&](Wire wire, std::size_t padding) {
@@ -205,6 +217,7 @@ void add_http_probes(Probes& probes) {
     add("http.compression", encoding + "-request", compressed_request(encoding));
     add("http.compression", encoding + "-reply", compressed_reply(encoding));
   }
+  add("http.compression", "not-accepted", unwanted_compression);
   add("http.chunked", "one-and-several", chunked);
   add("http.header-case", "lower", header_names(false));
   add("http.header-case", "upper", header_names(true));

@@ -1,5 +1,6 @@
 // A model's configuration and statistics, and how the extensions' calls fail.
 #include "backends/codecs/json_reader.h"
+#include "backends/models/model_config.h"
 #include "backends/tensor/extensions.h"
 #include "conformance/conversation/extension_call.h"
 #include "conformance/probes/probes.h"
@@ -24,6 +25,29 @@ std::pair<transport::Reply, Message> ask(ProbeContext& probe, const Route& route
   return {std::move(reply), *std::move(message)};
 }
 
+// Metadata has the batch size in front of the configuration's dims.
+template <typename Declarations>
+void require_declared(ProbeContext& probe, const transport::Reply& reply, const TensorMetadata& tensor,
+                      const Declarations& declarations, std::string_view role) {
+  const auto declared =
+      std::ranges::find(declarations, tensor.name, [](const auto& any) { return any.name(); });
+  probe.require(
+      probe.rule(), declared != declarations.end(), reply,
+      fmt::format("{} {} is in the metadata but not in the configuration", role, cite(tensor.name)));
+  const Shape dims(declared->dims().begin(), declared->dims().end());
+  Shape batched = dims;
+  batched.insert(batched.begin(), kAnySize);
+  probe.require(probe.rule(), tensor.shape == dims || tensor.shape == batched, reply,
+                fmt::format("{} {} has the shape {} in the metadata, but the dims {} in the configuration",
+                            role, cite(tensor.name), format_shape(tensor.shape), format_shape(dims)));
+  probe.require(
+      probe.rule(),
+      std::cmp_equal(backends::config_number_of(tensor.datatype), static_cast<int>(declared->data_type())),
+      reply,
+      fmt::format("{} {} is {} in the metadata, but not in the configuration", role, cite(tensor.name),
+                  name_of(tensor.datatype)));
+}
+
 ProbeContext::Script configuration(bool versioned) {
   return [versioned](ProbeContext& probe) {
     const ModelUnderTest& tested = probe.model();
@@ -35,13 +59,12 @@ ProbeContext::Script configuration(bool versioned) {
     probe.require(probe.rule(), config.name() == tested.name, reply,
                   fmt::format("asked about model {}, but the configuration names {}", cite(tested.name),
                               cite(config.name())));
-    for (const TensorMetadata& input : tested.metadata.inputs) {
-      probe.require(
-          probe.rule(),
-          std::ranges::any_of(config.input(),
-                              [&](const auto& declared) { return declared.name() == input.name; }),
-          reply, fmt::format("input {} is in the metadata but not in the configuration", cite(input.name)));
-    }
+    // The metadata at hand may be that of another version.
+    if (versioned && tested.metadata.versions.size() > 1) return;
+    for (const TensorMetadata& input : tested.metadata.inputs)
+      require_declared(probe, reply, input, config.input(), "input");
+    for (const TensorMetadata& output : tested.metadata.outputs)
+      require_declared(probe, reply, output, config.output(), "output");
   };
 }
 

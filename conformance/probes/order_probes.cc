@@ -49,6 +49,13 @@ void inputs_reversed(ProbeContext& probe) {
   ValidRequest reversed{
       .request = plain, .optional_part = "inputs in another order", .leeway = {.any_order = true}};
   std::ranges::reverse(reversed.request.inputs);
+  // A server may insist on its own order, but then it does so on every form.
+  if (probe.send_unchecked(reversed.request).refused() &&
+      std::ranges::any_of(transport::kEveryForm, [&](Wire wire) {
+        return probe.model().works(wire) && wire != probe.wire() &&
+               probe.send_unchecked_as(wire, reversed.request).succeeded();
+      }))
+    reversed.optional_part.clear();
   expect_agreement(probe, probe.rule(), {.request = plain, .if_refused = "infer.ok"}, reversed,
                    "inputs in another order give another answer");
 }

@@ -157,6 +157,16 @@ std::vector<transport::StreamReply> ProbeContext::stream_each_at_once(
   return replies;
 }
 
+void ProbeContext::abandon_stream(std::span<const InferRequest> requests) {
+  std::stop_source cancellation;
+  transport::SendOptions manner = conversation_.manner();
+  manner.cancellation = cancellation.get_token();
+  note(server_.stream(requests, manner,
+                      [&](std::optional<std::size_t> /*request*/, const transport::Reply& /*message*/) {
+                        cancellation.request_stop();
+                      }));
+}
+
 std::vector<transport::Reply> ProbeContext::send_together(const std::vector<Request>& requests) {
   fixtures::Step step;
   for (const Request& request : requests) step.exchanges.push_back({request});

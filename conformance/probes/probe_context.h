@@ -75,6 +75,9 @@ class ProbeContext {
                                 std::chrono::milliseconds linger = {});
   // Each request gets a stream of its own, as another client's would. The record does not have them.
   std::vector<transport::StreamReply> stream_each_at_once(std::span<const InferRequest> requests);
+  // Cancels the stream at its first message, as a client does whose user has left. The record does not have
+  // it.
+  void abandon_stream(std::span<const InferRequest> requests);
   void end_sequences() { conversation_.end(); }
   // Holds a reply that came another way against the rules.
   transport::Reply check(transport::Reply reply);

@@ -18,6 +18,7 @@ const Probes& all_probes() {
     add_consistency_probes(probes);
     add_isolation_probes(probes);
     add_history_probes(probes);
+    add_cache_probes(probes);
     add_row_probes(probes);
     add_sequence_state_probes(probes);
     add_stream_relation_probes(probes);

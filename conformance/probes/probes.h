@@ -44,6 +44,7 @@ void add_echo_probes(Probes& probes);
 void add_consistency_probes(Probes& probes);
 void add_isolation_probes(Probes& probes);
 void add_history_probes(Probes& probes);
+void add_cache_probes(Probes& probes);
 void add_row_probes(Probes& probes);
 void add_sequence_state_probes(Probes& probes);
 void add_stream_relation_probes(Probes& probes);

@@ -36,8 +36,9 @@ RequestMaker::RequestMaker(ProbeContext& probe) : probe_(probe) {
   for (const InferRequest& request : first_requests(probe)) {
     const auto start = std::chrono::steady_clock::now();
     usual_ = {request, ask_model(probe, request)};
-    usual_time_ = std::chrono::steady_clock::now() - start;
-    if (usual_.answer.is_usable()) return;
+    if (!usual_.answer.is_usable()) continue;
+    note_cost(usual_, start);
+    return;
   }
   probe.skip_if_turned_away(*usual_.answer.reply);
   if (usual_.answer.reply->succeeded()) probe.skip("the reply cannot be read");
@@ -85,18 +86,25 @@ std::vector<Tensor> RequestMaker::blank_inputs(Size size) const {
   return inputs;
 }
 
+void RequestMaker::note_cost(const Tried& tried, std::chrono::steady_clock::time_point start) {
+  const std::size_t elements = std::max<std::size_t>(count_elements(tried.request.inputs), 1);
+  if (elements < most_elements_) return;
+  most_elements_ = elements;
+  their_reply_elements_ = count_elements(tried.answer.outputs);
+  their_time_ = std::chrono::steady_clock::now() - start;
+}
+
 bool RequestMaker::is_affordable(Size size) const {
   constexpr double kMaxElements = 1 << 19;
-  constexpr double kAlwaysAffordableGrowth = 4;
   const auto elements = static_cast<double>(count_elements(blank_inputs(size)));
-  const double growth = elements / std::max(1.0, static_cast<double>(count_elements(usual_.request.inputs)));
+  const double growth = elements / static_cast<double>(most_elements_);
   if (growth <= 1) return true;
+  if (std::max(elements, growth * static_cast<double>(their_reply_elements_)) > kMaxElements) return false;
   // Little of the time for a tiny request goes into its elements.
-  constexpr double kTinyElements = 1 << 15;
-  const bool is_quick = usual_time_ < std::chrono::milliseconds(20) && elements <= kTinyElements;
-  const double reply_elements = growth * static_cast<double>(count_elements(usual_.answer.outputs));
-  return std::max(elements, reply_elements) <= kMaxElements &&
-         (is_quick || growth <= kAlwaysAffordableGrowth || growth * usual_time_.count() <= 1);
+  constexpr double kTinyElements = 4096;
+  if (their_time_ < std::chrono::milliseconds(50) && elements <= kTinyElements) return true;
+  constexpr double kAlwaysAffordableGrowth = 4;
+  return growth <= kAlwaysAffordableGrowth || growth * their_time_ <= std::chrono::seconds(1);
 }
 
 std::string RequestMaker::new_element(DataType datatype, std::int64_t words) {
@@ -143,11 +151,16 @@ std::optional<Tried> RequestMaker::try_accepted(Size size) {
   const Style best = style_;
   // The best style comes twice, since a model may refuse only some of its values.
   for (int turn = 0; turn <= kStyles; ++turn) {
-    InferRequest request = make(size);
-    Answer answer = try_model(probe_, request);
-    if (answer.is_usable()) return Tried{std::move(request), std::move(answer)};
-    if (answer.reply->too_large_to_take()) break;
-    probe_.skip_if_turned_away(*answer.reply);
+    Tried tried{make(size)};
+    const auto start = std::chrono::steady_clock::now();
+    tried.answer = try_model(probe_, tried.request);
+    if (tried.answer.is_usable()) {
+      note_cost(tried, start);
+      return tried;
+    }
+    // Other values would make it neither smaller nor easier to read.
+    if (tried.answer.reply->too_large_to_take() || tried.answer.reply->succeeded()) break;
+    probe_.skip_if_turned_away(*tried.answer.reply);
     style_ = static_cast<Style>((static_cast<int>(best) + turn) % kStyles);
   }
   style_ = best;

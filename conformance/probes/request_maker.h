@@ -49,12 +49,16 @@ class RequestMaker {
   enum class Style : std::uint8_t { kWords, kDigits, kFirstInputOnly, kUsualElements, kCount };
 
   bool is_variable(const Tensor& input, std::size_t axis) const;
+  void note_cost(const Tried& tried, std::chrono::steady_clock::time_point start);
   std::string new_element(DataType datatype, std::int64_t words);
   void fill(Tensor& input, const Tensor& usual, bool is_first, std::int64_t words);
 
   ProbeContext& probe_;
   Tried usual_;
-  std::chrono::duration<double> usual_time_{0};
+  // The largest request that the model has answered here, from which the time for a larger one is estimated.
+  std::size_t most_elements_ = 0;
+  std::size_t their_reply_elements_ = 0;
+  std::chrono::duration<double> their_time_{0};
   std::mt19937 random_;
   Style style_ = Style::kWords;
 };

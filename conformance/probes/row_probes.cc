@@ -87,7 +87,7 @@ class RowTest {
   static std::size_t row_at(std::int64_t position) {
     const auto place = static_cast<std::size_t>(position);
     const std::size_t lap = place / kDistinctRows;
-    return (place * (1 + lap % (kDistinctRows - 1)) + lap * lap / 3) % kDistinctRows;
+    return (place * (1 + lap % (kDistinctRows - 1)) + 2 * lap + lap * lap / 3) % kDistinctRows;
   }
 
   InferRequest batch_of(std::int64_t count) const {

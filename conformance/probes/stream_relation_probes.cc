@@ -227,6 +227,21 @@ void invalid_among_them(ProbeContext& probe) {
   }
 }
 
+void abandoned(ProbeContext& probe) {
+  if (!probe.model().is_decoupled() || probe.model().keeps_state())
+    probe.does_not_apply("the model is not known to be decoupled, or keeps state");
+  StreamTest test(probe, 4);
+  const auto after_leaving = [&](unsigned /*run*/) {
+    probe.abandon_stream(test.requests());
+    return test.alone();
+  };
+  expect_relation(probe, {.circumstance = "after a client has left while responses were pending",
+                          .usual = [&](unsigned /*run*/) { return test.alone(); },
+                          .varied = after_leaving,
+                          .closeness = Closeness::kBatch,
+                          .rounds = 2});
+}
+
 }  // namespace
 
 void add_stream_relation_probes(Probes& probes) {
@@ -245,6 +260,8 @@ void add_stream_relation_probes(Probes& probes) {
   probes.back().wires = {Wire::kGrpcTyped, Wire::kGrpcRaw};
   add("stream.own-responses", "several-streams", several_streams, sound_alone);
   add("stream.own-responses", "own-order", own_order, sound_alone);
+  add("stream.own-responses", "after-a-cancelled-stream", abandoned, sound_alone);
+  probes.back().sends_mistakes = true;
   add("stream.survives-error", "each-mistake", invalid_among_them, sound_alone);
   probes.back().presupposes.insert(probes.back().presupposes.end(),
                                    {"stream.own-responses", "batch.invalid-neighbour"});

@@ -62,11 +62,12 @@ void survey_config(transport::Endpoint& endpoint, ModelUnderTest& tested) {
   tested.config = {config.max_batch_size() > 0, config.model_transaction_policy().decoupled(),
                    config.response_cache().enable(), config.has_sequence_batching()};
   tested.config->max_rows = config.max_batch_size();
-  for (const auto& group : config.instance_group()) {
-    const bool on_cpu = group.kind() == inference::ModelInstanceGroup::KIND_CPU;
-    if (group.kind() != inference::ModelInstanceGroup::KIND_AUTO)
-      tested.config->runs_on_gpu = tested.config->runs_on_gpu.value_or(false) || !on_cpu;
-  }
+  // An ensemble, and a Python model that calls others, may pass their inputs on to a GPU.
+  const bool on_gpu = std::ranges::any_of(config.instance_group(), [](const auto& group) {
+    return group.kind() != inference::ModelInstanceGroup::KIND_CPU;
+  });
+  if (on_gpu || (!config.has_ensemble_scheduling() && config.backend() != "python"))
+    tested.config->runs_on_gpu = on_gpu;
   const auto& sequencing = config.sequence_batching();
   if (const std::uint64_t idle = sequencing.max_sequence_idle_microseconds(); idle > 0) {
     constexpr std::uint64_t kADay = 86'400'000'000;

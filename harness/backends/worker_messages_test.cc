@@ -36,20 +36,20 @@ TEST(WorkerMessages, AFindingArrivesWhole) {
   const conformance::Finding finding{{1, 2},
                                      "message",
                                      rule,
-                                     Severity::kWarning,
+                                     conformance::Severity::kWarning,
                                      conformance::Evidence{{"request"}, {"reply"}, sent, true},
                                      {{"[0]", "1", "2"}},
                                      "saved",
-                                     Symptom::kTimeout,
+                                     conformance::Symptom::kTimeout,
                                      "detail"};
 
   const conformance::Findings arrived = after_the_trip(CaseResult{.findings = {finding, {}}}).findings;
   const auto is_the_request = FieldsAre("POST", "url", ElementsAre(Pair("name", "value")), kNotUtf8, 7);
   const auto is_the_evidence =
       FieldsAre(ElementsAre("request"), ElementsAre("reply"), Optional(is_the_request), true);
-  EXPECT_THAT(arrived.at(0),
-              FieldsAre(FieldsAre(1, 2), "message", rule, Severity::kWarning, Optional(is_the_evidence),
-                        ElementsAre(FieldsAre("[0]", "1", "2")), "saved", Symptom::kTimeout, "detail"));
+  EXPECT_THAT(arrived.at(0), FieldsAre(FieldsAre(1, 2), "message", rule, conformance::Severity::kWarning,
+                                       Optional(is_the_evidence), ElementsAre(FieldsAre("[0]", "1", "2")),
+                                       "saved", conformance::Symptom::kTimeout, "detail"));
   EXPECT_EQ(arrived.at(1).rule, nullptr);
   EXPECT_FALSE(arrived.at(1).evidence);
 }

@@ -135,8 +135,9 @@ class ProbeRunner {
       if (reply.succeeded() || reply.turned_away() || reply.outcome == transport::Outcome::kCancelled) return;
     }
     // The plain request of such a model starts a sequence, and nothing else is open by now.
-    const conformance::RuleId rule = tested.keeps_state() ? conformance::RuleId("sequence.slots-return")
-                                                          : conformance::RuleId("server.survives");
+    const bool lacks_a_slot = tested.keeps_state() && reply.code != Code::kInternal;
+    const conformance::RuleId rule =
+        lacks_a_slot ? conformance::RuleId("sequence.slots-return") : conformance::RuleId("server.survives");
     blame_the_last_straw(
         rule,
         fmt::format("from this request on, model {} has stopped answering; a plain request gets {}",

@@ -19,7 +19,7 @@ namespace {
 class EmbeddedEndpoint final : public transport::EndpointWrapper {
  public:
   EmbeddedEndpoint(transport::Endpoint& service, mocks::Profile profile, std::chrono::milliseconds timeout)
-      : EndpointWrapper(service), service_(service), profile_(profile), timeout_(timeout) {}
+      : transport::EndpointWrapper(service), service_(service), profile_(profile), timeout_(timeout) {}
 
   // Call it before any request of that form, and from one thread at a time.
   Status connect(Wire wire) {

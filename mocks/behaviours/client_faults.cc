@@ -55,11 +55,11 @@ Behaviours client_faults() {
        .description = "Half of its body comes, and the connection closes. On gRPC the message is cut short, "
                       "and a stream "
                       "ends as UNAVAILABLE.",
-       .delivery = {.transport_fault = Delivery::TransportFault::kCutOff}},
+       .delivery = {.transport_fault = transport::Delivery::TransportFault::kCutOff}},
       {.name = "reset",
        .description =
            "The request runs, but its connection is reset in place of a reply. On gRPC its stream is.",
-       .delivery = {.transport_fault = Delivery::TransportFault::kReset}},
+       .delivery = {.transport_fault = transport::Delivery::TransportFault::kReset}},
       {.name = "status",
        .description = "The request does not run, and gets 503, or as in status=429 or status=NOT_FOUND.",
        .refusal = *parse_status("503")},

@@ -53,13 +53,13 @@ class Mailbox {
 // Leaves it to the test to answer each call.
 class HeldEndpoint final : public transport::EndpointWrapper {
  public:
-  using EndpointWrapper::EndpointWrapper;
+  using transport::EndpointWrapper::EndpointWrapper;
 
-  void start_call(RawCall call, transport::OnAnswer on_answer) override {
+  void start_call(transport::RawCall call, transport::OnAnswer on_answer) override {
     calls.put({std::move(call), std::move(on_answer)});
   }
 
-  Mailbox<std::pair<RawCall, transport::OnAnswer>> calls;
+  Mailbox<std::pair<transport::RawCall, transport::OnAnswer>> calls;
 };
 
 // Both servers in front of endpoints, and a client of each.
@@ -67,7 +67,7 @@ struct Served {
   Served(transport::Endpoint& on_rest, transport::Endpoint& on_grpc)
       : rest_server(*start_rest_server(on_rest, {})), grpc_server(*start_grpc_server(on_grpc, {})) {}
 
-  Reply send(const Request& request, Wire wire) const {
+  transport::Reply send(const Request& request, Wire wire) const {
     return client_for(wire).send(request, {.wire = wire, .timeout = kPatience});
   }
   transport::Client& client_for(Wire wire) const { return rest->offers(wire) ? *rest : *grpc; }
@@ -83,7 +83,7 @@ InferRequest echo_request(std::string id) {
   return {.model = "echo", .id = std::move(id), .inputs = {{"IN", DataType::kUint8, {3}, "abc"}}};
 }
 
-RawCall stream_call() {
+transport::RawCall stream_call() {
   return {.transport = Transport::kGrpc, .path = "/inference.GRPCInferenceService/ModelStreamInfer"};
 }
 
@@ -103,12 +103,13 @@ void expect_cancellation_to_reach(HeldEndpoint& held, const Served& served) {
 TEST(ServedScript, GetsARestCallAndGivesItsStatusHeadersAndBody) {
   transport::ScriptedEndpoint script({transport::http_reply(418, "tea", {{"Content-Type", "text/plain"}})});
   const Served served(script, script);
-  const Reply reply = served.send(RawRest{"", "PUT", "/any%20path?q", {}, "coffee"}, Wire::kRestJson);
+  const transport::Reply reply =
+      served.send(RawRest{"", "PUT", "/any%20path?q", {}, "coffee"}, Wire::kRestJson);
   EXPECT_EQ(reply.status, 418);
   EXPECT_EQ(reply.body, "tea");
   EXPECT_EQ(find_header(reply.headers, "Content-Type"), "text/plain");
 
-  const RawCall call = script.raw_call(0);
+  const transport::RawCall call = script.raw_call(0);
   EXPECT_EQ(call.method, "PUT");
   EXPECT_EQ(call.path, "/any%20path?q");
   EXPECT_EQ(call.body, "coffee");
@@ -122,31 +123,31 @@ TEST(ServedScript, GetsAGrpcCallAndGivesItsMessageOrError) {
                                        .body = "no such thing"}});
   const Served served(script, script);
   EXPECT_EQ(served.send(RawGrpc{"", "Any", "ping"}, Wire::kGrpcRaw).body, "pong");
-  const RawCall call = script.raw_call(0);
+  const transport::RawCall call = script.raw_call(0);
   EXPECT_EQ(call.path, "/inference.GRPCInferenceService/Any");
   EXPECT_EQ(call.body, "ping");
   EXPECT_EQ(find_header(call.headers, "x-tenant"), "blue");
 
-  const Reply refusal = served.send(RawGrpc{"", "Any", ""}, Wire::kGrpcRaw);
+  const transport::Reply refusal = served.send(RawGrpc{"", "Any", ""}, Wire::kGrpcRaw);
   EXPECT_EQ(refusal.status, kGrpcNotFound);
   EXPECT_EQ(refusal.message, "no such thing");
   EXPECT_EQ(refusal.headers, (Headers{{"why", "gone"}}));
 }
 
 TEST(ServedScript, AnswersAStreamMessageByMessage) {
-  Mailbox<RawAnswer> answers;
+  Mailbox<transport::RawAnswer> answers;
   transport::ScriptedEndpoint script;
   const Served served(script, script);
-  auto requests =
-      served.grpc->start_stream(stream_call(), [&](RawAnswer each) { answers.put(std::move(each)); });
+  auto requests = served.grpc->start_stream(stream_call(),
+                                            [&](transport::RawAnswer each) { answers.put(std::move(each)); });
   for (const std::string message : {"one", "", "three"}) {
     requests->write(message);
-    const RawAnswer answer = answers.take();
+    const transport::RawAnswer answer = answers.take();
     EXPECT_EQ(answer.body, message);
     EXPECT_FALSE(answer.is_end);
   }
   requests.reset();
-  const RawAnswer end = answers.take();
+  const transport::RawAnswer end = answers.take();
   EXPECT_TRUE(end.is_end);
   EXPECT_EQ(end.status, 0);
 }
@@ -183,13 +184,13 @@ class Proxy : public testing::Test {
   std::unique_ptr<MockHost> mock = start_mock(*device);
   std::unique_ptr<transport::Client> to_rest = *transport::make_rest_client(mock->rest_url());
   std::unique_ptr<transport::Client> to_grpc = *transport::make_grpc_client(mock->grpc_address());
-  Mailbox<RawAnswer> answers;
+  Mailbox<transport::RawAnswer> answers;
   Served proxy{*to_rest, *to_grpc};
 };
 
 TEST_F(Proxy, PassesOnEachFormWithItsHeaders) {
   for (const Wire wire : transport::kEveryForm) {
-    const Reply reply = proxy.send(echo_request("7"), wire);
+    const transport::Reply reply = proxy.send(echo_request("7"), wire);
     ASSERT_TRUE(reply.response.ok()) << name_of(wire) << ": " << describe(reply);
     EXPECT_EQ(reply.response->outputs.at(0).bytes, "abc");
     const Arrival arrival = mock->service().journal.entries("echo").back()->arrival;
@@ -200,15 +201,15 @@ TEST_F(Proxy, PassesOnEachFormWithItsHeaders) {
 
 TEST_F(Proxy, PassesOnARefusal) {
   for (const Wire wire : transport::kEachTransport) {
-    const Reply reply = proxy.send(InferRequest{.model = "absent"}, wire);
+    const transport::Reply reply = proxy.send(InferRequest{.model = "absent"}, wire);
     EXPECT_TRUE(reply.has_status(404, kGrpcNotFound)) << describe(reply);
     EXPECT_THAT(reply.message, testing::HasSubstr("unknown model 'absent'"));
   }
 }
 
 TEST_F(Proxy, PassesOnEachMessageOfAStreamBeforeTheNextIsSent) {
-  auto requests =
-      proxy.grpc->start_stream(stream_call(), [&](RawAnswer each) { answers.put(std::move(each)); });
+  auto requests = proxy.grpc->start_stream(stream_call(),
+                                           [&](transport::RawAnswer each) { answers.put(std::move(each)); });
   for (const std::string id : {"first", "second"}) {
     requests->write(*encode_grpc_request(echo_request(id), GrpcForm::kRaw));
     const StreamedMessage message = *decode_streamed_message(answers.take().body);
@@ -220,9 +221,10 @@ TEST_F(Proxy, PassesOnEachMessageOfAStreamBeforeTheNextIsSent) {
 }
 
 TEST_F(Proxy, PassesOnAnErrorThatEndsAStreamWhileTheClientStillSends) {
-  RawCall call = stream_call();
+  transport::RawCall call = stream_call();
   call.headers = {{"triton_grpc_error", "true"}};
-  const auto requests = proxy.grpc->start_stream(call, [&](RawAnswer each) { answers.put(std::move(each)); });
+  const auto requests =
+      proxy.grpc->start_stream(call, [&](transport::RawAnswer each) { answers.put(std::move(each)); });
   requests->write(*encode_grpc_request({.model = "absent"}, GrpcForm::kRaw));
   EXPECT_EQ(answers.take().status, kGrpcNotFound);
 }
@@ -230,7 +232,7 @@ TEST_F(Proxy, PassesOnAnErrorThatEndsAStreamWhileTheClientStillSends) {
 TEST_F(Proxy, AnswersAsAGatewayOnceItsServerHasGone) {
   mock.reset();
   for (const Wire wire : transport::kEachTransport) {
-    const Reply reply = proxy.send(echo_request(""), wire);
+    const transport::Reply reply = proxy.send(echo_request(""), wire);
     EXPECT_TRUE(reply.has_status(502, kGrpcUnavailable)) << describe(reply);
   }
 }

@@ -65,7 +65,7 @@ bool InferStream::is_decoupled(const InferRequest& request) const {
 
 transport::RawAnswer InferStream::answer(Request& request, Result<InferResponse> response, bool final) const {
   const ServiceCall& call = request.call;
-  Delivery delivery = call.delivery();
+  transport::Delivery delivery = call.delivery();
   if (request.answered.exchange(true)) delivery.delay = {};
   if (response.ok()) response->parameters[kFinalResponse] = final;
   Result<std::string> reply = encode_infer_reply(call, request.asked, response, request.form);

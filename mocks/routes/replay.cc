@@ -18,7 +18,7 @@ transport::RawAnswer replayed(const fixtures::SeenReply& seen, Transport transpo
     answer.headers = seen.headers;
   }
   if (seen.transport_fault != SeenFault::kNone)
-    answer.delivery.transport_fault = Delivery::TransportFault::kReset;
+    answer.delivery.transport_fault = transport::Delivery::TransportFault::kReset;
   if (seen.transport_fault == SeenFault::kTimeout) answer.delivery.delay = std::chrono::hours(1);
   return answer;
 }
@@ -28,7 +28,8 @@ transport::RawAnswer replayed(const fixtures::SeenReply& seen, Transport transpo
 // It answers the requests that have been recorded, and passes the others on.
 class Replay::Stream final : public transport::RequestStream {
  public:
-  Stream(Replay& replay, std::shared_ptr<transport::RequestStream> inner, transport::OnAnswer on_answer)
+  backends::Stream(Replay& replay, std::shared_ptr<transport::RequestStream> inner,
+                   transport::OnAnswer on_answer)
       : replay_(replay), inner_(std::move(inner)), on_answer_(std::move(on_answer)) {}
 
   void write(std::string message) override {
@@ -55,7 +56,8 @@ bool has_seen_replies(const fixtures::Case& scenario) {
   return false;
 }
 
-Replay::Replay(transport::Endpoint& inner, std::span<const fixtures::Case> cases) : EndpointWrapper(inner) {
+Replay::Replay(transport::Endpoint& inner, std::span<const fixtures::Case> cases)
+    : transport::EndpointWrapper(inner) {
   for (const fixtures::Case& scenario : cases) {
     for (const fixtures::Step& step : scenario.steps) {
       for (const fixtures::Exchange& exchange : step.exchanges) {
@@ -70,15 +72,15 @@ void Replay::start_call(transport::RawCall call, transport::OnAnswer on_answer) 
   if (const Replies* replies = find(call)) {
     on_answer(replayed(replies->front(), call.transport));
   } else {
-    EndpointWrapper::start_call(std::move(call), std::move(on_answer));
+    transport::EndpointWrapper::start_call(std::move(call), std::move(on_answer));
   }
 }
 
 std::shared_ptr<transport::RequestStream> Replay::start_stream(transport::RawCall call,
                                                                transport::OnAnswer on_answer) {
-  auto inner = EndpointWrapper::start_stream(std::move(call), on_answer);
+  auto inner = transport::EndpointWrapper::start_stream(std::move(call), on_answer);
   if (entries_.empty()) return inner;
-  return std::make_shared<Stream>(*this, std::move(inner), std::move(on_answer));
+  return std::make_shared<backends::Stream>(*this, std::move(inner), std::move(on_answer));
 }
 
 Replay::Key Replay::rest_key(std::string_view path, const Headers& headers, std::string_view body) {

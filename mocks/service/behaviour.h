@@ -38,7 +38,7 @@ struct RestAnswer {
   int status = 200;
   RestBody body;
   Headers headers;  // A Content-Type here replaces the body's own.
-  Delivery delivery;
+  transport::Delivery delivery;
   bool names_its_encoding = true;
 };
 
@@ -84,7 +84,7 @@ struct Behaviour {
       around_stream;
 
   // These two apply only to inference.
-  Delivery delivery;
+  transport::Delivery delivery;
   std::optional<WireStatus> refusal;
 
   CallKind about = CallKind::kInference;

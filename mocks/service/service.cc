@@ -89,11 +89,11 @@ WireError ServiceCall::on_the_wire(const Status& error) const {
   return wire;
 }
 
-Delivery ServiceCall::delivery() const {
-  Delivery total;
+transport::Delivery ServiceCall::delivery() const {
+  transport::Delivery total;
   if (!is_inference(action_)) return total;
   for (const Behaviour* behaviour : behaviours_) {
-    const Delivery& own = behaviour->delivery;
+    const transport::Delivery& own = behaviour->delivery;
     total = {total.delay + own.delay, total.spread + own.spread,
              std::max(total.transport_fault, own.transport_fault)};
   }

@@ -69,7 +69,7 @@ class ServiceCall {
   void infer(InferRequest request, Arrival arrival, InferCallback done, StreamCallback more = {}) const;
 
   WireError on_the_wire(const Status& error) const;
-  Delivery delivery() const;
+  transport::Delivery delivery() const;
 
  private:
   Result<std::vector<Window>> prepare(InferRequest& request, Wire wire) const;

@@ -9,12 +9,14 @@ oipcheck_library(compare
   PUBLIC oipcheck_checks)
 
 oipcheck_library(runner
-  SOURCES coverage.cc glob_index.cc known_failures.cc oracles.cc probe_tasks.cc run_case.cc runner.cc repro_model.cc
+  SOURCES coverage.cc glob_index.cc known_failures.cc probe_tasks.cc reference.cc run_case.cc runner.cc
+          repro_model.cc
   PUBLIC oipcheck_compare oipcheck_targets
   PRIVATE oipcheck_proto)
 
 oipcheck_library(explore
-  SOURCES diff_case.cc explorer.cc generator.cc plan.cc explored_model.cc reference.cc shrinker.cc symptom.cc
+  SOURCES diff_case.cc explored_model.cc explorer.cc failure.cc generator.cc plan.cc plan_runner.cc sample_growth.cc
+          shrinker.cc tensor_edits.cc variation.cc
   PUBLIC oipcheck_runner)
 
 oipcheck_library(backends
@@ -29,8 +31,9 @@ oipcheck_library(reports
 
 oipcheck_library(cli
   SOURCES check_run.cc conform_command.cc conform_library.cc explore_command.cc flags.cc lint_command.cc list_command.cc
-          main.cc mock_command.cc run_command.cc server_access.cc server_under_test.cc shared_steps.cc version_text.cc
-  PRIVATE oipcheck_backends oipcheck_explore oipcheck_reports oipcheck_behaviours oipcheck_host CLI11::CLI11)
+          main.cc mock_command.cc model_choice.cc run_command.cc sample_file.cc server_access.cc server_under_test.cc
+          shared_steps.cc version_text.cc
+  PRIVATE oipcheck_backends oipcheck_explore oipcheck_reports oipcheck_behaviours oipcheck_host oipcheck_proto CLI11::CLI11)
 set_source_files_properties(cli/version_text.cc PROPERTIES COMPILE_DEFINITIONS
   "OIPCHECK_VERSION=\"${PROJECT_VERSION}\";OIPCHECK_HAS_CUDA=$<IF:$<BOOL:${oipcheck_has_cuda}>,true,false>")
 
@@ -41,7 +44,7 @@ oipcheck_configure(oipcheck)
 target_link_libraries(oipcheck PRIVATE oipcheck_cli)
 
 oipcheck_unit_tests(harness_test
-  SOURCES compare/compare_test.cc explore/reference_test.cc reports/secrets_test.cc runner/glob_index_test.cc
+  SOURCES compare/compare_test.cc explore/variation_test.cc reports/secrets_test.cc runner/glob_index_test.cc
           runner/runner_test.cc targets/targets_test.cc
   LIBRARIES oipcheck_explore oipcheck_reports)
 oipcheck_python_tests(docs/docs_test.py harness/cli/cli_test.py harness/cli/conform_test.py
@@ -49,7 +52,8 @@ oipcheck_python_tests(docs/docs_test.py harness/cli/cli_test.py harness/cli/conf
   harness/targets/remote_test.py harness/cli/verdict_test.py harness/cli/safety_test.py
   harness/explore/reference_test.py harness/reports/credentials_test.py harness/targets/false_alarms_test.py
   harness/runner/large_suites_test.py ci/released/released_test.py
-  harness/backends/backends_test.py harness/explore/explore_test.py harness/reports/saved_failures_test.py)
+  harness/backends/backends_test.py harness/explore/explore_test.py harness/reports/saved_failures_test.py
+  harness/explore/real_models_test.py harness/cli/model_choice_test.py)
 
 if(OIPCHECK_BUILD_TESTS AND NOT OIPCHECK_SANITIZE)
   oipcheck_python_tests(harness/cli/limits_test.py)

@@ -11,6 +11,7 @@
 #include "conformance/probes/model_under_test.h"
 #include "conformance/probes/survey.h"
 #include "harness/backends/worker.h"
+#include "harness/cli/sample_file.h"
 #include "harness/cli/shared_steps.h"
 #include "harness/reports/file_reports.h"
 #include "harness/reports/masking.h"
@@ -116,6 +117,14 @@ fixtures::Suite CheckRun::load_fixtures(std::span<const std::string> paths, bool
   return suite;
 }
 
+fixtures::Suite CheckRun::load_sample(const std::string& path) {
+  std::optional<fixtures::Suite> body = load_request_body(path);
+  if (!body) return load_fixtures({&path, 1});
+  add_inputs({path});
+  for (const fixtures::Case& scenario : body->cases) add_secrets_of(scenario, known_secrets());
+  return *std::move(body);
+}
+
 bool CheckRun::start(std::size_t default_max_reply_bytes,
                      const std::function<fixtures::Diagnostics()>& load) {
   // A report is invalidated at once, since loading may be slow. Any other file waits until the inputs are
@@ -189,18 +198,20 @@ Status CheckRun::select(std::vector<Task>& tasks, const std::function<bool(Wire)
 
 Status CheckRun::keep_files(CaseResult& result) const {
   const Status outputs = save_outputs(options_.save_outputs.value_or(""), result);
-  const Status failures = options_.save_failures
-                              ? save_failures({*options_.save_failures, server_, options_.strict}, result)
-                              : Status();
+  Status failures;
+  if (options_.save_failures)
+    failures = save_failures({*options_.save_failures, server_, options_.strict}, result);
   result.outputs.clear();
   result.failures.clear();
-  return outputs.ok() ? failures : outputs;
+  OIP_TRY(outputs);
+  return failures;
 }
 
 int CheckRun::give_up(const Status& error) {
   // After a signal, any other error is only its consequence.
-  RunResult run{
-      .error = printable((transport::interrupted() ? transport::check_not_interrupted() : error).message())};
+  Status cause = transport::check_not_interrupted();
+  if (cause.ok()) cause = error;
+  RunResult run{.error = printable(cause.message())};
   known_secrets().mask(*run.error);
   if (const Status written = reports_.write(run, access_.flags); !written.ok())
     fail(kExitBroken, written.message());
@@ -223,8 +234,9 @@ int CheckRun::finish(std::vector<Task> tasks, const std::function<bool(Wire)>& t
   tasks_left_ = tasks.size();
   for (std::string& note : notes) {
     known_secrets().mask(note);
-    std::cout << note << (&note == &notes.back() ? "\n\n" : "\n") << std::flush;
+    std::cout << note << '\n';
   }
+  if (!notes.empty()) std::cout << '\n' << std::flush;
   TerminalReport terminal(std::cout, terminal_style(options_), access_.flags, tasks.size());
   Status unsaved;
   RunResult run = run_tasks(
@@ -261,6 +273,7 @@ int CheckRun::finish(std::vector<Task> tasks, const std::function<bool(Wire)>& t
 int CheckRun::exit_status_of(const RunResult& run, const CaseIds& ids, std::size_t task_count) const {
   if (task_count == 0 && !ids.in_other_shards)
     return fail(kExitBadInput, "nothing ran: no case matches the filters and the target's wire forms");
+  if (run.server_died) return fail(kExitFailed, *run.error);
   if (run.error) return fail(kExitBroken, *run.error);
   if (run.count(Verdict::kFailed) > 0) return kExitFailed;
   if (task_count > 0 && run.count(Verdict::kSkipped) + run.count(Verdict::kInapplicable) == run.cases.size())

@@ -1,5 +1,8 @@
 #pragma once
 
+// One run of a command that checks a target. It applies the known failures, runs the tasks in turn, writes
+// the reports and decides the exit status.
+
 #include <functional>
 #include <vector>
 
@@ -12,21 +15,22 @@
 
 namespace oipcheck::harness {
 
-// What the commands that check a target do alike: known failures, the tasks in turn, reports and the exit
-// status.
 class CheckRun {
  public:
   explicit CheckRun(const CheckOptions& options, bool generates = false);
 
-  // Files that no report may replace, beside the fixtures and those that the common flags name.
+  // Adds files that no report may replace, beside the fixtures and those that the common flags name.
   void add_inputs(const std::vector<std::string>& paths);
 
-  // For `load` to call. It notes the fixtures' files and credentials, and the flags that a rerun needs to
-  // read them.
+  // This is for `load` to call. It notes the fixtures' files and credentials, and the flags that a rerun
+  // needs to read them.
   fixtures::Suite load_fixtures(std::span<const std::string> paths, bool outlines = false);
 
-  // Invalidates the reports and reads the known failures. False once it has said what is wrong, here or with
-  // the files that `load` reads.
+  // This does the same for the file of --sample, which may also be a request's body.
+  fixtures::Suite load_sample(const std::string& path);
+
+  // Invalidates the reports and reads the known failures. Returns false once it has said what is wrong, here
+  // or with the files that `load` reads.
   bool start(std::size_t default_max_reply_bytes, const std::function<fixtures::Diagnostics()>& load);
 
   ServerAccess& access() { return access_; }
@@ -34,10 +38,10 @@ class CheckRun {
   RunSettings settings() const {
     return {options_.strict, options_.save_outputs.has_value(), options_.save_failures.has_value()};
   }
-  // For the failures that are saved. The second asks only if there may be any.
+  // A saved failure names its server. The second of these asks the server only if failures are to be saved.
   void set_server(ServerMetadata server);
   void ask_for_server(Target& target);
-  // The running one included.
+  // The count includes the task that is running.
   std::size_t tasks_left() const { return tasks_left_; }
 
   // An invalid argument or an absent model is the user's slip; any other error is the target's or the

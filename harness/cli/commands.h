@@ -1,5 +1,7 @@
 #pragma once
 
+// The commands and their options, after the flags have been parsed. Each command returns the exit status.
+
 #include <optional>
 #include <string>
 #include <vector>
@@ -11,7 +13,6 @@
 #include "mocks/engine/server.h"
 #include "mocks/service/journal.h"
 
-// The commands, after their flags have been parsed. Each returns the exit status.
 namespace oipcheck::harness {
 
 inline constexpr int kExitOk = 0;
@@ -90,8 +91,8 @@ struct CheckOptions : SelectionOptions {
   bool allow_reload = false;
   bool allow_shared_memory = false;
   bool in_process = false;
-  std::vector<std::string> arguments;  // Of the program.
-  std::optional<WorkerJob> job;        // If it is a worker.
+  std::vector<std::string> arguments;  // These are the program's own.
+  std::optional<WorkerJob> job;        // This is set if the process is a worker.
 };
 
 struct RunOptions : CheckOptions {
@@ -101,6 +102,7 @@ struct RunOptions : CheckOptions {
 
 struct ConformOptions : CheckOptions {
   std::vector<std::string> models;
+  bool all_models = false;
   std::string model_version;
   bool echo = false;
   std::optional<std::string> sample;
@@ -108,7 +110,7 @@ struct ConformOptions : CheckOptions {
   std::string config;
 };
 
-// Also for `diff`, which has a reference.
+// These serve `diff` too, which has a reference.
 struct ExploreOptions : ConformOptions {
   bool diffs = false;
   bool allow_crashes = false;

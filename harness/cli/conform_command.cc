@@ -1,12 +1,25 @@
 #include "backends/runtimes/builtin_models.h"
 #include "fixtures/format/loader.h"
 #include "harness/cli/check_run.h"
+#include "harness/cli/model_choice.h"
 #include "harness/cli/server_under_test.h"
 #include "harness/cli/shared_steps.h"
 #include "harness/runner/probe_tasks.h"
 
 namespace oipcheck::harness {
 namespace {
+
+// Each model then needs a verdict of its own, and the run names those that got none.
+void assign_to_models(const conformance::Survey& survey, std::vector<Task>& tasks) {
+  std::map<std::string, std::string> models_by_id;
+  for (const conformance::Probe& probe : conformance::all_probes()) {
+    if (!probe.per_model) continue;
+    for (const conformance::ModelUnderTest& tested : survey.models) {
+      for (const Wire wire : probe.wires) models_by_id[probe.id(tested.name, wire)] = tested.name;
+    }
+  }
+  for (Task& task : tasks) task.blank.model = models_by_id[task.blank.id];
+}
 
 Result<int> probe(const ConformOptions& options, const fixtures::Suite& sample, CheckRun& run) {
   OIP_ASSIGN(std::vector<conformance::ModelChoice> models, choose_models(options, sample.cases));
@@ -20,11 +33,14 @@ Result<int> probe(const ConformOptions& options, const fixtures::Suite& sample, 
   if (std::ranges::none_of(transport::kEveryForm, [&](Wire wire) { return server.offers(wire); }))
     return invalid_argument("nothing ran: --wire names none of the target's forms");
   OIP_TRY(server.check_alive());
+  if (options.all_models) {
+    OIP_ASSIGN(models, choose_all_models(options, sample.cases, server, backends::builtin_models()));
+  }
   OIP_ASSIGN(const conformance::Survey found, conformance::survey(server, models));
   run.set_server(found.server);
-  return run.finish(
-      probe_tasks(found, server, run.settings()), [&](Wire wire) { return server.reaches(wire); },
-      describe(found));
+  std::vector<Task> tasks = probe_tasks(found, server, run.settings());
+  if (options.all_models) assign_to_models(found, tasks);
+  return run.finish(std::move(tasks), [&](Wire wire) { return server.reaches(wire); }, describe(found));
 }
 
 }  // namespace
@@ -34,13 +50,14 @@ int conform_command(const ConformOptions& options) {
   CheckRun run(options);
   fixtures::Suite sample;
   const auto load = [&] {
-    if (options.sample) sample = run.load_fixtures({&*options.sample, 1});
+    if (options.sample) sample = run.load_sample(*options.sample);
     return sample.diagnostics;
   };
   if (!run.start(kDefaultProbeReplyBytes, load)) return kExitBadInput;
   run.add_rerun_flags(model_flags(options));
   const Result<int> status = probe(options, sample, run);
-  return status.ok() ? *status : run.give_up(status.status());
+  if (!status.ok()) return run.give_up(status.status());
+  return *status;
 }
 
 }  // namespace oipcheck::harness

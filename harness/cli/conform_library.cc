@@ -2,6 +2,7 @@
 #include "fixtures/format/loader.h"
 #include "harness/backends/backend_probes.h"
 #include "harness/cli/check_run.h"
+#include "harness/cli/model_choice.h"
 #include "harness/cli/shared_steps.h"
 
 namespace oipcheck::harness {
@@ -41,7 +42,7 @@ int conform_library(const ConformOptions& options) {
   fixtures::Case holder;
   std::vector<InferRequest> samples;
   const auto load = [&] {
-    fixtures::Suite suite = options.sample ? run.load_fixtures({&*options.sample, 1}) : fixtures::Suite();
+    fixtures::Suite suite = options.sample ? run.load_sample(*options.sample) : fixtures::Suite();
     samples = valid_requests(suite.cases);
     if (options.sample && samples.empty() && suite.diagnostics.empty())
       suite.diagnostics.insert({*options.sample, {}, "no 'infer' step with inputs is to succeed"});

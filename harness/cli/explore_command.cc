@@ -1,22 +1,21 @@
 #include <list>
 
-#include "backends/memory/simulated_device.h"
 #include "backends/runtimes/builtin_models.h"
 #include "backends/runtimes/model_files.h"
 #include "conformance/probes/survey.h"
 #include "fixtures/format/loader.h"
 #include "harness/cli/check_run.h"
+#include "harness/cli/model_choice.h"
 #include "harness/cli/shared_steps.h"
 #include "harness/explore/diff_case.h"
 #include "harness/explore/explored_model.h"
 #include "harness/explore/explorer.h"
-#include "harness/targets/embedded_target.h"
 #include "harness/targets/remote_target.h"
 
 namespace oipcheck::harness {
 namespace {
 
-// With a model that batches any tensors.
+// Returns the built-in models, and one more that batches any tensors.
 std::vector<backends::ModelSpec> own_models() {
   static constexpr std::string_view kText =
       "models: [{name: batched_echo, backend: echo, max_batch_size: 8, dynamic_batching: {}}]";
@@ -28,25 +27,37 @@ std::vector<backends::ModelSpec> own_models() {
   return models;
 }
 
+// A sample may be one step of a sequence, and the survey must not leave that open.
+void make_a_whole_sequence(InferRequest& sample) {
+  if (!sample.parameters.contains(kSequenceId)) return;
+  for (const std::string_view flag : {kSequenceStart, kSequenceEnd})
+    sample.parameters[std::string(flag)] = true;
+}
+
+// One run of `explore` or `diff`, from the opening of its servers to its exit status.
 class Exploration {
  public:
   Exploration(const ExploreOptions& options, CheckRun& run, std::vector<fixtures::Case> cases)
       : options_(options), run_(run), cases_(std::move(cases)) {}
 
   Result<int> finish() {
-    OIP_ASSIGN(target_, options_.server.names_a_server()
-                            ? open_remote(run_.access())
-                            : open_embedded_target(options_, run_.access().remote.timeout));
+    OIP_ASSIGN(target_, open_target());
     OIP_TRY(open_reference());
     settings_.expectations_only = options_.diffs;
     settings_.generated = options_.paths.empty();
     // A fixture's request is the only one that can show whether a refusal lasts.
     settings_.patience = settings_.generated ? transport::Patience::kBrief : transport::Patience::kLong;
     if (reference_) reference_->patience = settings_.patience;
-    return options_.paths.empty() ? generate() : send_fixtures();
+    if (options_.paths.empty()) return generate();
+    return send_fixtures();
   }
 
  private:
+  Result<std::unique_ptr<Target>> open_target() const {
+    if (options_.server.names_a_server()) return open_remote(run_.access());
+    return open_embedded_target(options_, run_.access().remote.timeout);
+  }
+
   Result<std::unique_ptr<Target>> open_remote(const ServerAccess& access) const {
     const auto awaited =
         options_.paths.empty() ? models_to_await(options_) : models_to_await(options_, cases_, {});
@@ -61,13 +72,16 @@ class Exploration {
     if (!options_.oracle && !options_.against.names_a_server()) {
       if (options_.diffs)
         return invalid_argument("name the reference with --against-rest, --against-grpc or --against-model");
-      return exact ? Status() : invalid_argument("a tolerance needs --oracle");
+      if (!exact) return invalid_argument("a tolerance needs --oracle");
+      return {};
     }
-    if (!exact)
+    reference_.emplace();
+    if (options_.diffs) reference_->use = Reference::Use::kDiff;
+    if (!exact) {
+      reference_->tolerance = given;
       run_.add_rerun_flags({"--abs", fmt::format("{}", given.abs), "--rel", fmt::format("{}", given.rel),
                             "--ulp", std::to_string(given.ulp)});
-    reference_ = {.judges_refusals = options_.diffs,
-                  .tolerance = exact ? std::nullopt : std::optional(given)};
+    }
     OIP_ASSIGN(other_, options_.oracle ? open_oracle() : open_other_server());
     reference_->target = other_.get();
     return {};
@@ -76,13 +90,13 @@ class Exploration {
   Result<std::unique_ptr<Target>> open_oracle() {
     if (backends::backend_for(*options_.oracle) != backends::kOnnxBackend)
       return invalid_argument("{} is no .onnx file", cite(*options_.oracle));
-    OIP_ASSIGN(reference_->model, backends::oracle_in_file({*options_.oracle}, options_.runtime));
-    if (const Status status = reference_->model->file->prepare(); !status.ok())
+    OIP_ASSIGN(reference_->oracle, backends::oracle_in_file({*options_.oracle}, options_.runtime));
+    if (const Status status = reference_->oracle->file->prepare(); !status.ok())
       return invalid_argument("{}", status.message());
     reference_->wire = Wire::kDirect;
     reference_->sends_individually = true;
     run_.add_rerun_flags({options_.diffs ? "--against-model" : "--oracle", *options_.oracle});
-    return make_embedded_target(backends::make_simulated_device(), run_.access().remote.timeout);
+    return host_oracles(run_.access().remote.timeout);
   }
 
   // It shares the target's certificates and limits, but not its headers.
@@ -114,47 +128,99 @@ class Exploration {
     return run_.finish(std::move(tasks), std::bind_front(&Exploration::both_offer, this));
   }
 
-  Result<conformance::Survey> survey_the_target(std::vector<backends::ModelSpec> models,
-                                                std::span<const conformance::ModelChoice> choices) const {
-    OIP_ASSIGN(const std::unique_ptr<Session> session, target_->open_for_questions(std::move(models)));
-    return conformance::survey(session->endpoint(), choices);
+  // Chooses the models, and finds a plain request for each.
+  Status survey_the_target() {
+    OIP_ASSIGN(std::vector<conformance::ModelChoice> choices, choose_models(options_, cases_));
+    if (choices.empty() && !options_.all_models) {
+      if (reference_) return invalid_argument("name a model with --model");
+      choices = {{"echo", true}, {"batched_echo", true}, {"add_sub"}, {"accumulate"}, {"unstack"}};
+    }
+    std::vector<backends::ModelSpec> own;
+    if (!target_->is_third_party()) own = own_models();
+    OIP_ASSIGN(const std::unique_ptr<Session> session, target_->open_for_questions(own));
+    if (options_.all_models) {
+      OIP_ASSIGN(choices,
+                 choose_all_models(options_, cases_, session->endpoint(), backends::builtin_models()));
+    }
+    for (conformance::ModelChoice& choice : choices) {
+      if (choice.sample) make_a_whole_sequence(*choice.sample);
+    }
+    OIP_ASSIGN(conformance::Survey found, conformance::survey(session->endpoint(), choices));
+    run_.set_server(found.server);
+
+    // From the plain requests the targets learn whether their servers take binary tensors.
+    cases_.clear();
+    const bool all_are_ours = !options_.server.names_a_server() && !options_.against.names_a_server();
+    for (conformance::ModelUnderTest& tested : found.models) {
+      if (tested.is_decoupled()) {
+        survey_streams(*session, tested);
+      } else if (tested.works_somewhere()) {
+        cases_.push_back({.steps = {{.exchanges = {{*tested.plain}}}}});
+      }
+      ExploredModel& explored =
+          models_.emplace_back(ExploredModel{.model = std::move(tested),
+                                             .reference = reference_,
+                                             .may_crash = options_.allow_crashes || all_are_ours});
+      if (const backends::ModelSpec* spec = find_named(own, explored.model.name)) explored.own = *spec;
+    }
+    return {};
+  }
+
+  // A model that was lost in an upgrade must not go unnoticed just because the new index lacks it.
+  Status add_models_of_the_reference() {
+    OIP_ASSIGN(const std::unique_ptr<Session> session, other_->open_for_questions({}));
+    const Result<std::set<std::string>> theirs = ready_models(session->endpoint());
+    if (!theirs.ok()) return {};
+    for (const std::string& name : *theirs) {
+      const auto has_the_name = [&](const ExploredModel& explored) { return explored.model.name == name; };
+      if (std::ranges::any_of(models_, has_the_name)) continue;
+      models_.push_back({.model = {{name}},
+                         .reference = reference_,
+                         .obstacle = "only the reference serves it; see --skip-missing-models"});
+    }
+    return {};
+  }
+
+  // Returns a task for each case, and adds a note on each model.
+  Result<std::vector<Task>> plan_tasks(Explorer& explorer, std::vector<std::string>& notes) {
+    if (const Status loss = target_->open_for_questions({}).status(); !loss.ok()) {
+      for (const ExploredModel& explored : models_) {
+        if (std::optional<Task> task = explorer.task_for_a_fatal_survey(explored, loss))
+          return std::vector{*std::move(task)};
+      }
+      return loss;
+    }
+    for (ExploredModel& explored : models_) OIP_TRY(prepare_to_explore(explored, *target_));
+    if (options_.all_models && other_ && !options_.skip_missing_models)
+      OIP_TRY(add_models_of_the_reference());
+
+    std::vector<Task> tasks;
+    for (ExploredModel& explored : models_) {
+      const std::string model = "model " + cite(explored.model.name);
+      std::vector<Task> more = explorer.tasks_for(explored);
+      if (explored.obstacle.empty()) {
+        notes.push_back(fmt::format("{} is judged {}", model, how_it_is_judged(explored)));
+        tasks.insert(tasks.end(), more.begin(), more.end());
+        continue;
+      }
+      notes.push_back(fmt::format("{} cannot be explored: {}", model, explored.obstacle));
+      if (!options_.all_models) return invalid_argument("{}", notes.back());
+      // These spend nothing, and by coming first they leave the whole budget to the others.
+      tasks.insert(tasks.begin(), more.begin(), more.end());
+    }
+    // The invalid requests are the likeliest to bring a server down.
+    std::ranges::stable_partition(
+        tasks, [](const Task& task) { return !task.blank.id.ends_with("/invalid/" + task.blank.wire); });
+    return tasks;
   }
 
   Result<int> generate() {
-    OIP_ASSIGN(std::vector<conformance::ModelChoice> choices, choose_models(options_, cases_));
-    if (choices.empty() && reference_) return invalid_argument("name a model with --model");
-    if (choices.empty()) choices = {{"echo", true}, {"batched_echo", true}, {"add_sub"}, {"accumulate"}};
-    const std::vector<backends::ModelSpec> models =
-        target_->is_third_party() ? std::vector<backends::ModelSpec>() : own_models();
-    OIP_ASSIGN(conformance::Survey found, survey_the_target(models, choices));
-    run_.set_server(found.server);
-    // From these the targets learn whether their servers take binary tensors.
-    for (const conformance::ModelUnderTest& tested : found.models) {
-      if (tested.works_somewhere()) cases_.push_back({.steps = {{.exchanges = {{*tested.plain}}}}});
-    }
-
+    OIP_TRY(survey_the_target());
     Explorer explorer(*target_, settings_, options_.behaviours.seed,
                       {options_.requests, std::chrono::duration<double>(options_.seconds)},
                       [this] { return run_.tasks_left(); });
-    std::list<ExploredModel> explored_models;
-    std::vector<Task> tasks;
     std::vector<std::string> notes{fmt::format("seed {}", options_.behaviours.seed)};
-    for (conformance::ModelUnderTest& tested : found.models) {
-      const backends::ModelSpec* own = find_named(models, tested.name);
-      OIP_ASSIGN(explored_models.emplace_back(),
-                 prepare_to_explore(std::move(tested), own == nullptr ? std::nullopt : std::optional(*own),
-                                    *target_, reference_));
-      ExploredModel& explored = explored_models.back();
-      explored.diffs = options_.diffs;
-      explored.may_crash =
-          options_.allow_crashes || (!options_.server.names_a_server() && !options_.against.names_a_server());
-      notes.push_back(
-          fmt::format("model {} is judged {}", cite(explored.model.name), how_it_is_judged(explored)));
-      std::ranges::move(explorer.tasks_for(explored), std::back_inserter(tasks));
-    }
-    // These are the likeliest to bring a server down.
-    std::ranges::stable_partition(
-        tasks, [](const Task& task) { return !task.blank.id.ends_with("/invalid/" + task.blank.wire); });
+    OIP_ASSIGN(std::vector<Task> tasks, plan_tasks(explorer, notes));
     run_.add_rerun_flags({"--requests", std::to_string(options_.requests)});
     if (options_.allow_crashes) run_.add_rerun_flags({"--allow-crashes"});
     return run_.finish(std::move(tasks), std::bind_front(&Exploration::both_offer, this), std::move(notes));
@@ -162,23 +228,27 @@ class Exploration {
 
   const ExploreOptions& options_;
   CheckRun& run_;
-  std::vector<fixtures::Case> cases_;  // The fixtures, or the sample and the plain requests.
+  std::vector<fixtures::Case> cases_;  // These are the fixtures, or the sample and later the plain requests.
   RunSettings settings_ = run_.settings();
   std::unique_ptr<Target> target_;
   std::unique_ptr<Target> other_;
   std::optional<Reference> reference_;
+  std::list<ExploredModel> models_;
 };
 
 }  // namespace
 
 int explore_command(const ExploreOptions& options) {
   CheckRun run(options, options.paths.empty());
-  const std::vector<std::string> paths = options.sample ? std::vector{*options.sample} : options.paths;
   fixtures::Suite suite;
   run.add_inputs({options.oracle.value_or("")});
   run.add_inputs(header_files(options.against));
   const auto load = [&] {
-    if (!paths.empty()) suite = run.load_fixtures(paths, /*outlines=*/!options.sample);
+    if (options.sample) {
+      suite = run.load_sample(*options.sample);
+    } else if (!options.paths.empty()) {
+      suite = run.load_fixtures(options.paths, /*outlines=*/true);
+    }
     return suite.diagnostics;
   };
   if (!run.start(kDefaultProbeReplyBytes, load)) return kExitBadInput;
@@ -186,7 +256,8 @@ int explore_command(const ExploreOptions& options) {
   run.add_rerun_flags(model_flags(options));
   if (options.behaviours.seed == 0) run.add_rerun_flags({"--seed", "0"});
   const Result<int> status = Exploration(options, run, std::move(suite.cases)).finish();
-  return status.ok() ? *status : run.give_up(status.status());
+  if (!status.ok()) return run.give_up(status.status());
+  return *status;
 }
 
 }  // namespace oipcheck::harness

@@ -89,11 +89,12 @@ void add_limit(CLI::App& command, const char* flag, std::size_t& value, std::siz
       ->capture_default_str();
 }
 
-// Written out because CLI::Range lets NaN through.
+// This is written out because CLI::Range lets NaN through.
 std::string check_timeout(const std::string& text) {
   double seconds = 0;
   const bool legal = CLI::detail::lexical_cast(text, seconds) && seconds >= 0.001 && seconds <= 86400;
-  return legal ? "" : "expected seconds from 0.001 to 86400, got " + text;
+  if (legal) return "";
+  return "expected seconds from 0.001 to 86400, got " + text;
 }
 
 CLI::Option* for_the_embedded_mock(CLI::Option* option) {
@@ -170,8 +171,12 @@ void add_models_under_test(CLI::App& command, ConformOptions& options) {
   command
       .add_option("--model-version", options.model_version, "Their version, for a server that demands one")
       ->type_name("VERSION");
+  command.add_flag("--all-models", options.all_models, "Every ready model of the repository index instead")
+      ->excludes("--model")
+      ->excludes("--model-version");
   command.add_flag("--echo", options.echo, "The models return their inputs");
-  command.add_option("--sample", options.sample, "A fixture with a valid request")->type_name("FIXTURE");
+  command.add_option("--sample", options.sample, "A valid request, as a fixture or a JSON body")
+      ->type_name("FILE");
 }
 
 void add_exploring(CLI::App& command, ExploreOptions& options, const char* model_flag) {
@@ -184,7 +189,8 @@ void add_exploring(CLI::App& command, ExploreOptions& options, const char* model
       ->check(check_timeout)
       ->capture_default_str();
   command.add_option(model_flag, options.oracle, "Take the expected outputs from this ONNX model")
-      ->type_name("FILE");
+      ->type_name("FILE")
+      ->excludes("--all-models");
   const auto not_negative = CLI::Validator(CLI::NonNegativeNumber).description("");
   command.add_option("--abs", options.tolerance.abs, "Floats may differ from those by so much")
       ->type_name("X")
@@ -243,7 +249,8 @@ CLI::App* add_conform(CLI::App& app, ConformOptions& options) {
       ->type_name("FILE")
       ->needs(library);
   add_device(conform, options.device)->needs(library);
-  for_the_embedded_mock(library)->excludes("--model")->excludes("--model-version")->excludes("--echo");
+  for_the_embedded_mock(library);
+  for (const char* flag : {"--model", "--all-models", "--model-version", "--echo"}) library->excludes(flag);
   for (CLI::Option* behaviour : add_behaviours(conform, options.behaviours))
     for_the_embedded_mock(behaviour)->excludes(library);
   return &conform;
@@ -270,6 +277,7 @@ CLI::App* add_diff(CLI::App& app, ExploreOptions& options) {
   add_paths(diff, options.paths)
       ->description("Fixtures to send; by default, requests are generated")
       ->excludes("--model")
+      ->excludes("--all-models")
       ->excludes("--model-version");
   diff.add_option("--against-rest", options.against.rest, "The reference's REST address")
       ->type_name("URL")

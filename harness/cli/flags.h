@@ -1,5 +1,7 @@
 #pragma once
 
+// The flags of each command. The manual's tables of flags are made from these.
+
 #include <CLI/CLI.hpp>
 
 #include "harness/cli/commands.h"

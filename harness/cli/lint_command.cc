@@ -10,7 +10,7 @@
 namespace oipcheck::harness {
 namespace {
 
-// Triton passes over them, so they need not be fixtures. If they are, they must not seem to have been
+// Triton passes over YAML files, so they need not be fixtures. If they are, they must not seem to have been
 // checked.
 void warn_of_yaml_in(const std::string& repository, std::span<const std::string> named,
                      fixtures::Diagnostics& warnings) {
@@ -33,13 +33,13 @@ int lint_command(const LintOptions& options) {
   const std::vector<std::string>& paths = options.paths;
   const auto [repositories, model_files, fixtures] = mocks::sort_model_paths(paths);
 
-  fixtures::Suite suite = fixtures.empty()
-                              ? fixtures::Suite()
-                              : fixtures::load_fixture_paths(
-                                    fixtures, mocks::allowing(paths, options.runtime), {.outlines = true});
+  fixtures::Suite suite;
+  if (!fixtures.empty())
+    suite =
+        fixtures::load_fixture_paths(fixtures, mocks::allowing(paths, options.runtime), {.outlines = true});
   fixtures::Diagnostics& errors = suite.diagnostics;
   check_names(suite.cases, errors);
-  // Reads the model files, and holds stubs against their models.
+  // This reads the model files, and holds stubs against their models.
   if (!model_files.empty() || (!repositories.empty() && !suite.stubs.empty()))
     mocks::find_model_sources(paths, options.runtime, errors);
 

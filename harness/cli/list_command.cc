@@ -21,8 +21,11 @@ void list_rules(bool of_backends, bool verbose) {
 }
 
 void list_behaviours(const mocks::Behaviours& behaviours, bool verbose) {
-  for (const mocks::Behaviour& behaviour : behaviours)
-    std::cout << behaviour.name << (verbose ? fmt::format("\t{}\n", behaviour.description) : "\n");
+  for (const mocks::Behaviour& behaviour : behaviours) {
+    std::cout << behaviour.name;
+    if (verbose) std::cout << '\t' << behaviour.description;
+    std::cout << '\n';
+  }
 }
 
 }  // namespace
@@ -48,10 +51,12 @@ int list_command(const ListOptions& options) {
   }
   if (const auto idle = selection.idle_filter(ids))
     return fail(kExitBadInput, "no case matches --filter " + cite(*idle));
-  for (const std::set<std::string> own = selection.shard_of(ids); const std::string& id : ids) {
+  if (ids.empty()) return fail(kExitBadInput, "no case matches");
+  const std::set<std::string> own = selection.shard_of(ids);
+  for (const std::string& id : ids) {
     if (own.contains(id)) std::cout << id << '\n';
   }
-  return ids.empty() ? fail(kExitBadInput, "no case matches") : kExitOk;
+  return kExitOk;
 }
 
 }  // namespace oipcheck::harness

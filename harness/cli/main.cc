@@ -36,11 +36,15 @@ int dispatch(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? kExitOk : kExitBadInput;
   }
-  const Result<WorkerJob> job = *worker ? receive_job() : Status();
-  if (*worker && !job.ok()) return fail(kExitBadInput, job.status().message());
+  std::optional<WorkerJob> job;
+  if (*worker) {
+    const Result<WorkerJob> received = receive_job();
+    if (!received.ok()) return fail(kExitBadInput, received.status().message());
+    job = *received;
+  }
   for (CheckOptions* options : std::initializer_list<CheckOptions*>{&run_options, &conform_options}) {
     options->arguments.assign(argv + 1, argv + argc);
-    if (*worker) options->job = *job;
+    options->job = job;
   }
   if (run->parsed()) return run_command(run_options);
   if (conform->parsed()) return conform_command(conform_options);

@@ -1,5 +1,7 @@
 #pragma once
 
+// How a command reaches another server, as its flags say.
+
 #include "harness/cli/commands.h"
 #include "harness/reports/secrets.h"
 #include "harness/reports/shell_lines.h"
@@ -7,7 +9,7 @@
 
 namespace oipcheck::harness {
 
-// The flags about a server, checked.
+// This is what the flags about a server say, once they have been checked.
 struct ServerAccess {
   RemoteOptions remote;
   std::optional<double> wait_seconds;
@@ -24,7 +26,7 @@ Result<std::unique_ptr<RemoteServer>> connect(const ServerAccess& access,
                                               std::span<const conformance::ModelVersion> models,
                                               bool may_be_missing = false);
 
-// The files that --header @FILE names.
+// Returns the files that --header @FILE names.
 std::vector<std::string> header_files(const ServerOptions& options);
 
 }  // namespace oipcheck::harness

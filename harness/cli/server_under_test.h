@@ -1,5 +1,7 @@
 #pragma once
 
+// The server that the probes of `conform` are sent to.
+
 #include "backends/memory/simulated_device.h"
 #include "conformance/probes/model_under_test.h"
 #include "harness/cli/server_access.h"
@@ -8,7 +10,7 @@
 
 namespace oipcheck::harness {
 
-// The server that the probes are sent to: the one that the flags name, or else a mock on the system's clock
+// This is the server that the flags name, or else a mock on the system's clock
 // that lives as long as this.
 struct ServerUnderTest {
   std::unique_ptr<backends::Device> device = backends::make_simulated_device();

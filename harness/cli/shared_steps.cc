@@ -73,40 +73,6 @@ std::vector<InferRequest> valid_requests(std::span<const fixtures::Case> cases) 
   return requests;
 }
 
-Result<std::vector<conformance::ModelChoice>> choose_models(const ConformOptions& options,
-                                                            std::span<const fixtures::Case> sample) {
-  if (options.models.empty()) {
-    if (options.server.names_a_server() || options.echo || options.sample || !options.model_version.empty())
-      return invalid_argument("name a model with --model");
-    return std::vector<conformance::ModelChoice>();
-  }
-  const std::vector<InferRequest> requests = valid_requests(sample);
-  std::vector<conformance::ModelChoice> models;
-  for (const std::string& name : options.models) {
-    if (name.empty() || !is_utf8(name)) return invalid_argument("--model {} is not a name", cite(name));
-    if (find_named(models, name) != nullptr) continue;
-    auto request = std::ranges::find(requests, name, &InferRequest::model);
-    if (request == requests.end() && options.models.size() == 1) request = requests.begin();
-    models.push_back({name, options.echo, request == requests.end() ? std::nullopt : std::optional(*request),
-                      terms_of(options).permissions, options.model_version});
-  }
-  if (options.sample && std::ranges::none_of(models, [](const conformance::ModelChoice& model) {
-        return model.sample.has_value();
-      }))
-    return invalid_argument("{} has no 'infer' step with inputs that is to succeed on these models",
-                            *options.sample);
-  return models;
-}
-
-std::vector<std::string> model_flags(const ConformOptions& options) {
-  std::vector<std::string> words;
-  for (const std::string& model : options.models) words.insert(words.end(), {"--model", model});
-  if (!options.model_version.empty()) words.insert(words.end(), {"--model-version", options.model_version});
-  if (options.echo) words.emplace_back("--echo");
-  if (options.sample) words.insert(words.end(), {"--sample", *options.sample});
-  return words;
-}
-
 void check_names(std::span<const fixtures::Case> cases, fixtures::Diagnostics& diagnostics) {
   for (const fixtures::Case& scenario : cases) {
     const conformance::Probe* probe = scenario.probe ? find_probe(scenario.probe->name) : nullptr;

@@ -10,7 +10,8 @@ namespace oipcheck::harness {
 namespace {
 
 std::string presence(const Result<std::string>& part) {
-  return part.ok() ? "yes, " + *part : fmt::format("no ({})", part.status().message());
+  if (part.ok()) return "yes, " + *part;
+  return fmt::format("no ({})", part.status().message());
 }
 
 Result<std::string> find_companion(std::string_view name) {

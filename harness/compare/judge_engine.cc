@@ -26,7 +26,7 @@ void judge_copies(std::string_view path,
     std::size_t count = 0;
     std::size_t bytes = 0;
     std::optional<backends::CopyMethod> other_method;
-    fixtures::ExpectedCopies expected;  // None, unless the route is listed.
+    fixtures::ExpectedCopies expected;  // No copy is expected on a route that is not listed.
   };
   std::map<std::string, Tally> routes;
   for (const fixtures::ExpectedCopies& route : expected->value)

@@ -1,5 +1,7 @@
 #pragma once
 
+// Holds what happened inside the embedded engine against what a step expects of it.
+
 #include <string>
 #include <vector>
 
@@ -8,10 +10,11 @@
 
 namespace oipcheck::harness {
 
-// Batches, waiting, copies and state; and faults that never struck, which would leave the step vacuous.
+// Checks the batches, the waiting, the copies and the state. An injected failure that never struck is a
+// finding too, since the step has then tested nothing.
 conformance::Findings judge_engine(const fixtures::Step& step, const conformance::EngineRecord& record);
 
-// The keys that the step expects something of, for a target that cannot show them.
+// Returns the keys that the step expects something of, for a target that cannot show them.
 std::vector<std::string> engine_expectations_of(const fixtures::Step& step);
 
 }  // namespace oipcheck::harness

@@ -28,7 +28,7 @@ std::string describe_mismatch(std::string_view what, std::string_view expected, 
                      count_of(expected.size(), "byte"), actual.size(), show(expected), show(actual));
 }
 
-// In no particular order, as servers list them.
+// The text is sorted, since servers list tensors in no particular order.
 std::string describe_tensors(const std::vector<TensorMetadata>& tensors) {
   std::vector<std::string> parts;
   parts.reserve(tensors.size());
@@ -74,8 +74,8 @@ class ReplyJudge {
       return miss(transport::status_text(*expected_.status, transport_), conformance::Symptom::kOther);
     if (expected_.error) {
       if (reply_.refused() || (expected_.status && reply_.code != Code::kOk)) return true;
-      return miss("the server's own error",
-                  reply_.succeeded() ? conformance::Symptom::kSuccess : conformance::Symptom::kOther);
+      if (reply_.succeeded()) return miss("the server's own error", conformance::Symptom::kSuccess);
+      return miss("the server's own error", conformance::Symptom::kOther);
     }
     // A status of 200 may come with nothing but an error, which only a pinned body can want.
     const bool must_succeed =
@@ -138,23 +138,36 @@ class ReplyJudge {
     }
   }
 
-  const InferRequest* request_;  // Null for a raw step.
+  const InferRequest* request_;  // It is null for a raw step.
   const fixtures::ExpectedReply& expected_;
   const transport::Reply& reply_;
   Transport transport_;
   conformance::Findings findings_;
 };
 
+// A reply is nearer to an alternative whose outcome and shapes it has than to one of which it lacks those.
+std::ptrdiff_t distance_of(const conformance::Findings& misses) {
+  const auto count = [&](conformance::Symptom symptom) {
+    return std::ranges::count(misses, symptom, &conformance::Finding::symptom);
+  };
+  if (count(conformance::Symptom::kSuccess) > 0) return PTRDIFF_MAX;
+  return count(conformance::Symptom::kDeclaration);
+}
+
 conformance::Findings judge_against(const fixtures::Exchange& exchange,
-                                    const fixtures::ExpectedReply& expected, const transport::Reply& reply) {
+                                    const fixtures::ExpectedReply& expected, const transport::Reply& reply,
+                                    Alternatives alternatives) {
   if (expected.any_of.empty()) return ReplyJudge(exchange, expected, reply).judge();
+  std::vector<conformance::Findings> misses;
+  for (const fixtures::ExpectedReply& alternative : expected.any_of) {
+    misses.push_back(judge_against(exchange, alternative, reply, alternatives));
+    if (misses.back().empty()) return {};
+  }
+  if (alternatives == Alternatives::kNearest) return *std::ranges::min_element(misses, {}, distance_of);
   conformance::Findings findings;
-  for (std::size_t i = 0; i < expected.any_of.size(); ++i) {
-    const conformance::Findings misses = judge_against(exchange, expected.any_of[i], reply);
-    if (misses.empty()) return {};
-    for (conformance::Finding miss : misses) {
-      miss.message = fmt::format("not alternative {} of {}: {}", i + 1, expected.any_of.size(), miss.message);
-      if (miss.symptom == conformance::Symptom::kSuccess) miss.symptom = conformance::Symptom::kNoRefusal;
+  for (std::size_t i = 0; i < misses.size(); ++i) {
+    for (conformance::Finding& miss : misses[i]) {
+      miss.message = fmt::format("not alternative {} of {}: {}", i + 1, misses.size(), miss.message);
       findings.push_back(std::move(miss));
     }
   }
@@ -163,13 +176,38 @@ conformance::Findings judge_against(const fixtures::Exchange& exchange,
 
 }  // namespace
 
-conformance::Findings judge_reply(const fixtures::Exchange& exchange, const transport::Reply& reply) {
-  if (reply.outcome == transport::Outcome::kTimeout)
-    return {conformance::finding_of(conformance::Symptom::kTimeout, exchange.expect.at, describe(reply))};
-  if (reply.outcome == transport::Outcome::kDropped)
-    return {conformance::finding_of(conformance::Symptom::kDropped, exchange.expect.at, describe(reply))};
-  if (!reply.answered()) return {{exchange.expect.at, describe(reply)}};
-  return judge_against(exchange, exchange.expect, reply);
+conformance::Findings judge_reply(const fixtures::Exchange& exchange, const transport::Reply& reply,
+                                  Alternatives alternatives) {
+  if (!reply.answered()) return {finding_of_failure(exchange.expect.at, reply)};
+  return judge_against(exchange, exchange.expect, reply, alternatives);
+}
+
+conformance::Finding finding_of_failure(fixtures::Position at, const transport::Reply& reply) {
+  switch (reply.outcome) {
+    case transport::Outcome::kTimeout:
+      return conformance::finding_of(conformance::Symptom::kTimeout, at, describe(reply));
+    case transport::Outcome::kDropped:
+      return conformance::finding_of(conformance::Symptom::kDropped, at, describe(reply));
+    case transport::Outcome::kUnreachable:
+      return conformance::finding_of(conformance::Symptom::kDropped, at, describe(reply), kNeverArrived);
+    case transport::Outcome::kRefusal:
+      return conformance::finding_of(conformance::Symptom::kRefusal, at, describe(reply), reply.message);
+    default:
+      return {at, describe(reply)};
+  }
+}
+
+conformance::Finding finding_of_miscount(fixtures::Position at, std::size_t expected_count,
+                                         std::span<const transport::Reply> replies) {
+  conformance::Finding finding = conformance::finding_of(
+      conformance::Symptom::kMissingTensor, at,
+      fmt::format("expected {}, got {}", count_of(expected_count, "response"), replies.size()));
+  if (!replies.empty()) finding.message += "; the last was " + describe(replies.back());
+  if (replies.size() == 1 && replies.front().refused()) {
+    finding.symptom = conformance::Symptom::kRefusal;
+    finding.detail = replies.front().message;
+  }
+  return finding;
 }
 
 }  // namespace oipcheck::harness

@@ -1,5 +1,7 @@
 #include "harness/explore/diff_case.h"
 
+#include "harness/explore/failure.h"
+
 namespace oipcheck::harness {
 namespace {
 
@@ -9,10 +11,9 @@ void end_as(CaseResult ending, CaseResult& result) {
   result.failures = std::move(ending.failures);
 }
 
-// Whether the findings could come from a reference that does not repeat itself.
+// Returns whether the finding could come from a reference that does not repeat itself.
 bool may_be_variation(const conformance::Finding& finding) {
-  return finding.evidence && finding.symptom != conformance::Symptom::kTimeout &&
-         finding.symptom != conformance::Symptom::kDropped;
+  return finding.evidence && !got_no_reply(finding);
 }
 
 }  // namespace
@@ -32,10 +33,10 @@ Status diff_case(const fixtures::Case& fixture, Wire wire, const Reference& refe
   }
 
   const CaseResult blank = result;
-  OIP_TRY(run_against(reference, answers.scenario, wire, target, settings, result));
+  OIP_TRY(run_against(reference, answers, wire, target, settings, result));
   const bool streams = std::ranges::any_of(original.steps, &fixtures::Step::streamed);
   if (!result.findings.empty() && (streams || std::ranges::all_of(result.findings, may_be_variation))) {
-    OIP_ASSIGN(const Variation variation, find_variation(reference, wire, original, answers.scenario));
+    OIP_ASSIGN(const Variation variation, find_variation(reference, wire, original, answers));
     if (variation.wholly) {
       // Whatever varies, a server that serves nothing differs from a reference that never refuses.
       if (!result.inferred && !variation.refuses) return {};
@@ -46,7 +47,7 @@ Status diff_case(const fixtures::Case& fixture, Wire wire, const Reference& refe
     if (!variation.names_an_output()) return {};
     result = blank;
     const bool compares_contents = set_aside(variation, answers.scenario, result);
-    OIP_TRY(run_against(reference, answers.scenario, wire, target, settings, result));
+    OIP_TRY(run_against(reference, answers, wire, target, settings, result));
     if (!compares_contents && !result.has_ended()) result.skip({std::string(kNotDeterministic)});
   }
   if (result.has_ended()) return {};

@@ -1,6 +1,8 @@
 #pragma once
 
-#include "harness/explore/reference.h"
+// How `diff` runs a fixture's case, as against one that it has generated.
+
+#include "harness/runner/reference.h"
 
 namespace oipcheck::harness {
 

@@ -1,6 +1,10 @@
 #pragma once
 
+// The explorer sends plans until its budget is spent, and shrinks those that fail. It has one task for each
+// model, theme and wire form, and these share the budget evenly. Use it from one thread.
+
 #include "harness/explore/generator.h"
+#include "harness/explore/plan_runner.h"
 #include "harness/runner/runner.h"
 
 namespace oipcheck::harness {
@@ -10,47 +14,43 @@ struct Budget {
   std::chrono::duration<double> time{0};
 };
 
-// Sends plans until the budget is spent, and shrinks those that fail. The tasks share the budget evenly.
 class Explorer {
  public:
   using TaskCount = std::function<std::size_t()>;
 
   Explorer(Target& target, RunSettings settings, std::uint64_t seed, Budget budget, TaskCount tasks_left)
-      : target_(target),
-        settings_(settings),
+      : runner_(target, settings),
+        saves_failures_(settings.keep_failures),
         seed_(seed),
         left_(budget),
         tasks_left_(std::move(tasks_left)) {}
 
-  // One for each theme and form. The model and this must outlive them, and they note in it what varies.
+  // The model and the explorer must outlive the tasks, which note in the model what varies.
   std::vector<Task> tasks_for(ExploredModel& explored);
 
- private:
-  struct Failure {
-    Plan plan;
-    conformance::Finding finding;
-    fixtures::Case scenario;
-  };
+  // If the server was lost in the survey, and the model's plain request is what it dropped, this returns the
+  // task that reports so.
+  std::optional<Task> task_for_a_fatal_survey(const ExploredModel& explored, const Status& loss);
 
+ private:
+  Status run_task(ExploredModel& explored, Wire wire, Theme theme, CaseResult& result);
   Status explore(ExploredModel& explored, Wire wire, Theme theme, CaseResult& result);
-  // A plan that is not valid, or cannot be judged, has a reason and no findings.
-  Result<CaseResult> try_plan(const ExploredModel& explored, const Plan& plan);
-  // The same, after setting aside the outputs that differ only because the reference does not repeat them.
-  Result<CaseResult> judge_plan(ExploredModel& explored, const Plan& plan);
   Status check_whether_it_lasts(const ExploredModel& explored, Wire wire, CaseResult& result);
-  // Whether it shows the same symptom twice in a row, which a leftover of an earlier plan would not.
   Result<bool> adopt(const ExploredModel& explored, const Plan& plan, Failure& failure);
+  Result<bool> has_an_excuse(const ExploredModel& explored, Failure failure, bool was_slow,
+                             CaseResult& result);
   Status shrink(const ExploredModel& explored, const Plan& earlier, Failure& failure);
   Status follow_up(const ExploredModel& explored, const Plan& earlier, Failure failure, CaseResult& result);
+  void report(const ExploredModel& explored, Failure failure, CaseResult& result) const;
 
-  Target& target_;
-  RunSettings settings_;
+  PlanRunner runner_;
+  bool saves_failures_;
   std::uint64_t seed_;
   Budget left_;
   TaskCount tasks_left_;
-  std::map<const ExploredModel*, Plan> last_sent_;
   std::set<std::pair<const ExploredModel*, Transport>> busy_for_good_;
-  std::map<std::string, std::string> excuses_;  // For not reporting a symptom again, by its signature.
+  // For the signature of each cause that has been reported, this has the reason to skip a case that finds it.
+  std::map<std::string, std::string> reported_;
 };
 
 }  // namespace oipcheck::harness

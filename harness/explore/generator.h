@@ -1,8 +1,9 @@
 #pragma once
 
-#include <random>
+// The generator makes up plans for one model, wire form and theme.
 
 #include "harness/explore/plan.h"
+#include "harness/explore/sample_growth.h"
 
 namespace oipcheck::harness {
 
@@ -20,45 +21,52 @@ enum class Theme : std::uint8_t {
 inline constexpr auto kThemeNames = std::to_array<std::string_view>(
     {"values", "shapes", "envelope", "invalid", "together", "sequences", "memory", "faults"});
 
+inline std::string_view name_of_theme(Theme theme) { return kThemeNames.at(static_cast<std::size_t>(theme)); }
+
 std::vector<Theme> themes_for(const ExploredModel& explored, Wire wire);
 
-// Whether the plan differs from the plain request in what the theme is about.
+// Returns whether the plan differs from the plain request in what the theme is about.
 bool varies_its_theme(const ExploredModel& explored, const Plan& plan, Theme theme);
 
-// The same arguments give the same plans on every machine.
+// The same arguments, and the same outcomes, give the same plans on every machine.
 class PlanGenerator {
  public:
   PlanGenerator(const ExploredModel& explored, Wire wire, Theme theme, std::string_view seed);
+  PlanGenerator(const PlanGenerator&) = delete;
+  PlanGenerator& operator=(const PlanGenerator&) = delete;
 
   Plan next();
+  // Tells it whether the model served a request of the last plan.
+  void note_outcome(bool served);
 
  private:
-  std::size_t below(std::size_t count) { return random_() % count; }
-  bool one_in(std::size_t count) { return below(count) == 0; }
-  // Likely under its own theme, and otherwise rare.
-  bool varies(Theme theme) { return one_in(theme == theme_ ? 2 : 12); }
-  template <typename Range>
-  auto pick(const Range& choices) {
-    return std::data(choices)[below(std::size(choices))];
-  }
+  // A thing is likely to vary under its own theme, and otherwise seldom does.
+  bool varies(Theme theme) { return dice_.one_in(theme == theme_ ? 2 : 12); }
+  bool has_neighbours() const { return theme_ == Theme::kTogether || theme_ == Theme::kSequences; }
 
   std::int64_t size();
   std::int64_t rows();
   std::vector<Tensor> any_tensors();
   std::vector<Tensor> blank_inputs();
+  std::vector<Tensor> grown_inputs();
+  bool must_be_tame(const Tensor& tensor) const;
   void fill(Tensor& tensor);
   void vary_envelope(InferRequest& request);
   backends::Location location();
   backends::RequestMemory placement(const InferRequest& request);
   Flaw flaw();
-  PlannedRequest planned_request(std::vector<Tensor> inputs);
+  PlannedRequest plain_request_with(std::vector<Tensor> inputs) const;
+  PlannedRequest varied_request_with(std::vector<Tensor> inputs);
+  std::optional<PlannedRequest> next_trial();
   PlannedStep group(std::size_t count);
+  void join_sequence(std::size_t number, InferRequest& request) const;
   std::vector<PlannedStep> sequences();
 
   const ExploredModel& explored_;
   Wire wire_;
   Theme theme_;
-  std::mt19937_64 random_;
+  Dice dice_;
+  std::optional<SampleGrowth> growth_;  // There is one if the user has given a sample.
 };
 
 }  // namespace oipcheck::harness

@@ -2,37 +2,25 @@
 
 #include "backends/tensor/element.h"
 #include "conformance/probes/inputs.h"
+#include "harness/explore/tensor_edits.h"
 
 namespace oipcheck::harness {
 namespace {
 
-using Elements = std::vector<std::string>;
-
-Elements elements_of(const Tensor& tensor) {
-  Elements elements;
-  for (ElementCursor cursor(tensor); !cursor.done();) elements.emplace_back(cursor.next());
-  return elements;
-}
-
-void set_elements(Tensor& tensor, const Elements& elements) {
-  tensor.bytes.clear();
-  for (const std::string& element : elements) {
-    if (tensor.datatype == DataType::kBytes) store(static_cast<std::uint32_t>(element.size()), tensor.bytes);
-    tensor.bytes += element;
-  }
-}
-
 void cut_out(Tensor& tensor, std::size_t axis, std::int64_t begin, std::int64_t end) {
-  Elements kept;
-  for (std::size_t position = 0; std::string & element : elements_of(tensor)) {
-    const std::int64_t place = coordinates_of(position++, tensor.shape)[axis];
-    if (place < begin || place >= end) kept.push_back(std::move(element));
+  std::vector<std::size_t> kept;
+  for (std::int64_t place = 0; place < tensor.shape[axis]; ++place) {
+    if (place < begin || place >= end) kept.push_back(place);
   }
-  tensor.shape[axis] -= end - begin;
-  set_elements(tensor, kept);
+  tensor = select_along(tensor, axis, kept);
 }
 
-// Each is shorter, and UTF-8 if the text is.
+template <typename Item>
+void erase_at(std::vector<Item>& items, std::size_t index) {
+  items.erase(items.begin() + static_cast<std::ptrdiff_t>(index));
+}
+
+// Returns parts of the text, which are UTF-8 if the text is.
 Elements shorter_texts(const std::string& text) {
   Elements shorter;
   for (const std::size_t cut :
@@ -46,7 +34,7 @@ Elements shorter_texts(const std::string& text) {
   return shorter;
 }
 
-// Zero, then one.
+// A number becomes zero, or failing that one.
 Elements simpler_elements(DataType datatype, const std::string& element) {
   if (datatype == DataType::kBytes) return shorter_texts(element);
   Elements simpler;
@@ -58,6 +46,7 @@ Elements simpler_elements(DataType datatype, const std::string& element) {
   return simpler;
 }
 
+// Walks through the parts of a plan, and offers a copy of the plan for each way to simplify one.
 class Simplifier {
  public:
   Simplifier(const ExploredModel& explored, const Plan& plan) : explored_(explored), plan_(plan) {}
@@ -67,7 +56,7 @@ class Simplifier {
     for (step_ = 0; step_ < plan_.steps.size(); ++step_) {
       for (request_ = 0; request_ < plan_.steps[step_].requests.size(); ++request_) {
         offer_for_the_request();
-        for (input_ = 0; input_ < planned_request().request.inputs.size(); ++input_) offer_for_the_input();
+        for (input_ = 0; input_ < planned_request().request().inputs.size(); ++input_) offer_for_the_input();
       }
     }
     return std::move(plans_);
@@ -75,21 +64,19 @@ class Simplifier {
 
  private:
   const PlannedRequest& planned_request() const { return plan_.steps[step_].requests[request_]; }
-  const Tensor& input() const { return planned_request().request.inputs[input_]; }
+  const Tensor& input() const { return planned_request().request().inputs[input_]; }
 
   // Each adds a copy of the plan, and returns the part to change.
   Plan& new_plan() { return plans_.emplace_back(plan_); }
   PlannedRequest& new_request() { return new_plan().steps[step_].requests[request_]; }
-  Tensor& new_input() { return new_request().request.inputs[input_]; }
+  Tensor& new_input() { return new_request().request().inputs[input_]; }
 
   void offer_for_the_whole() {
     for (std::size_t step = 0; step < plan_.steps.size(); ++step) {
-      const auto erase_at = [](auto& items, std::size_t index) {
-        items.erase(items.begin() + static_cast<std::ptrdiff_t>(index));
-      };
       if (plan_.steps.size() > 1) erase_at(new_plan().steps, step);
-      for (std::size_t i = 0, count = plan_.steps[step].requests.size(); count > 1 && i < count; ++i)
-        erase_at(new_plan().steps[step].requests, i);
+      if (const std::size_t count = plan_.steps[step].requests.size(); count > 1) {
+        for (std::size_t i = 0; i < count; ++i) erase_at(new_plan().steps[step].requests, i);
+      }
       if (!plan_.steps[step].faults.empty()) new_plan().steps[step].faults = {};
     }
     if (plan_.pinned_pool_bytes) new_plan().pinned_pool_bytes.reset();
@@ -106,26 +93,27 @@ class Simplifier {
   }
 
   void offer_for_the_request() {
-    const InferRequest& request = planned_request().request;
-    if (planned_request().memory) new_request().memory.reset();
-    if (planned_request().memory && !planned_request().memory->inputs.by_name.empty())
-      new_request().memory->inputs = backends::RequestMemory().inputs;
-    if (planned_request().layout != JsonLayout::kFlat) new_request().layout = JsonLayout::kFlat;
-    if (request.parameters.contains("oipcheck")) new_request().request.parameters.erase("oipcheck");
-    if (!request.outputs.empty()) new_request().request.outputs.clear();
-    for (const std::string& id : shorter_texts(request.id)) new_request().request.id = id;
+    const InferRequest& request = planned_request().request();
+    if (planned_request().exchange.memory) new_request().exchange.memory.reset();
+    if (planned_request().exchange.memory && !planned_request().exchange.memory->inputs.by_name.empty())
+      new_request().exchange.memory->inputs = backends::RequestMemory().inputs;
+    if (planned_request().exchange.json_layout != JsonLayout::kFlat)
+      new_request().exchange.json_layout = JsonLayout::kFlat;
+    if (request.parameters.contains("oipcheck")) new_request().request().parameters.erase("oipcheck");
+    if (!request.outputs.empty()) new_request().request().outputs.clear();
+    for (const std::string& id : shorter_texts(request.id)) new_request().request().id = id;
   }
 
   void offer_for_the_input() {
-    const InferRequest& request = planned_request().request;
+    const InferRequest& request = planned_request().request();
     if (explored_.takes_any_name() && request.inputs.size() > 1 &&
         find_named(request.outputs, input().name) == nullptr) {
       PlannedRequest& fewer = new_request();
-      if (fewer.memory) fewer.memory->inputs.by_name.erase(input().name);
-      fewer.request.inputs.erase(fewer.request.inputs.begin() + static_cast<std::ptrdiff_t>(input_));
+      if (fewer.exchange.memory) fewer.exchange.memory->inputs.by_name.erase(input().name);
+      erase_at(fewer.request().inputs, input_);
     }
     if (const std::string name = fmt::format("x{}", input_);
-        explored_.takes_any_name() && !planned_request().memory && request.outputs.empty() &&
+        explored_.takes_any_name() && !planned_request().exchange.memory && request.outputs.empty() &&
         find_named(request.inputs, name) == nullptr)
       new_input().name = name;
     for (std::size_t axis = 0; axis < input().shape.size(); ++axis) offer_for_the_axis(axis);
@@ -140,13 +128,10 @@ class Simplifier {
   void offer_for_the_axis(std::size_t axis) {
     const std::int64_t size = input().shape[axis];
     const bool alone = explored_.takes_any_shape() && (axis > 0 || !explored_.batched());
-    if (size == 1 && alone && input().shape.size() > 1) {
-      Shape& shape = new_input().shape;
-      shape.erase(shape.begin() + static_cast<std::ptrdiff_t>(axis));
-    }
+    if (size == 1 && alone && input().shape.size() > 1) erase_at(new_input().shape, axis);
     if (size < 2) return;
     for (const auto& [begin, end] : {std::pair(size / 2, size), {0, size / 2}, {size - 1, size}, {0, 1}}) {
-      for (Tensor& other : new_request().request.inputs) {
+      for (Tensor& other : new_request().request().inputs) {
         if (other.name == input().name || (!alone && axis < other.shape.size() && other.shape[axis] == size))
           cut_out(other, axis, begin, end);
       }
@@ -159,7 +144,8 @@ class Simplifier {
     const std::string zero(element_size(input().datatype), '\0');
     if (std::ranges::count(elements, zero) + 1 < std::ssize(elements))
       set_elements(new_input(), Elements(elements.size(), zero));
-    for (std::size_t i = 0; elements.size() <= kMaxElements && i < elements.size(); ++i) {
+    if (elements.size() > kMaxElements) return;
+    for (std::size_t i = 0; i < elements.size(); ++i) {
       for (const std::string& simpler : simpler_elements(input().datatype, elements[i])) {
         Elements changed = elements;
         changed[i] = simpler;

@@ -33,8 +33,8 @@ std::string exchange_text(const conformance::Finding& finding, const RerunFlags&
 
 std::string place_of(const CaseResult& result) {
   if (result.file.empty()) return "";
-  return fixtures::format_place(result.file,
-                                result.findings.empty() ? result.at : result.findings.front().at);
+  if (result.findings.empty()) return fixtures::format_place(result.file, result.at);
+  return fixtures::format_place(result.file, result.findings.front().at);
 }
 
 std::string failure_details(const CaseResult& result, const RerunFlags& flags) {
@@ -46,6 +46,8 @@ std::string failure_details(const CaseResult& result, const RerunFlags& flags) {
       text += fmt::format("  at {}\n", fixtures::format_place(result.file, finding.at));
     if (finding.rule == nullptr) {
       text += indented(finding.message, "  ");
+      // A fixture that `run` fails shows its own request and what it expects.
+      if (!flags.command.empty()) text += exchange_text(finding, flags, "    ");
       continue;
     }
     text += indented(

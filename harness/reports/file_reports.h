@@ -1,10 +1,11 @@
 #pragma once
 
+// The reports that go to files. docs/cli.md describes their formats.
+
 #include <string>
 
 #include "harness/reports/failure_text.h"
 
-// docs/cli.md describes the formats.
 namespace oipcheck::harness {
 
 std::string json_report(const RunResult& run, const RerunFlags& flags);

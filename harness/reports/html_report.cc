@@ -4,7 +4,7 @@
 #include "backends/tensor/text.h"
 #include "harness/reports/file_reports.h"
 
-// Built as a tree, so that text can only ever be text.
+// The page is built as a tree, so that text can only ever be text.
 namespace oipcheck::harness {
 namespace {
 
@@ -33,7 +33,7 @@ span[class] { padding: .1rem .5rem; margin-right: .5rem; border-radius: .3rem; d
 Element add(Element parent, const char* tag, std::string_view text = "", std::string_view style = "") {
   Element element = parent.append_child(tag);
   if (!style.empty()) element.append_attribute("class") = std::string(style).c_str();
-  // Always a child: a browser takes <td/> for an opening tag.
+  // It always gets a child, since a browser takes <td/> for an opening tag.
   element.append_child(pugi::node_pcdata).set_value(std::string(text).c_str());
   return element;
 }
@@ -60,10 +60,15 @@ void add_summary(Element body, const RunResult& run) {
         count > 0 ? name_of(verdict) : "quiet");
   }
   if (run.error) add(add(body, "p"), "span", "The run is incomplete: " + *run.error, "failed");
-  const Element notes = add(body, "ul");
-  for (const std::string& note : run.notes) add(notes, "li", note);
+}
+
+void add_notes(Element body, const RunResult& run) {
   std::set<std::string> caveats;
   for (const CaseResult& result : run.cases) caveats.insert(result.caveats.begin(), result.caveats.end());
+  if (run.notes.empty() && caveats.empty()) return;
+  add(body, "h2", "Notes");
+  const Element notes = add(body, "ul");
+  for (const std::string& note : run.notes) add(notes, "li", note);
   for (const std::string& caveat : caveats) add(notes, "li", caveat);
 }
 
@@ -101,21 +106,39 @@ void add_rule_table(Element body, const RunResult& run) {
   }
 }
 
+void add_verdict(Element parent, conformance::Severity severity) {
+  const std::string_view verdict = name_of(verdict_of(severity));
+  add(parent, "span", verdict, verdict);
+}
+
+// The elements that differ become a table, in the place of the lines that list them.
+void add_message(Element parent, const conformance::Finding& finding) {
+  if (finding.differences.empty()) {
+    add(parent, "pre", finding.message);
+    return;
+  }
+  add(parent, "pre", first_line(finding.message));
+  const Element table = add_table(parent, {"Element", "Expected", "Got"}, "diff");
+  std::size_t line_end = finding.message.find('\n');
+  for (const conformance::ElementDifference& difference : finding.differences) {
+    const Element row = add(table, "tr");
+    add(row, "td", difference.index);
+    add(row, "td", difference.expected, "passed");
+    add(row, "td", difference.actual, "failed");
+    if (line_end != std::string::npos) line_end = finding.message.find('\n', line_end + 1);
+  }
+  if (line_end != std::string::npos) add(parent, "pre", finding.message.substr(line_end + 1));
+}
+
 void add_sighting(Element section, const Sighting& seen, const RerunFlags& flags, bool open) {
   const conformance::Finding& finding = *seen.finding;
   Element details = add(section, "details");
   if (open) details.append_attribute("open") = "";
-  add(add(details, "summary"), "code", seen.result->id);
-  add(details, "pre", finding.differences.empty() ? finding.message : first_line(finding.message));
-  if (!finding.differences.empty()) {
-    const Element table = add_table(details, {"Element", "Expected", "Got"}, "diff");
-    for (const conformance::ElementDifference& difference : finding.differences) {
-      const Element row = add(table, "tr");
-      add(row, "td", difference.index);
-      add(row, "td", difference.expected, "passed");
-      add(row, "td", difference.actual, "failed");
-    }
-  }
+  const Element summary = add(details, "summary");
+  // A finding with a rule has its verdict in the rule's heading.
+  if (finding.rule == nullptr) add_verdict(summary, finding.severity);
+  add(summary, "code", seen.result->id);
+  add_message(details, finding);
   const auto labelled = [&](const char* label, const std::string& text) {
     add(details, "p", label, "quiet");
     add(details, "pre", text);
@@ -126,6 +149,7 @@ void add_sighting(Element section, const Sighting& seen, const RerunFlags& flags
     labelled("Reply", join(finding.evidence->reply, "\n"));
     if (const auto curl = curl_command(*finding.evidence, flags)) labelled("Send it again", *curl);
   }
+  if (!finding.saved.empty()) labelled("Saved as", finding.saved);
   if (!seen.result->wire.empty()) labelled("Rerun", rerun_command(*seen.result, flags));
 }
 
@@ -139,7 +163,7 @@ void add_breach(Element body, const Breach& breach, const RerunFlags& flags) {
   Element section = add(body, "section");
   section.append_attribute("id") = std::string(breach.rule->id).c_str();
   const Element heading = add(section, "h3");
-  add(heading, "span", name_of(verdict_of(breach.severity())), name_of(verdict_of(breach.severity())));
+  add_verdict(heading, breach.severity());
   add_text(heading, std::string(breach.rule->id));
   add(section, "p", fmt::format("{} ({})", breach.rule->statement, extent_of(breach)));
   add(section, "p", fmt::format("Remedy: {}", breach.rule->remedy));
@@ -147,6 +171,13 @@ void add_breach(Element body, const Breach& breach, const RerunFlags& flags) {
   add_sightings(section, breach.sightings, flags);
 }
 
+void add_unmet_expectations(Element body, std::span<const Sighting> sightings, const RerunFlags& flags) {
+  if (sightings.empty()) return;
+  add(body, "h2", "Unmet expectations");
+  add_sightings(add(body, "section"), sightings, flags);
+}
+
+// Whichever of the two parts has a failure comes before one that has only warnings and known failures.
 void add_findings(Element body, const RunResult& run, const RerunFlags& flags) {
   std::vector<Sighting> unruled;
   for (const CaseResult& result : run.cases) {
@@ -154,15 +185,15 @@ void add_findings(Element body, const RunResult& run, const RerunFlags& flags) {
       if (finding.rule == nullptr) unruled.push_back({&result, &finding});
     }
   }
-  if (!unruled.empty()) {
-    std::ranges::stable_sort(unruled, std::greater<>(),
-                             [](const Sighting& seen) { return seen.finding->severity; });
-    add(body, "h2", "Unmet expectations");
-    add_sightings(add(body, "section"), unruled, flags);
-  }
+  std::ranges::stable_sort(unruled, std::greater<>(),
+                           [](const Sighting& seen) { return seen.finding->severity; });
+  const bool unruled_first =
+      !unruled.empty() && unruled.front().finding->severity == conformance::Severity::kFailure;
+  if (unruled_first) add_unmet_expectations(body, unruled, flags);
   const std::vector<Breach> breaches = breaches_of(run);
   if (!breaches.empty()) add(body, "h2", "Broken rules");
   for (const Breach& breach : breaches) add_breach(body, breach, flags);
+  if (!unruled_first) add_unmet_expectations(body, unruled, flags);
 }
 
 void add_skips(Element body, const RunResult& run) {
@@ -201,8 +232,9 @@ std::string html_report(const RunResult& run, const RerunFlags& flags) {
   const Element body = add(html, "body");
   add(body, "h1", "oipcheck report");
   add_summary(body, run);
-  add_rule_table(body, run);
   add_findings(body, run, flags);
+  add_notes(body, run);
+  add_rule_table(body, run);
   add_skips(body, run);
   std::ostringstream text;
   document.save(text, "", pugi::format_raw | pugi::format_no_declaration);

@@ -1,5 +1,8 @@
 #pragma once
 
+// The files that --json, --junit and --html name. None of them ever replaces an input or a YAML file, and
+// none is ever seen half written.
+
 #include <cstdint>
 #include <filesystem>
 #include <set>
@@ -8,8 +11,6 @@
 
 namespace oipcheck::harness {
 
-// The files that --json, --junit and --html name. None of them ever replaces an input or a YAML file, and
-// none is ever seen half written.
 class ReportFiles {
  public:
   using Render = std::string (*)(const RunResult&, const RerunFlags&);
@@ -28,7 +29,7 @@ class ReportFiles {
   // run's. The less is known of the inputs, the more a file must look like a report to be replaced.
   Status invalidate(Inputs inputs) const;
 
-  // Tries all, and returns the first error.
+  // Tries to write every report, and returns the first error.
   Status write(const RunResult& run, const RerunFlags& flags) const;
 
  private:

@@ -9,13 +9,17 @@ namespace {
 
 constexpr std::size_t kMaxNameBytes = 150;
 
-// Nothing in it means anything to a shell or a file system.
+// Nothing in the stem means anything to a shell or a file system.
 std::string stem_of(const std::string& id) {
   std::string stem;
   for (const char letter : id.substr(0, kMaxNameBytes)) {
     const bool kept = std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_' ||
                       (letter == '.' && !stem.empty());
-    if (kept || (!stem.empty() && stem.back() != '-')) stem += kept ? letter : '-';
+    if (kept) {
+      stem += letter;
+    } else if (!stem.empty() && stem.back() != '-') {
+      stem += '-';
+    }
   }
   return stem;
 }
@@ -32,9 +36,9 @@ Status save_failures(const Saving& saving, CaseResult& result) {
     return finding.severity == conformance::Severity::kFailure;
   };
   for (std::size_t i = 0; i < result.failures.size(); ++i) {
-    // One for each finding, or else one for all.
-    const auto own =
-        result.failures.size() > 1 ? std::span(result.findings).subspan(i, 1) : std::span(result.findings);
+    // There is one failure for each finding, or else one for them all.
+    std::span own(result.findings);
+    if (result.failures.size() > 1) own = own.subspan(i, 1);
     const auto finding = std::ranges::find_if(own, fails);
     if (finding == own.end()) continue;
     fixtures::Case& scenario = result.failures[i];

@@ -1,5 +1,7 @@
 #pragma once
 
+// The fixtures that --save-failures writes.
+
 #include "harness/runner/results.h"
 
 namespace oipcheck::harness {
@@ -13,7 +15,7 @@ struct Saving {
 // Writes each of the result's failures as a fixture, and notes its path there. The result has been masked.
 Status save_failures(const Saving& saving, CaseResult& result);
 
-// Each once.
+// Returns the files in which the findings were saved, each once.
 std::vector<std::string> saved_files(const conformance::Findings& findings);
 
 }  // namespace oipcheck::harness

@@ -17,7 +17,8 @@ Status save_outputs(const std::string& folder, const CaseResult& result) {
     if (result.outputs[i].empty()) continue;
     const std::string path = fmt::format("{}/{}.{}.npz", folder, file_name_of(result.id), i + 1);
     const Result<std::string> archive = encode_npz(result.outputs[i]);
-    OIP_TRY(archive.ok() ? replace_file(path, *archive) : archive.status().within("cannot write " + path));
+    if (!archive.ok()) return archive.status().within("cannot write " + path);
+    OIP_TRY(replace_file(path, *archive));
   }
   return {};
 }

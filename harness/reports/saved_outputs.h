@@ -1,5 +1,7 @@
 #pragma once
 
+// The files that --save-outputs writes.
+
 #include "harness/runner/results.h"
 
 namespace oipcheck::harness {

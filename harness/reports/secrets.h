@@ -1,5 +1,8 @@
 #pragma once
 
+// The credentials that a run sends, which must not show in its output. Servers repeat them in errors, and
+// reports get shared.
+
 #include <bitset>
 #include <mutex>
 #include <span>
@@ -12,8 +15,8 @@
 
 namespace oipcheck::harness {
 
-// The credentials that a run sends. Servers repeat them in errors, and reports get shared. One is recognised
-// by any eight bytes of it in a row, as they are or spelt in escapes or in hex. Thread-safe.
+// A secret is recognised by any eight bytes of it in a row, as they are or spelt in escapes or in hex. Any
+// thread may call this class.
 class Secrets {
  public:
   void add(std::string_view secret);
@@ -24,8 +27,8 @@ class Secrets {
 
   // Puts kMask in the place of each.
   void mask(std::string& text) const;
-  // The same for text that is oipcheck's own in part, where a short or a merely possible secret would garble
-  // it.
+  // This does the same for text that is oipcheck's own in part, where a short or a merely possible secret
+  // would garble it.
   void mask_the_certain(std::string& text) const;
   // The value of a header whose name does not speak of credentials is only a possible secret.
   enum class Scope : std::uint8_t { kNamed, kPossibleToo };
@@ -43,7 +46,7 @@ class Secrets {
     std::bitset<256> first_bytes;
 
     void add(std::string_view secret);
-    // For each byte of the text, whether it spells part of a secret. Empty if none does.
+    // Tells for each byte of the text whether it spells part of a secret. The result is empty if none does.
     std::vector<bool> find_in(std::string_view text) const;
     std::size_t match_at_start(std::string_view text) const;
   };
@@ -57,7 +60,7 @@ class Secrets {
   Needles certain_;
 };
 
-// Those of this process. All that it prints or saves is masked with them.
+// Returns the secrets of this process. All that it prints or saves is masked with them.
 Secrets& known_secrets();
 
 }  // namespace oipcheck::harness

@@ -30,17 +30,25 @@ std::string printf_format(std::string_view bytes) {
   for (const unsigned char byte : bytes) {
     const bool literal =
         byte >= ' ' && byte <= '~' && byte != '%' && byte != '\\' && (byte != '-' || !format.empty());
-    format += literal ? std::string(1, static_cast<char>(byte)) : fmt::format("\\{:03o}", byte);
+    if (literal) {
+      format += static_cast<char>(byte);
+    } else {
+      format += fmt::format("\\{:03o}", byte);
+    }
   }
   return format;
+}
+
+std::string command_of(const CaseResult& result, const RerunFlags& flags) {
+  if (!flags.command.empty()) return flags.command;
+  if (result.file.empty()) return "conform";
+  return "run";
 }
 
 }  // namespace
 
 std::string rerun_command(const CaseResult& result, const RerunFlags& flags) {
-  std::vector<std::string> words{"oipcheck", !flags.command.empty() ? flags.command
-                                             : result.file.empty()  ? "conform"
-                                                                    : "run"};
+  std::vector<std::string> words{"oipcheck", command_of(result, flags)};
   std::string filter = result.id;
   if (!result.file.empty() && !result.built_in) {
     words.push_back(result.file.starts_with('-') ? "./" + result.file : result.file);

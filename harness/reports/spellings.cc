@@ -14,7 +14,7 @@ struct Escape {
   std::size_t size;
 };
 
-// `lead` bytes, then exactly so many digits.
+// Reads an escape that has `lead` bytes, and then exactly so many digits.
 std::optional<Escape> numbered(std::string_view text, std::size_t lead, std::size_t digits, int base) {
   if (text.size() < lead + digits) return std::nullopt;
   const auto value = parse_number<std::uint8_t>(text.substr(lead, digits), base);

@@ -16,13 +16,14 @@ struct Reading {
   };
 
   std::string bytes;
-  std::vector<Range> places;  // One for each byte.
+  std::vector<Range> places;  // There is one for each byte.
 };
 
-// With the escapes of JSON, C, URLs and HTML undone, also where a backslash has itself been escaped.
+// Reads the text with the escapes of JSON, C, URLs and HTML undone, also where a backslash has itself been
+// escaped.
 Reading read_escapes(std::string_view text);
 
-// Each run of hex digits and spaces, after its first `skipped_digits`. A NUL separates the runs.
+// Reads each run of hex digits and spaces, after its first `skipped_digits`. A NUL separates the runs.
 Reading read_hex_digits(std::string_view text, std::size_t skipped_digits);
 
 }  // namespace oipcheck::harness

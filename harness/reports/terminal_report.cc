@@ -12,7 +12,7 @@ namespace {
 
 constexpr auto kProgressInterval = std::chrono::milliseconds(50);
 
-// In the order of Verdict.
+// These are in the order of Verdict.
 constexpr std::array kLabels{"PASS", "FAIL", "SKIP", "KNOWN", "WARN", "N/A"};
 constexpr std::array kAnsiColours{32, 31, 33, 33, 33, 39};
 
@@ -36,7 +36,8 @@ void TerminalReport::add(const CaseResult& result) {
     clear_progress();
     out_ << painted(kLabels.at(static_cast<std::size_t>(result.verdict)), result.verdict) << ' ' << result.id;
     const std::string note = failed ? place_of(result) : result.reason;
-    out_ << (note.empty() ? "" : "      ") << note << '\n';
+    if (!note.empty()) out_ << "      " << note;
+    out_ << '\n';
     if (style_.copies) out_ << copies_text(result);
     if (failed) out_ << failure_details(result, flags_) << '\n';
     out_ << std::flush;

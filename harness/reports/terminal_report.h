@@ -1,5 +1,8 @@
 #pragma once
 
+// The report on standard output. It shows failed cases as they come, and broken rules and a summary at the
+// end.
+
 #include <chrono>
 #include <ostream>
 
@@ -10,8 +13,8 @@ namespace oipcheck::harness {
 struct TerminalStyle {
   bool colour = false;
   bool progress = false;
-  bool verbose = false;  // A line for every case, not only for failures.
-  bool copies = false;   // The same, and below it the copies that the case made.
+  bool verbose = false;  // Every case gets a line, and not only the failures.
+  bool copies = false;   // Every case gets a line, with the copies that it made below.
 };
 
 class TerminalReport {

@@ -17,6 +17,8 @@ std::optional<std::string> why_no_verdict(const RunResult& run) {
   for (const CaseResult& result : run.cases) {
     if (result.inferred) served_models.insert(result.model);
   }
+  std::vector<std::string> reasons;
+  std::set<std::string_view> unchecked_models;
   for (const CaseResult& result : run.cases) {
     const bool wanted = is_left_out_for(result, conformance::Skip::Cause::kNoVerdict) ||
                         is_left_out_for(result, conformance::Skip::Cause::kNeedsSample);
@@ -24,10 +26,13 @@ std::optional<std::string> why_no_verdict(const RunResult& run) {
     const bool hindered = is_left_out_for(result, conformance::Skip::Cause::kDecoupled) ||
                           is_left_out_for(result, conformance::Skip::Cause::kTurnedAway);
     if (!wanted && (served_models.contains(result.model) || !hindered)) continue;
-    if (result.file.empty()) return "no verdict on inference: " + result.reason;
-    return fmt::format("no verdict on {}: {}", result.id, result.reason);
+    if (!result.file.empty()) return fmt::format("no verdict on {}: {}", result.id, result.reason);
+    if (result.model.empty()) return "no verdict on inference: " + result.reason;
+    if (unchecked_models.insert(result.model).second)
+      reasons.push_back(fmt::format("no verdict on model {}: {}", cite(result.model), result.reason));
   }
-  return std::nullopt;
+  if (reasons.empty()) return std::nullopt;
+  return join(reasons, "; ");
 }
 
 std::optional<std::string> what_flags_would_add(const RunResult& run) {

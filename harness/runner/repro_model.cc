@@ -27,33 +27,44 @@ std::optional<backends::ModelSpec> model_like(const conformance::ModelUnderTest&
   inference::ModelConfig config;
   config.set_name(tested.name);
   config.set_backend(backend);
+  if (tested.is_decoupled()) config.mutable_model_transaction_policy()->set_decoupled(true);
   if (declared) {
     const conformance::ConfigFacts facts = tested.config.value_or(conformance::ConfigFacts());
     config.set_max_batch_size(static_cast<int>(facts.max_rows));
     if (facts.stateful) config.mutable_sequence_batching();
-    if (facts.decoupled) config.mutable_model_transaction_policy()->set_decoupled(true);
     declare(tested.metadata.inputs, facts.batched, *config.mutable_input());
     declare(tested.metadata.outputs, facts.batched, *config.mutable_output());
   }
   backends::CheckedConfig checked = backends::check_model_config(config);
-  return checked.faults.empty() ? std::optional(std::move(checked.spec)) : std::nullopt;
+  if (!checked.faults.empty()) return std::nullopt;
+  return std::move(checked.spec);
+}
+
+Result<InferResponse> response_meeting(const fixtures::ExpectedReply& expected) {
+  if (!expected.any_of.empty()) return response_meeting(expected.any_of.front());
+  if (expected.error) return invalid_argument("refused");
+  InferResponse response;
+  if (expected.outputs) {
+    for (const fixtures::ExpectedTensor& output : *expected.outputs)
+      response.outputs.push_back(output.tensor);
+  }
+  if (response.outputs.empty()) response.outputs = {{"y", DataType::kInt8, {0}}};
+  return response;
+}
+
+backends::Stub stub_for(const std::string& model, const fixtures::Exchange& exchange) {
+  if (!exchange.responses) return {.model = model, .responses = {response_meeting(exchange.expect)}};
+  backends::Stub stub{.model = model, .streams = true};
+  for (const fixtures::ExpectedReply& response : *exchange.responses)
+    stub.responses.push_back(response_meeting(response));
+  return stub;
 }
 
 // In turn, each request gets what it expects.
 std::vector<backends::Stub> stubs_for(const std::string& model, const fixtures::Case& scenario) {
   std::vector<backends::Stub> stubs;
   for (const fixtures::Step& step : scenario.steps) {
-    for (const fixtures::Exchange& exchange : step.exchanges) {
-      const fixtures::ExpectedReply& expected =
-          exchange.expect.any_of.empty() ? exchange.expect : exchange.expect.any_of.front();
-      Result<InferResponse> response = invalid_argument("refused");
-      if (!expected.error) response = InferResponse();
-      for (const fixtures::ExpectedTensor& output :
-           expected.outputs.value_or(std::vector<fixtures::ExpectedTensor>()))
-        response->outputs.push_back(output.tensor);
-      if (response.ok() && response->outputs.empty()) response->outputs = {{"y", DataType::kInt8, {0}}};
-      stubs.push_back({.model = model, .responses = {std::move(response)}});
-    }
+    for (const fixtures::Exchange& exchange : step.exchanges) stubs.push_back(stub_for(model, exchange));
   }
   for (std::size_t i = 1; i < stubs.size(); ++i)
     stubs[i - 1].next_state = stubs[i].state = fmt::format("turn {}", i + 1);

@@ -1,5 +1,7 @@
 #pragma once
 
+// What came of each case and of the whole run. Every report is made from these.
+
 #include <cstdint>
 #include <optional>
 #include <set>
@@ -69,11 +71,10 @@ struct RunResult {
   std::vector<CaseResult> cases;
   std::vector<std::string> notes;    // What was found out about the server.
   std::optional<std::string> error;  // Why the run is incomplete.
+  bool server_died = false;          // That is because the server did not survive a case, which has failed.
 
   std::size_t count(Verdict verdict) const {
-    std::size_t total = 0;
-    for (const CaseResult& result : cases) total += result.verdict == verdict ? 1 : 0;
-    return total;
+    return std::ranges::count(cases, verdict, &CaseResult::verdict);
   }
 };
 

@@ -5,7 +5,7 @@
 #include "fixtures/format/wire_support.h"
 #include "harness/compare/judge_engine.h"
 #include "harness/compare/judge_reply.h"
-#include "harness/runner/oracles.h"
+#include "harness/runner/reference.h"
 #include "harness/targets/needs.h"
 #include "transport/endpoint/interruption.h"
 
@@ -25,19 +25,106 @@ bool counts_elements(const conformance::Finding& finding) {
   return finding.rule != nullptr && std::ranges::count(kIds, finding.rule->id) > 0;
 }
 
+std::string quote_reference(const transport::Reply& reply) {
+  std::vector<std::string> lines{describe(reply)};
+  if (const std::optional<conformance::Evidence> evidence = conformance::evidence_of(reply)) {
+    lines = evidence->reply;
+  } else if (reply.succeeded()) {
+    lines = {conformance::seen_of(reply).text};
+  }
+  return "\nthe reference replied:\n  " + join(lines, "\n  ");
+}
+
 // Holds the replies of one case, on one form, against its expectations and the protocol's rules.
 class CaseJudge {
  public:
   CaseJudge(Wire wire, const Target& target, Session& session, RunSettings settings, CaseResult& result)
       : wire_(wire), target_(target), session_(session), settings_(settings), result_(result) {}
 
-  // Whether the expectation is met, as far as can be told.
-  bool judge(const fixtures::Exchange& exchange, const transport::Reply& reply) {
+  // Returns whether the step's expectations are met, as far as can be told.
+  bool judge_step(std::size_t index, const fixtures::Step& step, const conformance::StepRecord& record) {
+    if (record.stream) return judge_stream(index, step, *record.stream);
+    bool met = true;
+    for (std::size_t i = 0; i < record.replies.size(); ++i) {
+      if (!judge(step.exchanges.at(i), record.replies[i], reference_reply({index, i}, 0))) met = false;
+    }
+    return met;
+  }
+
+ private:
+  conformance::Grading grading() const { return {settings_.strict, target_.advertises_binary()}; }
+
+  // Returns the reference's reply of that turn, or its last if it gave fewer, or null.
+  const transport::Reply* reference_reply(Place place, std::size_t turn) const {
+    if (settings_.reference_replies == nullptr) return nullptr;
+    const auto found = settings_.reference_replies->find(place);
+    if (found == settings_.reference_replies->end() || found->second.empty()) return nullptr;
+    return &found->second[std::min(turn, found->second.size() - 1)];
+  }
+
+  void add_proof(conformance::Finding& finding, const transport::Reply& reply,
+                 const transport::Reply* from_reference) const {
+    finding.evidence = conformance::evidence_of(reply);
+    if (settings_.reference_replies != nullptr && settings_.expectations_only)
+      finding.message.insert(0, "unlike the reference: ");
+    if (from_reference != nullptr) finding.message += quote_reference(*from_reference);
+  }
+
+  bool judge_stream(std::size_t index, const fixtures::Step& step, const transport::StreamReply& stream) {
+    for (const std::vector<transport::Reply>& replies : stream.by_request) {
+      if (std::ranges::any_of(replies, &transport::Reply::succeeded)) result_.inferred = true;
+    }
+    if (!stream.end.succeeded()) {
+      conformance::Finding finding = finding_of_failure(step.at, stream.end);
+      finding.message.insert(0, "the stream ended with ");
+      add_proof(finding, stream.end, nullptr);
+      result_.findings.push_back(std::move(finding));
+      return false;
+    }
+    bool met = stream.strays.empty();
+    if (!met) {
+      result_.findings.push_back(
+          {step.at, fmt::format("{} on the stream had no request's id; the first was {}",
+                                count_of(stream.strays.size(), "message"), describe(stream.strays.front()))});
+    }
+    for (std::size_t i = 0; i < step.exchanges.size(); ++i) {
+      if (!judge_responses({index, i}, step.exchanges[i], stream)) met = false;
+    }
+    return met;
+  }
+
+  bool judge_responses(Place place, fixtures::Exchange exchange, const transport::StreamReply& stream) {
+    const std::vector<transport::Reply>& replies = stream.by_request[place.exchange];
+    const std::size_t unlisted_count = settings_.generated ? replies.size() : 1;
+    const std::vector<fixtures::ExpectedReply> expected =
+        exchange.responses.value_or(std::vector(unlisted_count, exchange.expect));
+    if (replies.size() != expected.size()) {
+      conformance::Finding finding = finding_of_miscount(exchange.expect.at, expected.size(), replies);
+      add_proof(finding, replies.empty() ? stream.end : replies.back(),
+                reference_reply(place, expected.size()));
+      result_.findings.push_back(std::move(finding));
+      return false;
+    }
+    bool met = true;
+    for (std::size_t turn = 0; turn < replies.size(); ++turn) {
+      transport::Reply reply = replies[turn];
+      // One of a decoupled model's responses need not have every output.
+      reply.asked.inference->whole = !exchange.responses && !settings_.generated;
+      exchange.expect = expected[turn];
+      if (!judge(exchange, reply, reference_reply(place, turn))) met = false;
+    }
+    return met;
+  }
+
+  bool judge(const fixtures::Exchange& exchange, const transport::Reply& reply,
+             const transport::Reply* from_reference) {
     if (reply.succeeded() && reply.asked.inference) result_.inferred = true;
     if (settings_.keep_outputs)
       result_.outputs.push_back(reply.response.ok() ? reply.response->outputs : std::vector<Tensor>());
     conformance::Findings breaches = broken_rules(exchange, reply);
-    conformance::Findings findings = judge_reply(exchange, reply);
+    const bool is_our_own = settings_.generated || settings_.reference_replies != nullptr;
+    conformance::Findings findings =
+        judge_reply(exchange, reply, is_our_own ? Alternatives::kNearest : Alternatives::kEach);
     const bool explained =
         reply.succeeded() && !reply.response.ok() && !exchange.expect.error &&
         std::ranges::count(breaches, conformance::Severity::kFailure, &conformance::Finding::severity) > 0;
@@ -56,7 +143,7 @@ class CaseJudge {
     const conformance::Rule* const rule = conformance::find_rule(exchange.expect.rule);
     if (rule != nullptr) result_.checked_rules.set(conformance::index_of(*rule));
     for (conformance::Finding& finding : findings) {
-      finding.evidence = conformance::evidence_of(reply);
+      add_proof(finding, reply, from_reference);
       finding.rule = rule;
     }
     conformance::grade(findings, wire_, grading());
@@ -64,9 +151,6 @@ class CaseJudge {
     conformance::append(result_.findings, breaches);
     return findings.empty();
   }
-
- private:
-  conformance::Grading grading() const { return {settings_.strict, target_.advertises_binary()}; }
 
   conformance::Findings broken_rules(const fixtures::Exchange& exchange, const transport::Reply& reply) {
     if (settings_.expectations_only) return {};
@@ -115,39 +199,6 @@ class CaseJudge {
   CaseResult& result_;
 };
 
-// Calls `judge` with each message and what is expected of it, where their counts agree.
-void judge_stream(const fixtures::Step& step, const transport::StreamReply& stream,
-                  const std::function<void(const fixtures::Exchange&, const transport::Reply&)>& judge,
-                  conformance::Findings& findings) {
-  if (!stream.end.succeeded()) {
-    findings.push_back({step.at, "the stream ended with " + describe(stream.end)});
-    return;
-  }
-  if (!stream.strays.empty())
-    findings.push_back(
-        {step.at, fmt::format("{} on the stream had no request's id; the first was {}",
-                              count_of(stream.strays.size(), "message"), describe(stream.strays.front()))});
-  for (std::size_t i = 0; i < step.exchanges.size(); ++i) {
-    fixtures::Exchange exchange = step.exchanges[i];
-    const std::vector<fixtures::ExpectedReply> expected =
-        exchange.responses.value_or(std::vector{exchange.expect});
-    const std::vector<transport::Reply>& replies = stream.by_request[i];
-    if (replies.size() != expected.size()) {
-      findings.push_back(
-          {exchange.expect.at,
-           fmt::format("expected {}, got {}{}", count_of(expected.size(), "response"), replies.size(),
-                       replies.empty() ? "" : "; the last was " + describe(replies.back()))});
-      continue;
-    }
-    for (std::size_t turn = 0; turn < replies.size(); ++turn) {
-      transport::Reply reply = replies[turn];
-      reply.asked.inference->whole = !exchange.responses;
-      exchange.expect = expected[turn];
-      judge(exchange, reply);
-    }
-  }
-}
-
 void judge_engine_if_seen(const fixtures::Step& step, const conformance::StepRecord& record,
                           CaseResult& result) {
   if (record.engine) {
@@ -158,14 +209,17 @@ void judge_engine_if_seen(const fixtures::Step& step, const conformance::StepRec
   }
 }
 
+Result<OpenResult> open_if_carried(const fixtures::Case& scenario, Wire wire, Target& target) {
+  const fixtures::WireSupport support = fixtures::wire_support_for(scenario, wire);
+  if (support.level == fixtures::WireSupport::Level::kImpossible ||
+      (support.too_large && !target.is_third_party()))
+    return OpenResult(conformance::Skip{fixtures::cannot_carry(wire, support)});
+  return target.open(scenario, wire);
+}
+
 Status run_steps(const fixtures::Case& scenario, Wire wire, Target& target, RunSettings settings,
                  CaseResult& result) {
-  const fixtures::WireSupport support = fixtures::wire_support_for(scenario, wire);
-  const bool beyond = support.level == fixtures::WireSupport::Level::kImpossible ||
-                      (support.too_large && !target.is_third_party());
-  OIP_ASSIGN(const OpenResult opening,
-             beyond ? OpenResult(conformance::Skip{fixtures::cannot_carry(wire, support)})
-                    : target.open(scenario, wire));
+  OIP_ASSIGN(const OpenResult opening, open_if_carried(scenario, wire, target));
   if (settings.keep_failures && std::holds_alternative<SetupFailure>(opening))
     result.failures = {with_steps(scenario, wire, scenario.steps)};
   if (stops(opening, result)) return {};
@@ -174,7 +228,8 @@ Status run_steps(const fixtures::Case& scenario, Wire wire, Target& target, RunS
   const auto is_the_fixtures = [](const conformance::Finding& finding) { return finding.rule == nullptr; };
   CaseJudge judge(wire, target, session, settings, result);
   conformance::Conversation conversation = session.converse(wire, settings.patience, settings.keep_failures);
-  for (const fixtures::Step& step : scenario.steps) {
+  for (std::size_t index = 0; index < scenario.steps.size(); ++index) {
+    const fixtures::Step& step = scenario.steps[index];
     const conformance::StepRecord record = conversation.run(step);
     if (transport::interrupted()) break;
     if (const std::optional<conformance::Skip> skip = why_not_judged(step, record, settings.patience)) {
@@ -182,18 +237,7 @@ Status run_steps(const fixtures::Case& scenario, Wire wire, Target& target, RunS
       break;
     }
 
-    bool met = true;
-    const auto judge_one = [&](const fixtures::Exchange& exchange, const transport::Reply& reply) {
-      met = judge.judge(exchange, reply) && met;
-    };
-    if (record.stream) {
-      judge_stream(step, *record.stream, judge_one, result.findings);
-      for (const std::vector<transport::Reply>& replies : record.stream->by_request) {
-        if (std::ranges::any_of(replies, &transport::Reply::succeeded)) result.inferred = true;
-      }
-    }
-    for (std::size_t i = 0; i < record.replies.size(); ++i)
-      judge_one(step.exchanges.at(i), record.replies[i]);
+    const bool met = judge.judge_step(index, step, record);
     judge_engine_if_seen(step, record, result);
     if (!met || std::ranges::any_of(result.findings, is_the_fixtures) || !result.reason.empty()) break;
   }
@@ -226,9 +270,10 @@ Status run_case(const fixtures::Case& scenario, Wire wire, Target& target, RunSe
       result.skip_cause = conformance::Skip::Cause::kNoVerdict;
     return {};
   }
-  const Result<fixtures::Case> answered = consult_oracles(scenario);
-  if (answered.ok()) return run_steps(*answered, wire, target, settings, result);
-  stops(SetupFailure{answered.status().message()}, result);
+  OIP_ASSIGN(Consultation answers, consult_oracles(scenario));
+  if (!answers.setback.has_ended()) return run_steps(answers.scenario, wire, target, settings, result);
+  result.skip({answers.setback.reason, answers.setback.skip_cause});
+  result.findings = std::move(answers.setback.findings);
   return {};
 }
 

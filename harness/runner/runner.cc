@@ -91,9 +91,12 @@ RunResult run_tasks(std::span<const Task> tasks, const std::function<void(CaseRe
     return done;
   };
   const auto report = [&](Performed done) {
-    if (!done.status.ok() && !run.error) run.error = done.status.message();
     run.cases.push_back(std::move(done.result));
     if (on_result) on_result(run.cases.back());
+    if (done.status.ok() || run.error) return;
+    run.error = done.status.message();
+    run.server_died = done.status.code() == Code::kUnavailable && !transport::interrupted() &&
+                      run.cases.back().verdict == Verdict::kFailed;
   };
 
   while (!tasks.empty()) {

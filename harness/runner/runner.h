@@ -1,5 +1,7 @@
 #pragma once
 
+// The runner takes the cases or probes of a command as tasks, chooses among them, and runs them in turn.
+
 #include <functional>
 #include <span>
 #include <string>
@@ -19,7 +21,7 @@ struct Selection {
   std::size_t shard = 1;
   std::size_t shard_count = 1;
 
-  // Whatever the shard.
+  // This takes no account of the shard.
   bool includes(const std::string& id, Wire wire) const;
   // A filter that matches none of the ids, if there is one. It is most likely misspelt.
   std::optional<std::string> idle_filter(std::span<const std::string> ids) const;
@@ -31,7 +33,9 @@ struct Selection {
 struct Task {
   CaseResult blank;
   Wire wire = Wire::kDirect;
-  // Fills in the findings, or the reason for a skip. An error means that the target is lost.
+  // Fills in the findings, or the reason for a skip. An error means that the target is lost. If a failure
+  // comes with that error, the case has brought the server down, and the run counts as failed and not as
+  // broken.
   std::function<Status(CaseResult&)> run;
   bool loads_a_library = false;
   const fixtures::Case* scenario = nullptr;  // If it has one.

@@ -1,4 +1,4 @@
-#include "harness/explore/reference.h"
+#include "harness/explore/variation.h"
 
 #include <gmock/gmock.h>
 
@@ -25,8 +25,9 @@ cases:
                                           {.behaviours = {{.response = add_noise}}});
   const Reference reference{noisy.get()};
 
-  fixtures::Case answered = consult(reference, Wire::kDirect, original)->scenario;
-  const Variation variation = *find_variation(reference, Wire::kDirect, original, answered);
+  Consultation first = *consult(reference, Wire::kDirect, original);
+  fixtures::Case& answered = first.scenario;
+  const Variation variation = *find_variation(reference, Wire::kDirect, original, first);
   EXPECT_FALSE(variation.wholly);
   EXPECT_EQ(variation.outputs, (OutputNames{{"add_sub", "OUTPUT1"}}));
 

@@ -1,0 +1,111 @@
+#include "harness/explore/variation.h"
+
+#include "conformance/checks/compare_tensors.h"
+#include "conformance/probes/repeatability.h"
+
+namespace oipcheck::harness {
+namespace {
+
+bool has_outputs(const transport::Reply& reply) { return reply.succeeded() && reply.response.ok(); }
+
+// Returns whether the expectation, which was made from an earlier reply, has room for the output anyway.
+bool tolerates(const fixtures::ExpectedReply& expected, const Tensor& output) {
+  if (!expected.any_of.empty()) return tolerates(expected.any_of.front(), output);
+  if (!expected.outputs) return true;
+  return std::ranges::any_of(*expected.outputs, [&](const fixtures::ExpectedTensor& wanted) {
+    return wanted.tensor.name == output.name && !conformance::compare_tensor(wanted, output);
+  });
+}
+
+void note_outputs(const std::string& model, const fixtures::ExpectedReply& expected,
+                  const conformance::Repeat& repeat, Variation& variation) {
+  if (conformance::output_names_of(repeat.first) != conformance::output_names_of(repeat.again)) {
+    variation.wholly = true;
+    return;
+  }
+  for (const Tensor& output : repeat.again.response->outputs) {
+    if (find_named(repeat.first.response->outputs, output.name)->datatype != output.datatype) {
+      variation.wholly = true;
+    } else if (tolerates(expected, output)) {
+      continue;
+    } else if (conformance::compare_named(repeat.first, repeat.again, output.name)) {
+      variation.outputs.emplace(model, output.name);
+    } else {
+      variation.last_bits.emplace(model, output.name);
+    }
+  }
+}
+
+void note_replies(const fixtures::Exchange& answered, std::span<const transport::Reply> first,
+                  std::vector<transport::Reply> again, Variation& variation) {
+  if (!std::ranges::all_of(first, has_outputs) || !std::ranges::all_of(again, has_outputs))
+    variation.refuses = true;
+  if (!std::ranges::equal(first, again, {}, has_outputs, has_outputs)) {
+    variation.wholly = true;
+    return;
+  }
+  for (std::size_t turn = 0; turn < first.size(); ++turn) {
+    if (!has_outputs(first[turn])) continue;
+    const bool is_listed = answered.responses && turn < answered.responses->size();
+    note_outputs(answered.model(), is_listed ? (*answered.responses)[turn] : answered.expect,
+                 {first[turn], std::move(again[turn])}, variation);
+  }
+}
+
+// Returns how many outputs still have their contents compared.
+std::size_t set_aside_in(const Variation& variation, const std::string& model,
+                         fixtures::ExpectedReply& expected, CaseResult& result) {
+  std::size_t compared = 0;
+  for (fixtures::ExpectedReply& alternative : expected.any_of)
+    compared += set_aside_in(variation, model, alternative, result);
+  if (!expected.outputs) return compared;
+  for (fixtures::ExpectedTensor& output : *expected.outputs) {
+    const std::string name = output.tensor.name;
+    if (variation.outputs.contains({model, name})) {
+      output = {.at = output.at, .tensor = {name, output.tensor.datatype, {0}}, .any_contents = true};
+      result.caveats.insert(
+          fmt::format("output {} is set aside, since the reference does not repeat it", cite(name)));
+      continue;
+    }
+    ++compared;
+    if (variation.last_bits.contains({model, name})) {
+      output.tolerance =
+          conformance::expecting_within_batch_tolerance({&output.tensor, 1}).outputs->front().tolerance;
+      result.caveats.insert(fmt::format(
+          "output {} is compared within a tolerance, since the reference does not repeat its last bits",
+          cite(name)));
+    }
+  }
+  return compared;
+}
+
+}  // namespace
+
+Result<Variation> find_variation(const Reference& reference, Wire wire, const fixtures::Case& original,
+                                 const Consultation& first) {
+  Variation variation;
+  for (unsigned repeat = 0; repeat < conformance::kRepeats && !variation.wholly; ++repeat) {
+    OIP_ASSIGN(Consultation again, consult(reference, wire, original));
+    // A repeat that got no answer shows no variation.
+    if (again.setback.has_ended()) break;
+    for (const auto& [place, replies] : first.replies)
+      note_replies(place.in(first.scenario), replies, std::move(again.replies.at(place)), variation);
+  }
+  return variation;
+}
+
+bool set_aside(const Variation& variation, fixtures::Case& answered, CaseResult& result) {
+  if (!variation.names_an_output()) return true;
+  std::size_t compared = 0;
+  for (fixtures::Step& step : answered.steps) {
+    for (fixtures::Exchange& exchange : step.exchanges) {
+      compared += set_aside_in(variation, exchange.model(), exchange.expect, result);
+      if (!exchange.responses) continue;
+      for (fixtures::ExpectedReply& response : *exchange.responses)
+        compared += set_aside_in(variation, exchange.model(), response, result);
+    }
+  }
+  return compared > 0;
+}
+
+}  // namespace oipcheck::harness

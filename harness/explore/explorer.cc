@@ -137,7 +137,12 @@ Result<bool> Explorer::has_an_excuse(const ExploredModel& explored, Failure fail
   const conformance::Symptom symptom = failure.finding.symptom;
   if (symptom != conformance::Symptom::kRefusal && symptom != conformance::Symptom::kSuccess) return false;
   if (!explored.decoupled() && !(explored.stateful() && was_slow)) return false;
-  if (is_a_crowded_stream(failure.scenario.steps.back())) {
+  const fixtures::Step& last = failure.scenario.steps.back();
+  if (ends_with_an_error_status(last)) {
+    // With no reference, nothing shows that the model should have taken the requests.
+    return !explored.reference;
+  }
+  if (is_a_crowded_stream(last)) {
     result.caveats.insert("a request got an error beside others on its stream, as it may from a busy server");
     return true;
   }
@@ -230,8 +235,18 @@ Status Explorer::explore(ExploredModel& explored, Wire wire, Theme theme, CaseRe
   const auto is_new = [&](const conformance::Finding& finding) {
     return !reported_.contains(signature_of(explored, finding, wire));
   };
+  if (share.requests == 0 || share.time.count() <= 0) {
+    if (begun_.contains(&explored)) {
+      result.skip({"the budget is spent"});
+    } else {
+      result.skip({"the budget was spent on other models; raise --requests or --seconds",
+                   conformance::Skip::Cause::kNoVerdict});
+    }
+    return {};
+  }
+  begun_.insert(&explored);
   PlanGenerator generator(explored, wire, theme, fmt::format("{} {}", seed_, result.id));
-  std::optional<conformance::Skip> why_unproven = conformance::Skip{"the budget is spent"};
+  std::optional<conformance::Skip> why_unproven = conformance::Skip();
   Budget spent;
   bool last_was_served = true;
   while (spent.requests < share.requests && spent.time < share.time) {

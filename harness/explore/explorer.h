@@ -48,6 +48,7 @@ class Explorer {
   std::uint64_t seed_;
   Budget left_;
   TaskCount tasks_left_;
+  std::set<const ExploredModel*> begun_;  // These models have had some of the budget.
   std::set<std::pair<const ExploredModel*, Transport>> busy_for_good_;
   // For the signature of each cause that has been reported, this has the reason to skip a case that finds it.
   std::map<std::string, std::string> reported_;

@@ -19,6 +19,10 @@ bool is_about_the_answer(const conformance::Finding& finding) {
   return finding.rule == nullptr || std::ranges::count(kRulesOfTheAnswer, finding.rule->id) > 0;
 }
 
+bool is_about_the_choice_of_outputs(const conformance::Finding& finding) {
+  return is_filed_under(finding, "infer.outputs-requested") || is_filed_under(finding, "infer.outputs-only");
+}
+
 // Returns a server's own words, less the names and numbers in them.
 std::string gist_of(std::string_view error) {
   constexpr std::size_t kMaxBytes = 70;
@@ -63,6 +67,11 @@ bool got_no_reply(const conformance::Finding& finding) {
          finding.symptom == conformance::Symptom::kDropped;
 }
 
+bool ends_with_an_error_status(const fixtures::Step& step) {
+  const std::vector<fixtures::SeenReply>& seen = step.exchanges.back().seen;
+  return step.streamed && !seen.empty() && seen.back().status != 0;
+}
+
 std::string kind_of_symptom(const conformance::Finding& finding) {
   if (!is_about_the_answer(finding)) return std::string(finding.rule->id);
   return std::to_string(static_cast<int>(finding.symptom));
@@ -76,11 +85,7 @@ std::string signature_of_symptom(const conformance::Finding& finding, Wire wire)
 }
 
 void drop_consequences(conformance::Findings& findings) {
-  const bool has_wrong_outputs = std::ranges::any_of(findings, [](const conformance::Finding& finding) {
-    return is_filed_under(finding, "infer.outputs-requested") ||
-           is_filed_under(finding, "infer.outputs-only");
-  });
-  if (!has_wrong_outputs) return;
+  if (std::ranges::none_of(findings, is_about_the_choice_of_outputs)) return;
   std::erase_if(findings, [](const conformance::Finding& finding) {
     return finding.rule != nullptr && is_about_the_answer(finding) &&
            (finding.symptom == conformance::Symptom::kMissingTensor ||
@@ -95,6 +100,12 @@ void file_under_its_cause(const ExploredModel& explored, Failure& failure) {
       is_promised(explored, failure.plan.steps.front().requests.front().request())) {
     finding.message += fmt::format("\nthe request has only rows of the sample, and max_batch_size is {}",
                                    explored.model.config->max_rows);
+  }
+  // The trusted form may have chosen the wrong outputs too, so the saved case must not expect them.
+  if (is_about_the_choice_of_outputs(finding) && explored.reference && !explored.decoupled()) {
+    for (fixtures::Exchange& exchange : failure.scenario.steps.back().exchanges) {
+      if (exchange.expect.outputs) exchange.expect = {};
+    }
   }
   if (finding.rule == nullptr || !is_about_the_answer(finding)) return;
   // A server that refuses large integers does break the rule on them.

@@ -20,6 +20,10 @@ bool is_a_difference(const conformance::Finding& finding);
 // Returns whether the request timed out, or its connection was lost.
 bool got_no_reply(const conformance::Finding& finding);
 
+// Returns whether the step was a stream that the server ended with an error, as against an error in a
+// message.
+bool ends_with_an_error_status(const fixtures::Step& step);
+
 // Returns what must stay the same while a failure is shrunk.
 std::string kind_of_symptom(const conformance::Finding& finding);
 

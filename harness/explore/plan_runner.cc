@@ -10,13 +10,18 @@ namespace {
 // Returns the result of a plan to which the reference gave no usable answer.
 CaseResult result_of_setback(const ExploredModel& explored, const Consultation& answers) {
   CaseResult result = answers.setback;
-  if (explored.diffs() && std::ranges::count(result.findings, conformance::Symptom::kDropped,
-                                             &conformance::Finding::symptom) > 0) {
-    // It serves the plain request, and what it makes of this one says nothing about the other side.
-    constexpr const char* kWhy =
-        "the reference drops the connection on some requests, which are not compared";
-    return {.reason = kWhy, .caveats = {kWhy}};
-  }
+  const auto shows = [&](conformance::Symptom symptom) {
+    return std::ranges::count(result.findings, symptom, &conformance::Finding::symptom) > 0;
+  };
+  // It serves the plain request, and what it makes of this one says nothing about the other side.
+  std::string why;
+  if (explored.diffs() && shows(conformance::Symptom::kDropped))
+    why = "the reference drops the connection on some requests, which are not compared";
+  // A server may refuse a request by ending its stream.
+  if (explored.decoupled() && shows(conformance::Symptom::kRefusal) &&
+      ends_with_an_error_status(result.failures.front().steps.back()))
+    why = "the reference ends the stream with an error on some requests, which are not compared";
+  if (!why.empty()) return {.reason = why, .caveats = {why}};
   if (result.failures.empty()) result.failures = {answers.scenario};
   return result;
 }

@@ -47,7 +47,7 @@ std::string failure_details(const CaseResult& result, const RerunFlags& flags) {
     if (finding.rule == nullptr) {
       text += indented(finding.message, "  ");
       // A fixture that `run` fails shows its own request and what it expects.
-      if (!flags.command.empty()) text += exchange_text(finding, flags, "    ");
+      if (!flags.command.empty()) text += exchange_text(finding, flags, "  ");
       continue;
     }
     text += indented(

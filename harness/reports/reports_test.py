@@ -104,10 +104,10 @@ class ReportsTest(unittest.TestCase):
 
     def test_the_page_shows_rules_by_form_and_the_elements_that_differ(self):
         page = Page(self.reports("conform", "--fault", "echo.exact", "--wire", "rest-json,grpc-raw")["html"])
-        self.assertEqual(page.rows[0], ["Rule", "Level", "rest-json", "grpc-raw"])
+        self.assertIn(["Rule", "Level", "rest-json", "grpc-raw"], page.rows)
+        self.assertEqual(page.rows[0], ["Element", "Expected", "Got"], "the page opens with the failures")
         self.assertIn(["echo.exact", "MUST", "failed", "failed"], page.rows)
         self.assertIn(["grpc.raw-input", "MUST", "", "passed"], page.rows)
-        self.assertIn(["Element", "Expected", "Got"], page.rows)
         self.assertIn("#echo.exact", page.links)
         self.assertLessEqual(page.links, {f"#{name}" for name in page.ids}, "nothing comes from outside the page")
 

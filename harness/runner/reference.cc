@@ -117,7 +117,7 @@ class AnswerTaker {
 
   void take(conformance::StepRecord record, std::span<const std::optional<Place>> askers) {
     if (record.stream && !record.stream->end.succeeded()) {
-      take_broken_stream(askers.front()->in(outcome_.scenario), record.stream->end);
+      blame(askers.front()->in(outcome_.scenario), record.stream->end);
       return;
     }
     for (std::size_t i = 0; i < askers.size() && !outcome_.setback.has_ended(); ++i) {
@@ -136,15 +136,6 @@ class AnswerTaker {
 
  private:
   bool is_for(Reference::Use use) const { return reference_.use == use; }
-
-  void take_broken_stream(const fixtures::Exchange& first, const transport::Reply& end) {
-    // A server may refuse a request by ending the whole stream.
-    if (is_for(Reference::Use::kExplore) && end.refused()) {
-      outcome_.setback.skip({"the reference ends the stream with an error"});
-    } else {
-      blame(first, end);
-    }
-  }
 
   void take_responses(fixtures::Exchange& exchange, std::span<const transport::Reply> replies) {
     if (is_for(Reference::Use::kExplore) && std::ranges::any_of(replies, &transport::Reply::refused)) {

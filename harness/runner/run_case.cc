@@ -93,16 +93,33 @@ class CaseJudge {
     return met;
   }
 
+  void add_miscount(Place place, const fixtures::Exchange& exchange, std::size_t expected_count,
+                    const transport::StreamReply& stream) {
+    const std::vector<transport::Reply>& replies = stream.by_request[place.exchange];
+    conformance::Finding finding = finding_of_miscount(exchange.expect.at, expected_count, replies);
+    // A generated request has no line in a file to tell it from the others.
+    if (settings_.generated && stream.by_request.size() > 1)
+      finding.message.insert(
+          0, fmt::format("request {} of {} on the stream: ", place.exchange + 1, stream.by_request.size()));
+    const transport::Reply* from_reference = reference_reply(place, replies.size());
+    if (replies.empty()) {
+      // The end of a stream has the first request as its evidence, and no message of its own.
+      add_proof(finding, stream.end, from_reference);
+      finding.evidence->reply = {"the stream ended with OK"};
+      if (place.exchange > 0) finding.evidence.reset();
+    } else {
+      add_proof(finding, replies.back(), from_reference);
+    }
+    result_.findings.push_back(std::move(finding));
+  }
+
   bool judge_responses(Place place, fixtures::Exchange exchange, const transport::StreamReply& stream) {
     const std::vector<transport::Reply>& replies = stream.by_request[place.exchange];
     const std::size_t unlisted_count = settings_.generated ? replies.size() : 1;
     const std::vector<fixtures::ExpectedReply> expected =
         exchange.responses.value_or(std::vector(unlisted_count, exchange.expect));
     if (replies.size() != expected.size()) {
-      conformance::Finding finding = finding_of_miscount(exchange.expect.at, expected.size(), replies);
-      add_proof(finding, replies.empty() ? stream.end : replies.back(),
-                reference_reply(place, expected.size()));
-      result_.findings.push_back(std::move(finding));
+      add_miscount(place, exchange, expected.size(), stream);
       return false;
     }
     bool met = true;

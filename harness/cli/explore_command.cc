@@ -183,7 +183,7 @@ class Exploration {
 
   // Returns a task for each case, and adds a note on each model.
   Result<std::vector<Task>> plan_tasks(Explorer& explorer, std::vector<std::string>& notes) {
-    if (const Status loss = target_->open_for_questions({}).status(); !loss.ok()) {
+    if (Status loss = target_->open_for_questions({}).status(); !loss.ok()) {
       for (const ExploredModel& explored : models_) {
         if (std::optional<Task> task = explorer.task_for_a_fatal_survey(explored, loss))
           return std::vector{*std::move(task)};

@@ -1,11 +1,13 @@
 """--all-models, and a request's body as --sample."""
 
+import itertools
 import json
 import shlex
 
 from ci.fake_servers import Answer
 from ci.processes import EXAMPLE, TRITON_BACKENDS
 from harness.base_test import JSON_ONLY, VerdictCase, X, case, refusal
+from mocks.base_test import tensor
 
 MODELS = "models: [{name: adder, backend: add_sub}, {name: blank, backend: echo}, {name: more, backend: add_sub}]"
 PLAIN = ("--filter", "conform/infer.ok/plain*")
@@ -57,6 +59,20 @@ class AllModels(VerdictCase):
         flags = ("diff", "--rest", self.listing(("add_sub", "READY")), "--against-rest", old, "--all-models", *VALUES)
         self.ends(2, *flags, says="'fp32_identity': only the reference serves it")
         self.ends(0, *flags, "--skip-missing-models")
+
+    def test_diff_has_no_verdict_on_a_model_that_never_repeats_itself(self):
+        clock = itertools.count()
+
+        def tick(call, reply):
+            if "/add_sub/" in call.path:
+                reply["outputs"] = [tensor([next(clock)], output["name"]) for output in reply["outputs"]]
+
+        ticking = self.editing(tick)
+        address = self.listing(
+            ("add_sub", "READY"), ("fp32_identity", "READY"), intercept=lambda call: call.forward(ticking)
+        )
+        flags = ("--rest", address, "--against-rest", address, *JSON_ONLY, "--all-models", *VALUES)
+        self.ends(2, "diff", *flags, says="no verdict on model 'add_sub'")
 
     def test_a_rerun_line_repeats_the_failure(self):
         def garbled(call):

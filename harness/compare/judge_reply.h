@@ -15,7 +15,7 @@ enum class Alternatives : std::uint8_t {
 conformance::Findings judge_reply(const fixtures::Exchange& exchange, const transport::Reply& reply,
                                   Alternatives alternatives = Alternatives::kEach);
 
-// This is the detail of a dropped connection if the server was gone before the request could be sent.
+// This is the detail of a dropped connection if the last try to send the request found no server.
 inline constexpr std::string_view kNeverArrived = "never arrived";
 
 // Describes a reply that is no success, with the symptom of its outcome.

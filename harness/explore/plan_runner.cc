@@ -109,9 +109,10 @@ Status PlanRunner::check_survival(const ExploredModel& explored, const CaseResul
   return loss;
 }
 
-// A server may answer the request that kills it, and then only the next one shows its death.
+// A server may answer the request that kills it, and then only the next one shows its death. A request that
+// kills it unanswered can look the same, since one that is lost on a kept-alive connection is sent again.
 void PlanRunner::prepend_last_plan(const ExploredModel& explored, Failure& death) {
-  death.finding.message += "\nit was gone before this request arrived, so the cause may be an earlier one";
+  death.finding.message += "\nthe connection failed, so the cause may also be an earlier request";
   Plan earlier = last_sent(explored);
   earlier.wire = death.scenario.wires.front();
   std::optional<fixtures::Case> before = requests_of(explored, earlier);

@@ -26,9 +26,10 @@ void note_outputs(const std::string& model, const fixtures::ExpectedReply& expec
   for (const Tensor& output : repeat.again.response->outputs) {
     if (find_named(repeat.first.response->outputs, output.name)->datatype != output.datatype) {
       variation.wholly = true;
-    } else if (tolerates(expected, output)) {
-      continue;
-    } else if (conformance::compare_named(repeat.first, repeat.again, output.name)) {
+      return;
+    }
+    if (tolerates(expected, output)) continue;
+    if (conformance::compare_named(repeat.first, repeat.again, output.name)) {
       variation.outputs.emplace(model, output.name);
     } else {
       variation.last_bits.emplace(model, output.name);

@@ -14,8 +14,10 @@ bool is_left_out_for(const CaseResult& result, conformance::Skip::Cause cause) {
 std::optional<std::string> why_no_verdict(const RunResult& run) {
   if (run.error || run.count(Verdict::kFailed) > 0) return std::nullopt;
   std::set<std::string_view> served_models;
+  std::set<std::string_view> judged_models;
   for (const CaseResult& result : run.cases) {
     if (result.inferred) served_models.insert(result.model);
+    if (result.verdict != Verdict::kSkipped) judged_models.insert(result.model);
   }
   std::vector<std::string> reasons;
   std::set<std::string_view> unchecked_models;
@@ -25,7 +27,10 @@ std::optional<std::string> why_no_verdict(const RunResult& run) {
     // These leave only some requests unchecked, unless there were no others.
     const bool hindered = is_left_out_for(result, conformance::Skip::Cause::kDecoupled) ||
                           is_left_out_for(result, conformance::Skip::Cause::kTurnedAway);
-    if (!wanted && (served_models.contains(result.model) || !hindered)) continue;
+    // None of the model's generated requests could be compared, which another model's passes must not hide.
+    const bool incomparable = result.file.empty() && !result.caveats.empty() && !judged_models.empty() &&
+                              !judged_models.contains(result.model);
+    if (!wanted && !incomparable && (served_models.contains(result.model) || !hindered)) continue;
     if (!result.file.empty()) return fmt::format("no verdict on {}: {}", result.id, result.reason);
     if (result.model.empty()) return "no verdict on inference: " + result.reason;
     if (unchecked_models.insert(result.model).second)

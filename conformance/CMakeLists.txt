@@ -17,7 +17,7 @@ oipcheck_library(probes
           probe_context.cc probes.cc relation.cc repeatability.cc repository_probes.cc repro_steps.cc request_maker.cc
           request_probes.cc row_probes.cc sequence_probes.cc sequence_script.cc sequence_state_probes.cc
           service_probes.cc shared_memory_probes.cc stream_probes.cc stream_relation_probes.cc survey.cc
-          survey_text.cc
+          survey_text.cc tensor_edits.cc
   PUBLIC oipcheck_conversation
   PRIVATE oipcheck_proto)
 

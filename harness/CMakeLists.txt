@@ -16,7 +16,7 @@ oipcheck_library(runner
 
 oipcheck_library(explore
   SOURCES diff_case.cc explored_model.cc explorer.cc failure.cc generator.cc plan.cc plan_runner.cc sample_growth.cc
-          shrinker.cc tensor_edits.cc variation.cc
+          shrinker.cc variation.cc
   PUBLIC oipcheck_runner)
 
 add_subdirectory(backends/proto)

@@ -24,10 +24,8 @@ enum class Symptom : std::uint8_t {
   kElements,     // A tensor has other values.
   kDeclaration,  // A tensor has another datatype or shape.
   kMissingTensor,
-  kRefusal,    // Of a request that was to succeed.
-  kSuccess,    // Of a request that was to be refused.
-  kNoRefusal,  // A refusal would have met the expectation too. Another finding says what is wrong with the
-               // success.
+  kRefusal,  // Of a request that was to succeed.
+  kSuccess,  // Of a request that was to be refused.
   kTimeout,
   kDropped,
   kDevice,     // The simulated device was misused.

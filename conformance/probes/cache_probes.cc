@@ -1,5 +1,6 @@
 // That a server which remembers its answers does not take one request for another.
 #include "conformance/probes/history.h"
+#include "conformance/probes/tensor_edits.h"
 
 namespace oipcheck::conformance {
 namespace {
@@ -71,17 +72,17 @@ void same_id(ProbeContext& probe, RequestMaker& maker) {
 // letter.
 InferRequest with_another_end(InferRequest request, const InferRequest& other) {
   Tensor& input = request.inputs.back();
-  std::vector<std::string> elements = wire_elements(input);
+  Elements elements = elements_of(input);
   std::string& last = elements.back();
   if (input.datatype == DataType::kBytes) {
-    if (last.size() > sizeof(std::uint32_t)) last.back() = last.back() == '7' ? '8' : '7';
+    if (!last.empty()) last.back() = last.back() == '7' ? '8' : '7';
   } else {
-    const std::vector<std::string> others = wire_elements(other.inputs.back());
+    const Elements others = elements_of(other.inputs.back());
     const auto another =
         std::ranges::find_if(others, [&](const std::string& element) { return element != last; });
     if (another != others.end()) last = *another;
   }
-  input.bytes = join(elements, "");
+  set_elements(input, elements);
   return request;
 }
 

@@ -2,6 +2,7 @@
 
 #include "backends/tensor/element.h"
 #include "conformance/probes/inputs.h"
+#include "conformance/probes/tensor_edits.h"
 
 namespace oipcheck::conformance {
 namespace {
@@ -123,16 +124,20 @@ std::string RequestMaker::new_element(DataType datatype, std::int64_t words) {
 void RequestMaker::fill(Tensor& input, const Tensor& usual, bool is_first, std::int64_t words) {
   const bool reuses = !usual.bytes.empty() &&
                       (style_ == Style::kUsualElements || (style_ == Style::kFirstInputOnly && !is_first));
-  const std::vector<std::string> usual_elements = reuses ? wire_elements(usual) : std::vector<std::string>();
   const std::size_t count = *element_count(input.shape);
-  for (std::size_t i = 0; i < count; ++i) {
-    if (reuses) {
-      // The other inputs may be masks or offsets, whose order matters.
-      input.bytes += usual_elements[(is_first ? random_() : i) % usual_elements.size()];
-    } else if (!parse_element(input.datatype, new_element(input.datatype, words), input.bytes).ok()) {
-      throw std::logic_error("a value does not fit its datatype");
+  if (!reuses) {
+    for (std::size_t i = 0; i < count; ++i) {
+      if (!parse_element(input.datatype, new_element(input.datatype, words), input.bytes).ok())
+        throw std::logic_error("a value does not fit its datatype");
     }
+    return;
   }
+  const Elements usual_elements = elements_of(usual);
+  Elements chosen(count);
+  // The other inputs may be masks or offsets, whose order matters.
+  for (std::size_t i = 0; i < count; ++i)
+    chosen[i] = usual_elements[(is_first ? random_() : i) % usual_elements.size()];
+  set_elements(input, chosen);
 }
 
 InferRequest RequestMaker::make(Size size) {
@@ -172,16 +177,6 @@ Tried RequestMaker::accepted(std::initializer_list<Size> sizes) {
     if (std::optional<Tried> tried = try_accepted(size)) return *std::move(tried);
   }
   probe_.skip("the model refuses the other values and sizes that were tried");
-}
-
-std::vector<std::string> wire_elements(const Tensor& tensor) {
-  std::vector<std::string> elements;
-  for (ElementCursor cursor(tensor); !cursor.done();) {
-    const std::size_t start = cursor.offset();
-    cursor.next();
-    elements.push_back(tensor.bytes.substr(start, cursor.offset() - start));
-  }
-  return elements;
 }
 
 }  // namespace oipcheck::conformance

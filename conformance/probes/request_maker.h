@@ -63,7 +63,4 @@ class RequestMaker {
   Style style_ = Style::kWords;
 };
 
-// The elements of a tensor as they lie on the wire, so a text has its length in front.
-std::vector<std::string> wire_elements(const Tensor& tensor);
-
 }  // namespace oipcheck::conformance

@@ -1,8 +1,8 @@
 #include "harness/explore/generator.h"
 
 #include "conformance/probes/inputs.h"
+#include "conformance/probes/tensor_edits.h"
 #include "fixtures/format/generator.h"
-#include "harness/explore/tensor_edits.h"
 
 namespace oipcheck::harness {
 namespace {
@@ -92,7 +92,7 @@ std::vector<Tensor> PlanGenerator::any_tensors() {
     input.name = explored_.model.plain->inputs.front().name;
     if (explored_.takes_any_name()) input.name = fmt::format("{}{}", stem, i);
     do input.datatype = dice_.pick(kDataTypes);
-    while (edge_elements(input.datatype, wire_).empty());
+    while (conformance::edge_elements(input.datatype, wire_).empty());
     input.shape.resize(varies(Theme::kShapes) ? dice_.below(5) : 1 + dice_.below(2));
     for (std::int64_t& each : input.shape) each = size();
     if (explored_.batched()) input.shape.insert(input.shape.begin(), batch);
@@ -148,10 +148,11 @@ void PlanGenerator::fill(Tensor& tensor) {
     tensor.bytes = conformance::ordinary_tensor("", tensor.datatype, tensor.shape, dice_.below(9)).bytes;
   } else if (dice_.one_in(3)) {
     tensor.bytes = fixtures::generate_elements(tensor.datatype, count, dice_.any());
-  } else if (const Elements edges = edge_elements(tensor.datatype, wire_); !edges.empty()) {
-    Elements elements(count);
+  } else if (const conformance::Elements edges = conformance::edge_elements(tensor.datatype, wire_);
+             !edges.empty()) {
+    conformance::Elements elements(count);
     for (std::string& element : elements) element = dice_.pick(edges);
-    set_elements(tensor, elements);
+    conformance::set_elements(tensor, elements);
   }
 }
 

@@ -1,8 +1,8 @@
 #include "harness/explore/plan.h"
 
 #include "conformance/probes/handwritten_requests.h"
+#include "conformance/probes/tensor_edits.h"
 #include "fixtures/format/wire_support.h"
-#include "harness/explore/tensor_edits.h"
 
 namespace oipcheck::harness {
 namespace {
@@ -51,7 +51,7 @@ bool is_unusual(const ExploredModel& explored, const InferRequest& request) {
 std::vector<Tensor> row_of(std::span<const Tensor> inputs, std::size_t row) {
   std::vector<Tensor> slices;
   slices.reserve(inputs.size());
-  for (const Tensor& input : inputs) slices.push_back(select_along(input, 0, {&row, 1}));
+  for (const Tensor& input : inputs) slices.push_back(conformance::select_along(input, 0, {&row, 1}));
   return slices;
 }
 
@@ -139,10 +139,8 @@ void settle_expectation(const ExploredModel& explored, const Plan& plan, const f
                         fixtures::Exchange& exchange) {
   const auto* request = std::get_if<InferRequest>(&exchange.request);
   fixtures::ExpectedReply& expected = exchange.expect;
-  if (request == nullptr) {
-    expected = {.error = fixtures::ExpectedError(), .rule = "infer.rejects-invalid"};
-    return;
-  }
+  // A request with a flaw has had its expectation from the start.
+  if (request == nullptr) return;
   const char* const rule = rule_for(explored, plan, step, *request);
   if (exchange.responses) {
     for (fixtures::ExpectedReply& response : *exchange.responses) response.rule = rule;
@@ -193,7 +191,10 @@ std::optional<fixtures::Case> requests_of(const ExploredModel& explored, Plan pl
       std::optional<Request> flawed = with_flaw(planned, plan.wire);
       if (!flawed) return std::nullopt;
       exchange.request = *std::move(flawed);
-      exchange.expect.error = fixtures::ExpectedError();
+      const bool is_miscounted =
+          planned.flaw != Flaw::kNegativeSize && planned.flaw != Flaw::kUnknownDatatype;
+      exchange.expect = {.error = fixtures::ExpectedError(),
+                         .rule = is_miscounted ? "tensor.input-count" : "infer.rejects-invalid"};
     }
   }
   return scenario;

@@ -5,7 +5,7 @@
 
 #include "backends/tensor/floats.h"
 #include "conformance/probes/inputs.h"
-#include "harness/explore/tensor_edits.h"
+#include "conformance/probes/tensor_edits.h"
 
 namespace oipcheck::harness {
 namespace {
@@ -73,7 +73,8 @@ void SampleGrowth::plan_datatype_trials() {
   }
   for (const auto& [own, inputs] : by_datatype) {
     for (const DataType other : kDataTypes) {
-      if (other != own && !edge_elements(other, wire_).empty()) untried_datatypes_.push_back({inputs, other});
+      if (other != own && !conformance::edge_elements(other, wire_).empty())
+        untried_datatypes_.push_back({inputs, other});
     }
   }
 }
@@ -98,7 +99,8 @@ std::optional<std::vector<Tensor>> SampleGrowth::try_a_datatype() {
   Retyping retyping = std::move(untried_datatypes_.back());
   untried_datatypes_.pop_back();
   std::vector<Tensor> inputs = sample_;
-  for (const std::size_t input : retyping.inputs) inputs[input] = converted(inputs[input], retyping.datatype);
+  for (const std::size_t input : retyping.inputs)
+    inputs[input] = conformance::converted(inputs[input], retyping.datatype);
   on_trial_ = std::move(retyping);
   return inputs;
 }
@@ -130,7 +132,8 @@ void SampleGrowth::resize(const Axis& axis, std::int64_t size, std::vector<Tenso
   const bool keeps_the_order = dice_.one_in(2);
   for (std::size_t i = 0; i < places.size(); ++i)
     places[i] = keeps_the_order ? i % old_size : dice_.below(old_size);
-  for (const std::size_t input : axis.inputs) inputs[input] = select_along(inputs[input], axis.index, places);
+  for (const std::size_t input : axis.inputs)
+    inputs[input] = conformance::select_along(inputs[input], axis.index, places);
 }
 
 std::vector<Tensor> SampleGrowth::resized() {
@@ -157,7 +160,8 @@ void SampleGrowth::vary_rows(std::vector<Tensor>& inputs) {
 void SampleGrowth::vary_datatypes(std::vector<Tensor>& inputs) {
   if (taken_datatypes_.empty() || dice_.one_in(2)) return;
   const Retyping retyping = dice_.pick(taken_datatypes_);
-  for (const std::size_t input : retyping.inputs) inputs[input] = converted(inputs[input], retyping.datatype);
+  for (const std::size_t input : retyping.inputs)
+    inputs[input] = conformance::converted(inputs[input], retyping.datatype);
 }
 
 std::string SampleGrowth::mutated_text(std::string text) {
@@ -173,14 +177,15 @@ std::string SampleGrowth::mutated_text(std::string text) {
     case 4:
       return text.substr(0, middle_of(text));
     case 5:
-      return text + dice_.pick(edge_elements(DataType::kBytes, wire_));
+      return text + dice_.pick(conformance::edge_elements(DataType::kBytes, wire_));
     default:
-      return dice_.pick(edge_elements(DataType::kBytes, wire_));
+      return dice_.pick(conformance::edge_elements(DataType::kBytes, wire_));
   }
 }
 
 std::string SampleGrowth::mutated_number(DataType datatype, std::string element) {
-  if (datatype == DataType::kBool || dice_.one_in(2)) return dice_.pick(edge_elements(datatype, wire_));
+  if (datatype == DataType::kBool || dice_.one_in(2))
+    return dice_.pick(conformance::edge_elements(datatype, wire_));
   if (!is_float(datatype)) {
     // This is a number near the sample's, such as another word of the same vocabulary.
     element.front() = static_cast<char>(element.front() ^ (1 + dice_.below(7)));
@@ -196,7 +201,7 @@ std::string SampleGrowth::mutated_number(DataType datatype, std::string element)
 void SampleGrowth::mutate(Tensor& tensor, bool tame) {
   // The elements of a packed tensor must keep their width.
   if (tensor.bytes.empty() || tensor.packed) return;
-  Elements elements = elements_of(tensor);
+  conformance::Elements elements = conformance::elements_of(tensor);
   for (std::size_t changes = 1 + dice_.below(3); changes > 0; --changes) {
     std::string& element = elements[dice_.below(elements.size())];
     const bool is_text = tensor.datatype == DataType::kBytes;
@@ -210,7 +215,7 @@ void SampleGrowth::mutate(Tensor& tensor, bool tame) {
       element = mutated_number(tensor.datatype, element);
     }
   }
-  set_elements(tensor, elements);
+  conformance::set_elements(tensor, elements);
 }
 
 }  // namespace oipcheck::harness

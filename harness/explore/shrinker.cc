@@ -2,7 +2,7 @@
 
 #include "backends/tensor/element.h"
 #include "conformance/probes/inputs.h"
-#include "harness/explore/tensor_edits.h"
+#include "conformance/probes/tensor_edits.h"
 
 namespace oipcheck::harness {
 namespace {
@@ -12,7 +12,7 @@ void cut_out(Tensor& tensor, std::size_t axis, std::int64_t begin, std::int64_t 
   for (std::int64_t place = 0; place < tensor.shape[axis]; ++place) {
     if (place < begin || place >= end) kept.push_back(place);
   }
-  tensor = select_along(tensor, axis, kept);
+  tensor = conformance::select_along(tensor, axis, kept);
 }
 
 template <typename Item>
@@ -21,8 +21,8 @@ void erase_at(std::vector<Item>& items, std::size_t index) {
 }
 
 // Returns parts of the text, which are UTF-8 if the text is.
-Elements shorter_texts(const std::string& text) {
-  Elements shorter;
+conformance::Elements shorter_texts(const std::string& text) {
+  conformance::Elements shorter;
   for (const std::size_t cut :
        {text.size(), text.size() / 2, std::size_t{1}, std::size_t{2}, std::size_t{3}, std::size_t{4}}) {
     if (cut == 0 || cut > text.size()) continue;
@@ -35,9 +35,9 @@ Elements shorter_texts(const std::string& text) {
 }
 
 // A number becomes zero, or failing that one.
-Elements simpler_elements(DataType datatype, const std::string& element) {
+conformance::Elements simpler_elements(DataType datatype, const std::string& element) {
   if (datatype == DataType::kBytes) return shorter_texts(element);
-  Elements simpler;
+  conformance::Elements simpler;
   for (const char* text : {"0", "1"}) {
     std::string bytes;
     if (!parse_element(datatype, text, bytes).ok() || bytes == element) break;
@@ -140,16 +140,16 @@ class Simplifier {
 
   void offer_for_the_values() {
     constexpr std::size_t kMaxElements = 16;
-    const Elements elements = elements_of(input());
+    const conformance::Elements elements = conformance::elements_of(input());
     const std::string zero(element_size(input().datatype), '\0');
     if (std::ranges::count(elements, zero) + 1 < std::ssize(elements))
-      set_elements(new_input(), Elements(elements.size(), zero));
+      conformance::set_elements(new_input(), conformance::Elements(elements.size(), zero));
     if (elements.size() > kMaxElements) return;
     for (std::size_t i = 0; i < elements.size(); ++i) {
       for (const std::string& simpler : simpler_elements(input().datatype, elements[i])) {
-        Elements changed = elements;
+        conformance::Elements changed = elements;
         changed[i] = simpler;
-        set_elements(new_input(), changed);
+        conformance::set_elements(new_input(), changed);
       }
     }
   }

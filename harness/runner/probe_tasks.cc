@@ -42,13 +42,20 @@ class ProbeRunner {
       return {};
     }
     conformance::ProbeResult outcome;
-    if (const Status alive = server_.check_alive(wire); !alive.ok()) {
-      outcome.last_straw = dropped_in_the_survey(tested);
-      OIP_TRY(note_death(alive, outcome));
-    } else {
+    Status alive = server_.check_alive(wire);
+    if (alive.ok()) {
       outcome =
           conformance::ProbeContext::run(probe.script, probe.rule, wire, tested, server_, keeps_failures_);
-      OIP_TRY(check_what_is_left(tested, wire, outcome));
+      alive = server_.check_alive(wire);
+    } else {
+      outcome.last_straw = dropped_in_the_survey(tested);
+    }
+    OIP_TRY(transport::check_not_interrupted());
+    if (alive.ok()) {
+      check_the_model(tested, wire, outcome);
+    } else {
+      if (!outcome.last_straw) return alive;
+      blame_the_last_straw("server.survives", "after this request, " + alive.message(), outcome);
     }
     OIP_TRY(transport::check_not_interrupted());
     if (outcome.timed_out) ++timeouts_[{probe.rule->id, transport_of(wire)}];
@@ -63,7 +70,7 @@ class ProbeRunner {
     conformance::grade(result.findings, wire, grading);
     if (keeps_failures_ && result.has(conformance::Severity::kFailure))
       result.failures = {failure_of(probe, tested, wire, outcome.record, result.findings)};
-    return {};
+    return alive;
   }
 
  private:
@@ -71,13 +78,11 @@ class ProbeRunner {
 
   std::optional<conformance::Skip> why_not_run(const conformance::Probe& probe,
                                                const conformance::ModelUnderTest& tested, Wire wire) {
-    // Should a known failure excuse the finding, the run must still not pass on so little.
-    if (server_is_dead_)
-      return conformance::Skip{"the server has died", conformance::Skip::Cause::kNoVerdict};
     const conformance::RuleSet& broken = broken_rules_[{&tested, transport_of(wire)}];
     const auto is_broken = [&](conformance::RuleId rule) {
       return broken.test(conformance::index_of(*rule));
     };
+    // Should a known failure excuse the finding, the run must still not pass on so little.
     if (probe.per_model && (is_broken("server.survives") || is_broken("sequence.slots-return")))
       return conformance::Skip{fmt::format("model {} has stopped answering", cite(tested.name)),
                                conformance::Skip::Cause::kNoVerdict};
@@ -104,25 +109,14 @@ class ProbeRunner {
     outcome.judgement.add(rule, {.message = std::move(message)}, *outcome.last_straw);
   }
 
-  // With no request to blame, the loss of the server ends the run as an error.
-  Status note_death(const Status& loss, conformance::ProbeResult& outcome) {
-    OIP_TRY(transport::check_not_interrupted());
-    if (!outcome.last_straw) return loss;
-    server_is_dead_ = true;
-    blame_the_last_straw("server.survives", "after this request, " + loss.message(), outcome);
-    return {};
-  }
-
-  // Finds out whether the probe has left the server alive, and the model answering.
-  Status check_what_is_left(const conformance::ModelUnderTest& tested, Wire wire,
-                            conformance::ProbeResult& outcome) {
-    if (const Status alive = server_.check_alive(wire); !alive.ok()) return note_death(alive, outcome);
+  // Finds out whether the probe has left the model answering.
+  void check_the_model(const conformance::ModelUnderTest& tested, Wire wire,
+                       conformance::ProbeResult& outcome) {
     if (outcome.skip.cause == conformance::Skip::Cause::kTurnedAway) {
       check_whether_it_lasts(tested, wire, outcome);
     } else if (outcome.last_straw && !outcome.judgement.findings.empty() && tested.works(wire)) {
       check_not_broken_down(tested, wire, outcome);
     }
-    return {};
   }
 
   // A broken model behind a live server would otherwise cost a finding, and perhaps a timeout, for every
@@ -172,7 +166,6 @@ class ProbeRunner {
     return reply;
   }
 
-  bool server_is_dead_ = false;
   std::map<ModelOnTransport, conformance::RuleSet> broken_rules_;
   std::set<ModelOnTransport> busy_for_good_;
   RemoteServer& server_;

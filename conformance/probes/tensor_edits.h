@@ -8,7 +8,7 @@
 #include "backends/codecs/wire.h"
 #include "backends/tensor/tensor.h"
 
-namespace oipcheck::harness {
+namespace oipcheck::conformance {
 
 // A BYTES element comes without its length.
 using Elements = std::vector<std::string>;
@@ -25,4 +25,4 @@ Tensor converted(const Tensor& tensor, DataType datatype);
 // Returns the short edge values of a datatype that the form can carry.
 Elements edge_elements(DataType datatype, Wire wire);
 
-}  // namespace oipcheck::harness
+}  // namespace oipcheck::conformance

@@ -1,11 +1,11 @@
-#include "harness/explore/tensor_edits.h"
+#include "conformance/probes/tensor_edits.h"
 
 #include "backends/tensor/element.h"
 #include "conformance/probes/edge_values.h"
 #include "conformance/probes/inputs.h"
 #include "fixtures/format/wire_support.h"
 
-namespace oipcheck::harness {
+namespace oipcheck::conformance {
 namespace {
 
 std::optional<std::string> numbers_as(const Tensor& tensor, DataType datatype) {
@@ -54,7 +54,7 @@ Tensor select_along(const Tensor& tensor, std::size_t axis, std::span<const std:
 }
 
 Tensor converted(const Tensor& tensor, DataType datatype) {
-  Tensor other = conformance::ordinary_tensor(tensor.name, datatype, tensor.shape);
+  Tensor other = ordinary_tensor(tensor.name, datatype, tensor.shape);
   other.parameters = tensor.parameters;
   if (std::optional<std::string> bytes = numbers_as(tensor, datatype)) other.bytes = *std::move(bytes);
   return other;
@@ -62,9 +62,9 @@ Tensor converted(const Tensor& tensor, DataType datatype) {
 
 Elements edge_elements(DataType datatype, Wire wire) {
   constexpr std::size_t kMaxBytes = 100;
-  static const std::vector<conformance::EdgeValues> kEdges = conformance::edge_values();
+  static const std::vector<EdgeValues> kEdges = edge_values();
   Elements elements;
-  for (const conformance::EdgeValues& edge : kEdges) {
+  for (const EdgeValues& edge : kEdges) {
     if (edge.datatype != datatype) continue;
     for (const std::string& element : edge.elements) {
       if (element.size() > kMaxBytes) continue;
@@ -76,4 +76,4 @@ Elements edge_elements(DataType datatype, Wire wire) {
   return elements;
 }
 
-}  // namespace oipcheck::harness
+}  // namespace oipcheck::conformance

@@ -49,7 +49,7 @@ oipcheck_library(models
   PUBLIC oipcheck_batch oipcheck_codecs
   PRIVATE oipcheck_proto ZLIB::ZLIB)
 
-oipcheck_library(runtimes
+oipcheck_library(runtimes COLD
   SOURCES builtin_models.cc coreml.cc coreml_signature.cc file_kinds.cc library_file.cc model_files.cc
           onnx_model.cc onnx_providers.cc sentencepiece.cc tokenizer.cc
   PUBLIC oipcheck_models
@@ -72,7 +72,7 @@ target_link_libraries(oipcheck-tokenizer PRIVATE oipcheck_system PkgConfig::sent
 set_target_properties(oipcheck-tokenizer PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${oipcheck_companions})
 add_dependencies(oipcheck_runtimes oipcheck-tokenizer)
 
-oipcheck_library(triton_host
+oipcheck_library(triton_host COLD
   SOURCES api_model.cc api_request.cc api_response.cc api_server.cc api_table.cc calls.cc guarded_buffer.cc host.cc
           hosted_model.cc loaded_backend.cc produced.cc
   PUBLIC oipcheck_models

@@ -9,7 +9,7 @@ oipcheck_library(conversation
   PUBLIC oipcheck_checks
   PRIVATE oipcheck_proto)
 
-oipcheck_library(probes
+oipcheck_library(probes COLD
   SOURCES agreement.cc answer.cc asking.cc cache_probes.cc classification_probes.cc compare_echo.cc
           consistency_probes.cc deviations.cc echo_probes.cc edge_values.cc extension_steps.cc form_probes.cc
           form_survey.cc handwritten_requests.cc history.cc history_probes.cc http_probes.cc inputs.cc
@@ -22,6 +22,6 @@ oipcheck_library(probes
   PRIVATE oipcheck_proto)
 
 oipcheck_unit_tests(conformance_test
-  SOURCES checks/check_reply_test.cc conversation/conversation_test.cc probes/probes_test.cc
+  SOURCES checks/check_reply_test.cc conversation/conversation_test.cc probes/probes_test.cc probes/relation_test.cc
   LIBRARIES oipcheck_probes)
-oipcheck_python_tests(conformance/probes/catalogue_test.py)
+oipcheck_python_tests(conformance/probes/catalogue_test.py conformance/probes/relations_test.py)

@@ -1,38 +1,37 @@
-oipcheck_library(targets
+oipcheck_library(targets COLD
   SOURCES embedded_target.cc fault_injector.cc needs.cc remote_endpoint.cc remote_server.cc
           remote_target.cc
   PUBLIC oipcheck_clients oipcheck_probes oipcheck_service oipcheck_wrappers
   PRIVATE oipcheck_grpc oipcheck_rest oipcheck_routes oipcheck_triton_host)
 
-oipcheck_library(compare
+oipcheck_library(compare COLD
   SOURCES judge_engine.cc judge_reply.cc
   PUBLIC oipcheck_checks)
 
-oipcheck_library(runner
+oipcheck_library(runner COLD
   SOURCES coverage.cc glob_index.cc known_failures.cc probe_tasks.cc reference.cc run_case.cc runner.cc
           repro_model.cc
   PUBLIC oipcheck_compare oipcheck_targets
   PRIVATE oipcheck_proto)
 
-oipcheck_library(explore
+oipcheck_library(explore COLD
   SOURCES diff_case.cc explored_model.cc explorer.cc failure.cc generator.cc plan.cc plan_runner.cc sample_growth.cc
           shrinker.cc variation.cc
   PUBLIC oipcheck_runner)
 
 add_subdirectory(backends/proto)
-oipcheck_library(backends
+oipcheck_library(backends COLD
   SOURCES backend_probe_context.cc backend_probes.cc backend_watch.cc worker.cc worker_messages.cc
   PUBLIC oipcheck_runner oipcheck_triton_host
   PRIVATE oipcheck_worker_proto)
-oipcheck_unit_tests(worker_messages_test SOURCES backends/worker_messages_test.cc LIBRARIES oipcheck_backends)
 
-oipcheck_library(reports
+oipcheck_library(reports COLD
   SOURCES by_rule.cc copies_text.cc failure_text.cc html_report.cc json_report.cc junit_report.cc masking.cc
           report_files.cc saved_failures.cc saved_outputs.cc secrets.cc shell_lines.cc spellings.cc terminal_report.cc
   PUBLIC oipcheck_runner
   PRIVATE pugixml::pugixml)
 
-oipcheck_library(cli
+oipcheck_library(cli COLD
   SOURCES check_run.cc conform_command.cc conform_library.cc explore_command.cc flags.cc lint_command.cc list_command.cc
           main.cc mock_command.cc model_choice.cc run_command.cc sample_file.cc server_access.cc server_under_test.cc
           shared_steps.cc version_text.cc
@@ -47,9 +46,9 @@ oipcheck_configure(oipcheck)
 target_link_libraries(oipcheck PRIVATE oipcheck_cli)
 
 oipcheck_unit_tests(harness_test
-  SOURCES compare/compare_test.cc explore/variation_test.cc reports/secrets_test.cc runner/glob_index_test.cc
-          runner/runner_test.cc targets/targets_test.cc
-  LIBRARIES oipcheck_explore oipcheck_reports)
+  SOURCES backends/worker_messages_test.cc compare/compare_test.cc explore/variation_test.cc reports/secrets_test.cc
+          runner/glob_index_test.cc runner/runner_test.cc targets/targets_test.cc
+  LIBRARIES oipcheck_backends oipcheck_explore oipcheck_reports)
 oipcheck_python_tests(docs/docs_test.py harness/cli/cli_test.py harness/cli/conform_test.py
   harness/reports/reports_test.py harness/targets/deployment_test.py harness/targets/hostile_replies_test.py
   harness/targets/remote_test.py harness/cli/verdict_test.py harness/cli/safety_test.py
@@ -60,7 +59,7 @@ oipcheck_python_tests(docs/docs_test.py harness/cli/cli_test.py harness/cli/conf
 
 if(OIPCHECK_BUILD_TESTS AND NOT OIPCHECK_SANITIZE)
   oipcheck_python_tests(harness/cli/limits_test.py)
-  add_executable(runner_bench runner/runner_bench.cc)
+  add_executable(runner_bench EXCLUDE_FROM_ALL runner/runner_bench.cc)
   oipcheck_configure(runner_bench)
   target_link_libraries(runner_bench PRIVATE oipcheck_runner benchmark::benchmark PkgConfig::httplib)
 endif()

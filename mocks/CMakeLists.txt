@@ -3,7 +3,7 @@ oipcheck_library(engine
           execution.cc model_instance.cc scheduler.cc sequence_batcher.cc statistics.cc
   PUBLIC oipcheck_models)
 
-oipcheck_library(repository
+oipcheck_library(repository COLD
   SOURCES ensemble_rules.cc file_versions.cc loose_tensors.cc model_folder.cc model_manager.cc model_sources.cc repository_reader.cc
           sent_config.cc triton_rules.cc
   PUBLIC oipcheck_engine oipcheck_format
@@ -15,7 +15,7 @@ oipcheck_library(service
   PRIVATE oipcheck_proto)
 set_source_files_properties(service/service.cc PROPERTIES COMPILE_DEFINITIONS OIPCHECK_VERSION="${PROJECT_VERSION}")
 
-oipcheck_library(behaviours
+oipcheck_library(behaviours COLD
   SOURCES behaviours.cc client_faults.cc encoding_faults.cc extension_faults.cc field_faults.cc hooks.cc http_faults.cc
           infer_faults.cc model_quirks.cc quirks.cc relation_faults.cc service_faults.cc stream_behaviours.cc
   PUBLIC oipcheck_service
@@ -36,7 +36,7 @@ oipcheck_library(grpc
   PUBLIC oipcheck_endpoint
   PRIVATE gRPC::grpc++)
 
-oipcheck_library(host
+oipcheck_library(host COLD
   SOURCES mock_host.cc
   PUBLIC oipcheck_routes
   PRIVATE oipcheck_grpc oipcheck_rest)

@@ -24,12 +24,16 @@ function(oipcheck_configure target)
   endif()
 endfunction()
 
-# oipcheck_library(NAME SOURCES ... [PUBLIC ...] [PRIVATE ...]): the folder NAME as target oipcheck_NAME.
+# oipcheck_library(NAME [COLD] SOURCES ... [PUBLIC ...] [PRIVATE ...]): the folder NAME as target oipcheck_NAME.
+# COLD code runs too seldom for its speed to matter. It is optimised for size, which takes half as long to compile.
 function(oipcheck_library name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;PUBLIC;PRIVATE")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "COLD" "" "SOURCES;PUBLIC;PRIVATE")
   list(TRANSFORM arg_SOURCES PREPEND ${name}/)
   add_library(oipcheck_${name} STATIC ${arg_SOURCES})
   oipcheck_configure(oipcheck_${name})
+  if(arg_COLD AND CMAKE_CXX_FLAGS_RELEASE MATCHES "-O[23]")
+    target_compile_options(oipcheck_${name} PRIVATE $<$<CONFIG:Release>:-Os>)
+  endif()
   target_link_libraries(oipcheck_${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
 endfunction()
 

@@ -24,7 +24,8 @@ void assign_to_models(const conformance::Survey& survey, std::vector<Task>& task
 Result<int> probe(const ConformOptions& options, const fixtures::Suite& sample, CheckRun& run) {
   OIP_ASSIGN(std::vector<conformance::ModelChoice> models, choose_models(options, sample.cases));
   if (models.empty())
-    models = {{"echo", true}, {"fp32_identity", true}, {"add_sub"}, {"softmax"}, {"accumulate"}, {"unstack"}};
+    models = {{"echo", true},  {"fp32_identity", true}, {"add_sub"},
+              {"row_softmax"}, {"accumulate"},          {"unstack"}};
   for (conformance::ModelChoice& model : models) model.permissions = terms_of(options).permissions;
   OIP_ASSIGN(
       const ServerUnderTest tested,

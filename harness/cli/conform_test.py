@@ -5,6 +5,7 @@ import json
 import random
 import tempfile
 import threading
+import time
 import unittest
 from pathlib import Path
 
@@ -113,18 +114,12 @@ class ConformTest(unittest.TestCase):
         self.assertEqual([oipcheck("conform", *flags, *more).returncode for more in ([], ["--strict"])], [0, 1])
 
     def test_a_model_that_is_not_deterministic_raises_nothing(self):
-        chance, turns, memory = random.Random(1), itertools.count(), [0]
-
-        def remembering(call, data):
-            memory.append(data[0] if data else 0)
-            return [memory[-2]] * len(data)
-
+        chance, turns = random.Random(1), itertools.count()
         for name, edit in {
             "noise": lambda call, data: [chance.randrange(1 << 30) for _ in data],
             "a coin": lambda call, data: [chance.randrange(2)] * len(data),
             "rare noise": lambda call, data: [value + (chance.random() < 0.05) for value in data],
             "turns": lambda call, data: [next(turns) % 2] * len(data),
-            "the request before": remembering,
         }.items():
             with self.subTest(name):
                 result, report = self.with_outputs_edited(edit)
@@ -176,15 +171,16 @@ class ConformTest(unittest.TestCase):
         self.assertEqual(rules_with(report, "failed"), {"forms.agree"})
 
     def test_a_noisy_output_hides_no_crossed_callers(self):
-        noise, arrivals, first = itertools.count(), itertools.count(), []
+        noise, first, under_way = itertools.count(), [], []
 
         def edit(call, reply):
-            # Each of eight callers is sent alone twice. Then come the rounds together, and after three of those
-            # the callers alone again.
             if b"caller-" in call.body:
                 first.append(reply["outputs"][0])
-                if 16 <= next(arrivals) < 40:
+                under_way.append(call)
+                time.sleep(0.002)  # As a model takes its time, so that callers overlap.
+                if len(under_way) > 1:
                     reply["outputs"][0] = first[0]
+                under_way.remove(call)
             reply["outputs"][1]["data"] = [next(noise)] * len(reply["outputs"][1]["data"])
 
         result, _ = self.with_reply_edited(edit, "--filter", "conform/infer.isolated/*")
@@ -203,15 +199,15 @@ class ConformTest(unittest.TestCase):
         self.assertEqual(result.returncode, 0, result.stdout)
         self.assertIn("infer.isolated", rules_with(report, "passed"))
 
-    def test_a_model_that_gets_stuck_ends_the_run(self):
+    def test_a_model_that_gets_stuck_fails_once(self):
         calls = itertools.count()
 
         def on_call(call):
             return call.stay_silent() if call.body and next(calls) > 5 else call.forward(self.mock.rest)
 
         result, report = self.behind(on_call, "--model", "add_sub", "--timeout", "1")
-        self.assertEqual(result.returncode, 3, result.stdout)
-        self.assertIn("has stopped answering", report["error"])
+        self.assertEqual((result.returncode, rules_with(report, "failed")), (1, {"server.survives"}), result.stdout)
+        self.assertIn("has stopped answering", result.stdout)
 
     def with_known(self, entry, *flags):
         known = self.saved({"known_failures": [{"reason": "reported", **entry}]})

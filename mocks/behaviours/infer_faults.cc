@@ -115,7 +115,7 @@ bool has_a_float_parameter(const InferRequest& request, Wire /*wire*/) {
 // A softmax that takes its exponentials as they come divides infinity by infinity.
 void overflow_the_scores(Result<InferResponse>& response, const InferRequest& request, Wire /*wire*/) {
   constexpr float kLargestExponent = 88;
-  if (!response.ok() || request.model != "softmax") return;
+  if (!response.ok() || request.model != "row_softmax") return;
   for (ElementCursor cursor(request.inputs.front()); !cursor.done();) {
     if (load<float>(cursor.next()) > kLargestExponent)
       return change_elements<float>(*response, DataType::kFp32, [](float /*score*/) { return NAN; });
@@ -216,7 +216,7 @@ Behaviours infer_faults() {
        .description = "A request with a float parameter is refused.",
        .request = refuse_if(has_a_float_parameter, "unknown kind of parameter")},
       {.name = "tensor.json-finite",
-       .description = "The scores of softmax are NaN if an input is large.",
+       .description = "The scores of row_softmax are NaN if an input is large.",
        .response = overflow_the_scores},
       {.name = "tensor.int64-exact",
        .description = "After JSON inputs, large INT64 outputs lose their last bit.",

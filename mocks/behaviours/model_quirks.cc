@@ -24,7 +24,7 @@ std::uint32_t draw(const Counter& counter) {
 
 void scale_scores(InferResponse& response, double factor) {
   Tensor* scores = find_named(response.outputs, "SCORES");
-  if (response.model != "softmax" || scores == nullptr || scores->datatype != DataType::kFp32) return;
+  if (response.model != "row_softmax" || scores == nullptr || scores->datatype != DataType::kFp32) return;
   std::string scaled;
   for (ElementCursor cursor(*scores); !cursor.done();)
     store(static_cast<float>(load<float>(cursor.next()) * factor), scaled);
@@ -33,7 +33,7 @@ void scale_scores(InferResponse& response, double factor) {
 
 Behaviour noisy_floats() {
   return {.name = "noisy-floats",
-          .description = "The scores of softmax change from call to call, in their fifth digit.",
+          .description = "The scores of row_softmax change from call to call, in their fifth digit.",
           .response = each_response([counter = new_counter()](InferResponse& response) {
             scale_scores(response, 1 + 1e-7 * (draw(counter) % 256));
           })};
@@ -49,20 +49,21 @@ Behaviour sampling() {
       if (output.contents().int_contents_size() > 0) output.mutable_contents()->set_int_contents(0, token);
     }
   };
-  return {
-      .name = "sampling-model",
-      .description = "The responses of unstack are drawn at random, and so is one class in ten of softmax.",
-      .response = each_response([counter](InferResponse& response) {
-        Tensor* classes = find_named(response.outputs, "CLASS");
-        if (response.model == "softmax" && classes != nullptr && classes->datatype == DataType::kInt32 &&
-            !classes->bytes.empty() && draw(counter) % 10 == 0)
-          classes->bytes[0] = static_cast<char>(draw(counter) % 3);
-      }),
-      .grpc = message_of<InferMessage>(Action::kInfer, sample_token)};
+  return {.name = "sampling-model",
+          .description =
+              "The responses of unstack are drawn at random, and so is one class in ten of row_softmax.",
+          .response = each_response([counter](InferResponse& response) {
+            Tensor* classes = find_named(response.outputs, "CLASS");
+            if (response.model == "row_softmax" && classes != nullptr &&
+                classes->datatype == DataType::kInt32 && !classes->bytes.empty() && draw(counter) % 10 == 0)
+              classes->bytes[0] = static_cast<char>(draw(counter) % 3);
+          }),
+          .grpc = message_of<InferMessage>(Action::kInfer, sample_token)};
 }
 
 bool has_unwanted_value(const InferRequest& request, Wire /*wire*/) {
-  constexpr auto kModels = std::to_array<std::string_view>({"add_sub", "accumulate", "unstack", "softmax"});
+  constexpr auto kModels =
+      std::to_array<std::string_view>({"add_sub", "accumulate", "unstack", "row_softmax"});
   if (std::ranges::count(kModels, request.model) == 0) return false;
   for (const Tensor& input : request.inputs) {
     const bool is_fp32 = input.datatype == DataType::kFp32;
@@ -112,13 +113,13 @@ Behaviours model_quirks() {
           {"sheds-load", "While two requests are under way, any other gets 503 or UNAVAILABLE."}, 2,
           [](InferResponse& /*response*/, std::uint64_t /*under_way*/) {}),
       counting_requests({"batch-dependent-bits",
-                         "The low bits of softmax's scores depend on the rows and the other callers."},
+                         "The low bits of row_softmax's scores depend on the rows and the other callers."},
                         UINT64_MAX, round_by_the_batch),
       noisy_floats(),
       sampling(),
       {.name = "choosy-model",
        .description =
-           "add_sub, accumulate, unstack and softmax refuse values that are not above 0 and at most 8.",
+           "add_sub, accumulate, unstack and row_softmax refuse values that are not above 0 and at most 8.",
        .request = refuse_if(has_unwanted_value, "a value is out of range")},
       {.name = "plain-http",
        .description = "Compressed and chunked requests are refused.",

@@ -28,8 +28,7 @@ transport::RawAnswer replayed(const fixtures::SeenReply& seen, Transport transpo
 // It answers the requests that have been recorded, and passes the others on.
 class Replay::Stream final : public transport::RequestStream {
  public:
-  backends::Stream(Replay& replay, std::shared_ptr<transport::RequestStream> inner,
-                   transport::OnAnswer on_answer)
+  Stream(Replay& replay, std::shared_ptr<transport::RequestStream> inner, transport::OnAnswer on_answer)
       : replay_(replay), inner_(std::move(inner)), on_answer_(std::move(on_answer)) {}
 
   void write(std::string message) override {
@@ -80,7 +79,7 @@ std::shared_ptr<transport::RequestStream> Replay::start_stream(transport::RawCal
                                                                transport::OnAnswer on_answer) {
   auto inner = transport::EndpointWrapper::start_stream(std::move(call), on_answer);
   if (entries_.empty()) return inner;
-  return std::make_shared<backends::Stream>(*this, std::move(inner), std::move(on_answer));
+  return std::make_shared<Stream>(*this, std::move(inner), std::move(on_answer));
 }
 
 Replay::Key Replay::rest_key(std::string_view path, const Headers& headers, std::string_view body) {

@@ -42,6 +42,10 @@ class Answer:
     body: Any  # Bytes, or a value for JSON.
     headers: dict[str, str] = dataclasses.field(default_factory=lambda: {"Content-Type": "application/json"})
 
+    def is_plain_json(self) -> bool:
+        """Whether it is a success that is neither compressed nor followed by binary data."""
+        return self.status == 200 and not {"Content-Encoding", "Inference-Header-Content-Length"} & set(self.headers)
+
 
 class Call(http.server.BaseHTTPRequestHandler):
     """One HTTP request."""
@@ -52,6 +56,16 @@ class Call(http.server.BaseHTTPRequestHandler):
 
     def log_message(self, *arguments: Any) -> None:
         pass
+
+    def read_body(self) -> None:
+        """Afterwards the headers describe the body as it is, with no chunks."""
+        self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        if self.headers.get("Transfer-Encoding") != "chunked":
+            return
+        while size := int(self.rfile.readline(), 16):
+            self.body += self.rfile.read(size + 2)[:size]
+        self.rfile.readline()
+        del self.headers["Transfer-Encoding"]
 
     def send(self, answer: Answer) -> None:
         body = answer.body if isinstance(answer.body, bytes) else json.dumps(answer.body).encode()
@@ -82,7 +96,7 @@ def http_server(on_call: Callable[[Call], Answer | None]) -> contextlib.Abstract
 
     class Handler(Call):
         def do_GET(self) -> None:
-            self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            self.read_body()
             if answer := on_call(self):
                 self.send(answer)
 

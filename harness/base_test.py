@@ -42,7 +42,7 @@ class VerdictCase(MockCase):
 
         def intercept(call):
             answer = call.forward(self.mock.rest)
-            if is_inference(call) and answer.status == 200 and "Inference-Header-Content-Length" not in answer.headers:
+            if is_inference(call) and answer.is_plain_json():
                 answer.body = json.loads(answer.body)
                 edit(call, answer.body)
             return answer

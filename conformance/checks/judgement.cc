@@ -19,6 +19,7 @@ void Judgement::merge(Judgement other) {
 
 void grade(Findings& findings, Wire wire, const Grading& grading) {
   for (Finding& finding : findings) {
+    if (grading.strict && finding.severity == Severity::kWarning) finding.severity = Severity::kFailure;
     if (finding.rule == nullptr || grading.strict) continue;
     const bool binary = finding.rule->id.starts_with("binary.");
     const bool unadvertised =

@@ -71,6 +71,10 @@ Answer answer_on_stream(ProbeContext& probe, const transport::StreamReply& strea
 void require_an_answer(ProbeContext& probe, const transport::Reply& reply, RuleId rule) {
   // The probes make larger requests than the user has, so the limit may be too low for them.
   if (reply.outcome == transport::Outcome::kTooLarge) probe.skip(reply.message);
+  // A server with a limit on the size may close the connection rather than read the rest.
+  constexpr std::size_t kLeastLimitBytes = std::size_t{16} << 10;
+  if (reply.outcome == transport::Outcome::kDropped && reply.sent.body.size() > kLeastLimitBytes)
+    probe.skip("the server drops the connection on a long request, as it may if it has a limit");
   if (!reply.answered()) probe.fail(rule, {.message = describe(reply)}, reply);
 }
 

@@ -160,7 +160,11 @@ void expect_all_agree(ProbeContext& probe, std::span<const InferRequest> request
     if (std::optional<transport::Reply> refusal = expect_forms_agree(probe, request))
       refusals.push_back(*std::move(refusal));
   }
-  if (refusals.size() == requests.size()) probe.excuse(probe.wire(), what, refusals.front());
+  if (refusals.size() < requests.size()) return;
+  // That a model is choosy about its values is no news, but a crash is.
+  if (refusals.front().code != Code::kInternal)
+    probe.does_not_apply(fmt::format("the model takes no {}", what));
+  probe.excuse(probe.wire(), what, refusals.front());
 }
 
 ProbeContext::Script values_agree(const Values& values) {
@@ -179,7 +183,7 @@ void no_rows(ProbeContext& probe) {
     input.shape[0] = 0;
     input.bytes.clear();
   }
-  expect_all_agree(probe, {&request, 1}, "a request with no rows");
+  expect_all_agree(probe, {&request, 1}, "empty batches");
 }
 
 // Its tensors fill several of the buffers in which a server reads and writes.

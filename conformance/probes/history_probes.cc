@@ -29,8 +29,9 @@ void large_small_large(ProbeContext& probe, RequestMaker& maker) {
 
 void other_values(ProbeContext& probe, RequestMaker& maker) {
   const InferRequest observed = maker.accepted().request;
-  const InferRequest other = maker.accepted().request;
-  expect_no_trace(probe, observed, observed, other, "a request with other values");
+  // The one element that is left over may be the same in two requests by chance.
+  for (int other = 0; other < 3; ++other)
+    expect_no_trace(probe, observed, observed, maker.accepted().request, "a request with other values");
 }
 
 void after_a_choice(ProbeContext& probe, RequestMaker& maker) {

@@ -10,6 +10,8 @@
 namespace oipcheck::conformance {
 namespace {
 
+using namespace std::chrono_literals;
+
 const std::vector kRestForms{Wire::kRestJson, Wire::kRestBinary};
 
 RawRest with_header(RawRest request, std::string name, std::string value) {
@@ -57,16 +59,12 @@ RawRest compressed(RawRest request, const std::string& encoding) {
   return with_header(std::move(request), "Content-Encoding", encoding);
 }
 
-// A server that takes the spelling for JSON, and takes binary tensors, may decline both at once. It may not
-// call that malformed.
-void require_taken_as_json(ProbeContext& probe, const std::function<RawRest(Wire)>& spell,
-                           std::string_view what) {
+// A server that takes a spelling for JSON, and takes binary tensors, may decline both at once. It may not
+// call that malformed. The caller has yet to see whether it takes the JSON.
+bool owes_it_with_binary(ProbeContext& probe, const transport::Reply& reply) {
   constexpr std::array kDeclines{411, 415, 501};
-  if (probe.wire() == Wire::kRestBinary && probe.model().works(Wire::kRestJson) &&
-      probe.send_unchecked(spell(Wire::kRestJson)).succeeded() &&
-      std::ranges::count(kDeclines, probe.send_unchecked(spell(Wire::kRestBinary)).status) == 0)
-    return;
-  require_taken(probe, spell(probe.wire()), what);
+  return probe.wire() == Wire::kRestBinary && probe.model().works(Wire::kRestJson) &&
+         std::ranges::count(kDeclines, reply.status) == 0;
 }
 
 ProbeContext::Script compressed_request(const std::string& encoding) {
@@ -74,7 +72,9 @@ ProbeContext::Script compressed_request(const std::string& encoding) {
     const InferRequest request = probe.plain();
     const std::string what = fmt::format("a request compressed with {}", encoding);
     const auto spell = [&](Wire wire) { return compressed(handwritten_rest(request, wire), encoding); };
-    require_taken_as_json(probe, spell, what);
+    const bool must_be_taken = owes_it_with_binary(probe, probe.send_unchecked(spell(probe.wire()))) &&
+                               probe.send_unchecked(spell(Wire::kRestJson)).succeeded();
+    if (!must_be_taken) require_taken(probe, spell(probe.wire()), what);
     expect_same_answer(probe, request, spell(probe.wire()), what + " gets another answer");
     // This one needs several turns of a decompressor's loop.
     constexpr std::size_t kLongBytes = 40'000;
@@ -126,7 +126,26 @@ void chunked(ProbeContext& probe) {
   const auto spell = [&](Wire wire, std::size_t padding) {
     return with_header(padded(request, wire, padding), "Transfer-Encoding", "chunked");
   };
-  require_taken_as_json(probe, [&](Wire wire) { return spell(wire, 0); }, "a chunked request");
+  const auto start = std::chrono::steady_clock::now();
+  ask_model(probe, request);
+  const auto patience =
+      std::chrono::ceil<std::chrono::milliseconds>(2s + 20 * (std::chrono::steady_clock::now() - start));
+  // A server that knows no chunks leaves them unread, and may hang up before they are all sent. The first try
+  // therefore has a connection of its own.
+  const auto first_try = [&](Wire wire) {
+    return probe.send_briefly(with_header(spell(wire, 0), "Connection", "close"), patience);
+  };
+  if (const transport::Reply reply = first_try(probe.wire()); !reply.succeeded()) {
+    probe.skip_if_turned_away(reply);
+    if (reply.outcome == transport::Outcome::kTimeout)
+      probe.fail(
+          probe.rule(),
+          {.message = "a chunked request is neither answered nor refused", .severity = Severity::kWarning},
+          reply);
+    if (!reply.answered()) probe.skip("the server closes the connection on a chunked request");
+    if (!owes_it_with_binary(probe, reply) || !first_try(Wire::kRestJson).succeeded())
+      probe.skip(transport::may_refuse(probe.wire(), "a chunked request", reply));
+  }
   expect_same_answer(probe, request, spell(probe.wire(), 0), "a chunked request gets another answer");
   // The last chunk begins inside the tensors.
   const std::size_t own_bytes = handwritten_rest(request, probe.wire()).body.size();

@@ -189,6 +189,8 @@ void add_isolation_probes(Probes& probes) {
   const std::vector<RuleId> alone{"infer.no-history", "sequence.fresh-start", "batch.rows"};
   std::vector<RuleId> together = alone;
   together.push_back(RuleId("infer.isolated"));
+  std::vector<RuleId> all_valid = together;
+  all_valid.insert(all_valid.end(), {"batch.unequal-lengths", "batch.own-outputs"});
   probes.insert(probes.end(), {{.rule = "infer.isolated",
                                 .name = "eight-callers",
                                 .wires = transport::kEveryForm,
@@ -208,7 +210,7 @@ void add_isolation_probes(Probes& probes) {
                                 .name = "each-mistake",
                                 .wires = kOneFormEach,
                                 .script = invalid_neighbour,
-                                .presupposes = together,
+                                .presupposes = all_valid,
                                 .sends_mistakes = true}});
 }
 

@@ -119,7 +119,7 @@ transport::Reply ProbeContext::send(const ValidRequest& valid) {
   return wire == wire_ ? check(std::move(reply)) : note(std::move(reply));
 }
 
-transport::Reply ProbeContext::send_briefly(const InferRequest& request, std::chrono::milliseconds timeout) {
+transport::Reply ProbeContext::send_briefly(const Request& request, std::chrono::milliseconds timeout) {
   transport::SendOptions manner = conversation_.manner().within(timeout);
   manner.patience = transport::Patience::kNone;
   transport::Reply reply = std::move(conversation_.run({.exchanges = {{request}}}, manner).replies.front());

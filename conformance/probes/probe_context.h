@@ -69,7 +69,7 @@ class ProbeContext {
   }
   // For a request that the server may rightly keep waiting. It is sent once, and a timeout counts for
   // nothing.
-  transport::Reply send_briefly(const InferRequest& request, std::chrono::milliseconds timeout);
+  transport::Reply send_briefly(const Request& request, std::chrono::milliseconds timeout);
   // See SendOptions for `linger`.
   transport::StreamReply stream(std::span<const InferRequest> requests,
                                 std::chrono::milliseconds linger = {});

@@ -3,7 +3,7 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 
-from ci.fake_servers import Answer, http_server
+from ci.fake_servers import Answer, Call, http_server, listening
 from ci.processes import conform_with_report, mock
 from harness.base_test import JSON_ONLY, VerdictCase, is_inference, refusal
 
@@ -139,6 +139,23 @@ class RelationsTest(VerdictCase):
 
             self.conform(0, self.gateway(watch), "add_sub")
             self.assertEqual(not values <= set(range(10)), expects_large, values)
+
+    def test_a_server_that_knows_no_chunks_is_not_failed(self):
+        def unaware(hangs):
+            class Handler(Call):
+                def do_GET(call):
+                    call.body = call.rfile.read(int(call.headers.get("Content-Length", 0)))
+                    if "Transfer-Encoding" not in call.headers:
+                        return call.send(call.forward(self.mock.rest))
+                    return call.stay_silent() if hangs else call.send(refusal(400, "the body is empty"))
+
+                do_POST = do_GET
+
+            return self.enterContext(listening(Handler))
+
+        filters = ("--filter", "conform/http.chunked/*", "--filter", "conform/http.header-case/*")
+        self.assertEqual(self.conform(0, unaware(False), "add_sub", *filters), ["skipped", "passed", "passed"])
+        self.assertEqual(self.conform(0, unaware(True), "add_sub", *filters), ["warned", "passed", "passed"])
 
     def test_an_output_that_cannot_be_had_is_only_the_metadatas_fault(self):
         def list_a_phantom(call):

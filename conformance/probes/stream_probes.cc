@@ -1,7 +1,5 @@
 // ModelStreamInfer. MLServer has a method of that name with other messages, so it is tried only on a server's
 // word.
-#include <set>
-
 #include "backends/tensor/extensions.h"
 #include "conformance/probes/asking.h"
 #include "conformance/probes/inputs.h"
@@ -19,31 +17,36 @@ transport::StreamReply stream_to_its_end(ProbeContext& probe, std::span<const In
   return reply;
 }
 
+transport::Reply only_response(ProbeContext& probe, const transport::StreamReply& stream,
+                               std::size_t position, const InferRequest& request) {
+  const std::vector<transport::Reply>& messages = stream.by_request[position];
+  probe.require(probe.rule(), messages.size() == 1, stream.end,
+                fmt::format("request {} got {}", cite(request.id), count_of(messages.size(), "response")));
+  return messages.front();
+}
+
+// A request that has met an error beside others is sent alone, in case the server sheds load.
+transport::Reply response_alone(ProbeContext& probe, const InferRequest& request) {
+  for (int tries = 1;; ++tries) {
+    // A plain call has a status, and waits for a server that is busy.
+    probe.skip_if_turned_away(probe.send_unchecked(request));
+    transport::Reply response = only_response(probe, stream_to_its_end(probe, {&request, 1}), 0, request);
+    if (!response.refused() || tries == kTriesOnAStream) return response;
+  }
+}
+
 void three_requests(ProbeContext& probe) {
   // To a model that keeps state each is a whole sequence, and no more than two may be open.
   std::vector<InferRequest> requests(probe.model().keeps_state() ? 2 : 3, probe.plain());
-  std::set<std::size_t> unproven;
   for (std::size_t i = 0; i < requests.size(); ++i) {
     requests[i].id = fmt::format("streamed-{}", i);
     if (probe.model().keeps_state()) renew_sequence_id(requests[i]);
-    unproven.insert(i);
   }
-  for (int tries = 1; !unproven.empty(); ++tries) {
-    const transport::StreamReply reply = stream_to_its_end(probe, requests);
-    for (std::size_t i = 0; i < requests.size(); ++i) {
-      const std::vector<transport::Reply>& messages = reply.by_request[i];
-      probe.require(
-          probe.rule(), messages.size() == 1, reply.end,
-          fmt::format("request {} got {}", cite(requests[i].id), count_of(messages.size(), "response")));
-      if (messages.front().refused()) {
-        if (!unproven.contains(i)) continue;
-        // A plain call has a status, and waits for a server that is busy.
-        probe.skip_if_turned_away(probe.send_unchecked(requests[i]));
-        if (tries < kTriesOnAStream) continue;
-      }
-      probe.judge({.request = requests[i], .if_changed = probe.rule()}, probe.check(messages.front()));
-      unproven.erase(i);
-    }
+  const transport::StreamReply stream = stream_to_its_end(probe, requests);
+  for (std::size_t i = 0; i < requests.size(); ++i) {
+    transport::Reply response = only_response(probe, stream, i, requests[i]);
+    if (response.refused()) response = response_alone(probe, requests[i]);
+    probe.judge({.request = requests[i], .if_changed = probe.rule()}, probe.check(std::move(response)));
   }
 }
 

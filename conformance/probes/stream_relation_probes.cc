@@ -253,8 +253,9 @@ void add_stream_relation_probes(Probes& probes) {
                       .script = std::move(script),
                       .presupposes = std::move(presupposed)});
   };
-  const std::vector<RuleId> sound_alone{"infer.no-history",  "sequence.fresh-start", "infer.isolated",
-                                        "stream.half-close", "stream.infer",         "stream.final-flag"};
+  const std::vector<RuleId> sound_alone{"infer.no-history",      "sequence.fresh-start", "infer.isolated",
+                                        "batch.unequal-lengths", "batch.own-outputs",    "stream.half-close",
+                                        "stream.infer",          "stream.final-flag"};
   add("stream.half-close", "pending-responses", half_close, {});
   add("stream.own-responses", "several-requests", several_requests, sound_alone);
   probes.back().wires = {Wire::kGrpcTyped, Wire::kGrpcRaw};

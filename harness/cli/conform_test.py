@@ -45,9 +45,9 @@ class ConformTest(unittest.TestCase):
                 return Answer(200, {"name": "edited", "version": "1", "extensions": []})
             if b"classification" in call.body:
                 return Answer(400, {"error": "no classes"})
+            del call.headers["Accept-Encoding"]  # A compressed reply would escape the edit.
             answer = call.forward(self.mock.rest)
-            as_json = answer.status == 200 and "Inference-Header-Content-Length" not in answer.headers
-            if is_inference(call) and as_json:
+            if is_inference(call) and answer.is_plain_json():
                 answer.body = json.loads(answer.body)
                 edit(call, answer.body)
             return answer

@@ -16,11 +16,7 @@ using Counter = std::shared_ptr<std::atomic<std::uint64_t>>;
 Counter new_counter() { return std::make_shared<std::atomic<std::uint64_t>>(0); }
 
 // Numbers with no pattern that a probe could fall in step with. They are the same in every run.
-std::uint32_t draw(const Counter& counter) {
-  std::uint32_t number = 0;
-  std::seed_seq{++*counter}.generate(&number, &number + 1);
-  return number;
-}
+std::uint64_t draw(const Counter& counter) { return std::mt19937_64(++*counter)(); }
 
 void scale_scores(InferResponse& response, double factor) {
   Tensor* scores = find_named(response.outputs, "SCORES");
@@ -35,7 +31,7 @@ Behaviour noisy_floats() {
   return {.name = "noisy-floats",
           .description = "The scores of row_softmax change from call to call, in their fifth digit.",
           .response = each_response([counter = new_counter()](InferResponse& response) {
-            scale_scores(response, 1 + 1e-7 * (draw(counter) % 256));
+            scale_scores(response, 1 + 1e-7 * static_cast<double>(draw(counter) % 256));
           })};
 }
 

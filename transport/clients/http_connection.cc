@@ -233,6 +233,8 @@ Reply HttpConnection::exchange(const HttpRequest& request, const SendOptions& op
       if (status == 200 && std::cmp_equal(uploaded, size)) request.release_body();
     };
   }
+  const bool closes = find_header(request.headers, "Connection") == "close";
+  if (closes) set(CURLOPT_FORBID_REUSE, 1L);
   if (request.method == "HEAD") set(CURLOPT_NOBODY, 1L);
   set(CURLOPT_CUSTOMREQUEST, std::string(request.method).c_str());
 
@@ -243,6 +245,7 @@ Reply HttpConnection::exchange(const HttpRequest& request, const SendOptions& op
   check(curl_easy_getinfo(handle, CURLINFO_NUM_CONNECTS, &new_sockets));
   successes_in_a_row_ = code != CURLE_OK || status != 200 ? 0 : new_sockets > 0 ? 1 : successes_in_a_row_ + 1;
   last_used_ = std::chrono::steady_clock::now();
+  if (closes) successes_in_a_row_ = 0;
   curl_easy_reset(handle);  // Forgets the pointers above, and keeps the connection.
   Reply reply = std::move(received.reply);
   if (received.header_bytes > kMaxHeaderBytes) {

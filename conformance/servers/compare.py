@@ -19,8 +19,8 @@ from tritonclient.grpc import service_pb2
 
 from ci.generated import table
 from ci.processes import DEADLINE_SECONDS, OIPCHECK, Server, memory_mib, mock, serving
-from conformance.servers.measure import TITLES
 from conformance.servers.real_servers import work_folder
+from conformance.servers.verdicts import TITLES
 
 SMALL = np.random.default_rng(1).random((1, 1, 1, 16), np.float32)
 IMAGE = np.random.default_rng(2).random((1, 3, 224, 224), np.float32)

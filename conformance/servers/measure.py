@@ -1,17 +1,16 @@
 """Times `oipcheck conform` on the mock and the real servers, and holds docs/servers.md against its verdicts."""
 
 import argparse
-import re
 import statistics
 import sys
 import time
 from typing import Any
 
-from ci.generated import refresh, table
-from ci.processes import ROOT, conform_with_report, mock
-from conformance.servers.real_servers import ECHO_MODELS, conform_flags, started
+from ci.generated import refresh
+from ci.processes import conform_with_report, mock
+from conformance.servers.real_servers import ECHO_MODELS, conform_runs, started
+from conformance.servers.verdicts import PAGE, whole_table
 
-TITLES = {"triton": "Triton", "mlserver": "MLServer", "kserve": "KServe"}
 MOCK_MODELS = ["--model", "echo", "fp32_identity", "--echo"]
 
 
@@ -27,23 +26,8 @@ def measure(name: str, flags: list[str], runs: int) -> Any:
     if any(report["rules"] != reports[0]["rules"] for report in reports):
         sys.exit(f"{name}: the verdicts change from run to run")
     probes = len(reports[0]["cases"]) - reports[0]["summary"]["skipped"]
-    print(f"{name:<10}{probes:>5} probes{statistics.median(seconds):>7.2f} s", flush=True)
+    print(f"{name:<15}{probes:>5} probes{statistics.median(seconds):>7.2f} s", flush=True)
     return reports[0]
-
-
-def cell(verdicts: dict[str, str]) -> str:
-    """The verdicts on one rule, by wire form. Forms are named only where they differ."""
-    checked = {wire: verdict for wire, verdict in verdicts.items() if verdict != "skipped"}
-    parts = []
-    for verdict, word in (("failed", "**fails**"), ("warned", "warns")):
-        wires = [wire for wire in checked if checked[wire] == verdict]
-        if wires:
-            parts.append(word if len(wires) == len(checked) else f"{word} on {', '.join(wires)}")
-    return "; ".join(parts) or ("ok" if checked else "not checked")
-
-
-def title(name: str, report: Any) -> str:
-    return " ".join([TITLES[name], *re.findall(r"version '(.*?)'", report["notes"][0])])
 
 
 def main() -> None:
@@ -55,17 +39,13 @@ def main() -> None:
     options = parser.parse_args()
 
     with mock() as server:
-        measure("mock", [*server.flags, *MOCK_MODELS], options.runs)
+        measure("mock echo", [*server.flags, *MOCK_MODELS], options.runs)
     reports = {}
     for name in ECHO_MODELS:
         with started(name, getattr(options, name)) as server:
-            reports[name] = measure(name, conform_flags(name, server), options.runs)
-    rows = [
-        [f"`{rules[0]['id']}`", rules[0]["level"], *(cell(rule["wires"]) for rule in rules)]
-        for rules in zip(*(report["rules"] for report in reports.values()), strict=True)
-    ]
-    header = ["Rule", "Level", *(title(name, report) for name, report in reports.items())]
-    difference = refresh(ROOT / "docs/servers.md", table(header, rows), options.write)
+            runs = conform_runs(name, server)
+            reports[name] = [measure(f"{name} {kind}", flags, options.runs) for kind, flags in runs.items()]
+    difference = refresh(PAGE, whole_table(reports), options.write)
     if difference and not options.write:
         sys.exit(f"{difference}docs/servers.md is out of date; run ci/servers --write")
 

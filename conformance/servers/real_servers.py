@@ -8,16 +8,25 @@ from pathlib import Path
 
 from ci.processes import Server, oipcheck, serving
 
-# Triton's unstack is no echo, but it is decoupled, so only its stream is probed.
 ECHO_MODELS = {
-    "triton": ["echo", "echo_fp16", "echo_fp32", "echo_in_sequence", "unstack"],
+    "triton": ["echo", "echo_fp16", "echo_fp32", "echo_in_sequence"],
     "mlserver": ["echo"],
     "kserve": ["echo"],
 }
+REAL_MODELS = {
+    "triton": ["add_sub", "accumulate", "unstack"],
+    "mlserver": ["classifier", "pooling"],
+    "kserve": ["classifier"],
+}
 
 
-def conform_flags(name: str, server: Server) -> list[str]:
-    return [*server.flags, "--model", *ECHO_MODELS[name], "--echo", "--allow-reload", "--allow-shared-memory"]
+def conform_runs(name: str, server: Server) -> dict[str, list[str]]:
+    """The flags of conform for each kind of model. The sample is for a server whose models declare no inputs."""
+    sample = Path(__file__).with_name(name) / "sample.json"
+    return {
+        "echo": [*server.flags, "--model", *ECHO_MODELS[name], "--echo", "--allow-reload", "--allow-shared-memory"],
+        "real": [*server.flags, "--model", *REAL_MODELS[name], *(["--sample", str(sample)] if sample.exists() else [])],
+    }
 
 
 @contextlib.contextmanager
@@ -35,14 +44,14 @@ def work_folder() -> Iterator[str]:
 def started(
     name: str, python: str = sys.executable, flags: Sequence[str] = (), models: Sequence[str] = ()
 ) -> Iterator[Server]:
-    """`python` has the packages of the server's requirements.txt. Only Triton takes flags."""
-    if name == "triton":
-        flags = flags or [f"--load-model={model}" for model in ECHO_MODELS[name]]
+    """`python` has the packages of the server's requirements.txt. The flags go to its server.py."""
+    models = models or [*ECHO_MODELS[name], *REAL_MODELS[name]]
+    flags = flags or ([f"--load-model={model}" for model in models] if name == "triton" else ["--scikit-learn"])
     with (
         work_folder() as folder,
         serving(python, "-m", f"conformance.servers.{name}.server", folder, *flags) as server,
     ):
-        asking = [*server.flags, "--model", *models] if models else conform_flags(name, server)
+        asking = [*server.flags, "--model", *models]
         ready = oipcheck("conform", *asking, "--wait-ready", "100", "--filter", "*/health.live/*")
         if ready.returncode != 0:
             raise RuntimeError(f"{name} did not start: {ready.stdout}{ready.stderr}")

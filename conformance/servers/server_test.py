@@ -2,14 +2,17 @@
 
 import http.client
 import json
+import struct
 import tempfile
 from pathlib import Path
 
 import grpc
 
 from ci.processes import conform_with_report, oipcheck, run_with_report
-from conformance.servers.real_servers import conform_flags, started
+from conformance.servers.real_servers import conform_runs, started
+from conformance.servers.verdicts import column, published_column
 
+KNOWN_FAILURES = {"echo": "known_failures.yaml", "real": "known_real_failures.yaml"}
 SIGNALLING_NAN = bytes.fromhex("0100807f")
 QUIET_NAN = bytes.fromhex("0100c07f")
 
@@ -23,6 +26,7 @@ def typed(datatype="FP32", shape=(1, 1), name="x", **contents):
 
 
 class ServerChecks:
+    maxDiff = None
     name = None
     messages = None  # The protobuf module of the server's own makers.
     model = "echo"
@@ -45,8 +49,8 @@ class ServerChecks:
         reply = connection.getresponse()
         return reply.status, reply.read()
 
-    def post_json(self, *inputs, **fields):
-        return self.post(json.dumps({"inputs": inputs, **fields}))
+    def post_json(self, *inputs, model=None, **fields):
+        return self.post(json.dumps({"inputs": inputs, **fields}), model=model)
 
     def reply_to(self, *inputs, **fields):
         status, body = self.post_json(*inputs, **fields)
@@ -58,8 +62,9 @@ class ServerChecks:
         header = json.dumps({"inputs": [declared], "parameters": {"binary_data_output": True}}).encode()
         return self.post(header + data, {"Inference-Header-Content-Length": len(header)})
 
-    def message(self, *inputs, **fields):
-        return self.messages.ModelInferRequest(model_name=self.model, inputs=inputs, **fields).SerializeToString()
+    def message(self, *inputs, model=None, **fields):
+        request = self.messages.ModelInferRequest(model_name=model or self.model, inputs=inputs, **fields)
+        return request.SerializeToString()
 
     def call_bytes(self, request, method="ModelInfer"):
         with grpc.insecure_channel(self.server.grpc, [("grpc.enable_http_proxy", 0)]) as channel:
@@ -73,14 +78,23 @@ class ServerChecks:
             self.call(*inputs, **fields)
         self.assertEqual(raised.exception.code(), grpc.StatusCode.INTERNAL)
 
+    def assert_a_name_cancels_binary_outputs(self, given, output):
+        binary = {"binary_data_output": True}
+        self.assertTrue(self.post_json(given, parameters=binary)[1].endswith(struct.pack("<f", *given["data"])))
+        reply = self.reply_to(given, parameters=binary, outputs=[{"name": output}])
+        self.assertEqual(reply["outputs"][0]["data"], given["data"])
+
     def test_conform_finds_the_known_failures_and_no_more(self):
-        flags = conform_flags(self.name, self.server)
-        result, report = conform_with_report(
-            *flags, "--strict", "--known-failures", self.folder / "known_failures.yaml"
-        )
-        self.assertEqual(result.returncode, 0, result.stdout + result.stderr)
-        echoed = {case["wire"] for case in report["cases"] if "echo.exact" in case["id"] and case["status"] == "passed"}
-        self.assertEqual(echoed, self.forms)
+        reports = {}
+        for kind, flags in conform_runs(self.name, self.server).items():
+            known = self.folder / KNOWN_FAILURES[kind]
+            result, reports[kind] = conform_with_report(*flags, "--strict", "--known-failures", known)
+            with self.subTest(kind):
+                self.assertEqual(result.returncode, 0, result.stdout + result.stderr)
+        passed = [case for case in reports["echo"]["cases"] if case["status"] == "passed"]
+        self.assertEqual({case["wire"] for case in passed if "echo.exact" in case["id"]}, self.forms)
+        found = column(self.name, list(reports.values()))
+        self.assertEqual(published_column(self.name), found, "docs/servers.md is out of date; run ci/servers --write")
 
     def test_what_explore_saves_fails_here_and_passes_on_the_mock(self):
         saved = self.scratch()

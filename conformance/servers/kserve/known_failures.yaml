@@ -26,3 +26,10 @@ known_failures:
   - pattern: conform/error.client-fault/too-few-elements[*
     rule: error.client-fault
     reason: *unchecked
+  - pattern: conform/tensor.input-count/*
+    rule: error.client-fault
+    reason: *unchecked
+  - pattern: conform/binary.output-default/named-outputs[*
+    rule: binary.output-default
+    contains: came as JSON despite binary_data_output
+    reason: KServe ignores binary_data_output for an output that is named

@@ -26,6 +26,18 @@ class KServe(ServerChecks, unittest.TestCase):
     def test_requested_outputs_are_ignored_on_grpc(self):
         self.assertEqual(self.call(typed(), outputs=[{"name": "absent"}]).outputs[0].name, "x")
 
+    def test_naming_an_output_cancels_binary_data_output(self):
+        self.assert_a_name_cancels_binary_outputs(tensor([1.5]), "x")
+
+    def test_no_rows_are_the_servers_fault_on_rest(self):
+        self.assertEqual(self.post_json(tensor([], "FP64", [0, 4]), model="classifier")[0], 500)
+
+    def test_a_negative_size_is_taken(self):
+        reply = self.reply_to(tensor([1, 2, 3, 4], "FP64", [1, -1]), model="classifier")
+        self.assertEqual(reply["outputs"][0]["shape"], [1, 3])
+        reply = self.call(typed("FP64", [1, -1], fp64_contents=[1, 2, 3, 4]), model="classifier")
+        self.assertEqual(reply.outputs[0].shape, [1, 3])
+
     def test_fp32_loses_a_signalling_nan(self):
         self.assertEqual(self.post_binary("FP32", SIGNALLING_NAN)[1][-4:], QUIET_NAN)
         # Python cannot hold the value, so it is swapped into the serialized message.

@@ -1,16 +1,20 @@
 """Serves an echo model from KServe's Python model server, on free loopback ports.
 
+With --scikit-learn, it serves a scikit-learn classifier too.
+
 `kserve.ModelServer` listens on every interface and has no option to stop that, so this script
 starts the same REST application and gRPC servicer itself. It prints the line that `oipcheck mock` does.
 """
 
 import asyncio
 import socket
+import sys
 import uuid
 
 import grpc
 import uvicorn
 from kserve import InferOutput, InferRequest, InferResponse, Model, ModelRepository
+from kserve.errors import InferenceError
 from kserve.model_server import app
 from kserve.protocol.dataplane import DataPlane
 from kserve.protocol.grpc.grpc_predict_v2_pb2_grpc import add_GRPCInferenceServiceServicer_to_server
@@ -18,6 +22,7 @@ from kserve.protocol.grpc.interceptors import ExceptionToStatusInterceptor
 from kserve.protocol.grpc.servicer import InferenceServicer
 from kserve.protocol.model_repository_extension import ModelRepositoryExtension
 from kserve.protocol.rest.server import RESTServer
+from kserve.utils.utils import get_predict_input, get_predict_response
 
 HOST = "127.0.0.1"
 
@@ -44,9 +49,29 @@ class Echo(Model):  # type: ignore[misc]
         )
 
 
-async def serve() -> None:
+class Classifier(Model):  # type: ignore[misc]
+    """Calls the helpers that KServe's scikit-learn runtime does, and like that runtime declares no tensors."""
+
+    def __init__(self) -> None:
+        # Imported here, so that the start of a server with only the echo can be timed.
+        from conformance.servers import estimators
+
+        super().__init__("classifier")
+        self.estimator = estimators.classifier()
+        self.ready = True
+
+    def predict(self, payload: InferRequest, headers: dict[str, str] | None = None) -> InferResponse:
+        try:
+            return get_predict_response(payload, self.estimator.predict_proba(get_predict_input(payload)), self.name)
+        except Exception as error:
+            raise InferenceError(str(error)) from error
+
+
+async def serve(flags: list[str]) -> None:
     models = ModelRepository()
     models.update(Echo())
+    if "--scikit-learn" in flags:
+        models.update(Classifier())
     data_plane = DataPlane(models)
     repository = ModelRepositoryExtension(models)
 
@@ -66,4 +91,4 @@ async def serve() -> None:
 
 
 if __name__ == "__main__":
-    asyncio.run(serve())
+    asyncio.run(serve(sys.argv[1:]))

@@ -54,3 +54,10 @@ known_failures:
     rule: error.client-fault
     contains: not a valid Datatype
     reason: *unchecked
+  - pattern: conform/tensor.input-count/*
+    rule: error.client-fault
+    reason: *unchecked
+  - pattern: conform/http.compression/not-accepted[*
+    rule: http.compression
+    contains: gzip;q=0, deflate;q=0, identity, the reply is compressed
+    reason: MLServer compresses a reply if Accept-Encoding mentions gzip, even with a weight of 0

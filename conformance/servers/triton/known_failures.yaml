@@ -19,3 +19,19 @@ known_failures:
     rule: shm.params
     contains: through shared memory
     reason: Triton adds a region's offset twice
+  - pattern: conform/params.numbers/uint64[*]/grpc-*
+    rule: params.numbers
+    contains: expected int64_param, bool_param, or string_param
+    reason: Triton takes no uint64_param as a request's own parameter
+  - pattern: conform/binary.output-default/named-outputs[*
+    rule: binary.output-default
+    contains: came as JSON despite binary_data_output
+    reason: &named Triton ignores binary_data_output for an output that is named
+  - pattern: conform/binary.output-default/named-outputs[echo_fp16]/*
+    rule: binary.output-default
+    contains: sending FP16 data via JSON is not supported
+    reason: *named
+  - pattern: conform/http.chunked/one-and-several[echo]/rest-binary
+    rule: http.chunked
+    contains: incomplete string length indicator
+    reason: Triton refuses binary BYTES if a chunk ends inside an element's length

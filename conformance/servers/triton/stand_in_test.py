@@ -17,6 +17,7 @@ from conformance.servers.server_test import tensor, typed
 from mocks.repository.configs_test import ACCEPTED, REFUSED, REPEATED_OUTPUT, write_model
 
 REPOSITORY = Path(__file__).with_name("model_repository")
+LOADED = [*ECHO_MODELS["triton"], "unstack"]
 X = tensor([1.5], name="INPUT_FP32")
 STEP = tensor([1], "INT32", name="INPUT")
 START = {"sequence_id": 5, "sequence_start": True}
@@ -109,8 +110,8 @@ def grpc_calls():
 
 
 def triton(*flags):
-    loads = [f"--load-model={model}" for model in ECHO_MODELS["triton"]]
-    return started("triton", flags=[*flags, *loads, "--disable-auto-complete-config"])
+    loads = [f"--load-model={model}" for model in LOADED]
+    return started("triton", flags=[*flags, *loads, "--disable-auto-complete-config"], models=LOADED)
 
 
 def call_rest(server, method, path, body=None, timeout=DEADLINE_SECONDS):
@@ -150,7 +151,7 @@ class StandIn(unittest.TestCase):
         flags = ["--profile", "triton", "--model-control", "explicit", "--shared-memory"]
         cls.mock = cls.enterClassContext(mock("--models", REPOSITORY, *flags))
         for server in (cls.triton, cls.mock):
-            for model in [*ECHO_MODELS["triton"], "accumulate", "x_BYTES_1", "classifier", "ragged_text"]:
+            for model in [*LOADED, "accumulate", "x_BYTES_1", "classifier", "ragged_text"]:
                 call_rest(server, "POST", f"/v2/repository/models/{model}/load", {})
 
     def test_rest_statuses(self):

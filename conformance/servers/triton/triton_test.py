@@ -58,6 +58,29 @@ class Triton(ServerChecks, unittest.TestCase):
         with self.assertRaisesRegex(grpc.RpcError, "expected int64_param"):
             self.call(typed(name="INPUT_FP32"), parameters={"sequence_id": {"uint64_param": 1}})
 
+    def test_no_parameter_can_be_a_uint64(self):
+        self.call(typed(name="INPUT_FP32"), parameters={"own": {"int64_param": 1}})
+        with self.assertRaisesRegex(grpc.RpcError, "expected int64_param, bool_param, or string_param"):
+            self.call(typed(name="INPUT_FP32"), parameters={"own": {"uint64_param": 1}})
+
+    def test_naming_an_output_cancels_binary_data_output(self):
+        self.assert_a_name_cancels_binary_outputs(INPUT, "OUTPUT_FP32")
+
+    def test_a_chunk_may_not_end_inside_the_length_of_a_string(self):
+        text = struct.pack("<I", 8000) + b"a" * 8000
+        declared = {"name": "x", "datatype": "BYTES", "shape": [2], "parameters": {"binary_data_size": 2 * len(text)}}
+        header = json.dumps({"inputs": [declared]}).encode()
+
+        def post_cut_at(position):
+            # http.client sends each item of a list as a chunk.
+            chunks = [header + text + text[:position], text[position:]]
+            return self.post(chunks, {"Inference-Header-Content-Length": len(header)}, model="x_BYTES_1")
+
+        self.assertEqual(post_cut_at(4)[0], 200)
+        status, body = post_cut_at(1)
+        self.assertEqual(status, 400)
+        self.assertIn(b"incomplete string length indicator", body)
+
     def test_an_id_is_cut_at_a_nul(self):
         self.assertEqual(self.reply_to(INPUT, id="a\0b")["id"], "a")
         self.assertEqual(self.call(typed(name="INPUT_FP32"), id="a\0b").id, "a")

@@ -1,0 +1,23 @@
+# Triton 2.51.0 with add_sub, accumulate and unstack, under --strict. The echoes have each of these too.
+# triton_test.py confirms each entry without oipcheck.
+known_failures:
+  - pattern: conform/infer.id-echo/nul[*
+    rule: infer.id-echo
+    contains: got 'a' (1 byte)
+    reason: Triton cuts an id at its first NUL
+  - pattern: conform/*/rest-*
+    rule: error.client-fault
+    contains: "got HTTP 500: Unable to parse"
+    reason: &json Triton answers 500 to JSON that it cannot parse or that does not fit its shape
+  - pattern: conform/*/json-cut-off[*
+    rule: error.client-fault
+    contains: got HTTP 500
+    reason: *json
+  - pattern: conform/params.numbers/uint64[*]/grpc-*
+    rule: params.numbers
+    contains: expected int64_param, bool_param, or string_param
+    reason: Triton takes no uint64_param as a request's own parameter
+  - pattern: conform/binary.output-default/named-outputs[*
+    rule: binary.output-default
+    contains: came as JSON despite binary_data_output
+    reason: Triton ignores binary_data_output for an output that is named

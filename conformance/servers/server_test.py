@@ -26,7 +26,6 @@ def typed(datatype="FP32", shape=(1, 1), name="x", **contents):
 
 
 class ServerChecks:
-    maxDiff = None
     name = None
     messages = None  # The protobuf module of the server's own makers.
     model = "echo"
@@ -94,7 +93,8 @@ class ServerChecks:
         passed = [case for case in reports["echo"]["cases"] if case["status"] == "passed"]
         self.assertEqual({case["wire"] for case in passed if "echo.exact" in case["id"]}, self.forms)
         found = column(self.name, list(reports.values()))
-        self.assertEqual(published_column(self.name), found, "docs/servers.md is out of date; run ci/servers --write")
+        published = published_column(self.name)
+        self.assertCountEqual(published.items(), found.items(), "docs/servers.md is stale; run ci/servers --write")
 
     def test_what_explore_saves_fails_here_and_passes_on_the_mock(self):
         saved = self.scratch()

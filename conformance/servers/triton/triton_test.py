@@ -3,13 +3,14 @@ import json
 import mmap
 import signal
 import struct
+import time
 import unittest
 from multiprocessing.shared_memory import SharedMemory
 
 import grpc
-from tritonclient.grpc import service_pb2
+from tritonclient.grpc import service_pb2, service_pb2_grpc
 
-from ci.processes import oipcheck, run_with_report
+from ci.processes import DEADLINE_SECONDS, oipcheck, run_with_report
 from conformance.servers.real_servers import started
 from conformance.servers.server_test import ServerChecks, tensor, typed
 
@@ -57,6 +58,29 @@ class Triton(ServerChecks, unittest.TestCase):
     def test_a_sequence_id_cannot_be_a_uint64(self):
         with self.assertRaisesRegex(grpc.RpcError, "expected int64_param"):
             self.call(typed(name="INPUT_FP32"), parameters={"sequence_id": {"uint64_param": 1}})
+
+    def test_no_parameter_can_be_a_uint64(self):
+        self.call(typed(name="INPUT_FP32"), parameters={"own": {"int64_param": 1}})
+        with self.assertRaisesRegex(grpc.RpcError, "expected int64_param, bool_param, or string_param"):
+            self.call(typed(name="INPUT_FP32"), parameters={"own": {"uint64_param": 1}})
+
+    def test_naming_an_output_cancels_binary_data_output(self):
+        self.assert_a_name_cancels_binary_outputs(INPUT, "OUTPUT_FP32")
+
+    def test_a_chunk_may_not_end_inside_the_length_of_a_string(self):
+        text = struct.pack("<I", 8000) + b"a" * 8000
+        declared = {"name": "x", "datatype": "BYTES", "shape": [2], "parameters": {"binary_data_size": 2 * len(text)}}
+        header = json.dumps({"inputs": [declared]}).encode()
+
+        def post_cut_at(position):
+            # http.client sends each item of a list as a chunk.
+            chunks = [header + text + text[:position], text[position:]]
+            return self.post(chunks, {"Inference-Header-Content-Length": len(header)}, model="x_BYTES_1")
+
+        self.assertEqual(post_cut_at(4)[0], 200)
+        status, body = post_cut_at(1)
+        self.assertEqual(status, 400)
+        self.assertIn(b"incomplete string length indicator", body)
 
     def test_an_id_is_cut_at_a_nul(self):
         self.assertEqual(self.reply_to(INPUT, id="a\0b")["id"], "a")
@@ -112,6 +136,40 @@ class Triton(ServerChecks, unittest.TestCase):
         ) as server:
             flags = ("--rest", f"http://{server.rest}", "--model", "echo", "--echo", "--seed", "1", "--allow-crashes")
             result = oipcheck("explore", *flags, "--filter", "*/invalid/rest-json", "--save-failures", self.scratch())
-            self.assertIn("the server was lost after this request", result.stdout)
+            self.assertIn("the server did not survive this request", result.stdout)
         with started(self.name, **alone) as server:
             self.assertIn("FAIL", run_found(found, *server.flags).stdout)
+
+
+class StreamRaces(unittest.TestCase):
+    """Each of these brings Triton down only now and then, so it is repeated until it does."""
+
+    def request(self, model="unstack"):
+        return service_pb2.ModelInferRequest(
+            model_name=model, inputs=[typed("INT32", [8], "INPUT", int_contents=range(8))]
+        )
+
+    def assert_brings_it_down(self, use_a_stream):
+        with (
+            started(
+                "triton", flags=["--load-model=unstack", "--disable-auto-complete-config"], models=["unstack"]
+            ) as server,
+            grpc.insecure_channel(server.grpc, [("grpc.enable_http_proxy", 0)]) as channel,
+        ):
+            stub = service_pb2_grpc.GRPCInferenceServiceStub(channel)
+            deadline = time.monotonic() + DEADLINE_SECONDS
+            with self.assertRaises(grpc.RpcError):
+                while time.monotonic() < deadline:
+                    use_a_stream(lambda requests: stub.ModelStreamInfer(iter(requests), 30))
+            self.assertIn(server.process.wait(60), (-signal.SIGABRT, -signal.SIGSEGV))
+
+    def test_an_unknown_model_while_responses_are_pending(self):
+        self.assert_brings_it_down(lambda stream: list(stream([self.request(), self.request("absent")] * 10)))
+
+    def test_a_cancellation_while_responses_are_pending(self):
+        def leave_early(stream):
+            responses = stream([self.request()] * 4)
+            next(responses)
+            responses.cancel()
+
+        self.assert_brings_it_down(leave_early)

@@ -192,9 +192,11 @@ inline constexpr auto kRules = std::to_array<Rule>({
      "OpenAPI description; tritonclient sends no Content-Type",
      "Reply with application/json, and parse an unlabelled body as JSON."},
     {"http.compression", Level::kMust, Scope::kRest,
-     "A compressed request is refused or gets the same answer, and a compressed reply holds the same answer.",
+     "A compressed request is refused or gets the same answer. A reply is compressed only in a way that the "
+     "client accepts, and holds the same answer.",
      "RFC 9110, Content-Encoding; Triton's binary tensor extension",
-     "Compress the whole body, and let Inference-Header-Content-Length count bytes that are not compressed."},
+     "Compress the whole body, and let Inference-Header-Content-Length count bytes that are not compressed. "
+     "Take q=0 in Accept-Encoding as a no."},
     {"http.chunked", Level::kMust, Scope::kRest, "A chunked request is refused or gets the same answer.",
      "RFC 9112, Chunked Transfer Coding", "Read every chunk, the empty last one too, or answer 411."},
     {"http.header-case", Level::kMust, Scope::kRest, "The names of headers may be in any case.",

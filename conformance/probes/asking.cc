@@ -50,6 +50,12 @@ Answer try_model(ProbeContext& probe, const InferRequest& request) {
   return ask_once(probe, request, "", /*judges_refusal=*/false);
 }
 
+void tell_model(ProbeContext& probe, const InferRequest& request) {
+  if (probe.model().is_decoupled())
+    return require_an_answer(probe, probe.stream({&request, 1}).end, "stream.decoupled");
+  require_an_answer(probe, probe.send_unchecked(request), "infer.ok");
+}
+
 Answer answer_on_stream(ProbeContext& probe, const transport::StreamReply& stream, std::size_t position,
                         std::string owner) {
   std::vector<transport::Reply> responses = stream.by_request.at(position);

@@ -20,6 +20,9 @@ Answer ask_model(ProbeContext& probe, const InferRequest& request, std::string o
 // The same for a request that is only a guess, so that the manner of a refusal is not judged.
 Answer try_model(ProbeContext& probe, const InferRequest& request);
 
+// Sends a request whose answer is of no interest, and which may be invalid. Having no reply ends the probe.
+void tell_model(ProbeContext& probe, const InferRequest& request);
+
 // The answer to the request at that position of a stream. Its responses are held against the rules.
 Answer answer_on_stream(ProbeContext& probe, const transport::StreamReply& stream, std::size_t position,
                         std::string owner);

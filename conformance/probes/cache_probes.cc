@@ -41,7 +41,7 @@ void same_bytes(ProbeContext& probe, RequestMaker& maker) {
   // shapes.
   const auto tall_after_wide = [&](unsigned /*run*/) {
     const InferRequest fresh = maker.make(kWide);
-    try_model(probe, fresh);
+    tell_model(probe, fresh);
     Answer answer = try_model(probe, *reshaped(fresh, tall_blanks));
     answer.is_inconclusive = !answer.is_usable();
     return shapes_in(std::move(answer));
@@ -118,7 +118,7 @@ void expect_twin_harmless(ProbeContext& probe, RequestMaker& maker, Size size, s
                           const std::function<InferRequest(const InferRequest&)>& twin_of) {
   const auto run_after = [&](bool its_twin) {
     const InferRequest observed = maker.make(size);
-    try_model(probe, twin_of(its_twin ? observed : maker.make(size)));
+    tell_model(probe, twin_of(its_twin ? observed : maker.make(size)));
     Answer answer = try_model(probe, observed);
     if (!answer.is_usable()) return Answers();
     const Comparison comparison =
@@ -161,7 +161,7 @@ void near_twins(ProbeContext& probe, RequestMaker& maker) {
 }  // namespace
 
 void add_cache_probes(Probes& probes) {
-  add_history_script(probes, "same-bytes", transport::kEveryForm, same_bytes);
+  add_history_script(probes, "same-bytes", kOneFormEach, same_bytes);
   add_history_script(probes, "same-id", kOneFormEach, same_id);
   add_history_script(probes, "near-twins", kOneFormEach, near_twins);
 }

@@ -133,6 +133,7 @@ std::string describe_failure(const transport::Reply& reply) {
 Comparison compare_answers(const Answers& expected, const Answers& actual, Closeness closeness) {
   Comparison comparison;
   std::map<std::string, Deviation>& deviations = comparison.deviations;
+  std::map<std::string, Deviation> surplus;
   for (std::size_t i = 0; i < std::min(expected.size(), actual.size()); ++i) {
     const Answer& before = expected[i];
     const Answer& now = actual[i];
@@ -151,10 +152,12 @@ Comparison compare_answers(const Answers& expected, const Answers& actual, Close
     for (const Tensor& output : now.outputs) {
       if (find_named(before.outputs, output.name) != nullptr) continue;
       comparison.compared.insert(output.name);
-      deviations.emplace(
-          output.name, deviation_of(now, {.message = fmt::format("output {} came too", cite(output.name))}));
+      surplus.emplace(output.name,
+                      deviation_of(now, {.message = fmt::format("output {} came too", cite(output.name))}));
     }
   }
+  // An output that one caller has lost says more than that another has got it.
+  deviations.merge(surplus);
   return comparison;
 }
 

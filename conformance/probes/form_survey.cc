@@ -76,7 +76,9 @@ class FormSurvey {
       return {.excuse = fixtures::cannot_carry(wire, support)};
     // A form that has cost one timeout costs no second.
     if (silent_.contains(wire)) return silent_.at(wire);
+    const auto start = std::chrono::steady_clock::now();
     FormState form{endpoint_.send(request, {.wire = wire, .patience = transport::Patience::kLong})};
+    form.time = std::chrono::steady_clock::now() - start;
     if (form.reply.busy()) return form;
     if (form.reply.refused() && support.level == fixtures::WireSupport::Level::kOptional)
       form.excuse = transport::may_refuse(wire, support.what, form.reply);

@@ -24,7 +24,7 @@ void add_history_script(Probes& probes, const char* name, const std::vector<Wire
 
 Experiment after(ProbeContext& probe, const InferRequest& earlier, const InferRequest& observed) {
   return [&probe, earlier, observed](unsigned /*run*/) {
-    try_model(probe, earlier);
+    tell_model(probe, earlier);
     return Answers{ask_model(probe, observed)};
   };
 }

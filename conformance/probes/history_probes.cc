@@ -57,7 +57,7 @@ void after_a_mistake(ProbeContext& probe, RequestMaker& maker) {
   const Answers first = after(probe, other, observed)(0);
   for (const Mistake& mistake : mistakes_in(other, probe.model(), probe.wire())) {
     const auto after_both = [&](unsigned run) {
-      try_model(probe, other);
+      tell_model(probe, other);
       return after(probe, mistake.request, observed)(run);
     };
     expect_relation(
@@ -79,7 +79,10 @@ void ever_larger(ProbeContext& probe, RequestMaker& maker) {
   Comparison change;
   for (const std::int64_t size : {5, 7, 9}) {
     const Answers before = ask_small();
-    maker.accepted({maker.has_length() ? Size{1, size} : Size{size, 0}, {0, size}});
+    if (!maker.has_length() || (!maker.try_accepted({1, size}) && !maker.try_accepted({0, size}))) {
+      if (!maker.has_rows() || !maker.try_accepted({size, 0}))
+        probe.does_not_apply("the model takes no larger request");
+    }
     const Answers later = ask_small();
     change = compare_answers(before, later, Closeness::kRounding);
     std::erase_if(change.deviations,
@@ -150,7 +153,7 @@ void running_total(ProbeContext& probe, RequestMaker& maker) {
 void add_history_probes(Probes& probes) {
   // This one must be the first to send the model anything large.
   add_history_script(probes, "ever-larger", kOneFormEach, ever_larger);
-  add_history_script(probes, "large-small-large", transport::kEveryForm, large_small_large);
+  add_history_script(probes, "large-small-large", kOneFormEach, large_small_large);
   add_history_script(probes, "other-values", kOneFormEach, other_values);
   add_history_script(probes, "after-a-choice", kOneFormEach, after_a_choice);
   add_history_script(probes, "running-total", kOneFormEach, running_total);

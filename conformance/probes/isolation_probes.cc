@@ -1,5 +1,6 @@
 // That an answer does not depend on the requests of other callers, which may share a batch with it.
 #include <chrono>
+#include <set>
 
 #include "conformance/probes/inputs.h"
 #include "conformance/probes/mistakes.h"
@@ -19,16 +20,17 @@ constexpr unsigned kRoundsForASteadyFault = 4;
 // Several callers, each with a request of its own that the model has answered alone.
 class Callers {
  public:
-  explicit Callers(ProbeContext& probe) : probe_(probe), maker_(maker_for(probe)) {}
+  // A model that keeps state gets only two, since each of its requests opens a sequence.
+  Callers(ProbeContext& probe, std::size_t wanted)
+      : probe_(probe), maker_(maker_for(probe)), wanted_(probe.model().keeps_state() ? 2 : wanted) {}
 
   RequestMaker& maker() { return maker_; }
 
-  // A model that keeps state gets two, since each of its requests opens a sequence.
-  std::size_t wanted() const { return probe_.model().keeps_state() ? 2 : 8; }
+  std::size_t wanted() const { return wanted_; }
 
   // Leaves the caller out if the model does not answer its request.
   void add(InferRequest request) {
-    request.id = fmt::format("caller-{}", requests_.size());
+    request.id = fmt::format("caller-{}", tried_++);
     if (probe_.model().keeps_state()) renew_sequence_id(request);
     const Stopwatch::time_point start = Stopwatch::now();
     Answer answer = try_model(probe_, request);
@@ -115,6 +117,8 @@ class Callers {
 
   ProbeContext& probe_;
   RequestMaker maker_;
+  std::size_t wanted_;
+  std::size_t tried_ = 0;
   std::vector<InferRequest> requests_;
   Answers alone_;
   Stopwatch::duration time_in_turn_{0};
@@ -122,7 +126,7 @@ class Callers {
 
 // Every other caller has a single row, so that a batch is cut unevenly.
 void distinct_values(ProbeContext& probe) {
-  Callers callers(probe);
+  Callers callers(probe, 8);
   callers.add_of_sizes({{.rows = 2}, {.rows = 1}});
   if (probe.model().echo) return callers.expect_echoes();
   callers.expect_unharmed(fmt::format("sent together with {}", count_of(callers.wanted() - 1, "other")),
@@ -135,24 +139,33 @@ void require_a_model(ProbeContext& probe) {
 
 void unequal_lengths(ProbeContext& probe) {
   require_a_model(probe);
-  Callers callers(probe);
+  Callers callers(probe, 4);
   if (!callers.maker().has_length()) probe.does_not_apply("the model's inputs have one length");
-  callers.add_of_sizes({{1, 2}, {1, 11}, {2, 5}, {1, 1}, {1, 8}});
+  // The first three have three times as many elements as the first, so a batch that takes its length from
+  // that one can be joined without an error.
+  callers.add_of_sizes({{1, 4}, {1, 1}, {1, 7}, {2, 11}});
+  std::set<std::size_t> row_bytes;
+  for (const InferRequest& request : callers.requests()) {
+    std::size_t bytes = 0;
+    for (const Tensor& input : request.inputs) bytes += input.bytes.size();
+    row_bytes.insert(callers.maker().has_rows() ? bytes / request.inputs.front().shape[0] : bytes);
+  }
+  if (row_bytes.size() < 2) probe.does_not_apply("the model takes only one length");
   callers.expect_unharmed("sent together with callers of other lengths", kRoundsForASteadyFault);
 }
 
 void own_outputs(ProbeContext& probe) {
   require_a_model(probe);
-  Callers callers(probe);
+  Callers callers(probe, 4);
   RequestMaker& maker = callers.maker();
   const std::vector<std::string> names = known_outputs(probe.model(), maker.accepted().answer);
   if (names.size() < 2) probe.does_not_apply("the model has only one output");
   for (std::size_t caller = 0; caller < callers.wanted(); ++caller) {
     InferRequest request = maker.make({.rows = maker.has_rows() ? 1 : 0});
     request.outputs.clear();
-    // One caller names no output, one names two from the last backwards, and the others name one each.
-    if (caller == 3) request.outputs = {{names.back()}, {names.front()}};
-    if (caller != 3 && caller != 4) request.outputs = {{names[caller % names.size()]}};
+    // Two callers name one output each, one names none, and one names two from the last backwards.
+    if (caller < 2) request.outputs = {{caller == 0 ? names.front() : names.back()}};
+    if (caller == 3) request.outputs = {{names.back()}, {names[names.size() - 2]}};
     callers.add(std::move(request));
   }
   callers.expect_unharmed("sent together with callers who ask for other outputs", kRoundsForASteadyFault);
@@ -161,11 +174,9 @@ void own_outputs(ProbeContext& probe) {
 void invalid_neighbour(ProbeContext& probe) {
   require_a_model(probe);
   if (probe.model().keeps_state()) probe.does_not_apply("a failed step is for the probes of sequences");
-  Callers callers(probe);
+  Callers callers(probe, 3);
   // With so few, the invalid request is likely to share a batch with some, whatever the largest batch is.
-  callers.maker().accepted();
-  for (int caller = 0; caller < 3; ++caller) callers.add(callers.maker().make({.rows = 1}));
-  if (callers.requests().size() < 2) callers.add_of_sizes({Size()});
+  callers.add_of_sizes({{.rows = 1}});
   if (callers.requests().empty()) probe.skip("the model refuses the other values and sizes that were tried");
 
   InferRequest valid = callers.requests().front();
@@ -197,12 +208,12 @@ void add_isolation_probes(Probes& probes) {
                                 .script = distinct_values,
                                 .presupposes = alone},
                                {.rule = "batch.unequal-lengths",
-                                .name = "eight-callers",
+                                .name = "four-callers",
                                 .wires = transport::kEveryForm,
                                 .script = unequal_lengths,
                                 .presupposes = together},
                                {.rule = "batch.own-outputs",
-                                .name = "eight-callers",
+                                .name = "four-callers",
                                 .wires = transport::kEveryForm,
                                 .script = own_outputs,
                                 .presupposes = together},

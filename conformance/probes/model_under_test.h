@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "conformance/checks/catalogue.h"
 #include "conformance/checks/skip.h"
 #include "fixtures/format/case.h"
 #include "transport/endpoint/endpoint.h"
@@ -21,6 +22,7 @@ inline const Skip kNoRequestWorks{"no request to the model succeeds; pass --samp
 struct Permissions {
   bool reload = false;
   bool shared_memory = false;
+  bool crashes = false;  // This allows the requests that are known to bring some servers down.
 };
 
 // What a model's configuration says, if the server shows it, or what its first answers have shown instead.
@@ -51,6 +53,7 @@ struct FormState {
   transport::Reply reply{transport::Outcome::kUnreachable};
   std::string excuse;  // Why it need not take it, if so.
   bool echo_intact = true;
+  std::chrono::steady_clock::duration time{0};
 
   bool works() const { return reply.succeeded(); }
   bool was_sent() const { return reply.asked.route.has_value(); }
@@ -72,6 +75,8 @@ struct ModelUnderTest : ModelChoice {
   bool only_nested_json_works = false;
   // One probe notes this, to spare the others the same wait.
   mutable bool has_waited_for_a_slot = false;
+  // A relation that has been proved broken needs less proof on the next form.
+  mutable RuleSet broken_relations;
 
   bool advertises(std::string_view extension) const { return std::ranges::count(extensions, extension) > 0; }
   bool is_decoupled() const { return config && config->decoupled; }

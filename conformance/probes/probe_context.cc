@@ -8,8 +8,9 @@
 namespace oipcheck::conformance {
 
 ProbeResult ProbeContext::run(const Script& script, RuleId rule, Wire wire, const ModelUnderTest& tested,
-                              transport::Endpoint& server, bool keeps_record) {
+                              transport::Endpoint& server, bool keeps_record, std::optional<Skip> held_back) {
   ProbeContext probe(rule, wire, tested, server, keeps_record);
+  probe.held_back_ = std::move(held_back);
   try {
     script(probe);
     if (!probe.result_.judgement.checked.test(index_of(*rule)))
@@ -52,6 +53,11 @@ transport::Reply ProbeContext::resend_plain() {
   return send(*tested_.plain);
 }
 
+StepRecord ProbeContext::run_step(const fixtures::Step& step, const transport::SendOptions& manner) {
+  if (held_back_) skip(*held_back_);
+  return conversation_.run(step, manner);
+}
+
 transport::Reply ProbeContext::exchange(fixtures::Exchange exchange, Wire wire,
                                         transport::Patience patience) {
   fixtures::Step step;
@@ -59,7 +65,7 @@ transport::Reply ProbeContext::exchange(fixtures::Exchange exchange, Wire wire,
   transport::SendOptions manner = conversation_.manner();
   manner.wire = wire;
   manner.patience = patience;
-  return std::move(conversation_.run(step, manner).replies.front());
+  return std::move(run_step(step, manner).replies.front());
 }
 
 void ProbeContext::explain(const transport::Reply& proof, fixtures::ExpectedReply expected) {
@@ -103,7 +109,14 @@ transport::Reply ProbeContext::check(transport::Reply reply) {
   const bool is_of_another_version =
       tested_.metadata.versions.size() > 1 && reply.asked.route && !reply.asked.route->version.empty() &&
       reply.asked.route->version != (tested_.plain ? tested_.plain->version : tested_.version);
-  result_.judgement.merge(check_reply(reply, is_of_another_version ? nullptr : &tested_.served_metadata));
+  Judgement judgement = check_reply(reply, is_of_another_version ? nullptr : &tested_.served_metadata);
+  // Nearly every request names no outputs, so an output that never comes by default would fail nearly every
+  // probe.
+  const RuleId by_default = "infer.outputs-default";
+  if (rule_ != by_default && judgement.broke(by_default) && tested_.works(wire_) &&
+      check_reply(tested_.forms.at(wire_).reply, &tested_.served_metadata).broke(by_default))
+    std::erase_if(judgement.findings, [&](const Finding& finding) { return finding.rule == &*by_default; });
+  result_.judgement.merge(std::move(judgement));
   return note(std::move(reply));
 }
 
@@ -122,7 +135,7 @@ transport::Reply ProbeContext::send(const ValidRequest& valid) {
 transport::Reply ProbeContext::send_briefly(const Request& request, std::chrono::milliseconds timeout) {
   transport::SendOptions manner = conversation_.manner().within(timeout);
   manner.patience = transport::Patience::kNone;
-  transport::Reply reply = std::move(conversation_.run({.exchanges = {{request}}}, manner).replies.front());
+  transport::Reply reply = std::move(run_step({.exchanges = {{request}}}, manner).replies.front());
   if (reply.outcome == transport::Outcome::kTimeout) return reply;
   return note(std::move(reply));
 }
@@ -133,7 +146,7 @@ transport::StreamReply ProbeContext::stream(std::span<const InferRequest> reques
   for (const InferRequest& request : requests) step.exchanges.push_back({request});
   transport::SendOptions manner = conversation_.manner();
   manner.linger = linger;
-  transport::StreamReply reply = *conversation_.run(step, manner).stream;
+  transport::StreamReply reply = *run_step(step, manner).stream;
   reply.end = note(std::move(reply.end));
   return reply;
 }
@@ -170,7 +183,7 @@ void ProbeContext::abandon_stream(std::span<const InferRequest> requests) {
 std::vector<transport::Reply> ProbeContext::send_together(const std::vector<Request>& requests) {
   fixtures::Step step;
   for (const Request& request : requests) step.exchanges.push_back({request});
-  std::vector<transport::Reply> replies = conversation_.run(step).replies;
+  std::vector<transport::Reply> replies = run_step(step, conversation_.manner()).replies;
   for (transport::Reply& reply : replies) reply = note(std::move(reply));
   return replies;
 }

@@ -38,9 +38,11 @@ class ProbeContext {
  public:
   using Script = std::function<void(ProbeContext&)>;
 
-  // A script that finishes without its rule having come into play is skipped.
+  // A script that finishes without its rule having come into play is skipped. One that is `held_back` is
+  // skipped at its first request, so that it can first say whether it applies at all.
   static ProbeResult run(const Script& script, RuleId rule, Wire wire, const ModelUnderTest& tested,
-                         transport::Endpoint& server, bool keeps_record = false);
+                         transport::Endpoint& server, bool keeps_record = false,
+                         std::optional<Skip> held_back = std::nullopt);
 
   RuleId rule() const { return rule_; }
   Wire wire() const { return wire_; }
@@ -127,6 +129,7 @@ class ProbeContext {
                             transport::Patience patience = transport::Patience::kBrief);
   // Notes in the record that the probe has judged this reply as the expectation would.
   void explain(const transport::Reply& proof, fixtures::ExpectedReply expected);
+  StepRecord run_step(const fixtures::Step& step, const transport::SendOptions& manner);
   transport::Reply note(transport::Reply reply);
   void note_last_straw(const transport::Reply& reply);
 
@@ -140,6 +143,7 @@ class ProbeContext {
   ProbeResult result_;
   std::optional<transport::Reply> latest_;  // That the server has answered.
   bool has_lost_a_reply_ = false;
+  std::optional<Skip> held_back_;
 };
 
 }  // namespace oipcheck::conformance

@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <random>
+#include <ranges>
 
 #include "conformance/probes/repeatability.h"
 
@@ -13,6 +14,8 @@ using Stopwatch = std::chrono::steady_clock;
 
 // Twelve deviations in twelve runs, beside twelve usual runs with none, are just beyond this.
 constexpr double kMaxChance = 1e-6;
+// Four runs of each are beyond this. It only decides on how many forms a bug is reported.
+constexpr double kMaxChanceOfAKnownBug = 0.02;
 constexpr unsigned kMixUpsNeeded = 3;
 
 // These bound the rounds while nothing deviates, and then the runs of both kinds while something does.
@@ -126,9 +129,13 @@ class RelationTest {
   }
 
   void fail_if_proved() {
-    for (auto& [name, suspect] : suspects_) {
+    RuleSet& broken = probe_.model().broken_relations;
+    const double max_chance = broken.test(index_of(*rule_)) ? kMaxChanceOfAKnownBug : kMaxChance;
+    // Wrong data is worse than an error, whose empty name comes first.
+    for (auto& [name, suspect] : std::views::reverse(suspects_)) {
       const bool mixes_up = suspect.mix_ups >= kMixUpsNeeded && usual_runs_ >= kRepeats;
-      if (!mixes_up && chance_of(suspect.deviations, varied_runs_, usual_runs_) > kMaxChance) continue;
+      if (!mixes_up && chance_of(suspect.deviations, varied_runs_, usual_runs_) > max_chance) continue;
+      broken.set(index_of(*rule_));
       Finding& finding = suspect.shown.finding;
       std::string circumstance = relation_.circumstance;
       if (suspect.deviations < varied_runs_)

@@ -12,12 +12,6 @@ constexpr auto kWords =
                                      "good", "bad",   "weather",  "I",     "like", "42",     "trains", "NOW",
                                      "very", "quiet", "mountain", "sings", "and",  "yellow", "Paris",  "do"});
 
-std::vector<InferRequest> first_requests(ProbeContext& probe) {
-  if (!probe.model().is_decoupled()) return {probe.plain()};
-  if (probe.transport() != Transport::kGrpc) probe.skip(probe.model().why_no_plain);
-  return requests_to_decoupled(probe);
-}
-
 std::size_t count_elements(std::span<const Tensor> tensors) {
   std::size_t total = 0;
   for (const Tensor& tensor : tensors) {
@@ -34,18 +28,27 @@ RequestMaker::RequestMaker(ProbeContext& probe) : probe_(probe) {
   const std::string name = fmt::format("{}/{}", probe.rule()->id, name_of(probe.wire()));
   std::seed_seq seed(name.begin(), name.end());
   random_.seed(seed);
-  for (const InferRequest& request : first_requests(probe)) {
-    const auto start = std::chrono::steady_clock::now();
-    usual_ = {request, ask_model(probe, request)};
-    if (!usual_.answer.is_usable()) continue;
-    note_cost(usual_, start);
+  if (probe.model().is_decoupled()) {
+    find_a_request_to_stream();
     return;
   }
-  probe.skip_if_turned_away(*usual_.answer.reply);
-  if (usual_.answer.reply->succeeded()) probe.skip("the reply cannot be read");
-  if (probe.model().is_decoupled()) probe.skip(kNoRequestWorks);
-  probe.fail("infer.ok", {.message = "expected success, got " + describe(*usual_.answer.reply)},
-             *usual_.answer.reply);
+  const InferRequest plain = probe.plain();
+  const FormState& form = probe.model().forms.at(probe.wire());
+  usual_ = {plain, answer_in("", form.reply)};
+  if (!usual_.answer.is_usable()) probe.skip("the reply cannot be read");
+  note_cost(usual_, form.time);
+}
+
+void RequestMaker::find_a_request_to_stream() {
+  if (probe_.transport() != Transport::kGrpc) probe_.skip(probe_.model().why_no_plain);
+  for (const InferRequest& request : requests_to_decoupled(probe_)) {
+    const auto start = std::chrono::steady_clock::now();
+    usual_ = {request, ask_model(probe_, request)};
+    if (usual_.answer.is_usable()) return note_cost(usual_, std::chrono::steady_clock::now() - start);
+  }
+  probe_.skip_if_turned_away(*usual_.answer.reply);
+  if (usual_.answer.reply->succeeded()) probe_.skip("the reply cannot be read");
+  probe_.skip(kNoRequestWorks);
 }
 
 bool RequestMaker::is_variable(const Tensor& input, std::size_t axis) const {
@@ -87,12 +90,13 @@ std::vector<Tensor> RequestMaker::blank_inputs(Size size) const {
   return inputs;
 }
 
-void RequestMaker::note_cost(const Tried& tried, std::chrono::steady_clock::time_point start) {
+void RequestMaker::note_cost(const Tried& tried, std::chrono::duration<double> time) {
   const std::size_t elements = std::max<std::size_t>(count_elements(tried.request.inputs), 1);
-  if (elements < most_elements_) return;
+  // The very first request may have waited for the model to warm up.
+  if (elements < most_elements_ && time > their_time_ / 10) return;
   most_elements_ = elements;
   their_reply_elements_ = count_elements(tried.answer.outputs);
-  their_time_ = std::chrono::steady_clock::now() - start;
+  their_time_ = time;
 }
 
 bool RequestMaker::is_affordable(Size size) const {
@@ -160,7 +164,7 @@ std::optional<Tried> RequestMaker::try_accepted(Size size) {
     const auto start = std::chrono::steady_clock::now();
     tried.answer = try_model(probe_, tried.request);
     if (tried.answer.is_usable()) {
-      note_cost(tried, start);
+      note_cost(tried, std::chrono::steady_clock::now() - start);
       return tried;
     }
     // Other values would make it neither smaller nor easier to read.

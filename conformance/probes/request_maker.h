@@ -49,7 +49,8 @@ class RequestMaker {
   enum class Style : std::uint8_t { kWords, kDigits, kFirstInputOnly, kUsualElements, kCount };
 
   bool is_variable(const Tensor& input, std::size_t axis) const;
-  void note_cost(const Tried& tried, std::chrono::steady_clock::time_point start);
+  void find_a_request_to_stream();
+  void note_cost(const Tried& tried, std::chrono::duration<double> time);
   std::string new_element(DataType datatype, std::int64_t words);
   void fill(Tensor& input, const Tensor& usual, bool is_first, std::int64_t words);
 

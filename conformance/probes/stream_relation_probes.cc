@@ -191,8 +191,11 @@ void invalid_among_them(ProbeContext& probe) {
   valid.id = "invalid";
   if (probe.model().keeps_state()) renew_sequence_id(valid);
   std::vector<Mistake> mistakes = mistakes_in(valid, probe.model(), probe.wire());
-  mistakes.push_back({"an unknown model", valid});
-  mistakes.back().request.model += kAbsentSuffix;
+  // Among responses that are pending, this now and then aborts Triton.
+  if (probe.model().permissions.crashes) {
+    mistakes.push_back({"an unknown model", valid});
+    mistakes.back().request.model += kAbsentSuffix;
+  }
   if (probe.wire() == Wire::kGrpcRaw && !valid.inputs.front().bytes.empty()) {
     mistakes.push_back({"too few bytes", valid});
     mistakes.back().request.inputs.front().bytes.pop_back();
@@ -230,6 +233,8 @@ void invalid_among_them(ProbeContext& probe) {
 void abandoned(ProbeContext& probe) {
   if (!probe.model().is_decoupled() || probe.model().keeps_state())
     probe.does_not_apply("the model is not known to be decoupled, or keeps state");
+  if (!probe.model().permissions.crashes)
+    probe.skip("cancelling a stream now and then crashes Triton; see --allow-crashes");
   StreamTest test(probe, 4);
   const auto after_leaving = [&](unsigned /*run*/) {
     probe.abandon_stream(test.requests());

@@ -57,6 +57,7 @@ std::vector<std::string> common_flags(const CheckOptions& options) {
                                   {"--skip-missing-models", options.skip_missing_models},
                                   {"--allow-reload", options.allow_reload},
                                   {"--allow-shared-memory", options.allow_shared_memory},
+                                  {"--allow-crashes", options.allow_crashes},
                                   {"--allow-libraries", runtime.allow_libraries}}) {
     if (set) words.emplace_back(flag);
   }

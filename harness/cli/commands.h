@@ -90,6 +90,7 @@ struct CheckOptions : SelectionOptions {
   bool skip_missing_models = false;
   bool allow_reload = false;
   bool allow_shared_memory = false;
+  bool allow_crashes = false;
   bool in_process = false;
   std::vector<std::string> arguments;  // These are the program's own.
   std::optional<WorkerJob> job;        // This is set if the process is a worker.
@@ -113,7 +114,7 @@ struct ConformOptions : CheckOptions {
 // These serve `diff` too, which has a reference.
 struct ExploreOptions : ConformOptions {
   bool diffs = false;
-  bool allow_crashes = false;
+
   std::vector<std::string> paths;
   std::size_t requests = 2000;
   double seconds = 30;

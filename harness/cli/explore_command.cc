@@ -222,7 +222,7 @@ class Exploration {
     std::vector<std::string> notes{fmt::format("seed {}", options_.behaviours.seed)};
     OIP_ASSIGN(std::vector<Task> tasks, plan_tasks(explorer, notes));
     run_.add_rerun_flags({"--requests", std::to_string(options_.requests)});
-    if (options_.allow_crashes) run_.add_rerun_flags({"--allow-crashes"});
+
     return run_.finish(std::move(tasks), std::bind_front(&Exploration::both_offer, this), std::move(notes));
   }
 

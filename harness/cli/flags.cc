@@ -159,11 +159,17 @@ void add_checking(CLI::App& command, CheckOptions& options) {
   command.add_flag("-v,--verbose", options.verbose, "Print a line for every case");
 }
 
+void add_allow_crashes(CLI::App& command, CheckOptions& options) {
+  command.add_flag("--allow-crashes", options.allow_crashes,
+                   "Also send another server the requests that are known to bring some down");
+}
+
 void add_probing(CLI::App& command, CheckOptions& options) {
   command.add_flag("--allow-reload", options.allow_reload,
                    "Let a probe or a raw step load and unload models");
   command.add_flag("--allow-shared-memory", options.allow_shared_memory,
                    "Let a probe or a raw step register shared memory with the server");
+  add_allow_crashes(command, options);
   command.add_flag("--in-process", options.in_process,
                    "Load backend libraries in this process, for a debugger");
 }
@@ -183,8 +189,7 @@ void add_models_under_test(CLI::App& command, ConformOptions& options) {
 
 void add_exploring(CLI::App& command, ExploreOptions& options, const char* model_flag) {
   add_models_under_test(command, options);
-  command.add_flag("--allow-crashes", options.allow_crashes,
-                   "Also send another server the huge sizes that are known to abort some");
+  add_allow_crashes(command, options);
   add_limit(command, "--requests", options.requests, 1, "Stop after so many");
   command.add_option("--seconds", options.seconds, "Or after so long")
       ->type_name("SECONDS")

@@ -100,7 +100,8 @@ Result<std::unique_ptr<Target>> open_embedded_target(const CheckOptions& options
 
 RemoteTerms terms_of(const CheckOptions& options) {
   const bool embedded = !options.server.names_a_server();
-  return {.permissions = {embedded || options.allow_reload, embedded || options.allow_shared_memory},
+  return {.permissions = {embedded || options.allow_reload, embedded || options.allow_shared_memory,
+                          embedded || options.allow_crashes},
           .skips_missing_models = options.skip_missing_models};
 }
 

@@ -108,6 +108,10 @@ void file_under_its_cause(const ExploredModel& explored, Failure& failure) {
     }
   }
   if (finding.rule == nullptr || !is_about_the_answer(finding)) return;
+  if (refused && is_filed_under(finding, "infer.isolated") && failure.plan.steps.back().requests.size() > 1) {
+    finding.message += "\nit was sent together with other requests, which the saved case has";
+    return;
+  }
   // A server that refuses large integers does break the rule on them.
   if (got_no_reply(finding) || (refused && !is_filed_under(finding, "tensor.int64-exact"))) {
     refile(failure, "infer.ok");

@@ -44,8 +44,8 @@ class ProbeRunner {
     conformance::ProbeResult outcome;
     Status alive = server_.check_alive(wire);
     if (alive.ok()) {
-      outcome =
-          conformance::ProbeContext::run(probe.script, probe.rule, wire, tested, server_, keeps_failures_);
+      outcome = conformance::ProbeContext::run(probe.script, probe.rule, wire, tested, server_,
+                                               keeps_failures_, why_held_back(probe, tested, wire));
       alive = server_.check_alive(wire);
     } else {
       outcome.last_straw = dropped_in_the_survey(tested);
@@ -88,8 +88,13 @@ class ProbeRunner {
                                conformance::Skip::Cause::kNoVerdict};
     if (timeouts_[{probe.rule->id, transport_of(wire)}] == kMaxTimeouts)
       return conformance::Skip{"earlier probes of the rule timed out"};
+    return std::nullopt;
+  }
+
+  std::optional<conformance::Skip> why_held_back(const conformance::Probe& probe,
+                                                 const conformance::ModelUnderTest& tested, Wire wire) {
     for (const conformance::RuleId rule : probe.presupposes) {
-      if (is_broken(rule))
+      if (broken_rules_[{&tested, transport_of(wire)}].test(conformance::index_of(*rule)))
         return conformance::Skip{fmt::format("it can be checked once {} is kept", rule->id)};
     }
     return std::nullopt;
@@ -105,6 +110,8 @@ class ProbeRunner {
   // All else that the probe has found is only a consequence.
   static void blame_the_last_straw(conformance::RuleId rule, std::string message,
                                    conformance::ProbeResult& outcome) {
+    if (!outcome.last_straw->on_rest() && !outcome.last_straw->asked.route)
+      message += "\nit was on a stream, of which only the first request is shown";
     outcome.judgement = {};
     outcome.judgement.add(rule, {.message = std::move(message)}, *outcome.last_straw);
   }
@@ -114,7 +121,8 @@ class ProbeRunner {
                        conformance::ProbeResult& outcome) {
     if (outcome.skip.cause == conformance::Skip::Cause::kTurnedAway) {
       check_whether_it_lasts(tested, wire, outcome);
-    } else if (outcome.last_straw && !outcome.judgement.findings.empty() && tested.works(wire)) {
+    } else if (outcome.last_straw && (outcome.timed_out || !outcome.judgement.findings.empty()) &&
+               tested.works(wire)) {
       check_not_broken_down(tested, wire, outcome);
     }
   }

@@ -1,17 +1,17 @@
 # MLServer 1.7.1 with the scikit-learn models of server.py, under --strict.
 # mlserver_test.py confirms each entry without oipcheck.
 known_failures:
-  - pattern: conform/batch.unequal-lengths/eight-callers[pooling]/*
+  - pattern: conform/batch.unequal-lengths/four-callers[pooling]/*
     rule: batch.unequal-lengths
     reason: MLServer gives a whole batch the row length of its first request
-  - pattern: conform/batch.own-outputs/eight-callers[classifier]/*
+  - pattern: conform/batch.own-outputs/four-callers[classifier]/*
     rule: batch.own-outputs
     reason: MLServer gives each caller of a batch the outputs that any of them named
   - pattern: conform/batch.invalid-neighbour/*
     rule: batch.invalid-neighbour
     contains: expected success
     reason: MLServer batches a request unchecked, and gives its error to every caller of the batch
-  - pattern: conform/*[classifier]/*
+  - pattern: conform/infer.outputs-default/plain[classifier]/*
     rule: infer.outputs-default
     contains: output 'predict_proba' is in the metadata but not in the reply
     reason: MLServer's scikit-learn runtime gives only 'predict' when no output is named

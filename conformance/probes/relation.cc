@@ -101,14 +101,25 @@ class RelationTest {
     const Comparison comparison =
         compare_answers(first_, relation_.usual(++usual_calls_), relation_.closeness);
     if (!comparison.compared.empty()) ++usual_runs_;
-    for (const auto& [name, deviation] : comparison.deviations) {
+    set_aside(comparison);
+  }
+
+  void set_aside(const Comparison& of_a_repeat) {
+    for (const auto& [name, deviation] : of_a_repeat.deviations) {
       varying_.insert(name);
       suspects_.erase(name);
     }
   }
 
   void run_varied() {
-    Comparison comparison = compare_answers(first_, relation_.varied(varied_calls_++), relation_.closeness);
+    const Answers answers = relation_.varied(varied_calls_++);
+    if (relation_.closeness == Closeness::kLastBits) {
+      // One form may reach several replicas and the other always the same, so here both must repeat
+      // themselves.
+      if (first_varied_.empty()) first_varied_ = answers;
+      set_aside(compare_answers(first_varied_, answers, relation_.closeness));
+    }
+    Comparison comparison = compare_answers(first_, answers, relation_.closeness);
     if (!comparison.compared.empty()) ++varied_runs_;
     compared_.merge(comparison.compared);
     for (auto& [name, deviation] : comparison.deviations) {
@@ -119,13 +130,6 @@ class RelationTest {
       if (suspect.deviations == 1 || (deviation.is_a_mix_up && suspect.mix_ups == 1))
         suspect.shown = std::move(deviation);
     }
-    if (relation_.closeness != Closeness::kLastBits) return;
-    // One form may reach several replicas, and the other always the same.
-    std::erase_if(suspects_, [&](const auto& suspect) {
-      const bool comes_and_goes = suspect.second.deviations < varied_runs_;
-      if (comes_and_goes) varying_.insert(suspect.first);
-      return comes_and_goes;
-    });
   }
 
   void fail_if_proved() {
@@ -149,6 +153,7 @@ class RelationTest {
   const Relation& relation_;
   const RuleId rule_;
   const Answers first_;
+  Answers first_varied_;
   const Stopwatch::time_point start_ = Stopwatch::now();
   std::mt19937 random_;
 

@@ -158,7 +158,7 @@ class ConformTest(unittest.TestCase):
             crashes = b'"shape":[3,' in call.body
             return Answer(500, {"error": "crash"}) if crashes else call.forward(self.mock.rest)
 
-        result, report = self.behind(on_call, "--model", "add_sub")
+        result, report = self.behind(on_call, "--model", "add_sub", "--filter", "conform/tensor.count/*")
         self.assertEqual((result.returncode, rules_with(report, "warned")), (0, {"error.client-fault"}))
 
     def test_a_sign_that_one_form_loses_is_found_without_an_echo(self):

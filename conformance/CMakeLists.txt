@@ -15,7 +15,7 @@ oipcheck_library(probes COLD
           form_survey.cc handwritten_requests.cc history.cc history_probes.cc http_probes.cc inputs.cc
           invalid_probes.cc isolation_probes.cc metadata_probes.cc mistakes.cc model_info_probes.cc order_probes.cc
           probe_context.cc probes.cc relation.cc repeatability.cc repository_probes.cc repro_steps.cc request_maker.cc
-          request_probes.cc row_probes.cc sequence_probes.cc sequence_script.cc sequence_state_probes.cc
+          request_probes.cc risky_inputs.cc row_probes.cc sequence_probes.cc sequence_script.cc sequence_state_probes.cc
           service_probes.cc shared_memory_probes.cc stream_probes.cc stream_relation_probes.cc survey.cc
           survey_text.cc tensor_edits.cc
   PUBLIC oipcheck_conversation

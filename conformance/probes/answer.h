@@ -20,6 +20,9 @@ struct Answer {
 
 using Answers = std::vector<Answer>;
 
+// An output that a probe has added, such as the number of responses, has its name in brackets.
+inline bool is_added_by_a_probe(std::string_view output) { return output.starts_with('('); }
+
 Answer answer_in(std::string owner, transport::Reply reply);
 
 // Joins the responses to one request of a stream. Each output gets the elements of all responses in turn, and

@@ -81,6 +81,9 @@ void require_an_answer(ProbeContext& probe, const transport::Reply& reply, RuleI
   constexpr std::size_t kLeastLimitBytes = std::size_t{16} << 10;
   if (reply.outcome == transport::Outcome::kDropped && reply.sent.body.size() > kLeastLimitBytes)
     probe.skip("the server drops the connection on a long request, as it may if it has a limit");
+  if (reply.outcome == transport::Outcome::kTimeout && rule == RuleId("infer.ok") &&
+      reply.sent.body.size() > kLeastLimitBytes)
+    probe.skip("the model needs a longer --timeout for a long request");
   if (!reply.answered()) probe.fail(rule, {.message = describe(reply)}, reply);
 }
 

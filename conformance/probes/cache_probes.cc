@@ -126,7 +126,8 @@ void expect_twin_harmless(ProbeContext& probe, RequestMaker& maker, Size size, s
     if (comparison.compared.empty()) return Answers();
     for (Tensor& output : answer.outputs) {
       const char is_right = comparison.deviations.contains(output.name) ? 0 : 1;
-      output = {fmt::format("({} is as in another request)", output.name), DataType::kBool, {1}, {is_right}};
+      output = {
+          fmt::format("whether {} is as in another request", output.name), DataType::kBool, {1}, {is_right}};
     }
     return Answers{std::move(answer)};
   };

@@ -2,10 +2,10 @@
 #include "backends/tensor/element.h"
 #include "conformance/probes/agreement.h"
 #include "conformance/probes/inputs.h"
-#include "conformance/probes/mistakes.h"
 #include "conformance/probes/probes.h"
 #include "conformance/probes/relation.h"
 #include "conformance/probes/request_maker.h"
+#include "conformance/probes/risky_inputs.h"
 #include "fixtures/format/wire_support.h"
 
 namespace oipcheck::conformance {
@@ -28,23 +28,23 @@ Texts fine_values(const Tensor& input, const ModelUnderTest& /*model*/) {
 }
 
 Texts signs(const Tensor& input, const ModelUnderTest& model) {
+  if (!takes_extreme_values(input, model)) return {};
   if (is_float(input.datatype)) return {"-0.25", "0.5"};
   if (input.datatype == DataType::kUint8) return {"200", "5"};
-  if (input.datatype == DataType::kInt8 || (is_integer(input.datatype) && !may_be_an_index(input, model)))
-    return {"-3", "5"};
+  if (is_integer(input.datatype)) return {"-3", "5"};
   return {};
 }
 
 // An input takes those that fit its datatype.
 Values integers(const Texts& texts) {
   return [texts](const Tensor& input, const ModelUnderTest& model) {
-    return is_integer(input.datatype) && !may_be_an_index(input, model) ? texts : Texts();
+    return is_integer(input.datatype) && takes_extreme_values(input, model) ? texts : Texts();
   };
 }
 
 Values floats(const Texts& texts) {
-  return [texts](const Tensor& input, const ModelUnderTest& /*model*/) {
-    return is_float(input.datatype) ? texts : Texts();
+  return [texts](const Tensor& input, const ModelUnderTest& model) {
+    return is_float(input.datatype) && takes_extreme_values(input, model) ? texts : Texts();
   };
 }
 
@@ -58,7 +58,7 @@ Values strings(const Texts& texts) {
 std::vector<InferRequest> requests_with(const Values& values, InferRequest request,
                                         const ModelUnderTest& model) {
   constexpr std::size_t kMaxRequests = 6;
-  constexpr std::size_t kMaxBytes = std::size_t{1} << 20;
+
   std::vector<InferRequest> requests;
   for (bool needs_more = true; needs_more && requests.size() < kMaxRequests;) {
     needs_more = false;
@@ -75,7 +75,8 @@ std::vector<InferRequest> requests_with(const Values& values, InferRequest reque
       input.packed = false;
       input.bytes.clear();
       for (std::size_t i = 0; i < count; ++i) {
-        const bool is_full = input.bytes.size() > kMaxBytes;
+        // The last text is a short one.
+        const bool is_full = input.datatype == DataType::kBytes && input.bytes.size() > kLargeBytes;
         input.bytes += is_full ? elements.back() : elements[(first + i) % elements.size()];
       }
       changed = true;
@@ -175,6 +176,20 @@ ProbeContext::Script values_agree(const Values& values) {
   };
 }
 
+// Each length is sent only if the one before has shown that it will take no more than a few seconds.
+void long_texts(ProbeContext& probe) {
+  constexpr std::chrono::milliseconds kTimeToGoOn(200);
+  const InferRequest plain = plain_of_a_model(probe);
+  for (const std::size_t length : {300, 5000, 70'000}) {
+    const std::vector<InferRequest> requests =
+        requests_with(strings({std::string(length, 'x') + " end", "short"}), plain, probe.model());
+    if (requests.empty()) probe.does_not_apply("the model takes no input of this datatype");
+    const auto start = std::chrono::steady_clock::now();
+    if (expect_forms_agree(probe, requests.front()) || std::chrono::steady_clock::now() - start > kTimeToGoOn)
+      break;
+  }
+}
+
 void no_rows(ProbeContext& probe) {
   InferRequest request = plain_of_a_model(probe);
   if (!RequestMaker(probe).has_rows())
@@ -232,8 +247,7 @@ void add_consistency_probes(Probes& probes) {
   add("fine-values", values_agree(fine_values));
   add("signs", values_agree(signs));
   add("empty-text", values_agree(strings({"", "one word", "last", ""})));
-  add("long-text", values_agree(strings({std::string(300, 'x') + " end", std::string(5000, 'y') + " end"})));
-  add("very-long-text", values_agree(strings({std::string(70'000, 'z') + " end", "short"})));
+  add("long-text", long_texts);
   add("nul-in-text", values_agree(strings({"a\0b c"s, "the end\0"s, "\0 the start"s})));
   add("unicode-text", values_agree(strings({"é e\u0301", "請求 書", "😀 \u2028\ufeff", "Ünï"})));
   add("escaped-text",
@@ -244,8 +258,8 @@ void add_consistency_probes(Probes& probes) {
       values_agree(integers({"127", "16777217", "2147483647", "4294967299", "32767", "9007199254740991"})));
   add("large-floats", values_agree(floats({"60000", "16777216", "1e20", "-3e30", "123456.789", "1e100"})));
   add("small-floats", values_agree(floats({"1e-7", "3e-20", "-2.5e-10", "1.2345678e-5"})));
-  add("zeros", values_agree([](const Tensor& input, const ModelUnderTest& /*model*/) {
-        return input.datatype == DataType::kBytes ? Texts() : Texts{"0"};
+  add("zeros", values_agree([](const Tensor& input, const ModelUnderTest& model) {
+        return input.datatype == DataType::kBytes || may_set_the_work(input, model) ? Texts() : Texts{"0"};
       }));
   add("no-rows", no_rows);
   add("large-tensors", large_tensors);

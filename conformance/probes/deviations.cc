@@ -139,6 +139,7 @@ Comparison compare_answers(const Answers& expected, const Answers& actual, Close
     const Answer& now = actual[i];
     if (!before.is_usable() || before.is_inconclusive || now.is_inconclusive) continue;
     comparison.compared.emplace(kWholeReply);
+    comparison.positions.insert(i);
     if (!now.is_usable()) {
       deviations.emplace(kWholeReply, deviation_of(now, {.message = describe_failure(*now.reply)}));
       continue;

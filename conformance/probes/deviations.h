@@ -29,7 +29,8 @@ struct Deviation {
 inline constexpr const char* kWholeReply = "";
 
 struct Comparison {
-  std::set<std::string> compared;
+  std::set<std::string> compared;               // The names of the outputs.
+  std::set<std::size_t> positions;              // Of the answers that were compared.
   std::map<std::string, Deviation> deviations;  // The first of each output.
 };
 

@@ -76,6 +76,7 @@ void ever_larger(ProbeContext& probe, RequestMaker& maker) {
   const InferRequest small = maker.accepted({{1, 2}, {1, 0}, {}}).request;
   const auto ask_small = [&] { return Answers{ask_model(probe, small)}; };
   std::optional<NameSet> suspects;
+  NameSet noisy;
   Comparison change;
   for (const std::int64_t size : {5, 7, 9}) {
     const Answers before = ask_small();
@@ -88,11 +89,19 @@ void ever_larger(ProbeContext& probe, RequestMaker& maker) {
     std::erase_if(change.deviations,
                   [&](const auto& any) { return suspects && !suspects->contains(any.first); });
     for (unsigned turn = 0; turn < kRepeats && !change.deviations.empty(); ++turn) {
-      for (const auto& [name, noise] : compare_answers(later, ask_small(), Closeness::kRounding).deviations)
+      for (const auto& [name, noise] : compare_answers(later, ask_small(), Closeness::kRounding).deviations) {
         change.deviations.erase(name);
+        noisy.insert(name);
+      }
     }
-    probe.applied(probe.rule());
-    if (change.deviations.empty()) return;
+    if (change.deviations.empty()) {
+      const auto is_steady = [&](const Tensor& output) {
+        return !noisy.contains(output.name) && !is_added_by_a_probe(output.name);
+      };
+      if (std::ranges::none_of(later.front().outputs, is_steady))
+        probe.skip("the model is not deterministic");
+      return probe.applied(probe.rule());
+    }
     suspects.emplace();
     for (const auto& [name, deviation] : change.deviations) suspects->insert(name);
   }

@@ -148,7 +148,9 @@ void unequal_lengths(ProbeContext& probe) {
   for (const InferRequest& request : callers.requests()) {
     std::size_t bytes = 0;
     for (const Tensor& input : request.inputs) bytes += input.bytes.size();
-    row_bytes.insert(callers.maker().has_rows() ? bytes / request.inputs.front().shape[0] : bytes);
+    row_bytes.insert(callers.maker().has_rows()
+                         ? bytes / std::max<std::int64_t>(request.inputs.front().shape[0], 1)
+                         : bytes);
   }
   if (row_bytes.size() < 2) probe.does_not_apply("the model takes only one length");
   callers.expect_unharmed("sent together with callers of other lengths", kRoundsForASteadyFault);
@@ -191,7 +193,7 @@ void invalid_neighbour(ProbeContext& probe) {
     if (!alone.refused() || alone.turned_away()) continue;
     callers.expect_unharmed(fmt::format("sent together with a request that has {}", what), 2, intruder);
   }
-  probe.accept({.request = probe.plain(), .if_refused = probe.rule()});
+  probe.accept({.request = probe.plain(), .if_refused = "infer.ok"});
 }
 
 }  // namespace

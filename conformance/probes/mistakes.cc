@@ -3,6 +3,8 @@
 #include "backends/tensor/element.h"
 #include "conformance/probes/handwritten_requests.h"
 #include "conformance/probes/inputs.h"
+#include "conformance/probes/risky_inputs.h"
+#include "conformance/probes/tensor_edits.h"
 #include "fixtures/format/wire_support.h"
 
 namespace oipcheck::conformance {
@@ -11,9 +13,21 @@ namespace {
 // Values that models often refuse, each as text.
 std::vector<std::string> suspect_values(const Tensor& input, const ModelUnderTest& model) {
   if (input.datatype == DataType::kBytes) return {"", "\xff\xfe"};
+  if (input.datatype == DataType::kBool || !takes_extreme_values(input, model)) return {};
   if (is_float(input.datatype)) return {"NaN", "-1000", "1e30"};
-  if (!is_integer(input.datatype) || may_be_an_index(input, model)) return {};
   return {"-1", "2000000000"};
+}
+
+// Its own elements fill the new shape, since a server may let the request through to the model.
+Tensor with_shape(Tensor input, Shape shape) {
+  const Elements own = elements_of(input);
+  if (own.empty()) return ordinary_tensor(input.name, input.datatype, std::move(shape));
+  Elements repeated(*element_count(shape));
+  for (std::size_t i = 0; i < repeated.size(); ++i) repeated[i] = own[i % own.size()];
+  input.shape = std::move(shape);
+  input.packed = false;
+  set_elements(input, repeated);
+  return input;
 }
 
 void add_suspect_values(const InferRequest& valid, const ModelUnderTest& model,
@@ -38,24 +52,21 @@ std::vector<Mistake> mistakes_in(const InferRequest& valid, const ModelUnderTest
     return mistakes.emplace_back(Mistake{std::move(what), valid}).request;
   };
   const Tensor& first = valid.inputs.front();
-  const auto add_with_first_input = [&](std::string what, DataType datatype, const Shape& shape) {
-    Tensor& input = add(std::move(what)).inputs.front();
-    input = ordinary_tensor(first.name, datatype, shape);
-    input.parameters = first.parameters;
-  };
 
   add("an unknown output").outputs = {{"oipcheck-no-such-output"}};
   add("an unknown input").inputs.back().name = "oipcheck-no-such-input";
-  add_with_first_input("another datatype",
-                       first.datatype == DataType::kBytes ? DataType::kFp32 : DataType::kBytes, first.shape);
+  const DataType other_datatype = first.datatype == DataType::kBytes ? DataType::kFp32 : DataType::kBytes;
+  Tensor& retyped = add("another datatype").inputs.front();
+  retyped = ordinary_tensor(first.name, other_datatype, first.shape);
+  retyped.parameters = first.parameters;
   Shape wider = first.shape;
   if (!wider.empty()) {
     ++wider.back();
-    add_with_first_input("another size", first.datatype, wider);
+    add("another size").inputs.front() = with_shape(first, wider);
   }
   Shape deeper = first.shape;
   deeper.push_back(2);
-  add_with_first_input("another rank", first.datatype, deeper);
+  add("another rank").inputs.front() = with_shape(first, deeper);
   add_suspect_values(valid, model, mistakes);
   std::erase_if(mistakes, [wire](const Mistake& mistake) {
     return fixtures::wire_support_for(mistake.request.inputs, wire).level ==
@@ -69,19 +80,8 @@ Request miscounted(InferRequest request, Wire wire, std::size_t position, std::i
   std::swap(request.inputs.front(), request.inputs.at(position));
   const Tensor declared = request.inputs.front();
   const std::int64_t count = static_cast<std::int64_t>(*element_count(declared.shape)) + change;
-  request.inputs.front() =
-      ordinary_tensor(declared.name, declared.datatype, {std::max<std::int64_t>(count, 0)});
-  request.inputs.front().parameters = declared.parameters;
+  request.inputs.front() = with_shape(declared, {std::max<std::int64_t>(count, 0)});
   return misdeclared(request, wire, std::string(name_of(declared.datatype)), declared.shape);
-}
-
-bool may_be_an_index(const Tensor& input, const ModelUnderTest& model) {
-  if (!is_integer(input.datatype)) return false;
-  if (model.config && model.config->runs_on_gpu) return *model.config->runs_on_gpu;
-  constexpr std::array kWordsForAnIndex{"id", "token", "index", "indices", "position", "segment", "label"};
-  const std::string name = to_lower(input.name);
-  return std::ranges::any_of(kWordsForAnIndex,
-                             [&](const char* word) { return name.find(word) != std::string::npos; });
 }
 
 }  // namespace oipcheck::conformance

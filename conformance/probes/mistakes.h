@@ -17,8 +17,4 @@ std::vector<Mistake> mistakes_in(const InferRequest& valid, const ModelUnderTest
 // The request with `change` more elements in the input at that position than its shape calls for.
 Request miscounted(InferRequest request, Wire wire, std::size_t position, std::int64_t change);
 
-// Whether an integer input may be an index into a table on a GPU. One that is out of range takes such a model
-// down until its server is restarted, so it gets only small positive values.
-bool may_be_an_index(const Tensor& input, const ModelUnderTest& model);
-
 }  // namespace oipcheck::conformance

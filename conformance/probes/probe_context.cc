@@ -13,8 +13,7 @@ ProbeResult ProbeContext::run(const Script& script, RuleId rule, Wire wire, cons
   probe.held_back_ = std::move(held_back);
   try {
     script(probe);
-    if (!probe.result_.judgement.checked.test(index_of(*rule)))
-      probe.does_not_apply("no reply had what the rule is about");
+    if (!probe.result_.judgement.checked.test(index_of(*rule))) probe.skip(probe.why_open_);
   } catch (const Ended&) {
     // What was sent before a skip may be all that the server takes, and then proves nothing.
     if (!probe.result_.judgement.broke(rule)) probe.result_.judgement.checked.reset(index_of(*rule));

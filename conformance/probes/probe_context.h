@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <set>
 #include <span>
 
 #include "conformance/checks/judgement.h"
@@ -28,6 +29,7 @@ struct ProbeResult {
   Skip skip;  // It has no reason if the probe ran to its end, and is of no account if there are findings.
   bool inferred = false;  // Some inference succeeded.
   bool timed_out = false;
+  std::set<std::string> caveats;  // What the verdict does not cover, a sentence each.
   // If the server is found dead or broken afterwards, this is the request that most likely did it.
   std::optional<transport::Reply> last_straw;
   std::vector<Turn> record;  // If it was asked for.
@@ -106,6 +108,9 @@ class ProbeContext {
 
   [[noreturn]] void skip(Skip why);
   [[noreturn]] void skip(std::string reason) { skip(Skip{std::move(reason)}); }
+  // The script goes on. If its rule never comes into play, it is skipped for this reason.
+  void leave_open(Skip why) { why_open_ = std::move(why); }
+  void add_caveat(std::string caveat) { result_.caveats.insert(std::move(caveat)); }
   // The probe is for another kind of model, so nobody need read that it did not run.
   [[noreturn]] void does_not_apply(std::string reason) {
     skip(Skip{std::move(reason), Skip::Cause::kInapplicable});
@@ -144,6 +149,7 @@ class ProbeContext {
   std::optional<transport::Reply> latest_;  // That the server has answered.
   bool has_lost_a_reply_ = false;
   std::optional<Skip> held_back_;
+  Skip why_open_{"no reply had what the rule is about", Skip::Cause::kInapplicable};
 };
 
 }  // namespace oipcheck::conformance

@@ -45,9 +45,11 @@ class RelationTest {
       run_varied();
       settle_suspects();
     }
-    if (compared_.empty()) skip_for_lack_of_answers();
-    if (everything_varies()) probe_.skip("the model is not deterministic");
-    probe_.applied(rule_);
+    if (const std::optional<Skip> why = why_no_pass()) {
+      probe_.leave_open(*why);
+    } else {
+      probe_.applied(rule_);
+    }
   }
 
  private:
@@ -62,9 +64,20 @@ class RelationTest {
     return !varying_.empty() && std::ranges::none_of(compared_, is_steady);
   }
 
-  [[noreturn]] void skip_for_lack_of_answers() {
-    for (const Answer& answer : first_) probe_.skip_if_turned_away(*answer.reply);
-    probe_.skip("the requests got no answers that could be compared");
+  std::optional<Skip> why_no_pass() {
+    if (compared_.empty()) {
+      for (const Answer& answer : first_) probe_.skip_if_turned_away(*answer.reply);
+      return Skip{"the requests got no answers that could be compared"};
+    }
+    const bool has_compared_an_output = std::ranges::any_of(compared_, [&](const std::string& name) {
+      return name != kWholeReply && !is_added_by_a_probe(name) && !varying_.contains(name);
+    });
+    if (!has_compared_an_output && !varying_.empty()) return Skip{"the model is not deterministic"};
+    if (!has_compared_an_output)
+      return Skip{"the model has no output of the kind to compare", Skip::Cause::kInapplicable};
+    if (positions_.size() < positions_to_compare_.size())
+      return Skip{"the server turned some of the requests away each time"};
+    return std::nullopt;
   }
 
   // Returns when no suspect is left.
@@ -122,6 +135,10 @@ class RelationTest {
     Comparison comparison = compare_answers(first_, answers, relation_.closeness);
     if (!comparison.compared.empty()) ++varied_runs_;
     compared_.merge(comparison.compared);
+    positions_.merge(comparison.positions);
+    for (std::size_t i = 0; i < std::min(answers.size(), first_.size()); ++i) {
+      if (first_[i].is_usable() && !first_[i].is_inconclusive) positions_to_compare_.insert(i);
+    }
     for (auto& [name, deviation] : comparison.deviations) {
       if (varying_.contains(name)) continue;
       Suspect& suspect = suspects_[name];
@@ -160,6 +177,8 @@ class RelationTest {
   std::map<std::string, Suspect> suspects_;
   NameSet compared_;
   NameSet varying_;
+  std::set<std::size_t> positions_;
+  std::set<std::size_t> positions_to_compare_;
   unsigned usual_calls_ = 0;
   unsigned varied_calls_ = 0;
   // These count only the calls whose answers could be compared.

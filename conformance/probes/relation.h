@@ -24,7 +24,8 @@ struct Relation {
 
 // Once an output deviates, both experiments are repeated in turn. An output that also varies under the usual
 // one is set aside. The probe fails only if chance cannot explain that the deviations all fall to the varied
-// one, and it is skipped if no output is left to compare or the question stays open.
+// one, and it is skipped if the question stays open. If no output is left to compare, the rule is not
+// applied.
 void expect_relation(ProbeContext& probe, const Relation& relation);
 
 // If an output deviates at random, the chance that all of its deviations fall among the varied runs. This is

@@ -1,11 +1,13 @@
 """The probes of relations: that a finding points at its cause, and that they are good guests on a server."""
 
 import json
+import random
 from concurrent.futures import ThreadPoolExecutor
 
 from ci.fake_servers import Answer, Call, http_server, listening
 from ci.processes import conform_with_report, mock
 from harness.base_test import JSON_ONLY, VerdictCase, is_inference, refusal
+from mocks.base_test import tensor
 
 
 def broken_rules(report):
@@ -139,6 +141,33 @@ class RelationsTest(VerdictCase):
 
             self.conform(0, self.gateway(watch), "add_sub")
             self.assertEqual(not values <= set(range(10)), expects_large, values)
+
+    def test_a_sample_with_indices_or_settings_keeps_its_values(self):
+        inputs = [tensor([1, 1, 1], "token_type_ids", shape=[1, 3]), tensor([4], "steps", shape=[1])]
+        sample = self.write("sample.json", json.dumps({"inputs": inputs}))
+        seen = {"token_type_ids": set(), "steps": set()}
+
+        def watch(call):
+            for each in sent_in(call).get("inputs", []):
+                if each["datatype"] == "INT32" and each["name"] in seen:
+                    seen[each["name"]].update(value for value in each["data"] if isinstance(value, int))
+            return call.path.endswith("/config") and refusal(404)
+
+        filters = [f"--filter=conform/{rules}" for rules in ("infer.no-history/*", "batch.*", "server.survives/*")]
+        self.conform(0, self.gateway(watch), "identity", "--sample", sample, *filters)
+        self.assertEqual(seen["token_type_ids"], {1})
+        self.assertLessEqual(seen["steps"], set(range(10)))
+
+    def test_nothing_passes_on_outputs_that_are_all_noise(self):
+        noise = random.Random(1)
+
+        def scramble(call, reply):
+            for output in reply["outputs"]:
+                output["data"] = [noise.randrange(1 << 30) for _ in output["data"]]
+
+        filters = [f"--filter=conform/{probes}" for probes in ("*/ever-larger*", "*/running-total*", "batch.*")]
+        statuses = self.conform(2, self.editing(scramble), "add_sub", *filters, says="not deterministic")
+        self.assertEqual(set(statuses), {"skipped"})
 
     def test_a_server_that_knows_no_chunks_is_not_failed(self):
         def unaware(hangs):

@@ -2,6 +2,7 @@
 
 #include "backends/tensor/element.h"
 #include "conformance/probes/inputs.h"
+#include "conformance/probes/risky_inputs.h"
 #include "conformance/probes/tensor_edits.h"
 
 namespace oipcheck::conformance {
@@ -12,11 +13,19 @@ constexpr auto kWords =
                                      "good", "bad",   "weather",  "I",     "like", "42",     "trains", "NOW",
                                      "very", "quiet", "mountain", "sings", "and",  "yellow", "Paris",  "do"});
 
-std::size_t count_elements(std::span<const Tensor> tensors) {
+// Each word of a text counts as an element. A text that has not been made yet is to have `words`.
+std::size_t count_elements(std::span<const Tensor> tensors, std::int64_t words = 0) {
+  constexpr std::size_t kWordBytes = 5;
   std::size_t total = 0;
   for (const Tensor& tensor : tensors) {
     const Result<std::size_t> count = element_count(tensor.shape);
-    total += count.ok() ? std::min(*count, kMaxMessageBytes) : kMaxMessageBytes;
+    const std::size_t elements = count.ok() ? std::min(*count, kMaxMessageBytes) : kMaxMessageBytes;
+    if (tensor.datatype != DataType::kBytes) {
+      total += elements;
+    } else {
+      total +=
+          std::max({elements, elements * static_cast<std::size_t>(words), tensor.bytes.size() / kWordBytes});
+    }
   }
   return total;
 }
@@ -101,12 +110,16 @@ void RequestMaker::note_cost(const Tried& tried, std::chrono::duration<double> t
 
 bool RequestMaker::is_affordable(Size size) const {
   constexpr double kMaxElements = 1 << 19;
-  const auto elements = static_cast<double>(count_elements(blank_inputs(size)));
+  // A position is an index too, and few models have fewer than this.
+  constexpr std::int64_t kSafePositions = 64;
+  const auto is_an_index = [&](const Tensor& input) { return may_be_an_index(input, probe_.model()); };
+  if (size.length > kSafePositions && std::ranges::any_of(usual_.request.inputs, is_an_index)) return false;
+  const auto elements = static_cast<double>(count_elements(blank_inputs(size), words_for(size)));
   const double growth = elements / static_cast<double>(most_elements_);
   if (growth <= 1) return true;
   if (std::max(elements, growth * static_cast<double>(their_reply_elements_)) > kMaxElements) return false;
   // Little of the time for a tiny request goes into its elements.
-  constexpr double kTinyElements = 4096;
+  constexpr double kTinyElements = 2048;
   if (their_time_ < std::chrono::milliseconds(50) && elements <= kTinyElements) return true;
   constexpr double kAlwaysAffordableGrowth = 4;
   return growth <= kAlwaysAffordableGrowth || growth * their_time_ <= std::chrono::seconds(1);
@@ -126,8 +139,9 @@ std::string RequestMaker::new_element(DataType datatype, std::int64_t words) {
 }
 
 void RequestMaker::fill(Tensor& input, const Tensor& usual, bool is_first, std::int64_t words) {
-  const bool reuses = !usual.bytes.empty() &&
-                      (style_ == Style::kUsualElements || (style_ == Style::kFirstInputOnly && !is_first));
+  const bool reuses =
+      !usual.bytes.empty() && (may_be_an_index(usual, probe_.model()) || style_ == Style::kUsualElements ||
+                               (style_ == Style::kFirstInputOnly && !is_first));
   const std::size_t count = *element_count(input.shape);
   if (!reuses) {
     for (std::size_t i = 0; i < count; ++i) {
@@ -144,13 +158,16 @@ void RequestMaker::fill(Tensor& input, const Tensor& usual, bool is_first, std::
   set_elements(input, chosen);
 }
 
+// Where an axis has taken the length, the texts along it stay short.
+std::int64_t RequestMaker::words_for(Size size) const {
+  return blank_inputs(size) == blank_inputs({.rows = size.rows}) ? size.length : 0;
+}
+
 InferRequest RequestMaker::make(Size size) {
   InferRequest request = usual_.request;
   request.inputs = blank_inputs(size);
-  // Where an axis has taken the length, the texts along it stay short.
-  const bool axis_is_long = request.inputs != blank_inputs({.rows = size.rows});
   for (std::size_t i = 0; i < request.inputs.size(); ++i)
-    fill(request.inputs[i], usual_.request.inputs[i], i == 0, axis_is_long ? 0 : size.length);
+    fill(request.inputs[i], usual_.request.inputs[i], i == 0, words_for(size));
   return request;
 }
 

@@ -49,6 +49,7 @@ class RequestMaker {
   enum class Style : std::uint8_t { kWords, kDigits, kFirstInputOnly, kUsualElements, kCount };
 
   bool is_variable(const Tensor& input, std::size_t axis) const;
+  std::int64_t words_for(Size size) const;
   void find_a_request_to_stream();
   void note_cost(const Tried& tried, std::chrono::duration<double> time);
   std::string new_element(DataType datatype, std::int64_t words);

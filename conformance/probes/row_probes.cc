@@ -41,9 +41,14 @@ class RowTest {
 
   // The configuration says that the rows are independent, and how many the model takes.
   void check_promise(std::int64_t max_rows) {
-    for (const std::int64_t count : std::set<std::int64_t>{2, 3, 7, max_rows - 1, max_rows}) {
-      if (count > 1 && count <= max_rows) check(std::min(count, kMaxRows), /*must_be_taken=*/true);
+    std::int64_t most_checked = 1;
+    for (const std::int64_t count :
+         std::set<std::int64_t>{2, 3, 7, std::min(max_rows, kMaxRows) - 1, std::min(max_rows, kMaxRows)}) {
+      if (count > 1 && count <= max_rows && check(count, /*must_be_taken=*/true)) most_checked = count;
     }
+    if (most_checked < max_rows)
+      probe_.add_caveat(fmt::format("model {} takes {} rows, but no batch of more than {} was checked",
+                                    cite(probe_.model().name), max_rows, most_checked));
     if (max_rows < kMaxRows) check(max_rows + 1, /*must_be_taken=*/false);
   }
 
@@ -58,7 +63,7 @@ class RowTest {
       // An output that is the same for these rows is no evidence.
       std::erase_if(names_, [&](const std::string& name) {
         const std::vector<Tensor> rows = rows_of(*find_named(together.outputs, name));
-        return std::ranges::count(rows, rows.front()) == std::ssize(rows);
+        return rows.empty() || std::ranges::count(rows, rows.front()) == std::ssize(rows);
       });
     }
     if (names_.empty()) probe_.does_not_apply("nothing shows that the model's rows are independent");
@@ -155,7 +160,8 @@ void rows_together(ProbeContext& probe) {
   const ModelUnderTest& model = probe.model();
   if (model.echo) probe.does_not_apply("an echo's answers are each compared with its inputs");
   if (model.keeps_state() || model.is_decoupled()) probe.does_not_apply("the model answers no batch of rows");
-  if (model.config && model.config->batched) {
+  // Behind a cache, a model that samples looks steady, so there the configuration alone proves nothing.
+  if (model.config && model.config->batched && !model.config->cached) {
     RowTest(probe).check_promise(model.config->max_rows);
   } else {
     RowTest(probe).check_evidence();

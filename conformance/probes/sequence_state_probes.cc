@@ -209,12 +209,11 @@ void many_sequences(ProbeContext& probe) {
   InferRequest plain = probe.plain();
   const Stopwatch::duration long_wait =
       std::max<Stopwatch::duration>(model.config->sequence_idle_time.value_or(1s) / 2, 100ms);
-  const auto timed = [&](const InferRequest& request, RuleId if_refused, transport::Reply& reply) {
-    const Stopwatch::time_point start = Stopwatch::now();
-    reply = probe.send_unchecked(request);
-    probe.require_success(reply, if_refused);
-    return Stopwatch::now() - start;
-  };
+  // A model that is slow to start any sequence is not waiting for a slot.
+  Stopwatch::duration quickest_start = Stopwatch::duration::max();
+  for (const auto& [wire, form] : model.forms) {
+    if (form.works()) quickest_start = std::min(quickest_start, form.time);
+  }
   const std::int64_t count = std::clamp<std::int64_t>(4 * model.config->sequence_slots + 8, 40, 300);
   const Stopwatch::time_point deadline = Stopwatch::now() + 1s;
   constexpr int kWaitsNeeded = 3;
@@ -222,15 +221,16 @@ void many_sequences(ProbeContext& probe) {
   for (std::int64_t turn = 0; turn < count && (waits > 0 || Stopwatch::now() < deadline); ++turn) {
     const Parameter id = renew_sequence_id(plain);
     const bool has_one_step = turn % 2 == 1;
-    transport::Reply start_reply;
-    transport::Reply end_reply;
-    const Stopwatch::duration start_time =
-        timed(in_sequence(plain, id, true, has_one_step), probe.rule(), start_reply);
-    Stopwatch::duration end_time{0};
-    if (!has_one_step) end_time = timed(in_sequence(plain, id, false, true), "sequence.params", end_reply);
-    if (start_time > long_wait && start_time > 10 * end_time) ++waits;
-    // A model that is slow to start any sequence is not waiting for a slot.
-    if (waits == kWaitsNeeded && turn < kWaitsNeeded) probe.skip("every sequence is slow to start");
+    const Stopwatch::time_point start = Stopwatch::now();
+    const transport::Reply start_reply =
+        probe.send_unchecked(in_sequence(plain, id, /*start=*/true, has_one_step));
+    const Stopwatch::duration start_time = Stopwatch::now() - start;
+    probe.require_success(start_reply, probe.rule());
+    if (!has_one_step)
+      probe.require_success(probe.send_unchecked(in_sequence(plain, id, /*start=*/false, /*end=*/true)),
+                            "sequence.params");
+    quickest_start = std::min(quickest_start, start_time);
+    if (start_time > long_wait && start_time > 10 * quickest_start) ++waits;
     probe.require(
         probe.rule(), waits < kWaitsNeeded, start_reply,
         fmt::format(

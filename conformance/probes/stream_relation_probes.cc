@@ -23,7 +23,7 @@ class StreamTest {
     if (model.echo && !model.is_decoupled())
       probe.does_not_apply("an echo's answers are each compared with its inputs");
     RequestMaker maker(probe);
-    if (model.keeps_state()) count = 2;
+    if (model.keeps_state()) count = std::min<std::size_t>(count, 2);
     for (std::size_t i = 0; i < count; ++i) {
       // The first is the longest, so that the others can overtake it.
       const Size size = model.is_decoupled() ? Size{i == 0 ? 8 : 3, i == 0 ? 8 : 3} : Size();
@@ -186,7 +186,8 @@ void own_order(ProbeContext& probe) {
 }
 
 void invalid_among_them(ProbeContext& probe) {
-  StreamTest test(probe, 3);
+  // With the invalid request, that makes two sequences.
+  StreamTest test(probe, probe.model().keeps_state() ? 1 : 3);
   InferRequest valid = test.requests().front();
   valid.id = "invalid";
   if (probe.model().keeps_state()) renew_sequence_id(valid);

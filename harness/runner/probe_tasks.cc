@@ -63,6 +63,7 @@ class ProbeRunner {
       broken_rules_[{&tested, transport_of(wire)}].set(conformance::index_of(*finding.rule));
     result.skip(std::move(outcome.skip));
     result.inferred = outcome.inferred;
+    result.caveats = std::move(outcome.caveats);
     result.checked_rules = outcome.judgement.checked;
     result.findings = std::move(outcome.judgement.findings);
     conformance::Grading grading = grading_;

@@ -43,16 +43,26 @@ oipcheck_library(batch
   PUBLIC oipcheck_memory)
 
 oipcheck_library(models
-  SOURCES arithmetic.cc batch_inputs.cc builtin_backends.cc config_checker.cc content_model.cc function_model.cc
-          model_config.cc model_file.cc output_fault.cc request_model.cc sequence_config.cc signature_model.cc
+  SOURCES arithmetic.cc batch_inputs.cc builtin_backends.cc config_checker.cc content_model.cc ensemble_model.cc
+          function_model.cc metrics.cc model_config.cc model_file.cc output_fault.cc request_model.cc sequence_config.cc signature_model.cc
           softmax_backend.cc stateful_backends.cc stub.cc stub_model.cc
   PUBLIC oipcheck_batch oipcheck_codecs
   PRIVATE oipcheck_proto ZLIB::ZLIB)
 
+oipcheck_library(python COLD
+  SOURCES message_pipe.cc python_file.cc python_instance.cc python_model.cc python_process.cc
+  PUBLIC oipcheck_models
+  PRIVATE oipcheck_proto)
+file(GLOB_RECURSE python_files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/python/*.py)
+list(FILTER python_files EXCLUDE REGEX "_test[.]py$")
+foreach(file IN LISTS python_files)
+  configure_file(${PROJECT_SOURCE_DIR}/${file} ${oipcheck_companions}/${file} COPYONLY)
+endforeach()
+
 oipcheck_library(runtimes COLD
   SOURCES builtin_models.cc coreml.cc coreml_signature.cc file_kinds.cc library_file.cc model_files.cc
           onnx_model.cc onnx_providers.cc sentencepiece.cc tokenizer.cc
-  PUBLIC oipcheck_models
+  PUBLIC oipcheck_models oipcheck_python
   PRIVATE oipcheck_proto ${CMAKE_DL_LIBS})
 oipcheck_embed(oipcheck_runtimes backends/runtimes/default_tokenizer.h default_tokenizer_files
   backends/runtimes/default_tokenizer.model)

@@ -7,7 +7,7 @@ oipcheck_library(checks
 oipcheck_library(conversation
   SOURCES conversation.cc extension_call.cc leftovers.cc lent_region.cc serving.cc
   PUBLIC oipcheck_checks
-  PRIVATE oipcheck_proto)
+  PRIVATE oipcheck_proto oipcheck_wrappers)
 
 oipcheck_library(probes COLD
   SOURCES agreement.cc answer.cc asking.cc cache_probes.cc classification_probes.cc compare_echo.cc

@@ -1,6 +1,6 @@
 oipcheck_library(targets COLD
-  SOURCES embedded_target.cc fault_injector.cc needs.cc remote_endpoint.cc remote_server.cc
-          remote_target.cc
+  SOURCES embedded_target.cc fault_injector.cc inner_tensor_log.cc needs.cc remote_endpoint.cc remote_server.cc
+          remote_target.cc timed_cancellation.cc
   PUBLIC oipcheck_clients oipcheck_probes oipcheck_service oipcheck_wrappers
   PRIVATE oipcheck_grpc oipcheck_rest oipcheck_routes oipcheck_triton_host)
 
@@ -33,7 +33,7 @@ oipcheck_library(reports COLD
 
 oipcheck_library(cli COLD
   SOURCES check_run.cc conform_command.cc conform_library.cc explore_command.cc flags.cc lint_command.cc list_command.cc
-          main.cc mock_command.cc model_choice.cc run_command.cc sample_file.cc server_access.cc server_under_test.cc
+          main.cc mock_command.cc model_choice.cc python_flag.cc run_command.cc sample_file.cc server_access.cc server_under_test.cc
           shared_steps.cc version_text.cc
   PRIVATE oipcheck_backends oipcheck_explore oipcheck_reports oipcheck_behaviours oipcheck_host oipcheck_proto CLI11::CLI11)
 set_source_files_properties(cli/version_text.cc PROPERTIES COMPILE_DEFINITIONS

@@ -1,11 +1,11 @@
 oipcheck_library(engine
   SOURCES admission.cc batch_policy.cc classification.cc clock.cc dynamic_batcher.cc engine.cc engine_slot.cc
-          execution.cc model_instance.cc scheduler.cc sequence_batcher.cc statistics.cc
+          execution.cc inner_call.cc instance_loop.cc metrics_text.cc model_instance.cc response_cache.cc scheduler.cc
+          sequence_batcher.cc statistics.cc
   PUBLIC oipcheck_models)
 
 oipcheck_library(repository COLD
-  SOURCES ensemble_rules.cc file_versions.cc loose_tensors.cc model_folder.cc model_manager.cc model_sources.cc repository_reader.cc
-          sent_config.cc triton_rules.cc
+  SOURCES model_manager.cc model_sources.cc
   PUBLIC oipcheck_engine oipcheck_format
   PRIVATE oipcheck_proto)
 
@@ -22,7 +22,7 @@ oipcheck_library(behaviours COLD
   PRIVATE oipcheck_proto)
 
 oipcheck_library(routes
-  SOURCES grpc_methods.cc infer_stream.cc journal_routes.cc replay.cc rest_routes.cc service_endpoint.cc
+  SOURCES grpc_methods.cc infer_stream.cc journal_routes.cc metrics_route.cc replay.cc rest_routes.cc service_endpoint.cc
   PUBLIC oipcheck_service)
 
 oipcheck_library(rest

@@ -9,7 +9,7 @@ oipcheck_library(clients
   PRIVATE CURL::libcurl gRPC::grpc++)
 
 oipcheck_library(wrappers
-  SOURCES renaming.cc retries.cc
+  SOURCES giving_up.cc renaming.cc retries.cc
   PUBLIC oipcheck_endpoint
   PRIVATE CURL::libcurl)
 

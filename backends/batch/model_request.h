@@ -42,6 +42,7 @@ struct ModelResponse {
   std::vector<PlacedTensor> states;  // The sequence's next implicit state, under the output names.
   Parameters parameters;
   std::map<std::string, TensorTags> tags;  // By output.
+  bool made_up = false;                    // It rests on the made-up outputs of another model.
 };
 
 enum class BufferRole : std::uint8_t { kOutput, kState };
@@ -51,6 +52,11 @@ struct BufferRequest {
   std::string_view name;
   std::size_t size_bytes = 0;
   Location preferred;
+};
+
+enum class Release : std::uint8_t {
+  kForGood,     // The responses follow later.
+  kReschedule,  // The request is to come again, in a later batch. It is no longer valid.
 };
 
 // One request of a batch, as a model sees it. It and its inputs stay valid until its final response.
@@ -70,6 +76,10 @@ struct ModelRequest {
   std::function<void()> release_inputs = [] {};
   // It asks for a stop once the caller no longer wants the answer. A final response is still due.
   std::stop_token cancellation;
+  // A model that answers later may call this once. Its next batch comes when all requests of this one have
+  // been released or answered.
+  std::function<void(Release)> release = [](Release /*how*/) {};
+  std::uint64_t serial = 0;  // It is unique, and stays the same when the request is rescheduled.
 
   bool wants(std::string_view output) const {
     return requested_outputs.empty() ||

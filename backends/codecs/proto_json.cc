@@ -59,6 +59,12 @@ Status from_json(std::string_view json, pb::Message& message, UnknownFields unkn
   OIP_ASSIGN(const JsonDocument document, JsonDocument::parse(json));
   if (!document.root().is(JsonValue::Kind::kObject))
     return invalid_argument("expected a JSON object, got {}", describe(document.root().kind()));
+  return from_loose_json(json, message, unknown);
+}
+
+Status from_loose_json(std::string_view json, pb::Message& message, UnknownFields unknown) {
+  if (!is_utf8(json) || !trim(json).starts_with('{'))
+    return invalid_argument("expected a JSON object in UTF-8");
   pb::util::JsonParseOptions options;
   options.ignore_unknown_fields = unknown == UnknownFields::kIgnore;
   const auto status = pb::util::JsonStringToMessage(std::string(json), &message, options);

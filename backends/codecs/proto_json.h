@@ -18,4 +18,7 @@ enum class UnknownFields : std::uint8_t { kRefuse, kIgnore };
 
 Status from_json(std::string_view json, google::protobuf::Message& message, UnknownFields unknown);
 
+// Takes what Triton takes for a configuration that is sent to it, such as keys with no quotes.
+Status from_loose_json(std::string_view json, google::protobuf::Message& message, UnknownFields unknown);
+
 }  // namespace oipcheck

@@ -2,6 +2,7 @@
 
 #include "backends/models/arithmetic.h"
 #include "backends/models/content_model.h"
+#include "backends/models/ensemble_model.h"
 #include "backends/models/function_model.h"
 #include "backends/models/model_file.h"
 #include "backends/models/signature_model.h"
@@ -61,6 +62,38 @@ Result<Tensors> identity(const ModelSpec& spec, Tensors inputs) {
     outputs.push_back(std::move(input));
   }
   return outputs;
+}
+
+// As in Triton's identity backend, an optional input that is absent gives the smallest output of zeros.
+Responses identity_of_request(const ModelSpec& spec, const InferRequest& request, std::int64_t rows) {
+  InferResponse response;
+  for (std::size_t i = 0; i < spec.inputs.size(); ++i) {
+    const TensorSpec& declared = spec.outputs[i];
+    Tensor output{declared.name, declared.datatype, spec.shape_of(declared, rows)};
+    if (const Tensor* input = find_named(request.inputs, spec.inputs[i].name)) {
+      output.shape = shape_for_client(spec, declared, shape_for_model(spec, spec.inputs[i], input->shape));
+      output.bytes = input->bytes;
+    } else {
+      std::ranges::replace(output.shape, kAnySize, 1);
+      const Result<std::size_t> size = min_byte_size(output.datatype, output.shape);
+      if (!size.ok() || *size > kMaxMessageBytes)
+        return {invalid_argument("output {} is too large", cite(output.name))};
+      output.bytes.resize(*size);
+    }
+    response.outputs.push_back(std::move(output));
+  }
+  return {std::move(response)};
+}
+
+// Such a batch cannot simply be joined and cut up again.
+bool needs_identity_of_request(const ModelSpec& spec) {
+  for (std::size_t i = 0; i < spec.inputs.size(); ++i) {
+    const TensorSpec& input = spec.inputs[i];
+    const TensorSpec& output = spec.outputs[i];
+    if (input.optional || (input.ragged && output.ragged_source.empty()) || input.reshape || output.reshape)
+      return true;
+  }
+  return false;
 }
 
 TensorSpec int32_vector(std::string name) { return {std::move(name), DataType::kInt32, {kAnySize}}; }
@@ -169,14 +202,23 @@ Backend function_backend(std::string_view name, CompleteSpec complete, const Mod
 
 Backend request_backend(std::string_view name, CompleteSpec complete, RequestFunction function) {
   return {name, complete, [=](const ModelSpec& spec, const ModelResources& resources) {
-            return make_request_model(spec, function, resources.device);
+            return make_request_model(spec, function, resources);
           }};
+}
+
+Backend identity_backend() {
+  Backend backend = function_backend("identity", complete_identity, identity);
+  backend.load = [of_batch = backend.load](const ModelSpec& spec, const ModelResources& resources) {
+    if (needs_identity_of_request(spec)) return make_request_model(spec, identity_of_request, resources);
+    return of_batch(spec, resources);
+  };
+  return backend;
 }
 
 const std::vector<Backend>& backends() {
   static const std::vector<Backend> kBackends{
       function_backend("echo", complete_echo, echo),
-      function_backend("identity", complete_identity, identity),
+      identity_backend(),
       function_backend("add_sub", complete_add_sub, add_sub),
       function_backend("accumulate", complete_stateful, accumulate),
       function_backend("append", complete_stateful, append_to_state),
@@ -188,7 +230,7 @@ const std::vector<Backend>& backends() {
       request_backend(kSignatureBackend, require_signature, answer_from_signature),
       {kStubBackend, [](ModelSpec& /*spec*/) { return Status(); },
        [](const ModelSpec& spec, const ModelResources& resources) {
-         return make_stub_model(spec, resources.device);
+         return make_stub_model(spec, std::make_shared<StubState>(), resources);
        }},
   };
   return kBackends;
@@ -207,9 +249,22 @@ Result<const Backend*> find_backend(std::string_view name) {
                           join(names, ", "));
 }
 
-std::unique_ptr<Model> load_model(const ModelSpec& spec, ModelResources resources) {
-  if (spec.file && !spec.stubs) return spec.file->load(spec, std::move(resources));
-  return (*find_backend(spec.stubs ? kStubBackend : spec.backend))->load(spec, std::move(resources));
+std::vector<std::unique_ptr<Model>> load_instances(const ModelSpec& spec,
+                                                   std::span<const ModelResources> resources) {
+  const auto stub_state = std::make_shared<StubState>();
+  std::vector<std::unique_ptr<Model>> models;
+  for (const ModelResources& own : resources) {
+    if (spec.stubs) {
+      models.push_back(make_stub_model(spec, stub_state, own));
+    } else if (spec.file) {
+      models.push_back(spec.file->load(spec, own));
+    } else if (spec.backend == kEnsembleBackend) {
+      models.push_back(make_ensemble_model(spec, own));
+    } else {
+      models.push_back((*find_backend(spec.backend))->load(spec, own));
+    }
+  }
+  return models;
 }
 
 }  // namespace oipcheck::backends

@@ -22,6 +22,8 @@ struct Backend {
 
 Result<const Backend*> find_backend(std::string_view name);
 
-std::unique_ptr<Model> load_model(const ModelSpec& spec, ModelResources resources);
+// Returns a model for each of the resources, which are those of the spec's instances.
+std::vector<std::unique_ptr<Model>> load_instances(const ModelSpec& spec,
+                                                   std::span<const ModelResources> resources);
 
 }  // namespace oipcheck::backends

@@ -8,6 +8,11 @@ Duration duration_of(std::uint64_t microseconds) {
   return Duration(std::min<std::uint64_t>(microseconds, kMaxDuration.count()));
 }
 
+std::size_t instance_count_of(const inference::ModelInstanceGroup& group) {
+  if (group.passive()) return 0;
+  return std::size_t{1} * std::max(group.count(), 1) * std::max(group.gpus_size(), 1);
+}
+
 std::optional<DataType> datatype_of(inference::DataType datatype) {
   const auto* const found = std::ranges::find(kDataTypes, datatype, config_number_of);
   return found == kDataTypes.end() ? std::nullopt : std::optional(*found);

@@ -36,6 +36,8 @@ struct ConfigChecker {
 // A time that is as good as endless is cut to kMaxDuration.
 Duration duration_of(std::uint64_t microseconds);
 
+// A group on GPUs that it does not name counts as being on one.
+std::size_t instance_count_of(const inference::ModelInstanceGroup& group);
 std::optional<DataType> datatype_of(inference::DataType datatype);
 
 void add_sequence_batching(ConfigChecker& checker);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <vector>
 
 #include "backends/batch/model_request.h"
@@ -11,13 +12,33 @@
 
 namespace oipcheck::backends {
 
-// A model's memory. The three devices may be one; a test watches and faults each path separately.
+class ModelServer;
+
+// The thread of a model's instance. Any thread may call it.
+class InstanceThread {
+ public:
+  virtual ~InstanceThread() = default;
+  // Runs the task there, after the delay on the engine's clock. Once the model is gone, no task runs.
+  virtual void post(std::function<void()> task, Duration delay) = 0;
+  void post(std::function<void()> task) { post(std::move(task), Duration(0)); }
+  // A simulated clock stands still while the result is held. A model that works elsewhere needs that.
+  [[nodiscard]] virtual std::shared_ptr<void> hold_clock() = 0;
+};
+
+using InnerTensorWatch = std::function<void(const ModelSpec& ensemble, std::size_t step, const TensorView&)>;
+
+// A model's memory and surroundings. The three devices may be one; a test watches and faults each path
+// separately.
 struct ModelResources {
   Device& device;         // The model does its own work here.
   Device& input_device;   // A batch's inputs are gathered here.
   Device& output_device;  // A batch's outputs are split here.
   PinnedPool& pool;
   std::function<void(Tensor&)> tamper;  // If set, it may change each batched output before the split.
+  InnerTensorWatch on_inner_tensor;     // If set, it sees each tensor that a step of an ensemble writes.
+  ModelServer* server = nullptr;
+  std::shared_ptr<InstanceThread> thread;
+  std::size_t instance = 0;  // This is the position among the spec's instances.
 };
 
 class Model {
@@ -27,13 +48,10 @@ class Model {
   // Is called before the first batch, and may complete the spec.
   virtual Status start(ModelSpec& /*spec*/) { return {}; }
   // Must give every request a final response, before returning or later from another thread.
-  // The next batch comes only after that. If this throws, the engine fails the requests that are left.
+  // If this throws, the engine fails the requests that are left.
   virtual void execute(std::vector<ModelRequest> batch) = 0;
-
-  // Whether it only passes its requests on to other models of the engine, as an ensemble does. It is then
-  // given more batches before it has answered, and a simulated clock may move while it waits.
-  virtual bool delegates() const { return false; }
-
+  // The server is stopping, so the requests that are left should be answered soon. Called from any thread.
+  virtual void stop() {}
   // Forgets what earlier requests have left behind. Called from any thread.
   virtual void reset() {}
 };

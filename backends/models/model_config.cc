@@ -4,6 +4,7 @@
 
 #include "backends/models/builtin_backends.h"
 #include "backends/models/config_checker.h"
+#include "backends/models/ensemble_model.h"
 #include "backends/models/model_file.h"
 
 namespace oipcheck::backends {
@@ -111,11 +112,52 @@ void add_dynamic_batching(ConfigChecker& checker, const inference::ModelDynamicB
     checker.fault(kField, "preserve_ordering allows only one priority level");
 }
 
+void add_instances(ConfigChecker& checker) {
+  // The host for a backend's library has one instance.
+  if (checker.context.file && checker.context.file->facts().is_a_library) return;
+  std::vector<InstanceSpec> instances;
+  for (int index = 0; index < checker.config.instance_group_size(); ++index) {
+    const inference::ModelInstanceGroup& group = checker.config.instance_group(index);
+    const std::size_t count = instance_count_of(group);
+    for (std::size_t place = 0; place < count && instances.size() < kMaxInstances; ++place)
+      instances.push_back({index, static_cast<int>(place)});
+  }
+  if (!instances.empty()) checker.spec.instances = std::move(instances);
+}
+
+// This is a parameter of Triton's identity backend. A Python model or a library may read it for itself.
+void add_execute_delay(ConfigChecker& checker) {
+  const auto parameter = checker.config.parameters().find("execute_delay_ms");
+  if (parameter == checker.config.parameters().end() || checker.context.file) return;
+  const std::string& text = parameter->second.string_value();
+  if (const auto milliseconds = parse_number<std::uint32_t>(trim(text))) {
+    checker.spec.execute_delay = std::chrono::milliseconds(*milliseconds);
+  } else {
+    checker.fault("parameters", "execute_delay_ms must be a whole number of milliseconds, not {}",
+                  cite(text));
+  }
+}
+
+void complete_ensemble(ConfigChecker& checker) {
+  ModelSpec& spec = checker.spec;
+  spec.backend = kEnsembleBackend;
+  spec.lenient = true;
+  if (spec.platform.empty()) spec.platform = kEnsembleBackend;
+  for (const auto& step : checker.config.ensemble_scheduling().step()) {
+    spec.steps.push_back({step.model_name(),
+                          step.model_version() > 0 ? std::to_string(step.model_version()) : "",
+                          {step.input_map().begin(), step.input_map().end()},
+                          {step.output_map().begin(), step.output_map().end()}});
+  }
+}
+
 void complete_by_file(ConfigChecker& checker) {
   if (!checker.faults.empty()) return;
   checker.spec.file = checker.context.file;
-  if (checker.spec.file->facts().is_a_library) return;
-  if (const Status status = adopt_signature(checker.spec.file->facts().signature, checker.spec); !status.ok())
+  const ModelFile::Facts& facts = checker.spec.file->facts();
+  checker.spec.lenient = facts.is_python;
+  if (facts.is_a_library || facts.is_python) return;
+  if (const Status status = adopt_signature(facts.signature, checker.spec); !status.ok())
     checker.fault("file", "{}", status.message());
 }
 
@@ -197,13 +239,35 @@ CheckedConfig check_model_config(const inference::ModelConfig& config, const Con
   for (const auto& message : config.batch_output()) add_batch_output(checker, message);
   if (config.has_dynamic_batching()) add_dynamic_batching(checker, config.dynamic_batching());
   if (config.has_sequence_batching()) add_sequence_batching(checker);
+  add_instances(checker);
+  add_execute_delay(checker);
+  spec.caches_responses = config.response_cache().enable() && !spec.sequence && !spec.decoupled;
   if (context.file) {
     complete_by_file(checker);
+  } else if (config.has_ensemble_scheduling() && config.backend().empty()) {
+    complete_ensemble(checker);
   } else {
     complete_by_backend(checker);
   }
   if (checker.faults.empty()) spec.config = shown_config(config, spec);
   return {std::move(spec), std::move(checker.faults)};
+}
+
+Status apply_completion(const inference::ModelConfig& completed, inference::ModelConfig& config) {
+  config.set_max_batch_size(completed.max_batch_size());
+  *config.mutable_input() = completed.input();
+  *config.mutable_output() = completed.output();
+  if (completed.has_model_transaction_policy())
+    *config.mutable_model_transaction_policy() = completed.model_transaction_policy();
+  const bool unscheduled = !config.has_dynamic_batching() && !config.has_sequence_batching();
+  if (unscheduled && completed.has_dynamic_batching())
+    *config.mutable_dynamic_batching() = completed.dynamic_batching();
+  if (unscheduled && completed.has_sequence_batching())
+    *config.mutable_sequence_batching() = completed.sequence_batching();
+  if (config.has_dynamic_batching() == completed.has_dynamic_batching() &&
+      config.has_sequence_batching() == completed.has_sequence_batching())
+    return {};
+  return invalid_argument("it changes the choice of scheduler");
 }
 
 }  // namespace oipcheck::backends

@@ -35,6 +35,9 @@ struct ConfigContext {
 // Checks a configuration, and lets its backend complete and check the signature.
 CheckedConfig check_model_config(const inference::ModelConfig& config, const ConfigContext& context = {});
 
+// Takes from a configuration that a backend has completed those parts that Triton lets it change.
+Status apply_completion(const inference::ModelConfig& completed, inference::ModelConfig& config);
+
 // Whether the path is relative, and has no ".." in it.
 bool stays_within_folder(std::string_view path);
 

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "backends/models/builtin_backends.h"
 #include "backends/tensor/text.h"
 
 namespace oipcheck::backends {
@@ -24,6 +25,11 @@ Status check_declared(std::string_view role, const std::vector<TensorSpec>& tens
   declared.optional = declared.optional && actual->optional;
   if (actual->any_rank || declared.ragged || !declared.ragged_source.empty()) return {};
   const Shape shape = spec.full_shape(declared.reshape.value_or(declared.dims));
+  // A scalar cannot be declared, so sizes of 1 stand for it.
+  if (actual->dims.empty() && !spec.batched() && std::ranges::count(shape, 1) == std::ssize(shape)) {
+    declared.reshape = Shape();
+    return {};
+  }
   if (matches(actual->dims, shape)) return {};
   return invalid_argument("{} {} is declared as {}{}, but the model file has {}", role, cite(declared.name),
                           format_shape(shape), spec.batched() ? " with its batch dimension" : "",
@@ -87,6 +93,23 @@ Result<Shape> reshaped(const Shape& shape, const Shape& from, Shape to) {
   const Result<std::size_t> count = element_count(to);
   if (count.ok() && *count == *element_count(shape)) return to;
   return internal_error("cannot reshape {} to {}", format_shape(shape), format_shape(to));
+}
+
+Shape shape_for_model(const ModelSpec& spec, const TensorSpec& input, const Shape& shape) {
+  if (!input.reshape) return shape;
+  const Result<Shape> result = reshaped(shape, spec.shape_of(input), spec.full_shape(*input.reshape));
+  return result.ok() ? *result : shape;
+}
+
+Shape shape_for_client(const ModelSpec& spec, const TensorSpec& output, const Shape& shape) {
+  if (!output.reshape) return shape;
+  const Result<Shape> result = reshaped(shape, spec.full_shape(*output.reshape), spec.shape_of(output));
+  return result.ok() ? *result : shape;
+}
+
+bool makes_up_outputs(const ModelSpec& spec) {
+  if (spec.stubs) return false;
+  return spec.file ? !spec.file->facts().computes : spec.backend == kSignatureBackend;
 }
 
 }  // namespace oipcheck::backends

@@ -31,6 +31,7 @@ class ModelFile {
     std::int64_t modified = 0;
     bool computes = true;       // If false, its outputs are made up.
     bool is_a_library = false;  // A library is a Triton backend, and has no signature.
+    bool is_python = false;     // Nor has a model.py.
     // A saved failure needs the rest to declare the model again.
     std::string path;  // The path is empty if the file is built in.
     FileReader read;
@@ -60,6 +61,13 @@ TensorSpec as_declared(TensorSpec tensor, bool batched);
 
 // Converts a shape that fits `from` into the form of `to`. Variable sizes keep their order.
 Result<Shape> reshaped(const Shape& shape, const Shape& from, Shape to);
+
+// These apply a tensor's `reshape`, in each direction. A shape that does not fit stays as it is.
+Shape shape_for_model(const ModelSpec& spec, const TensorSpec& input, const Shape& shape);
+Shape shape_for_client(const ModelSpec& spec, const TensorSpec& output, const Shape& shape);
+
+// Whether nothing computes the model's outputs, and no stub gives them.
+bool makes_up_outputs(const ModelSpec& spec);
 
 inline bool runs_a_library(const ModelSpec& spec) {
   return spec.file && spec.file->facts().is_a_library && !spec.stubs;

@@ -114,6 +114,23 @@ struct SequenceSpec {
   bool iterative = false;  // A request with no id is a sequence of its own.
 };
 
+// One of the copies of a model that run at once.
+struct InstanceSpec {
+  int group = 0;  // This is its instance_group's position in the configuration.
+  int place_in_group = 0;
+};
+
+// A configuration may ask for more, but each costs a thread, and for a Python model a process.
+inline constexpr std::size_t kMaxInstances = 64;
+
+struct EnsembleStep {
+  std::string model;
+  std::string version;  // An empty one means the highest.
+  // These map the model's own names to the ensemble's.
+  std::map<std::string, std::string> inputs;
+  std::map<std::string, std::string> outputs;
+};
+
 class ModelFile;
 class StubTable;
 
@@ -146,8 +163,16 @@ struct ModelSpec {
   std::shared_ptr<const ModelFile> file;   // If set, it is the backend.
   std::string config;                      // The ModelConfig that clients are shown, serialized.
   std::string written_config;              // The ModelConfig as it was declared, serialized.
+  std::vector<InstanceSpec> instances{InstanceSpec()};
+  std::vector<EnsembleStep> steps;  // Only an ensemble has any.
+  Duration execute_delay{0};        // Each batch keeps its instance busy for so long.
+  bool caches_responses = false;
+  // If true, an output of another shape is served as Triton serves it, and only reported.
+  bool lenient = false;
+  bool from_repository = false;
 
   bool batched() const { return max_batch_size > 0; }
+  bool runs_steps() const { return !steps.empty() && !stubs; }
   bool takes_any_tensors() const { return inputs.empty(); }
 
   // Returns `dims` as a client sees them: after a batch dimension of `rows`, if the model has one.

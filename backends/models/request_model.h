@@ -10,35 +10,45 @@ namespace oipcheck::backends {
 // There is one response, unless the model is decoupled. Nothing follows an error.
 using Responses = std::vector<Result<InferResponse>>;
 
+struct Answer {
+  Responses responses;
+  Duration takes{0};  // The instance is busy for so long before they are sent.
+};
+
 // A model that answers each request of a batch by itself, on the host. It leaves sequence state as it is.
 class RequestModel : public Model {
  public:
-  RequestModel(ModelSpec spec, Device& device) : spec_(std::move(spec)), device_(device) {}
+  RequestModel(ModelSpec spec, ModelResources resources)
+      : spec_(std::move(spec)), resources_(std::move(resources)) {}
 
   void execute(std::vector<ModelRequest> batch) final;
 
  protected:
   const ModelSpec& spec() const { return spec_; }
-
   // After the request's own inputs come its states, its controls and the batch inputs. Outputs that it did
   // not ask for are dropped.
-  virtual Responses answer(const InferRequest& request, std::int64_t rows) = 0;
+  virtual Answer answer(const InferRequest& request, std::int64_t rows) = 0;
 
  private:
-  Result<InferRequest> fetch_request(const ModelRequest& request) const;
-  Result<PlacedTensor> deliver(const ModelRequest& request, BufferRole role, const Tensor& tensor) const;
+  Answer answer_to(const ModelRequest& request, std::span<const Tensor> batch_inputs);
+  Result<ModelResponse> send_all_but_the_final(const ModelRequest& request, const Responses& responses) const;
   Result<ModelResponse> deliver(const ModelRequest& request, const Result<InferResponse>& response) const;
-  Result<ModelResponse> run(const ModelRequest& request, std::span<const Tensor> batch_inputs);
 
   ModelSpec spec_;
-  Device& device_;
+  ModelResources resources_;
 };
+
+// Copies a request's inputs to the host.
+Result<InferRequest> fetch_request(const ModelSpec& spec, const ModelRequest& request, Device& device);
+// Returns the request's states as its sequence's next ones.
+Result<std::vector<PlacedTensor>> unchanged_states(const ModelSpec& spec, const ModelRequest& request,
+                                                   Device& device);
 
 // Repeats a tensor of one row until it has `rows` rows.
 Tensor repeated(Tensor row, std::int64_t rows);
 
 using RequestFunction = Responses (*)(const ModelSpec&, const InferRequest&, std::int64_t rows);
 
-std::unique_ptr<Model> make_request_model(ModelSpec spec, RequestFunction function, Device& device);
+std::unique_ptr<Model> make_request_model(ModelSpec spec, RequestFunction function, ModelResources resources);
 
 }  // namespace oipcheck::backends

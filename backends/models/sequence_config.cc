@@ -13,13 +13,10 @@ using Sequencing = inference::ModelSequenceBatching;
 constexpr std::string_view kField = "sequence_batching";
 constexpr std::size_t kMaxInitialStateBytes = std::size_t{1} << 30;
 
-// Each instance has slots of its own. A group on GPUs that it does not name counts as being on one.
+// Each instance has slots of its own.
 std::size_t count_instances(const inference::ModelConfig& config) {
   std::size_t count = 0;
-  for (const auto& group : config.instance_group()) {
-    if (!group.passive())
-      count += std::size_t{1} * std::max(group.count(), 1) * std::max(group.gpus_size(), 1);
-  }
+  for (const auto& group : config.instance_group()) count += instance_count_of(group);
   return std::max<std::size_t>(count, 1);
 }
 

@@ -150,7 +150,7 @@ Status check_stub(const Stub& stub, const ModelSpec& model) {
   if (model.takes_any_tensors()) return {};
   for (const InputPattern& input : stub.inputs) OIP_TRY(check_fits(model, model.inputs, "input", input));
   for (const Result<InferResponse>& response : stub.responses) {
-    if (!response.ok()) continue;
+    if (!response.ok() || model.outputs.empty()) continue;
     for (const Tensor& output : response->outputs)
       OIP_TRY(check_fits(model, model.outputs, "output", {output.name, output.datatype, output.shape}));
   }

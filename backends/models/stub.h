@@ -1,5 +1,6 @@
 #pragma once
 
+#include <mutex>
 #include <unordered_map>
 
 #include "backends/models/request_model.h"
@@ -30,6 +31,7 @@ struct Stub {
   bool streams = false;
   Responses responses;
   std::optional<std::string> next_state;
+  Duration takes{0};
 };
 
 // A model's stubs, in the order in which they are tried. Finding one that matches takes about as long among
@@ -53,7 +55,14 @@ class StubTable {
 // Fails if the stub could never match, or if its answer would break the model's configuration.
 Status check_stub(const Stub& stub, const ModelSpec& model);
 
+// The state that stubs match and set. All instances of a model share one.
+struct StubState {
+  std::mutex mutex;
+  std::string name{kFirstStubState};
+};
+
 // Makes a model that answers from `spec.stubs`.
-std::unique_ptr<Model> make_stub_model(ModelSpec spec, Device& device);
+std::unique_ptr<Model> make_stub_model(ModelSpec spec, std::shared_ptr<StubState> state,
+                                       ModelResources resources);
 
 }  // namespace oipcheck::backends

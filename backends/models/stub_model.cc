@@ -20,33 +20,34 @@ void fill_rows(Responses& responses, const ModelSpec& spec, std::int64_t rows) {
 
 class StubModel final : public RequestModel {
  public:
-  using RequestModel::RequestModel;
+  StubModel(ModelSpec spec, std::shared_ptr<StubState> state, ModelResources resources)
+      : RequestModel(std::move(spec), std::move(resources)), state_(std::move(state)) {}
 
   void reset() override {
-    const std::scoped_lock lock(mutex_);
-    state_ = kFirstStubState;
+    const std::scoped_lock lock(state_->mutex);
+    state_->name = kFirstStubState;
   }
 
  private:
-  Responses answer(const InferRequest& request, std::int64_t rows) override {
-    const std::scoped_lock lock(mutex_);
+  Answer answer(const InferRequest& request, std::int64_t rows) override {
+    const std::scoped_lock lock(state_->mutex);
     static const StubTable kNone({});
-    const Result<const Stub*> stub = (spec().stubs ? *spec().stubs : kNone).choose(request, state_);
-    if (!stub.ok()) return {stub.status()};
-    state_ = (*stub)->next_state.value_or(state_);
-    Responses responses = (*stub)->responses;
-    fill_rows(responses, spec(), rows);
-    return responses;
+    const Result<const Stub*> stub = (spec().stubs ? *spec().stubs : kNone).choose(request, state_->name);
+    if (!stub.ok()) return {{stub.status()}};
+    state_->name = (*stub)->next_state.value_or(state_->name);
+    Answer given{(*stub)->responses, (*stub)->takes};
+    fill_rows(given.responses, spec(), rows);
+    return given;
   }
 
-  std::mutex mutex_;
-  std::string state_{kFirstStubState};
+  const std::shared_ptr<StubState> state_;
 };
 
 }  // namespace
 
-std::unique_ptr<Model> make_stub_model(ModelSpec spec, Device& device) {
-  return std::make_unique<StubModel>(std::move(spec), device);
+std::unique_ptr<Model> make_stub_model(ModelSpec spec, std::shared_ptr<StubState> state,
+                                       ModelResources resources) {
+  return std::make_unique<StubModel>(std::move(spec), std::move(state), std::move(resources));
 }
 
 }  // namespace oipcheck::backends

@@ -18,7 +18,7 @@ class CoreMlFile final : public ModelFile {
   using ModelFile::ModelFile;
 
   std::unique_ptr<Model> load(const ModelSpec& spec, ModelResources resources) const override {
-    return make_request_model(spec, answer_from_signature, resources.device);
+    return make_request_model(spec, answer_from_signature, std::move(resources));
   }
 };
 

@@ -40,6 +40,16 @@ Result<std::shared_ptr<const ModelFile>> open(inference::ModelConfig& config, co
   return open_onnx(source, options);
 }
 
+Result<std::shared_ptr<const ModelFile>> open_python_source(inference::ModelConfig& config,
+                                                            const ModelSource& source,
+                                                            const RuntimeOptions& options) {
+  if (source.path.empty()) return invalid_argument("backend python needs a 'file', which is its model.py");
+  OIP_TRY(source.check_access(source.path).within(printable(source.path)));
+  auto file = open_python(config, source.path, options.python);
+  if (!file.ok()) return file.status().within(printable(source.path));
+  return file;
+}
+
 }  // namespace
 
 std::string_view backend_for(const std::string& path) {
@@ -58,6 +68,7 @@ bool runs_a_file(const inference::ModelConfig& config) {
 Result<std::shared_ptr<const ModelFile>> open_model_file(inference::ModelConfig& config,
                                                          const ModelSource& source,
                                                          const RuntimeOptions& options) {
+  if (config.backend() == kPythonBackend) return open_python_source(config, source, options);
   if (config.backend().empty())
     config.set_backend(std::string(runs_a_file(config) ? kOnnxBackend : backend_for(source.path)));
   if (config.backend().empty())

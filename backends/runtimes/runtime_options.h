@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "backends/python/python_file.h"
 #include "backends/runtimes/library_file.h"
 #include "backends/system/whole_file.h"
 
@@ -30,6 +31,7 @@ struct RuntimeOptions {
   LibraryHost library_host = nullptr;  // Without one, a library can be declared but not loaded.
   // The folders that a fixture may read from, beside its own.
   std::vector<std::string> allowed_folders;
+  PythonOptions python;
 };
 
 // Says where a model file is, and how to read it.

@@ -74,14 +74,14 @@ Result<InferResponse> decode(SentencePiece& tokenizer, const Tensor& tokens, con
 // Each request is padded by itself, so that its answer does not depend on its neighbours.
 class TokenizerModel final : public RequestModel {
  public:
-  TokenizerModel(ModelSpec spec, Device& device, SentencePiece& tokenizer)
-      : RequestModel(std::move(spec), device), tokenizer_(tokenizer) {}
+  TokenizerModel(ModelSpec spec, ModelResources resources, SentencePiece& tokenizer)
+      : RequestModel(std::move(spec), std::move(resources)), tokenizer_(tokenizer) {}
 
  private:
-  Responses answer(const InferRequest& request, std::int64_t /*rows*/) override {
-    if (const Tensor* query = find_named(request.inputs, kQuery)) return {encode(tokenizer_, *query)};
-    return {
-        decode(tokenizer_, *find_named(request.inputs, kTokens), *find_named(request.inputs, kTokenCounts))};
+  Answer answer(const InferRequest& request, std::int64_t /*rows*/) override {
+    if (const Tensor* query = find_named(request.inputs, kQuery)) return {{encode(tokenizer_, *query)}};
+    return {{decode(tokenizer_, *find_named(request.inputs, kTokens),
+                    *find_named(request.inputs, kTokenCounts))}};
   }
 
   SentencePiece& tokenizer_;
@@ -94,7 +94,7 @@ class TokenizerFile final : public ModelFile {
 
   Status prepare() const override { return tokenizer_.padding_id().status().within(printable(path_)); }
   std::unique_ptr<Model> load(const ModelSpec& spec, ModelResources resources) const override {
-    return std::make_unique<TokenizerModel>(spec, resources.device, tokenizer_);
+    return std::make_unique<TokenizerModel>(spec, std::move(resources), tokenizer_);
   }
 
  private:

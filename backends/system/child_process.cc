@@ -8,29 +8,25 @@
 #include <array>
 #include <csignal>
 #include <cstring>
+#include <thread>
 
 namespace oipcheck {
 
 Result<std::unique_ptr<ChildProcess>> ChildProcess::start(std::vector<std::string> command) {
-  std::array<int, 2> ends{};
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
-    return unavailable("cannot start {}: {}", command.front(), last_system_error());
-  Descriptor ours(ends[0]);
-  const Descriptor theirs(ends[1]);
-
+  OIP_ASSIGN(SocketPair ends, make_socket_pair());
   std::vector<char*> words(command.size() + 1);
   std::ranges::transform(command, words.begin(), [](std::string& word) { return word.data(); });
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, theirs.get(), Channel::kInheritedDescriptor);
+  posix_spawn_file_actions_adddup2(&actions, ends.theirs.get(), Channel::kInheritedDescriptor);
   posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
   posix_spawn_file_actions_addclosefrom_np(&actions, Channel::kInheritedDescriptor + 1);
   pid_t pid = 0;
-  const int error = posix_spawn(&pid, words.front(), &actions, nullptr, words.data(), environ);
+  const int error = posix_spawnp(&pid, words.front(), &actions, nullptr, words.data(), environ);
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0)
     return unavailable("cannot start {}: {}", command.front(), std::generic_category().message(error));
-  return std::make_unique<ChildProcess>(pid, Channel(std::move(ours)));
+  return std::make_unique<ChildProcess>(pid, Channel(std::move(ends.ours)));
 }
 
 const std::string& ChildProcess::stop() {
@@ -38,10 +34,24 @@ const std::string& ChildProcess::stop() {
   kill(pid_, SIGKILL);
   int status = 0;
   TEMP_FAILURE_RETRY(waitpid(pid_, &status, 0));
-  if (!WIFSIGNALED(status)) return ending_ = fmt::format("exited with status {}", WEXITSTATUS(status));
-  const char* const name = sigabbrev_np(WTERMSIG(status));
-  if (name == nullptr) return ending_ = fmt::format("died of signal {}", WTERMSIG(status));
-  return ending_ = fmt::format("died of SIG{} ({})", name, sigdescr_np(WTERMSIG(status)));
+  ending_ = describe_ending(status);
+  return ending_;
+}
+
+void ChildProcess::await_exit(std::chrono::milliseconds limit) const {
+  const auto deadline = std::chrono::steady_clock::now() + limit;
+  siginfo_t ended{};
+  while (waitid(P_PID, pid_, &ended, WEXITED | WNOHANG | WNOWAIT) == 0 && ended.si_pid == 0 &&
+         std::chrono::steady_clock::now() < deadline)
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+}
+
+std::string describe_ending(int wait_status) {
+  if (!WIFSIGNALED(wait_status)) return fmt::format("exited with status {}", WEXITSTATUS(wait_status));
+  const int signal = WTERMSIG(wait_status);
+  const char* const name = sigabbrev_np(signal);
+  if (name == nullptr) return fmt::format("died of signal {}", signal);
+  return fmt::format("died of SIG{} ({})", name, sigdescr_np(signal));
 }
 
 }  // namespace oipcheck

@@ -41,6 +41,8 @@ struct InferResponse {
   std::string id;
   Parameters parameters;
   std::vector<Tensor> outputs;
+  bool made_up =
+      false;  // The mock sets this where no model has computed the outputs. No wire form carries it.
 };
 
 struct ServerMetadata {

@@ -25,7 +25,9 @@ enum class Cause : std::uint8_t {
   kUnknownModel,
   kVersionIsNoNumber,
   kLongSequenceId,
-  kRegionTaken,
+  kAlreadyExists,
+  kCancelled,
+  kUnknownToTheModel,  // A Python model has given the code UNKNOWN.
   kRegionUnusable,
   kLoadFailed,
 };

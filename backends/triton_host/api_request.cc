@@ -149,7 +149,10 @@ ApiTable request_functions() {
               [](RequestObject& request, std::uint64_t* timeout) {
                 *timeout = *count_parameter(request.call->request.parameters, kQueueTimeout);
               }),
-      OIP_API(TRITONBACKEND_RequestIsCancelled, [](RequestObject&, bool* cancelled) { *cancelled = false; }),
+      OIP_API(TRITONBACKEND_RequestIsCancelled,
+              [](RequestObject& request, bool* cancelled) {
+                *cancelled = request.call->request.cancellation.stop_requested();
+              }),
       OIP_API(TRITONBACKEND_RequestTrace,
               [](RequestObject&, TRITONSERVER_InferenceTrace** trace) { *trace = nullptr; }),
       OIP_API(TRITONBACKEND_RequestParameterCount,

@@ -31,24 +31,6 @@ InstanceObject& add_instance(ModelObject& model) {
   return instance;
 }
 
-// Applies only those parts of the update that Triton takes.
-Result<inference::ModelConfig> updated(inference::ModelConfig config, const inference::ModelConfig& update) {
-  config.set_max_batch_size(update.max_batch_size());
-  *config.mutable_input() = update.input();
-  *config.mutable_output() = update.output();
-  if (update.has_model_transaction_policy())
-    *config.mutable_model_transaction_policy() = update.model_transaction_policy();
-  const bool unscheduled = !config.has_dynamic_batching() && !config.has_sequence_batching();
-  if (unscheduled && update.has_dynamic_batching())
-    *config.mutable_dynamic_batching() = update.dynamic_batching();
-  if (unscheduled && update.has_sequence_batching())
-    *config.mutable_sequence_batching() = update.sequence_batching();
-  if (config.has_dynamic_batching() == update.has_dynamic_batching() &&
-      config.has_sequence_batching() == update.has_sequence_batching())
-    return config;
-  return invalid_argument("it changes the choice of scheduler");
-}
-
 // One instance of one model of a backend.
 class HostedModel final : public Model {
  public:
@@ -132,10 +114,12 @@ class HostedModel final : public Model {
   Status adopt_config(ModelSpec& spec) const {
     inference::ModelConfig update;
     OIP_TRY(from_json(model_->config_json, update, UnknownFields::kIgnore));
-    OIP_ASSIGN(const auto config, updated(*parse_grpc<inference::ModelConfig>(spec.written_config), update));
+    auto config = *parse_grpc<inference::ModelConfig>(spec.written_config);
+    OIP_TRY(apply_completion(update, config));
     CheckedConfig checked = check_model_config(config, {.read_file = source_.read_file, .file = spec.file});
     if (!checked.faults.empty()) return invalid_argument("{}", checked.faults.front().message);
     checked.spec.memory = spec.memory;
+    checked.spec.version = spec.version;
     if (!checked.spec.batching && checked.spec.batched()) checked.spec.batching = spec.batching;
     const std::scoped_lock lock(host().mutex);
     spec = std::move(checked.spec);

@@ -24,11 +24,15 @@ function(oipcheck_configure target)
   endif()
 endfunction()
 
-# oipcheck_library(NAME [COLD] SOURCES ... [PUBLIC ...] [PRIVATE ...]): the folder NAME as target oipcheck_NAME.
+# oipcheck_library(NAME [FOLDER F] [COLD] SOURCES ... [PUBLIC ...] [PRIVATE ...]): a folder, by default NAME, as the
+# target oipcheck_NAME.
 # COLD code runs too seldom for its speed to matter. It is optimised for size, which takes half as long to compile.
 function(oipcheck_library name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "COLD" "" "SOURCES;PUBLIC;PRIVATE")
-  list(TRANSFORM arg_SOURCES PREPEND ${name}/)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "COLD" "FOLDER" "SOURCES;PUBLIC;PRIVATE")
+  if(NOT arg_FOLDER)
+    set(arg_FOLDER ${name})
+  endif()
+  list(TRANSFORM arg_SOURCES PREPEND ${arg_FOLDER}/)
   add_library(oipcheck_${name} STATIC ${arg_SOURCES})
   oipcheck_configure(oipcheck_${name})
   if(arg_COLD AND CMAKE_CXX_FLAGS_RELEASE MATCHES "-O[23]")

@@ -18,6 +18,7 @@ add_dependencies(oipcheck_installable oipcheck oipcheck_mock oipcheck-tokenizer 
 install(TARGETS oipcheck oipcheck_mock EXPORT oipcheck-targets RUNTIME_DEPENDENCY_SET oipcheck_needs
   RUNTIME DESTINATION bin LIBRARY DESTINATION lib INCLUDES DESTINATION include)
 install(TARGETS oipcheck-tokenizer oipcheck_shim RUNTIME_DEPENDENCY_SET oipcheck_needs DESTINATION libexec/oipcheck)
+install(DIRECTORY ${oipcheck_companions}/python DESTINATION libexec/oipcheck PATTERN __pycache__ EXCLUDE)
 if(oipcheck_has_onnx AND NOT OIPCHECK_ONNX_LIBRARY MATCHES "^/usr/lib")
   file(REAL_PATH ${OIPCHECK_ONNX_LIBRARY} onnx_library)
   install(FILES ${onnx_library} DESTINATION libexec/oipcheck RENAME libonnxruntime.so)

@@ -4,6 +4,7 @@
 
 #include "conformance/checks/evidence.h"
 #include "conformance/conversation/lent_region.h"
+#include "transport/wrappers/giving_up.h"
 
 namespace oipcheck::conformance {
 namespace {
@@ -61,9 +62,10 @@ fixtures::Step Turn::with_replies() const {
   for (std::size_t i = 0; i < kept.exchanges.size(); ++i) {
     std::vector<fixtures::SeenReply>& seen = kept.exchanges[i].seen;
     seen.clear();
+    if (kept.exchanges[i].cancel_after) continue;
     for (const transport::Reply& reply : record.replies_to(i)) seen.push_back(seen_of(reply));
   }
-  if (record.stream && !record.stream->end.succeeded())
+  if (record.stream && !record.stream->end.succeeded() && !kept.exchanges.back().cancel_after)
     kept.exchanges.back().seen.push_back(seen_of(record.stream->end));
   return kept;
 }
@@ -83,29 +85,36 @@ StepRecord Conversation::run(const fixtures::Step& step, transport::SendOptions 
   return record;
 }
 
+transport::Endpoint& Conversation::way_for(const fixtures::Exchange& exchange,
+                                           std::vector<std::unique_ptr<transport::Endpoint>>& wrappers) {
+  if (engine_ != nullptr) engine_->place_next(exchange.memory.value_or(backends::RequestMemory()));
+  if (exchange.shared_memory)
+    return *wrappers.emplace_back(std::make_unique<ThroughSharedMemory>(endpoint_, *exchange.shared_memory));
+  if (!exchange.cancel_after) return endpoint_;
+  const std::stop_source source;
+  // The embedded engine counts the time on its own clock.
+  if (engine_ != nullptr) engine_->give_up_next(*exchange.cancel_after, source);
+  const auto real_time = engine_ == nullptr ? exchange.cancel_after : std::nullopt;
+  return *wrappers.emplace_back(std::make_unique<transport::GivingUp>(endpoint_, source, real_time));
+}
+
 StepRecord Conversation::send(std::span<const fixtures::Exchange> exchanges,
                               const transport::SendOptions& manner) {
-  std::list<ThroughSharedMemory> regions;
-  const auto prepare = [&](const fixtures::Exchange& exchange) -> transport::Endpoint& {
-    if (engine_ != nullptr) engine_->place_next(exchange.memory.value_or(backends::RequestMemory()));
-    if (exchange.shared_memory) return regions.emplace_back(endpoint_, *exchange.shared_memory);
-    return endpoint_;
-  };
-
+  std::vector<std::unique_ptr<transport::Endpoint>> wrappers;
   StepRecord record;
   std::vector<transport::PendingReply> pending;
   pending.reserve(exchanges.size());
   if (exchanges.size() == 1) {
     const fixtures::Exchange& only = exchanges.front();
-    record.replies.push_back(prepare(only).send(only.request, options_for(only, manner)));
+    record.replies.push_back(way_for(only, wrappers).send(only.request, options_for(only, manner)));
   } else if (engine_ == nullptr) {
     for (const fixtures::Exchange& each : exchanges)
-      pending.push_back(transport::start(prepare(each), each.request, options_for(each, manner)));
+      pending.push_back(transport::start(way_for(each, wrappers), each.request, options_for(each, manner)));
   } else {
     // Each request is sent once the one before is queued or answered, so the order is the step's.
     engine_->hold();
     for (const fixtures::Exchange& each : exchanges) {
-      transport::Endpoint& way = prepare(each);
+      transport::Endpoint& way = way_for(each, wrappers);
       engine_->await_queued([&](std::function<void()> on_end) {
         pending.push_back(transport::start(way, each.request, options_for(each, manner), std::move(on_end)));
       });
@@ -128,8 +137,9 @@ StepRecord Conversation::stream(std::span<const fixtures::Exchange> exchanges,
   requests.reserve(exchanges.size());
   for (const fixtures::Exchange& exchange : exchanges)
     requests.push_back(std::get<InferRequest>(exchange.request));
-  if (engine_ != nullptr) engine_->place_next({});
-  return {.stream = transport::collect_stream(endpoint_, requests, manner)};
+  // Only the lone request of a stream can need a way of its own.
+  std::vector<std::unique_ptr<transport::Endpoint>> wrappers;
+  return {.stream = transport::collect_stream(way_for(exchanges.front(), wrappers), requests, manner)};
 }
 
 void Conversation::note_leftovers(std::span<const fixtures::Exchange> exchanges, const StepRecord& record) {

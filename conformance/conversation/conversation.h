@@ -39,6 +39,9 @@ class Conversation {
  private:
   StepRecord send(std::span<const fixtures::Exchange> exchanges, const transport::SendOptions& manner);
   StepRecord stream(std::span<const fixtures::Exchange> exchanges, const transport::SendOptions& manner);
+  // Returns the endpoint for one exchange, which lies among `wrappers` if it is not the plain one.
+  transport::Endpoint& way_for(const fixtures::Exchange& exchange,
+                               std::vector<std::unique_ptr<transport::Endpoint>>& wrappers);
   void note_leftovers(std::span<const fixtures::Exchange> exchanges, const StepRecord& record);
 
   transport::Endpoint& endpoint_;

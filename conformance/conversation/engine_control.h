@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <stop_token>
 
 #include "conformance/conversation/step_record.h"
 
@@ -17,6 +18,9 @@ class EngineControl {
 
   // Where the buffers of the next request to arrive will lie.
   virtual void place_next(backends::RequestMemory memory) = 0;
+  // The source is to ask for a stop so long after the next request has arrived, unless that is answered
+  // first.
+  virtual void give_up_next(backends::Duration time, std::stop_source source) = 0;
 
   // While it is held, the engine queues requests but runs none.
   virtual void hold() = 0;

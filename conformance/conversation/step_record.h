@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -9,6 +10,12 @@
 
 namespace oipcheck::conformance {
 
+// A tensor that passes between the steps of an ensemble.
+struct InnerTensor {
+  std::string writer;          // This names the step, for a message.
+  std::vector<Tensor> values;  // There is one for each response of that step, in the order of their coming.
+};
+
 // What happened inside the embedded engine.
 struct EngineRecord {
   fixtures::Batches batches;
@@ -16,6 +23,7 @@ struct EngineRecord {
   fixtures::PerPath<backends::DeviceLog> device_calls;
   std::vector<std::string> idle_faults;  // For each fault that never struck, why not.
   std::vector<Result<std::optional<std::vector<Tensor>>>> states;  // One for each expected state.
+  std::map<std::string, InnerTensor> inner_tensors;  // Only those that are expected have their values.
 };
 
 // What came of one step.

@@ -134,9 +134,9 @@ class RelationsTest(VerdictCase):
                 answer = call.forward(self.mock.rest)
                 if call.path.endswith("/config") and answer.status == 200:
                     answer.body = json.loads(answer.body) | {"instance_group": [{"kind": kind}]}
-                for tensor in sent_in(call).get("inputs", []):
-                    if tensor["datatype"] == "INT32":
-                        values.update(value for value in tensor["data"] if isinstance(value, int))
+                for given in sent_in(call).get("inputs", []):
+                    if given["datatype"] == "INT32":
+                        values.update(value for value in given["data"] if isinstance(value, int))
                 return answer
 
             self.conform(0, self.gateway(watch), "add_sub")

@@ -57,6 +57,7 @@ InferRequest SequenceScript::request_for(Move move) const {
 
 std::vector<Move> SequenceScript::whole(std::size_t sequence) const {
   std::vector<Move> moves;
+  moves.reserve(steps_.at(sequence).size());
   for (std::size_t step = 0; step < steps_.at(sequence).size(); ++step) moves.push_back({sequence, step});
   return moves;
 }

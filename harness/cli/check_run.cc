@@ -69,6 +69,7 @@ std::vector<std::string> common_flags(const CheckOptions& options) {
   add("--provider", runtime.provider);
   add("--device-id", std::to_string(runtime.device_id), "0");
   add("--engine-cache", runtime.engine_cache);
+  add("--python", runtime.python.interpreter);
   add("--profile", behaviours.profile, BehaviourOptions().profile);
   add("--seed", std::to_string(behaviours.seed), "0");
   for (const std::string& library : runtime.libraries) add("--library", library);

@@ -46,6 +46,7 @@ struct ListOptions : SelectionOptions {
 struct LintOptions {
   std::vector<std::string> paths;
   backends::RuntimeOptions runtime;
+  bool strict = false;
 };
 
 struct ServerOptions {
@@ -102,6 +103,7 @@ struct RunOptions : CheckOptions {
 };
 
 struct ConformOptions : CheckOptions {
+  std::vector<std::string> served;  // The embedded mock serves these paths, in place of its built-in models.
   std::vector<std::string> models;
   bool all_models = false;
   std::string model_version;
@@ -129,6 +131,8 @@ struct MockOptions {
   std::string host = "127.0.0.1";
   int rest_port = 8000;
   int grpc_port = 8001;
+  std::optional<int> metrics_port;
+  double timeout_seconds = kDefaultTimeoutSeconds;
   std::string model_control = "open";
   bool shared_memory = false;
   std::string tls_cert;
@@ -145,7 +149,7 @@ struct MockOptions {
 };
 
 int run_command(const RunOptions& options);
-int conform_command(const ConformOptions& options);
+int conform_command(ConformOptions options);
 int conform_library(const ConformOptions& options);
 int explore_command(const ExploreOptions& options);
 int list_command(const ListOptions& options);

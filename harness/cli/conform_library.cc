@@ -36,7 +36,7 @@ fixtures::Case model_holder(const ConformOptions& options, fixtures::Diagnostics
       model.spec.batching = backends::BatchPolicy{model.spec.max_batch_size};
     holder.models.push_back(std::move(model.spec));
   }
-  check_libraries({&holder, 1}, true, diagnostics);
+  check_models_can_run({&holder, 1}, true, diagnostics);
   return holder;
 }
 

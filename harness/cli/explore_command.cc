@@ -248,6 +248,7 @@ int explore_command(const ExploreOptions& options) {
       suite = run.load_sample(*options.sample);
     } else if (!options.paths.empty()) {
       suite = run.load_fixtures(options.paths, /*outlines=*/true);
+      if (!options.server.names_a_server()) check_models_can_run(suite.cases, true, suite.diagnostics);
     }
     return suite.diagnostics;
   };

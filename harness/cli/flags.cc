@@ -4,6 +4,7 @@
 
 #include "backends/codecs/wire.h"
 #include "backends/triton_host/hosted_model.h"
+#include "harness/cli/python_flag.h"
 
 namespace oipcheck::harness {
 namespace {
@@ -237,6 +238,7 @@ CLI::App* add_run(CLI::App& app, RunOptions& options) {
       ->type_name("DIR");
   add_runtime(run, options.runtime);
   add_libraries(run, options.runtime);
+  add_python(run, options.runtime.python, options.paths);
   add_probing(run, options);
   std::ranges::for_each(add_behaviours(run, options.behaviours), for_the_embedded_mock);
   return &run;
@@ -249,6 +251,10 @@ CLI::App* add_conform(CLI::App& app, ConformOptions& options) {
   add_models_under_test(conform, options);
   add_probing(conform, options);
   add_checking(conform, options);
+  CLI::Option* served = for_the_embedded_mock(
+      add_repeatable(conform, "--models", options.served, "PATH",
+                     "Check the embedded mock on these models, as it serves them for mock"));
+  CLI::Option* python = for_the_embedded_mock(add_python(conform, options.runtime.python, options.served));
   CLI::Option* library =
       conform.add_option("--library", options.library, "Check this Triton backend, in place of a server")
           ->type_name("FILE");
@@ -257,6 +263,7 @@ CLI::App* add_conform(CLI::App& app, ConformOptions& options) {
       ->needs(library);
   add_device(conform, options.device)->needs(library);
   for_the_embedded_mock(library);
+  library->excludes(served)->excludes(python);
   for (const char* flag : {"--model", "--all-models", "--model-version", "--echo"}) library->excludes(flag);
   for (CLI::Option* behaviour : add_behaviours(conform, options.behaviours))
     for_the_embedded_mock(behaviour)->excludes(library);
@@ -317,8 +324,10 @@ CLI::App* add_list(CLI::App& app, ListOptions& options) {
 CLI::App* add_lint(CLI::App& app, LintOptions& options) {
   CLI::App& lint = *app.add_subcommand("lint", "Check fixtures, model files and Triton model repositories");
   lint.footer("Example: oipcheck lint fixtures model_repository");
-  lint.add_option("PATH", options.paths, "Files or folders")->type_name("")->required();
+  lint.add_option("PATH", options.paths, "Files or folders")->type_name("");
   add_allow_files(lint, options.runtime);
+  add_python(lint, options.runtime.python, options.paths);
+  lint.add_flag("--strict", options.strict, "Fail on warnings too");
   return &lint;
 }
 
@@ -340,6 +349,9 @@ CLI::App* add_mock(CLI::App& app, MockOptions& options) {
         ->check(CLI::Range(0, 65535).description(""))
         ->capture_default_str();
   }
+  mock.add_option("--metrics-port", options.metrics_port, "Serve /metrics on this port too")
+      ->type_name("PORT")
+      ->check(CLI::Range(0, 65535).description(""));
   add_choice(mock, "--model-control", options.model_control, {"open", "explicit", "none"},
              "Load all at the start, load none, or load all and refuse load calls");
   mock.add_flag("--shared-memory", options.shared_memory, "Let clients register shared memory");
@@ -360,6 +372,11 @@ CLI::App* add_mock(CLI::App& app, MockOptions& options) {
   add_behaviours(mock, options.behaviours);
   add_runtime(mock, options.runtime);
   add_libraries(mock, options.runtime);
+  add_python(mock, options.runtime.python, options.models);
+  mock.add_option("--timeout", options.timeout_seconds, "Limit on a Python model's work for one request")
+      ->type_name("SECONDS")
+      ->check(check_timeout)
+      ->capture_default_str();
   add_allow_files(mock, options.runtime);
   add_choice(mock, "--compute-units", options.runtime.compute_units,
              {backends::kComputeUnits.begin(), backends::kComputeUnits.end()}, "For Core ML models");

@@ -1,11 +1,13 @@
 #include <filesystem>
 #include <iostream>
 
+#include "backends/memory/simulated_device.h"
 #include "backends/tensor/text.h"
 #include "fixtures/format/loader.h"
+#include "fixtures/repository/repository_reader.h"
 #include "harness/cli/shared_steps.h"
+#include "mocks/engine/engine.h"
 #include "mocks/repository/model_sources.h"
-#include "mocks/repository/repository_reader.h"
 
 namespace oipcheck::harness {
 namespace {
@@ -27,10 +29,38 @@ void warn_of_yaml_in(const std::string& repository, std::span<const std::string>
   }
 }
 
+// Starts the model as a server would, which runs its `initialize`, and then ends it.
+Status try_to_start(const backends::ModelSpec& model) {
+  const auto device = backends::make_simulated_device();
+  mocks::SystemClock clock;
+  // Whatever it would load is checked by itself.
+  const auto change_nothing = [](const backends::ModelChange& /*change*/) { return Status(); };
+  return mocks::Engine({.models = {model}, .clock = clock, .device = *device, .change_model = change_nothing})
+      .start_status();
+}
+
+void check_start(const backends::ModelSpec& model, fixtures::Diagnostics& errors) {
+  if (!model.file || !model.file->facts().is_python || !model.file->facts().computes) return;
+  if (const Status status = try_to_start(model); !status.ok())
+    errors.insert({model.file->facts().path, {}, printable(status.message())});
+}
+
+void check_repository(fixtures::RepositoryReader& reader, fixtures::Diagnostics& errors,
+                      fixtures::Diagnostics& warnings) {
+  for (const std::string& name : reader.names()) {
+    const fixtures::ReadModel& model = reader.read(name);
+    errors.insert(model.errors.begin(), model.errors.end());
+    errors.insert(model.refusals.begin(), model.refusals.end());
+    warnings.insert(model.warnings.begin(), model.warnings.end());
+    for (const backends::ModelSpec& version : model.versions) check_start(version, errors);
+  }
+}
+
 }  // namespace
 
 int lint_command(const LintOptions& options) {
   const std::vector<std::string>& paths = options.paths;
+  if (paths.empty()) return fail(kExitBadInput, "lint needs a PATH");
   const auto [repositories, model_files, fixtures] = mocks::sort_model_paths(paths);
 
   fixtures::Suite suite;
@@ -39,18 +69,25 @@ int lint_command(const LintOptions& options) {
         fixtures::load_fixture_paths(fixtures, mocks::allowing(paths, options.runtime), {.outlines = true});
   fixtures::Diagnostics& errors = suite.diagnostics;
   check_names(suite.cases, errors);
-  // This reads the model files, and holds stubs against their models.
-  if (!model_files.empty() || (!repositories.empty() && !suite.stubs.empty()))
+  // Without the flag, these would say only that the cases need it.
+  if (!options.runtime.python.interpreter.empty()) {
+    for (const fixtures::Case& scenario : suite.cases)
+      errors.insert(scenario.faults_on_the_mock.begin(), scenario.faults_on_the_mock.end());
+  }
+  const auto is_an_ensemble = [](const fixtures::DeclaredModel& model) { return !model.spec.steps.empty(); };
+  const bool has_unlinked_ensembles =
+      suite.cases.empty() && std::ranges::any_of(suite.models, is_an_ensemble);
+  // This reads the model files, and holds stubs and ensembles against their models.
+  if (!model_files.empty() || (!repositories.empty() && !suite.stubs.empty()) || has_unlinked_ensembles)
     mocks::find_model_sources(paths, options.runtime, errors);
+  for (const fixtures::DeclaredModel& model : suite.models) check_start(model.spec, errors);
 
   fixtures::Diagnostics warnings;
-  mocks::RepositoryReader reader(repositories);
-  for (const std::string& name : reader.names()) {
-    const mocks::ReadModel& model = reader.read(name);
-    errors.insert(model.errors.begin(), model.errors.end());
-    warnings.insert(model.warnings.begin(), model.warnings.end());
-  }
+  fixtures::RepositoryReader reader(repositories,
+                                    {options.runtime, false, fixtures::stubbed_models(suite.stubs)});
+  check_repository(reader, errors, warnings);
   for (const std::string& repository : repositories) warn_of_yaml_in(repository, fixtures, warnings);
+  if (options.strict) errors.merge(std::exchange(warnings, {}));
   for (const fixtures::Diagnostic& warning : warnings) std::cerr << warning.text("warning") << '\n';
   if (print_faults(errors)) return kExitBadInput;
 

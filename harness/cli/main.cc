@@ -12,6 +12,10 @@
 namespace oipcheck::harness {
 namespace {
 
+std::chrono::milliseconds milliseconds_of(double seconds) {
+  return std::chrono::ceil<std::chrono::milliseconds>(std::chrono::duration<double>(seconds));
+}
+
 int dispatch(int argc, char** argv) {
   CLI::App app("Tests inference servers that speak the Open Inference Protocol, byte for byte.", "oipcheck");
   app.set_version_flag("--version", version_text, "Print the version, and which optional parts are present");
@@ -45,7 +49,10 @@ int dispatch(int argc, char** argv) {
   for (CheckOptions* options : std::initializer_list<CheckOptions*>{&run_options, &conform_options}) {
     options->arguments.assign(argv + 1, argv + argc);
     options->job = job;
+    // A model that hangs is to be stopped before its client gives up, so that the report can say so.
+    options->runtime.python.patience = milliseconds_of(0.8 * options->server.timeout_seconds);
   }
+  mock_options.runtime.python.patience = milliseconds_of(mock_options.timeout_seconds);
   if (run->parsed()) return run_command(run_options);
   if (conform->parsed()) return conform_command(conform_options);
   if (explore->parsed()) return explore_command(explore_options);

@@ -34,6 +34,7 @@ Result<mocks::HostOptions> host_options(const MockOptions& options, mocks::Model
   OIP_ASSIGN(host.rest.tls.client_authorities, transport::read_pem(options.tls_client_ca));
   host.grpc = host.rest;
   host.grpc.port = options.grpc_port;
+  host.metrics_port = options.metrics_port;
   return host;
 }
 
@@ -59,6 +60,15 @@ sigset_t block_stop_signals() {
   sigaddset(&signals, SIGTERM);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   return signals;
+}
+
+// Triton finishes the requests that it has accepted, for up to 30 seconds. A second signal cuts that short.
+void drain(mocks::MockHost& host, const sigset_t& stop_signals) {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(30);
+  host.drain([&] {
+    const timespec pause{.tv_nsec = 10'000'000};
+    return sigtimedwait(&stop_signals, nullptr, &pause) > 0 || std::chrono::steady_clock::now() >= deadline;
+  });
 }
 
 }  // namespace
@@ -95,9 +105,11 @@ int mock_command(const MockOptions& options) {
   for (const std::string& note : host.notes()) std::cerr << "oipcheck: " << printable(note) << '\n';
   if (const Status status = host.listen(); !status.ok())
     return fail(status.code() == Code::kInvalidArgument ? kExitBadInput : kExitBroken, status.message());
+  if (options.metrics_port) std::cerr << "oipcheck: metrics are at " << host.metrics_url() << '\n';
   std::cout << fmt::format("ready rest={} grpc={}\n", host.rest_url(), host.grpc_address()) << std::flush;
   int received = 0;
   sigwait(&stop_signals, &received);
+  if (host.service().profile == mocks::Profile::kTriton) drain(host, stop_signals);
   return kExitOk;
 }
 

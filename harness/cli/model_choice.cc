@@ -99,7 +99,7 @@ Result<std::vector<conformance::ModelChoice>> choose_models(const ConformOptions
 Result<std::vector<conformance::ModelChoice>> choose_all_models(
     const ConformOptions& options, std::span<const fixtures::Case> sample, transport::Endpoint& server,
     std::span<const backends::ModelSpec> built_in) {
-  if (options.server.names_a_server()) {
+  if (options.server.names_a_server() || !options.served.empty()) {
     OIP_ASSIGN(const std::set<std::string> ready, ready_models(server));
     if (ready.empty())
       return invalid_argument("the server's repository index has no ready model; use --model");
@@ -126,6 +126,7 @@ Result<std::set<std::string>> ready_models(transport::Endpoint& server) {
 
 std::vector<std::string> model_flags(const ConformOptions& options) {
   std::vector<std::string> words;
+  for (const std::string& path : options.served) words.insert(words.end(), {"--models", path});
   for (const std::string& model : options.models) words.insert(words.end(), {"--model", model});
   if (options.all_models) words.emplace_back("--all-models");
   if (!options.model_version.empty()) words.insert(words.end(), {"--model-version", options.model_version});

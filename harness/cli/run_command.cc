@@ -56,10 +56,10 @@ Task probing_task(const RunOptions& options, CheckRun& run, Task task) {
     // The run has waited for the server already.
     ServerAccess access = run.access();
     access.wait_seconds.reset();
-    OIP_ASSIGN(
-        const ServerUnderTest tested,
-        open_server_under_test(options, std::move(access),
-                               scenario.models.empty() ? backends::builtin_models() : scenario.models, {}));
+    OIP_ASSIGN(const ServerUnderTest tested,
+               open_server_under_test(
+                   options, std::move(access),
+                   {.declared = scenario.models.empty() ? backends::builtin_models() : scenario.models}, {}));
     return run_probe_case(scenario, wire, *tested.server, terms_of(options), run.settings(), result);
   };
   return task;
@@ -72,7 +72,7 @@ int run_command(const RunOptions& options) {
   fixtures::Suite suite;
   const auto load = [&] {
     suite = run.load_fixtures(options.paths, /*outlines=*/true);
-    check_libraries(suite.cases, !options.server.names_a_server(), suite.diagnostics);
+    check_models_can_run(suite.cases, !options.server.names_a_server(), suite.diagnostics);
     check_names(suite.cases, suite.diagnostics);
     return suite.diagnostics;
   };

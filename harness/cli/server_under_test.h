@@ -20,7 +20,7 @@ struct ServerUnderTest {
 
 // A mock serves `models`. `awaited` are those that --wait-ready is about.
 Result<ServerUnderTest> open_server_under_test(const CheckOptions& options, ServerAccess access,
-                                               std::vector<backends::ModelSpec> models,
+                                               mocks::ModelSources models,
                                                std::span<const conformance::ModelVersion> awaited);
 
 }  // namespace oipcheck::harness

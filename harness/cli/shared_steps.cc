@@ -48,9 +48,10 @@ Result<std::unique_ptr<backends::Device>> open_device(std::string_view name) {
   return backends::make_simulated_device();
 }
 
-void check_libraries(std::span<const fixtures::Case> cases, bool embedded,
-                     fixtures::Diagnostics& diagnostics) {
+void check_models_can_run(std::span<const fixtures::Case> cases, bool embedded,
+                          fixtures::Diagnostics& diagnostics) {
   for (const fixtures::Case& scenario : cases) {
+    if (embedded) diagnostics.insert(scenario.faults_on_the_mock.begin(), scenario.faults_on_the_mock.end());
     for (const backends::ModelSpec* model : libraries_of(scenario, embedded)) {
       if (const Status status = model->file->check_runtime(); !status.ok())
         diagnostics.insert({scenario.file, {}, status.message()});

@@ -21,8 +21,8 @@ int fail(int exit_status, std::string_view message);
 bool print_faults(const fixtures::Diagnostics& diagnostics);
 
 // Adds an error for each backend library that is absent, or has not been allowed.
-void check_libraries(std::span<const fixtures::Case> cases, bool embedded,
-                     fixtures::Diagnostics& diagnostics);
+void check_models_can_run(std::span<const fixtures::Case> cases, bool embedded,
+                          fixtures::Diagnostics& diagnostics);
 
 // Returns the inference requests that have inputs and are to succeed.
 std::vector<InferRequest> valid_requests(std::span<const fixtures::Case> cases);

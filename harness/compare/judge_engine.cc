@@ -4,6 +4,7 @@
 
 #include "backends/tensor/text.h"
 #include "conformance/checks/compare_tensors.h"
+#include "fixtures/format/diagnostics.h"
 
 namespace oipcheck::harness {
 namespace {
@@ -68,6 +69,48 @@ conformance::Findings judge_state(const fixtures::ExpectedState& expected,
   return findings;
 }
 
+// A name that is listed several times stands for so many values, in their order.
+void judge_inner_tensor(std::span<const fixtures::ExpectedTensor* const> expected,
+                        const std::map<std::string, conformance::InnerTensor>& written,
+                        conformance::Findings& findings) {
+  const std::string& name = expected.front()->tensor.name;
+  const fixtures::Position at = expected.front()->at;
+  const auto found = written.find(name);
+  if (found == written.end()) {
+    std::vector<std::string_view> names;
+    names.reserve(written.size());
+    for (const auto& [other, tensor] : written) names.push_back(other);
+    const std::string hint = names.empty() ? "the case has no ensemble" : fixtures::hint_for(name, names);
+    findings.push_back(
+        {at, fmt::format("no step writes the inner tensor {}; {}", cite(name), printable(hint))});
+    return;
+  }
+  const auto& [writer, values] = found->second;
+  if (values.size() != expected.size()) {
+    findings.push_back({at, fmt::format("{}: expected {} of the inner tensor {}, got {}", writer,
+                                        count_of(expected.size(), "value"), cite(name), values.size())});
+    return;
+  }
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    for (conformance::Finding& finding :
+         conformance::compare_tensors({expected[i], 1}, {&values[i], 1}, "inner tensor", at)) {
+      finding.message.insert(0, writer + ":\n");
+      findings.push_back(std::move(finding));
+    }
+  }
+}
+
+void judge_inner_tensors(const fixtures::ExpectedEngine& expected, const conformance::EngineRecord& record,
+                         conformance::Findings& findings) {
+  std::map<std::string, std::vector<const fixtures::ExpectedTensor*>> by_name;
+  for (const fixtures::ExpectedTensor& tensor : expected.inner_tensors)
+    by_name[tensor.tensor.name].push_back(&tensor);
+  for (const fixtures::ExpectedTensor& tensor : expected.inner_tensors) {
+    if (const auto values = by_name.extract(tensor.tensor.name))
+      judge_inner_tensor(values.mapped(), record.inner_tensors, findings);
+  }
+}
+
 }  // namespace
 
 conformance::Findings judge_engine(const fixtures::Step& step, const conformance::EngineRecord& record) {
@@ -87,6 +130,7 @@ conformance::Findings judge_engine(const fixtures::Step& step, const conformance
   judge_copies("outputs", expected.copies.outputs, record.device_calls.outputs.copies, findings);
   for (std::size_t i = 0; i < expected.states.size(); ++i)
     conformance::append(findings, judge_state(expected.states[i], record.states.at(i)));
+  judge_inner_tensors(expected, record, findings);
   for (const std::string& reason : record.idle_faults)
     findings.push_back(conformance::finding_of(conformance::Symptom::kIdleFault, step.at,
                                                "a fault never struck: " + reason));
@@ -99,6 +143,7 @@ std::vector<std::string> engine_expectations_of(const fixtures::Step& step) {
   if (step.expect.waited) keys.emplace_back("waited");
   if (step.expect.copies.inputs || step.expect.copies.outputs) keys.emplace_back("copies");
   if (!step.expect.states.empty()) keys.emplace_back("state");
+  if (!step.expect.inner_tensors.empty()) keys.emplace_back("inner_tensors");
   return keys;
 }
 

@@ -10,8 +10,8 @@
 
 namespace oipcheck::harness {
 
-// Checks the batches, the waiting, the copies and the state. An injected failure that never struck is a
-// finding too, since the step has then tested nothing.
+// Checks the batches, the waiting, the copies, the state and the inner tensors. An injected failure that
+// never struck is a finding too, since the step has then tested nothing.
 conformance::Findings judge_engine(const fixtures::Step& step, const conformance::EngineRecord& record);
 
 // Returns the keys that the step expects something of, for a target that cannot show them.

@@ -312,6 +312,7 @@ std::optional<std::string> why_not_comparable(const Reference& reference, Wire w
                                               const fixtures::Case& scenario) {
   for (const Place place : places_in(scenario)) {
     const Request& request = place.in(scenario).request;
+    if (place.in(scenario).cancel_after) return "a request that is cancelled has no reply to compare";
     if (std::holds_alternative<InferRequest>(request)) continue;
     if (reference.sends_individually) return "the reference takes no raw step";
     const std::optional<Route> route = transport::summarize(request, wire).route;

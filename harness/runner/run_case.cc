@@ -43,10 +43,17 @@ class CaseJudge {
 
   // Returns whether the step's expectations are met, as far as can be told.
   bool judge_step(std::size_t index, const fixtures::Step& step, const conformance::StepRecord& record) {
+    if (record.stream && step.exchanges.front().cancel_after)
+      return judge_cancellation(step.exchanges.front(), record.stream->end);
     if (record.stream) return judge_stream(index, step, *record.stream);
     bool met = true;
     for (std::size_t i = 0; i < record.replies.size(); ++i) {
-      if (!judge(step.exchanges.at(i), record.replies[i], reference_reply({index, i}, 0))) met = false;
+      const fixtures::Exchange& exchange = step.exchanges.at(i);
+      if (exchange.cancel_after) {
+        if (!judge_cancellation(exchange, record.replies[i])) met = false;
+      } else if (!judge(exchange, record.replies[i], reference_reply({index, i}, 0))) {
+        met = false;
+      }
     }
     return met;
   }
@@ -68,6 +75,18 @@ class CaseJudge {
     if (settings_.reference_replies != nullptr && settings_.expectations_only)
       finding.message.insert(0, "unlike the reference: ");
     if (from_reference != nullptr) finding.message += quote_reference(*from_reference);
+  }
+
+  bool judge_cancellation(const fixtures::Exchange& exchange, const transport::Reply& reply) {
+    if (reply.outcome == transport::Outcome::kCancelled) return true;
+    const double milliseconds = std::chrono::duration<double, std::milli>(*exchange.cancel_after).count();
+    conformance::Finding finding{
+        exchange.expect.at,
+        fmt::format("the request was to be cancelled after {:g} ms, but it ended before, with {}",
+                    milliseconds, describe(reply))};
+    finding.evidence = conformance::evidence_of(reply);
+    result_.findings.push_back(std::move(finding));
+    return false;
   }
 
   bool judge_stream(std::size_t index, const fixtures::Step& step, const transport::StreamReply& stream) {
@@ -226,6 +245,24 @@ void judge_engine_if_seen(const fixtures::Step& step, const conformance::StepRec
   }
 }
 
+// A breach that has harmed a request has already failed it, unless the case expects that. So it only warns.
+void add_model_notes(const ModelNotes& notes, const fixtures::Case& scenario, bool strict,
+                     CaseResult& result) {
+  for (const backends::Breach& breach : notes.breaches) {
+    result.findings.push_back(
+        {.at = scenario.at,
+         .message = printable(fmt::format("model {}: {}", cite(breach.model), breach.text)),
+         .rule = conformance::find_rule(breach.rule),
+         .severity = strict ? conformance::Severity::kFailure : conformance::Severity::kWarning});
+  }
+  for (const std::string& model : notes.made_up) {
+    result.caveats.insert(
+        fmt::format("the outputs of model {} were made up, since it or a model that it calls has no runtime "
+                    "here and no stubs",
+                    cite(model)));
+  }
+}
+
 Result<OpenResult> open_if_carried(const fixtures::Case& scenario, Wire wire, Target& target) {
   const fixtures::WireSupport support = fixtures::wire_support_for(scenario, wire);
   if (support.level == fixtures::WireSupport::Level::kImpossible ||
@@ -261,6 +298,7 @@ Status run_steps(const fixtures::Case& scenario, Wire wire, Target& target, RunS
   conversation.end();
   const std::vector<std::string> device_faults = session.close();
   OIP_TRY(transport::check_not_interrupted());
+  add_model_notes(session.model_notes(), scenario, settings.strict, result);
   for (const std::string& fault : device_faults)
     result.findings.push_back(
         conformance::finding_of(conformance::Symptom::kDevice, scenario.at, "device: " + fault));

@@ -1,12 +1,16 @@
 #include "harness/targets/embedded_target.h"
 
 #include <condition_variable>
+#include <list>
 #include <map>
 
 #include "backends/tensor/text.h"
 #include "conformance/conversation/serving.h"
+#include "fixtures/format/fixture_repository.h"
 #include "harness/targets/fault_injector.h"
+#include "harness/targets/inner_tensor_log.h"
 #include "harness/targets/needs.h"
+#include "harness/targets/timed_cancellation.h"
 #include "mocks/grpc/grpc_server.h"
 #include "mocks/rest/rest_server.h"
 #include "mocks/routes/service_endpoint.h"
@@ -69,17 +73,30 @@ class EmbeddedSession final : public Session, private conformance::EngineControl
  public:
   EmbeddedSession(const fixtures::Case& scenario, backends::Device& device, mocks::EngineSlot& slot,
                   transport::Endpoint& endpoint)
-      : device_(device), faults_(device), slot_(slot), endpoint_(endpoint) {
-    auto engine = std::make_unique<mocks::Engine>(mocks::EngineOptions{
-        scenario.models, clock_, device, faults_.input_device(), faults_.output_device(),
-        scenario.pinned_pool_bytes.value_or(backends::kDefaultPinnedPoolBytes), hooks()});
+      : models_(scenario.models),
+        repository_(scenario.repository),
+        device_(device),
+        faults_(device),
+        inner_tensors_(device),
+        slot_(slot),
+        endpoint_(endpoint) {
+    mocks::EngineOptions options{models_,
+                                 clock_,
+                                 device,
+                                 faults_.input_device(),
+                                 faults_.output_device(),
+                                 scenario.pinned_pool_bytes.value_or(backends::kDefaultPinnedPoolBytes),
+                                 hooks()};
+    options.find_called_model = std::bind_front(&EmbeddedSession::versions_of, this);
+    options.change_model = std::bind_front(&EmbeddedSession::change_model, this);
+    auto engine = std::make_unique<mocks::Engine>(std::move(options));
     engine_ = engine.get();
     slot_.replace(std::move(engine));
   }
 
   ~EmbeddedSession() override { slot_.replace(nullptr); }
 
-  const Status& start_status() const { return engine_->start_status(); }
+  const Status& start_status() const { return engine_.load()->start_status(); }
 
   transport::Endpoint& endpoint() override { return endpoint_; }
   conformance::EngineControl* engine() override { return this; }
@@ -88,7 +105,7 @@ class EmbeddedSession final : public Session, private conformance::EngineControl
                                         const transport::Reply& /*refusal*/) override {
     const std::optional<conformance::ModelVersion> wanted = conformance::model_needed_by(request);
     if (!wanted) return std::nullopt;
-    const Status status = engine_->model_metadata(wanted->model, wanted->version).status();
+    const Status status = engine_.load()->model_metadata(wanted->model, wanted->version).status();
     if (status.code() != Code::kNotFound) return std::nullopt;
     return "the mock does not serve the model: " + printable(status.message());
   }
@@ -98,19 +115,54 @@ class EmbeddedSession final : public Session, private conformance::EngineControl
     return device_.audit();
   }
 
+  ModelNotes model_notes() override {
+    const std::scoped_lock lock(mutex_);
+    return notes_;
+  }
+
  private:
+  Result<std::vector<backends::ModelSpec>> versions_of(const std::string& name) const {
+    if (const backends::ModelSpec* model = find_named(models_, name);
+        model != nullptr && !model->from_repository)
+      return std::vector{*model};
+    if (repository_) return repository_->versions_of(name);
+    return std::vector<backends::ModelSpec>();
+  }
+
+  // A Python model has asked for this. Any model that it can call counts as loaded until it is unloaded.
+  Status change_model(const backends::ModelChange& change) {
+    if (change.sent.config_json || !change.sent.files.empty())
+      return unimplemented(
+          "under a fixture, a model cannot be loaded with another configuration or other files");
+    OIP_ASSIGN(std::vector<backends::ModelSpec> versions, versions_of(change.model));
+    const bool loads = change.kind == backends::ModelChange::Kind::kLoad;
+    if (loads && versions.empty()) return not_found("there is no model {} to load", cite(change.model));
+    // The engine is not there yet while its first models start.
+    mocks::Engine* const engine = engine_;
+    if (engine == nullptr || (loads && engine->model_spec(change.model).ok())) return {};
+    if (!loads) versions.clear();
+    return engine->replace_model(change.model, std::move(versions));
+  }
+
   void begin(const fixtures::Step& step) override {
     faults_.restart(step.faults);
+    inner_tensors_.restart(step, models_);
     clock_.advance(step.advance.value_or(backends::Duration(0)));
     step_start_ = clock_.now();
   }
 
   conformance::EngineRecord finish(const fixtures::Step& step) override {
+    std::unique_lock waiting(mutex_);
+    auto cancellations = std::exchange(cancellations_, {});
+    waiting.unlock();
+    // A request that was given up may still be running, and the next step is not to race with it.
+    cancellations.clear();
     conformance::EngineRecord record{.waited = clock_.now() - step_start_,
                                      .device_calls = faults_.device_calls(),
-                                     .idle_faults = faults_.why_faults_never_struck()};
+                                     .idle_faults = faults_.why_faults_never_struck(),
+                                     .inner_tensors = inner_tensors_.take()};
     for (const fixtures::ExpectedState& state : step.expect.states)
-      record.states.push_back(engine_->sequence_state(state.model, state.sequence_id));
+      record.states.push_back(engine_.load()->sequence_state(state.model, state.sequence_id));
     const std::scoped_lock lock(mutex_);
     record.batches.swap(batches_);
     return record;
@@ -119,10 +171,16 @@ class EmbeddedSession final : public Session, private conformance::EngineControl
   void place_next(backends::RequestMemory memory) override {
     const std::scoped_lock lock(mutex_);
     next_memory_ = std::move(memory);
+    next_cancellation_.reset();
   }
 
-  void hold() override { engine_->hold(); }
-  void release() override { engine_->release(); }
+  void give_up_next(backends::Duration time, std::stop_source source) override {
+    const std::scoped_lock lock(mutex_);
+    next_cancellation_ = {time, std::move(source)};
+  }
+
+  void hold() override { engine_.load()->hold(); }
+  void release() override { engine_.load()->release(); }
 
   void await_queued(const std::function<void(std::function<void()>)>& start) override {
     const auto answered = std::make_shared<bool>(false);
@@ -137,15 +195,32 @@ class EmbeddedSession final : public Session, private conformance::EngineControl
   }
 
   Result<backends::ModelSpec> model(std::string_view name) const override {
-    return engine_->model_spec(name);
+    return engine_.load()->model_spec(name);
+  }
+
+  void prepare(mocks::Job& job) {
+    const std::scoped_lock lock(mutex_);
+    job.memory = next_memory_;
+    if (repository_) {
+      job.done = [this, done = std::move(job.done)](Result<InferResponse> response) {
+        if (response.ok() && response->made_up) note_made_up(response->model);
+        done(std::move(response));
+      };
+    }
+    if (auto next = std::exchange(next_cancellation_, std::nullopt)) {
+      const auto computes = [](const backends::ModelSpec& model) { return model.file && !model.stubs; };
+      cancellations_.emplace_back(job, clock_, next->first, std::ranges::any_of(models_, computes),
+                                  next->second);
+    }
+  }
+
+  void note_made_up(const std::string& model) {
+    const std::scoped_lock lock(mutex_);
+    notes_.made_up.insert(model);
   }
 
   mocks::EngineHooks hooks() {
-    return {.memory_of_next_request =
-                [this] {
-                  const std::scoped_lock lock(mutex_);
-                  return next_memory_;
-                },
+    return {.on_arrival = [this](mocks::Job& job) { prepare(job); },
             .on_queued =
                 [this] {
                   const std::scoped_lock lock(mutex_);
@@ -157,14 +232,23 @@ class EmbeddedSession final : public Session, private conformance::EngineControl
                   const std::scoped_lock lock(mutex_);
                   batches_.push_back(std::move(rows));
                 },
-            .on_output = [this](Tensor& output) { faults_.tamper(output); }};
+            .on_output = [this](Tensor& output) { faults_.tamper(output); },
+            .on_inner_tensor = std::bind_front(&InnerTensorLog::note, &inner_tensors_),
+            .on_breach =
+                [this](const backends::Breach& breach) {
+                  const std::scoped_lock lock(mutex_);
+                  notes_.breaches.push_back(breach);
+                }};
   }
 
+  const std::vector<backends::ModelSpec> models_;
+  const std::shared_ptr<fixtures::FixtureRepository> repository_;
   backends::Device& device_;
   FaultInjector faults_;
+  InnerTensorLog inner_tensors_;
   mocks::SimulatedClock clock_;
   mocks::EngineSlot& slot_;
-  mocks::Engine* engine_ = nullptr;  // In the slot.
+  std::atomic<mocks::Engine*> engine_ = nullptr;  // In the slot.
   transport::Endpoint& endpoint_;
   mocks::Instant step_start_;
 
@@ -173,6 +257,9 @@ class EmbeddedSession final : public Session, private conformance::EngineControl
   backends::RequestMemory next_memory_;
   std::size_t queued_count_ = 0;
   fixtures::Batches batches_;
+  std::optional<std::pair<backends::Duration, std::stop_source>> next_cancellation_;
+  std::list<TimedCancellation> cancellations_;
+  ModelNotes notes_;
 };
 
 class EmbeddedTarget final : public Target {
@@ -192,12 +279,8 @@ class EmbeddedTarget final : public Target {
       return OpenResult(conformance::Skip{
           fmt::format("needs {}; this machine has {}", count_of(needed, "GPU"), device_->gpu_count())});
     }
-    for (const fixtures::Step& step : scenario.steps) {
-      for (const fixtures::Exchange& exchange : step.exchanges) {
-        const backends::ModelSpec* model = find_named(scenario.models, exchange.model());
-        if (model == nullptr) continue;
-        if (auto stop = prepare_model(*model)) return *std::move(stop);
-      }
+    for (const backends::ModelSpec* model : models_asked_by(scenario)) {
+      if (auto stop = prepare_model(*model)) return *std::move(stop);
     }
     OIP_TRY(endpoint_.connect(wire));
     auto session = std::make_unique<EmbeddedSession>(scenario, *device_, slot_, endpoint_);

@@ -65,6 +65,25 @@ int gpus_needed(const fixtures::Case& scenario) {
   return needed;
 }
 
+std::vector<const backends::ModelSpec*> models_asked_by(const fixtures::Case& scenario) {
+  std::vector<std::string> names;
+  for (const fixtures::Step& step : scenario.steps) {
+    for (const fixtures::Exchange& exchange : step.exchanges) names.push_back(exchange.model());
+  }
+  std::set<std::string> seen;
+  std::vector<const backends::ModelSpec*> asked;
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    if (!seen.insert(names[i]).second) continue;
+    for (const backends::ModelSpec& model : scenario.models) {
+      if (model.name != names[i]) continue;
+      asked.push_back(&model);
+      if (!model.runs_steps()) continue;
+      for (const backends::EnsembleStep& step : model.steps) names.push_back(step.model);
+    }
+  }
+  return asked;
+}
+
 std::vector<const backends::ModelSpec*> libraries_of(const fixtures::Case& scenario, bool embedded) {
   std::vector<const backends::ModelSpec*> found;
   for (const auto* models : {&scenario.oracles, &scenario.models}) {
@@ -138,7 +157,8 @@ bool is_independent(const fixtures::Case& scenario) {
     if (step.streamed || step.exchanges.size() > 1) return false;
     for (const fixtures::Exchange& exchange : step.exchanges) {
       const auto* request = std::get_if<InferRequest>(&exchange.request);
-      if (request == nullptr || exchange.shared_memory || request->parameters.contains(kSequenceId))
+      if (request == nullptr || exchange.shared_memory || exchange.cancel_after ||
+          request->parameters.contains(kSequenceId))
         return false;
     }
   }

@@ -17,6 +17,9 @@ std::optional<std::string> mock_control_needed(const fixtures::Case& scenario);
 // Those that a server without them would ignore, or speak in another dialect.
 std::set<std::string_view> extensions_needed(const fixtures::Case& scenario);
 
+// Those that the case's requests name, and the steps of those that are ensembles.
+std::vector<const backends::ModelSpec*> models_asked_by(const fixtures::Case& scenario);
+
 // The models that run a backend library: oracles, and on the embedded mock the others too.
 std::vector<const backends::ModelSpec*> libraries_of(const fixtures::Case& scenario, bool embedded);
 

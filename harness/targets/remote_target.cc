@@ -18,7 +18,9 @@ constexpr int kMaxBinaryProbes = 8;
 enum class BinarySupport : std::uint8_t { kUnknown, kAdvertised, kPresent, kAbsent };
 
 // A server that lacks the form or the model fails such a request, which needs no question beforehand.
-bool must_succeed(const fixtures::Exchange& exchange) { return !exchange.expect.allows_failure(); }
+bool must_succeed(const fixtures::Exchange& exchange) {
+  return !exchange.expect.allows_failure() && !exchange.cancel_after;
+}
 
 bool has_exchange(const fixtures::Case& scenario,
                   const std::function<bool(const fixtures::Exchange&)>& test) {

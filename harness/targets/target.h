@@ -3,15 +3,23 @@
 // Where cases run: the embedded mock, or somebody else's server.
 
 #include <memory>
+#include <set>
 #include <string>
 #include <variant>
 #include <vector>
 
 #include "backends/models/model_file.h"
+#include "backends/models/model_server.h"
 #include "conformance/checks/skip.h"
 #include "conformance/conversation/conversation.h"
 
 namespace oipcheck::harness {
+
+// What the embedded mock has seen of its own models during a session.
+struct ModelNotes {
+  std::vector<backends::Breach> breaches;
+  std::set<std::string> made_up;  // These models of a repository have given answers that nothing computed.
+};
 
 // A target as one case finds it. It must not outlive the target.
 class Session {
@@ -27,6 +35,8 @@ class Session {
 
   // Ends the session, and returns the faults that show only then, such as leaks.
   virtual std::vector<std::string> close() { return {}; }
+  // They are complete once the session is closed.
+  virtual ModelNotes model_notes() { return {}; }
 
   // For the steps of a case. It must not outlive the session.
   conformance::Conversation converse(Wire wire, transport::Patience patience, bool keeps_record) {

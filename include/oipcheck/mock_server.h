@@ -22,6 +22,7 @@ class MockServer {
     bool shared_memory = false;
     bool journal_credentials = false;
     std::vector<std::string> allow_files;
+    std::string python;  // The interpreter, such as "python3". Without one, no model.py runs.
   };
 
   using Parameters =
@@ -45,7 +46,8 @@ class MockServer {
     Parameters parameters;
     std::vector<Input> inputs;
     std::vector<std::string> outputs;
-    std::string error;  // Why the request could not be decoded.
+    std::string error;     // Why the request could not be decoded.
+    bool made_up = false;  // No model has computed the answer, and no stub has given it.
   };
 
   // Both throw std::runtime_error, with the cause, if the server cannot start.

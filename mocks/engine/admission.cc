@@ -124,7 +124,36 @@ SequenceStep lone_step(const backends::ModelSpec& model) {
   const std::int64_t number = INT32_MAX - count++ % (1 << 20);
   const bool text =
       std::ranges::count(model.controls(), DataType::kBytes, &backends::ControlSpec::datatype) > 0;
-  return {.id = text ? Parameter(std::to_string(number)) : number, .start = true, .end = true};
+  return {.id = text ? Parameter(std::to_string(number)) : number, .start = true, .ends_when_answered = true};
+}
+
+Status add_controls(const backends::ModelSpec& model, Job& job) {
+  for (const backends::ControlSpec& control : model.controls()) {
+    OIP_ASSIGN(job.controls.emplace_back(), control_tensor(model, control, job.step));
+  }
+  return {};
+}
+
+Status join_sequence(const backends::ModelSpec& model, Parameters& parameters, Job& job) {
+  const bool has_id = job.step.id != Parameter(std::int64_t{0});
+  if (!has_id && !model.sequence->iterative)
+    return invalid_argument("the model keeps state, so a request needs a {}", kSequenceId);
+  if (job.rows != 1)
+    return invalid_argument("a request in a sequence must have batch size 1, not {}", job.rows);
+  if (!has_id) {
+    job.step = lone_step(model);
+    parameters[std::string(kSequenceId)] = job.step.id;
+    parameters[std::string(kSequenceStart)] = true;
+  }
+  OIP_TRY(add_controls(model, job));
+  if (model.sequence->iterative && std::exchange(job.step.end, false)) job.step.ends_when_answered = true;
+  return {};
+}
+
+// With no input, a model that batches cannot tell how many rows there are.
+bool needs_an_input(const backends::ModelSpec& model) {
+  return model.batched() || model.takes_any_tensors() ||
+         !std::ranges::all_of(model.inputs, &backends::TensorSpec::optional);
 }
 
 Status read_scheduling(const Parameters& parameters, Job& job) {
@@ -137,35 +166,40 @@ Status read_scheduling(const Parameters& parameters, Job& job) {
 
 }  // namespace
 
-Result<Job> admit(const backends::ModelSpec& model, InferRequest request) {
-  if (request.inputs.empty()) return invalid_argument("the request has no inputs");
+Result<Job> admit(const backends::ModelSpec& model, InferRequest request,
+                  std::shared_ptr<InnerTensors> inner) {
+  static std::atomic<std::uint64_t> admitted_count;
+  if (request.inputs.empty() && needs_an_input(model)) return invalid_argument("the request has no inputs");
   OIP_TRY(check_names("input", request.inputs, model.inputs));
   OIP_TRY(check_names("output", request.outputs, model.outputs));
   for (const Tensor& input : request.inputs) {
+    if (inner) break;
     if (const Status status = check_layout(input.datatype, input.shape, input.bytes); !status.ok()) {
       return status.within("input " + cite(input.name));
     }
   }
   OIP_ASSIGN(request.inputs, in_declared_order(model, std::move(request.inputs)));
 
-  Job job;
+  Job job{.inner = std::move(inner), .serial = ++admitted_count};
   OIP_ASSIGN(job.rows, count_rows(model, request.inputs));
   OIP_TRY(read_scheduling(request.parameters, job));
   for (const RequestedOutput& output : request.outputs)
     OIP_TRY(count_parameter(output.parameters, kClassCount).status());
-  if (model.sequence) {
-    if (model.sequence->iterative && job.step.id == Parameter(std::int64_t{0})) job.step = lone_step(model);
-    if (job.step.id == Parameter(std::int64_t{0}))
-      return invalid_argument("the model keeps state, so a request needs a {}", kSequenceId);
-    if (job.rows != 1)
-      return invalid_argument("a request in a sequence must have batch size 1, not {}", job.rows);
-    for (const backends::ControlSpec& control : model.controls()) {
-      OIP_ASSIGN(job.controls.emplace_back(), control_tensor(model, control, job.step));
-    }
-  }
+  if (model.sequence) OIP_TRY(join_sequence(model, request.parameters, job));
   job.batch_key = batch_key(model, request.inputs);
   job.request = std::move(request);
   return job;
+}
+
+Status prepare_next_iteration(const backends::ModelSpec& model, Job& job) {
+  if (!model.sequence || !model.sequence->iterative)
+    return invalid_argument(
+        "the model has rescheduled a request, which needs iterative_sequence in its configuration");
+  job.is_rescheduled = true;
+  job.step.start = false;
+  job.request.parameters.erase(std::string(kSequenceStart));
+  job.controls.clear();
+  return add_controls(model, job);
 }
 
 }  // namespace oipcheck::mocks

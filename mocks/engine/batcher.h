@@ -26,8 +26,8 @@ class Batcher {
   // Takes the job unless it returns an error. The job's arrival is the present time.
   virtual Status enqueue(Job& job) = 0;
 
-  // For a model with sequences, call it only while no earlier batch is running.
-  virtual Dispatch next(Instant now) = 0;
+  // Returns the work of an instance that is free. A sequence stays with one instance.
+  virtual Dispatch next(Instant now, std::size_t instance) = 0;
 
   // Removes the jobs whose callers have cancelled them, and any that cannot run without those.
   virtual std::vector<Job> remove_cancelled() = 0;
@@ -37,6 +37,7 @@ class Batcher {
 
   // Closes every open sequence. Their waiting jobs still run.
   virtual void close_sequences() {}
+  virtual void close_sequence(const Parameter& /*sequence_id*/) {}
 
   // Returns null unless the sequence is open.
   virtual std::shared_ptr<SequenceState> state_of(const Parameter& /*sequence_id*/, Instant /*now*/) {

@@ -43,8 +43,8 @@ std::unique_ptr<Waiter> SystemClock::make_waiter(std::string /*name*/) {
   return std::make_unique<SystemWaiter>(start_);
 }
 
-// The clock's lock guards all of it. It is busy from the moment of a wake(), and not only once its thread
-// runs, so that the clock cannot jump while work passes from one thread to another.
+// The clock's lock guards all of it. A wake() sets an alarm at once, so the clock cannot jump while work
+// passes from one thread to another.
 class SimulatedClock::SimulatedWaiter final : public Waiter {
  public:
   SimulatedWaiter(SimulatedClock& clock, std::string name, std::uint64_t number)
@@ -52,44 +52,48 @@ class SimulatedClock::SimulatedWaiter final : public Waiter {
 
   ~SimulatedWaiter() override {
     const std::scoped_lock lock(clock_.mutex_);
-    if (busy_) clock_.end_busy();
+    clear_alarm();
+    if (is_awake()) clock_.awake_ = nullptr;
+    clock_.wake_next();
   }
 
   void wait(std::optional<Instant> deadline) override {
     std::unique_lock lock(clock_.mutex_);
     if (!woken_) {
-      if (deadline) {
-        alarm_ = Alarm{*deadline, name_, number_, this};
-        clock_.alarms_.insert(*alarm_);
-      }
-      // A new waiter is not busy, but its alarm may still be the one to jump to.
-      if (!std::exchange(busy_, false)) ++clock_.busy_count_;
-      clock_.end_busy();
+      if (deadline) set_alarm(*deadline);
+      if (is_awake()) clock_.awake_ = nullptr;
+      clock_.wake_next();
     }
-    on_wake_.wait(lock, [this] { return woken_; });
+    on_wake_.wait(lock, [this] { return is_awake(); });
     woken_ = false;
   }
 
   void wake() override {
-    std::unique_lock lock(clock_.mutex_);
-    mark_as_woken();
-    lock.unlock();
-    on_wake_.notify_one();
+    const std::scoped_lock lock(clock_.mutex_);
+    if (std::exchange(woken_, true) || is_awake()) return;
+    set_alarm(clock_.now());
+    clock_.wake_next();
   }
 
   // The caller holds the lock.
   void ring_alarm() {
-    mark_as_woken();
+    clear_alarm();
+    clock_.awake_ = this;
     on_wake_.notify_one();
   }
 
  private:
-  void mark_as_woken() {
+  bool is_awake() const { return clock_.awake_ == this; }
+
+  void set_alarm(Instant deadline) {
+    clear_alarm();
+    alarm_ = Alarm{deadline, name_, number_, this};
+    clock_.alarms_.insert(*alarm_);
+  }
+
+  void clear_alarm() {
     if (alarm_) clock_.alarms_.erase(*alarm_);
     alarm_.reset();
-    if (!busy_) ++clock_.busy_count_;
-    busy_ = true;
-    woken_ = true;
   }
 
   SimulatedClock& clock_;
@@ -97,7 +101,6 @@ class SimulatedClock::SimulatedWaiter final : public Waiter {
   const std::uint64_t number_;
   std::condition_variable on_wake_;
   std::optional<Alarm> alarm_;
-  bool busy_ = false;
   bool woken_ = false;
 };
 
@@ -105,12 +108,12 @@ class SimulatedClock::SimulatedActivity final : public Activity {
  public:
   explicit SimulatedActivity(SimulatedClock& clock) : clock_(clock) {
     const std::scoped_lock lock(clock_.mutex_);
-    ++clock_.busy_count_;
+    ++clock_.activity_count_;
   }
-
   ~SimulatedActivity() override {
     const std::scoped_lock lock(clock_.mutex_);
-    clock_.end_busy();
+    --clock_.activity_count_;
+    clock_.wake_next();
   }
 
  private:
@@ -126,10 +129,10 @@ std::unique_ptr<Clock::Activity> SimulatedClock::begin_activity() {
   return std::make_unique<SimulatedActivity>(*this);
 }
 
-void SimulatedClock::end_busy() {
-  --busy_count_;
-  if (busy_count_ > 0 || alarms_.empty()) return;
+void SimulatedClock::wake_next() {
+  if (awake_ != nullptr || alarms_.empty()) return;
   const Alarm earliest = *alarms_.begin();
+  if (earliest.deadline > now() && activity_count_ > 0) return;
   advance(std::max(earliest.deadline - now(), backends::Duration(0)));
   earliest.waiter->ring_alarm();
 }

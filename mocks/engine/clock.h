@@ -55,8 +55,9 @@ class SystemClock final : public Clock {
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 };
 
-// It stands still while a waiter is awake or an activity lasts. Once all wait, it jumps to the earliest
-// deadline and wakes that one waiter, so that things happen in the same order every time.
+// One waiter is awake at a time. When that waits, the clock wakes the one with the earliest deadline, where a
+// wake() counts as a deadline of now. So things happen in the same order every time. It jumps ahead to a
+// deadline only while no activity lasts.
 class SimulatedClock final : public Clock {
  public:
   Instant now() const override { return Instant(microseconds_); }
@@ -78,12 +79,13 @@ class SimulatedClock final : public Clock {
     auto operator<=>(const Alarm&) const = default;
   };
 
-  // Counts one waiter or activity less as busy, and jumps if it was the last. The caller holds the lock.
-  void end_busy();
+  // Wakes a waiter, if one may be woken now. The caller holds the lock.
+  void wake_next();
 
   std::atomic<backends::Duration::rep> microseconds_ = 0;
   std::mutex mutex_;
-  std::size_t busy_count_ = 0;
+  SimulatedWaiter* awake_ = nullptr;
+  std::size_t activity_count_ = 0;
   std::uint64_t waiters_made_ = 0;
   std::set<Alarm> alarms_;
 };

@@ -31,7 +31,7 @@ class DynamicBatcher final : public Batcher {
     return {};
   }
 
-  Dispatch next(Instant now) override {
+  Dispatch next(Instant now, std::size_t /*instance*/) override {
     Dispatch dispatch;
     if (now >= next_timeout_) expire(now, dispatch.timed_out);
     std::vector<Candidate> candidates;

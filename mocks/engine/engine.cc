@@ -3,6 +3,8 @@
 #include "backends/models/builtin_backends.h"
 #include "backends/tensor/text.h"
 #include "mocks/engine/admission.h"
+#include "mocks/engine/inner_call.h"
+#include "mocks/engine/metrics_text.h"
 #include "mocks/engine/scheduler.h"
 
 namespace oipcheck::mocks {
@@ -23,8 +25,16 @@ Engine::Engine(EngineOptions options)
     : clock_(options.clock),
       hooks_(std::move(options.hooks)),
       limits_(options.limits),
+      find_called_model_(std::move(options.find_called_model)),
+      change_model_(std::move(options.change_model)),
       pool_(options.device, options.pinned_pool_bytes),
-      resources_{options.device, options.input_device, options.output_device, pool_, hooks_.on_output} {
+      resources_{options.device,
+                 options.input_device,
+                 options.output_device,
+                 pool_,
+                 hooks_.on_output,
+                 hooks_.on_inner_tensor,
+                 this} {
   for (backends::ModelSpec& model : options.models) {
     const std::string name = model.name;
     auto scheduler = make_scheduler(std::move(model));
@@ -36,23 +46,47 @@ Engine::Engine(EngineOptions options)
 
 // All stop before any goes, since a running batch may be waiting for another model.
 Engine::~Engine() {
+  std::unique_lock lock(changes_mutex_);
+  is_stopping_ = true;
+  lock.unlock();
+  hold_.reset();
+  for_each_scheduler(&Scheduler::stop);
+  changes_.clear();
+  // One of those changes may have loaded another model.
   for_each_scheduler(&Scheduler::stop);
   for_each_scheduler(&Scheduler::wait_until_idle);
+  // A model may still ask about the others as it ends.
+  std::unique_lock models_lock(mutex_);
+  const auto ending = std::exchange(models_, {});
+  models_lock.unlock();
 }
 
-Result<std::unique_ptr<Scheduler>> Engine::make_scheduler(backends::ModelSpec spec) {
-  // Every model has one instance, whatever its instance_group says.
-  std::vector<std::unique_ptr<backends::Model>> models;
-  models.push_back(backends::load_model(spec, resources_));
-  OIP_TRY(models.front()->start(spec));
-  return std::make_unique<Scheduler>(std::move(spec), std::move(models), resources_, clock_, hooks_, limits_);
+Result<std::shared_ptr<Scheduler>> Engine::make_scheduler(backends::ModelSpec spec) {
+  std::vector<std::shared_ptr<InstanceLoop>> loops;
+  std::vector<backends::ModelResources> resources(spec.instances.size(), resources_);
+  for (std::size_t i = 0; i < resources.size(); ++i) {
+    resources[i].thread = loops.emplace_back(std::make_shared<InstanceLoop>(clock_, spec.name));
+    resources[i].instance = i;
+  }
+  std::vector<std::unique_ptr<backends::Model>> models = backends::load_instances(spec, resources);
+  std::vector<std::unique_ptr<ModelInstance>> instances;
+  for (std::size_t i = 0; i < models.size(); ++i) {
+    instances.push_back(std::make_unique<ModelInstance>(std::move(models[i]), resources[i], loops[i]));
+    OIP_TRY(instances.back()->model().start(spec));
+  }
+  return std::make_shared<Scheduler>(std::move(spec), std::move(instances), clock_, hooks_, limits_);
 }
 
-Status Engine::replace_model(const std::string& name, std::vector<backends::ModelSpec> versions) {
+Result<Engine::Versions> Engine::make_schedulers(std::vector<backends::ModelSpec> versions) {
   Versions schedulers;
   for (backends::ModelSpec& version : versions) {
     OIP_ASSIGN(schedulers.emplace_back(), make_scheduler(std::move(version)));
   }
+  return schedulers;
+}
+
+Status Engine::replace_model(const std::string& name, std::vector<backends::ModelSpec> versions) {
+  OIP_ASSIGN(Versions schedulers, make_schedulers(std::move(versions)));
   {
     const std::unique_lock lock(mutex_);
     models_[name].swap(schedulers);
@@ -76,10 +110,11 @@ Result<Scheduler*> Engine::find(std::string_view name, std::string_view version)
 }
 
 void Engine::for_each_scheduler(const std::function<void(Scheduler&)>& action) const {
-  const std::shared_lock lock(mutex_);
-  for (const auto& [name, versions] : models_) {
-    for (const auto& scheduler : versions) action(*scheduler);
-  }
+  std::shared_lock lock(mutex_);
+  Versions all;
+  for (const auto& [name, versions] : models_) all.insert(all.end(), versions.begin(), versions.end());
+  lock.unlock();
+  for (const auto& scheduler : all) action(*scheduler);
 }
 
 Result<ModelMetadata> Engine::model_metadata(std::string_view name, std::string_view version) const {
@@ -124,39 +159,126 @@ Result<std::vector<VersionStatistics>> Engine::statistics(std::string_view name,
   return found;
 }
 
-void Engine::infer(InferRequest request, InferCallback done, StreamCallback more,
-                   std::stop_token cancellation) {
-  const Status status = enqueue(std::move(request), done, std::move(more), std::move(cancellation));
-  if (!status.ok()) done(status);
+Result<std::string> Engine::metrics_text() const {
+  OIP_ASSIGN(const std::vector<VersionStatistics> models, statistics("", ""));
+  return mocks::metrics_text(models) + metrics_.text();
 }
 
-// Takes `done` only on success.
-Status Engine::enqueue(InferRequest request, InferCallback& done, StreamCallback more,
-                       std::stop_token cancellation) {
+void Engine::infer(InferRequest request, InferCallback done, StreamCallback more,
+                   std::stop_token cancellation) {
+  if (refuses_clients_) return done(unavailable("the server is stopping"));
+  submit(std::move(request), {.done = std::move(done),
+                              .more = std::move(more),
+                              .cancellation = std::move(cancellation),
+                              .is_from_a_client = true});
+}
+
+void Engine::call(backends::ModelCall call) {
+  const auto model = find_spec(call.model, call.version);
+  if (!model.ok()) return call.respond(model.status(), true);
+  if ((*model)->decoupled && !call.takes_a_stream) {
+    return call.respond(
+        internal_error("model {} is decoupled, so a call needs decoupled=True", cite(call.model)), true);
+  }
+  Result<InnerCall> inner = make_inner_call(call, **model, resources_.device);
+  if (!inner.ok()) return call.respond(inner.status(), true);
+  submit(std::move(inner->request), std::move(inner->caller));
+}
+
+void Engine::submit(InferRequest request, Job caller) {
+  // A simulated clock must not jump between the hook that sees the job arrive and its place in the queue.
+  const auto arriving = clock_.begin_activity();
+  Result<std::optional<InferResponse>> at_once = enqueue(std::move(request), caller);
+  if (!at_once.ok()) {
+    caller.done(at_once.status());
+  } else if (*at_once) {
+    caller.done(**std::move(at_once));
+  }
+}
+
+// Takes the job only if it has queued it. Otherwise the result is the answer.
+Result<std::optional<InferResponse>> Engine::enqueue(InferRequest request, Job& job) {
   const std::shared_lock lock(mutex_);
   OIP_ASSIGN(Scheduler* const scheduler, find(request.model, request.version));
-  if (scheduler->spec().decoupled && !more)
+  if (scheduler->spec().decoupled && !job.more)
     return unimplemented("model {} is decoupled, so it answers only on ModelStreamInfer",
                          cite(request.model));
-  OIP_ASSIGN(Job job, admit(scheduler->spec(), std::move(request)));
-  job.more = std::move(more);
-  job.cancellation = std::move(cancellation);
-  job.done.swap(done);
-  Status status = scheduler->enqueue(job);
-  if (!status.ok()) job.done.swap(done);
-  return status;
+  OIP_ASSIGN(Job admitted, admit(scheduler->spec(), std::move(request), job.inner));
+  admitted.done = std::move(job.done);
+  admitted.more = std::move(job.more);
+  admitted.cancellation = std::move(job.cancellation);
+  admitted.is_from_a_client = job.is_from_a_client;
+  job = std::move(admitted);
+  if (job.is_from_a_client && hooks_.on_arrival) hooks_.on_arrival(job);
+  std::optional<InferResponse> cached = scheduler->answer_from_cache(job);
+  if (!cached) OIP_TRY(scheduler->enqueue(job));
+  return cached;
+}
+
+Result<std::shared_ptr<const backends::ModelSpec>> Engine::find_spec(const std::string& model,
+                                                                     const std::string& version) {
+  std::shared_lock lock(mutex_);
+  if (find_called_model_ && !models_.contains(model) && !is_stopping_) {
+    lock.unlock();
+    OIP_ASSIGN(std::vector<backends::ModelSpec> versions, find_called_model_(model));
+    Result<Versions> schedulers = make_schedulers(std::move(versions));
+    OIP_TRY(schedulers.status().within(fmt::format("model {} does not load", cite(model))));
+    if (!schedulers->empty()) {
+      const std::unique_lock adding(mutex_);
+      models_.try_emplace(model, *std::move(schedulers));
+    }
+    lock.lock();
+  }
+  OIP_ASSIGN(const Scheduler* scheduler, find(model, version));
+  return scheduler->shared_spec();
+}
+
+// A change waits for other models, so it gets a thread of its own.
+void Engine::change(backends::ModelChange change, std::function<void(Status)> done) {
+  const std::scoped_lock lock(changes_mutex_);
+  if (is_stopping_ || !change_model_) return done(unavailable("the server's models cannot be changed now"));
+  changes_.remove_if(
+      [](const auto& ended) { return ended.wait_for(Instant(0)) == std::future_status::ready; });
+  changes_.push_back(std::async(
+      std::launch::async,
+      [this, change = std::move(change), done = std::move(done)] { done(change_model_(change)); }));
+}
+
+void Engine::report(backends::Breach breach) {
+  constexpr std::size_t kMaxBreaches = 1000;
+  const std::scoped_lock lock(breaches_mutex_);
+  if (breaches_.size() < kMaxBreaches && breaches_.insert(breach).second && hooks_.on_breach)
+    hooks_.on_breach(breach);
 }
 
 void Engine::reset_models() { for_each_scheduler(&Scheduler::reset_model); }
 
-void Engine::hold() { for_each_scheduler(&Scheduler::hold); }
+// A simulated clock must not jump to one model's deadline while another model has yet to start.
+void Engine::hold() {
+  hold_ = clock_.begin_activity();
+  for_each_scheduler(&Scheduler::hold);
+}
 
+// The models that others call are ready before any caller starts.
 void Engine::release() {
-  // A simulated clock must not jump to one model's deadline while another model has yet to start.
-  auto releasing = clock_.begin_activity();
-  for_each_scheduler(&Scheduler::release);
-  releasing.reset();
+  for (const bool ensembles : {false, true}) {
+    for_each_scheduler([ensembles](Scheduler& scheduler) {
+      if (scheduler.spec().runs_steps() == ensembles) scheduler.release();
+    });
+  }
+  hold_.reset();
   for_each_scheduler(&Scheduler::wait_until_idle);
+}
+
+void Engine::drain() {
+  refuses_clients_ = true;
+  for_each_scheduler(&Scheduler::hurry);
+}
+
+bool Engine::is_idle() const {
+  bool idle = true;
+  for_each_scheduler([&](const Scheduler& scheduler) { idle = idle && scheduler.is_idle(); });
+  return idle;
 }
 
 Result<std::optional<std::vector<Tensor>>> Engine::sequence_state(std::string_view model,

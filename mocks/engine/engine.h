@@ -3,13 +3,17 @@
 // The engine is the inference server behind every wire form. It checks each request and hands it to the
 // scheduler of its model. An EngineSlot usually owns it. It is thread-safe.
 
+#include <future>
+#include <list>
 #include <memory>
 #include <optional>
+#include <set>
 #include <shared_mutex>
 #include <vector>
 
 #include "backends/memory/block_pool.h"
 #include "backends/models/model.h"
+#include "backends/models/model_server.h"
 #include "backends/models/model_spec.h"
 #include "mocks/engine/engine_hooks.h"
 #include "mocks/engine/engine_limits.h"
@@ -30,13 +34,17 @@ struct EngineOptions {
   std::size_t pinned_pool_bytes = backends::kDefaultPinnedPoolBytes;
   EngineHooks hooks;
   EngineLimits limits;
+  // If set, it gives the versions of a model that another one calls, and that has never been loaded.
+  std::function<Result<std::vector<backends::ModelSpec>>(const std::string& name)> find_called_model;
+  // It loads or unloads what a model asks for, and may use the engine for that.
+  std::function<Status(const backends::ModelChange&)> change_model;
 };
 
-class Engine {
+class Engine final : private backends::ModelServer {
  public:
   explicit Engine(EngineOptions options);
   // Every request has had its answer when this returns.
-  ~Engine();
+  ~Engine() override;
 
   // Replaces all versions of a model; with none, it is gone. Returns when the old ones have answered their
   // requests.
@@ -53,6 +61,9 @@ class Engine {
   // No name, or no version, means all.
   Result<std::vector<VersionStatistics>> statistics(std::string_view name, std::string_view version) const;
 
+  // Returns those of all models, and the models' own, in Prometheus's text format.
+  Result<std::string> metrics_text() const;
+
   // Does not wait for the model. `done` may be called before this returns. A decoupled model needs `more`,
   // and may give `done` a response with no outputs. If `cancellation` asks for a stop while the request
   // waits, it fails and never runs. Once it runs, the model decides.
@@ -64,26 +75,53 @@ class Engine {
   void hold();
   void release();
 
+  // Refuses clients from now on, and runs what they have sent without waiting for fuller batches.
+  void drain();
+  bool is_idle() const;
+
   // Returns nothing if the sequence is not open, and no tensors if no step of it has succeeded.
   Result<std::optional<std::vector<Tensor>>> sequence_state(std::string_view model,
                                                             const Parameter& sequence_id);
 
  private:
-  using Versions = std::vector<std::unique_ptr<Scheduler>>;
+  using Versions = std::vector<std::shared_ptr<Scheduler>>;
 
-  Result<std::unique_ptr<Scheduler>> make_scheduler(backends::ModelSpec spec);
+  Result<std::shared_ptr<const backends::ModelSpec>> find_spec(const std::string& model,
+                                                               const std::string& version) override;
+  void call(backends::ModelCall call) override;
+  void change(backends::ModelChange change, std::function<void(Status)> done) override;
+  backends::Metrics& metrics() override { return metrics_; }
+  void report(backends::Breach breach) override;
+
+  Result<std::shared_ptr<Scheduler>> make_scheduler(backends::ModelSpec spec);
+  Result<Versions> make_schedulers(std::vector<backends::ModelSpec> versions);
   // The caller holds the lock.
   Result<Scheduler*> find(std::string_view name, std::string_view version) const;
+  // The action runs without the lock, since it may wait for a model that loads another.
   void for_each_scheduler(const std::function<void(Scheduler&)>& action) const;
-  Status enqueue(InferRequest request, InferCallback& done, StreamCallback more,
-                 std::stop_token cancellation);
+  // `caller` has only what admit() leaves out. If there is an answer at once, it goes to the callback there.
+  void submit(InferRequest request, Job caller);
+  Result<std::optional<InferResponse>> enqueue(InferRequest request, Job& job);
 
   Clock& clock_;
   EngineHooks hooks_;
   EngineLimits limits_;
+  decltype(EngineOptions::find_called_model) find_called_model_;
+  decltype(EngineOptions::change_model) change_model_;
   Status start_status_;
+  backends::Metrics metrics_;
+  std::unique_ptr<Clock::Activity> hold_;
+  std::atomic<bool> refuses_clients_ = false;
   backends::PinnedPool pool_;
   backends::ModelResources resources_;
+
+  std::mutex breaches_mutex_;
+  std::set<backends::Breach> breaches_;
+
+  std::mutex changes_mutex_;
+  std::list<std::future<void>> changes_;
+  std::atomic<bool> is_stopping_ = false;
+
   mutable std::shared_mutex mutex_;
   std::map<std::string, Versions, std::less<>> models_;
 };

@@ -7,16 +7,21 @@
 #include <functional>
 #include <vector>
 
-#include "backends/memory/request_memory.h"
-#include "backends/tensor/tensor.h"
+#include "backends/models/model.h"
+#include "backends/models/model_server.h"
+#include "mocks/engine/job.h"
 
 namespace oipcheck::mocks {
 
 struct EngineHooks {
-  std::function<backends::RequestMemory()> memory_of_next_request;
-  std::function<void()> on_queued;                               // It comes before the request can run.
+  // These two come before and after a client's request is queued, and before it can run. The first may
+  // change its job.
+  std::function<void(Job&)> on_arrival;
+  std::function<void()> on_queued;
   std::function<void(std::vector<std::int64_t> rows)> on_batch;  // It comes before the batch runs.
   std::function<void(Tensor&)> on_output;                        // It comes before an output is split.
+  backends::InnerTensorWatch on_inner_tensor;
+  std::function<void(const backends::Breach&)> on_breach;  // The same breach comes only once.
 };
 
 }  // namespace oipcheck::mocks

@@ -89,7 +89,7 @@ std::vector<Status> run_script(backends::Device& device,
   const backends::ModelResources resources{device, device, device, pool};
   const auto answered = std::make_shared<std::promise<void>>();
   const auto execution = execute_batch(builtin("add_sub"), model, resources, std::move(jobs),
-                                       [answered] { answered->set_value(); });
+                                       {.on_answered = [answered] { answered->set_value(); }});
   answered->get_future().wait();
   return answers;
 }

@@ -3,7 +3,10 @@
 #include <atomic>
 #include <list>
 
+#include "backends/models/model_file.h"
+#include "backends/models/model_server.h"
 #include "backends/tensor/extensions.h"
+#include "mocks/engine/admission.h"
 #include "mocks/engine/classification.h"
 
 namespace oipcheck::mocks {
@@ -16,18 +19,24 @@ Status check_produced(const backends::PlacedTensor& tensor, DataType datatype, c
                         format_shape(shape));
 }
 
-// This holds one job while the model has it.
+// This holds one job while the model has it. Its events are about this job alone.
 class RunningJob {
  public:
   RunningJob(const backends::ModelSpec& spec, const backends::ModelResources& resources, Job job,
-             std::function<void()> on_answered)
-      : spec_(spec), resources_(resources), job_(std::move(job)), on_answered_(std::move(on_answered)) {}
+             BatchEvents events)
+      : spec_(spec), resources_(resources), job_(std::move(job)), events_(std::move(events)) {}
 
   Result<backends::ModelRequest> prepare() {
     backends::ModelRequest request{
         .id = job_.request.id, .parameters = job_.request.parameters, .rows = job_.rows};
     for (Tensor& input : job_.request.inputs) {
-      OIP_ASSIGN(request.inputs.emplace_back(), place_input(std::move(input)));
+      if (job_.inner) {
+        request.inputs.push_back(*find_named(job_.inner->inputs, input.name));
+        continue;
+      }
+      // A request that is rescheduled needs its inputs again.
+      const bool is_iterative = spec_.sequence && spec_.sequence->iterative;
+      OIP_ASSIGN(request.inputs.emplace_back(), place_input(is_iterative ? input : std::move(input)));
     }
     if (job_.state) {
       OIP_ASSIGN(previous_state_, current_state());
@@ -40,25 +49,49 @@ class RunningJob {
     for (const RequestedOutput& output : job_.request.outputs)
       request.requested_outputs.push_back(output.name);
     request.allocate = [this](const backends::BufferRequest& buffer) {
-      const backends::Location location = buffer.role == backends::BufferRole::kState
-                                              ? spec_.memory.state
-                                              : job_.memory.outputs.of(buffer.name);
-      return resources_.output_device.allocate(location, buffer.size_bytes);
+      return resources_.output_device.allocate(location_for(buffer), buffer.size_bytes);
     };
     request.respond = [this](Result<backends::ModelResponse> response, bool final) {
       respond(std::move(response), final);
     };
     request.cancellation = job_.cancellation;
     request.release_inputs = [this] { input_buffers_.clear(); };
+    request.release = std::bind_front(&RunningJob::release, this);
+    request.serial = job_.serial;
     return request;
   }
 
   void respond(Result<backends::ModelResponse> response, bool final) {
-    // This object may be gone as soon as the batch has heard of its last answer.
-    if (pass_on(std::move(response), final)) std::exchange(on_answered_, {})();
+    if (pass_on(std::move(response), final)) finish();
   }
 
  private:
+  backends::Location location_for(const backends::BufferRequest& buffer) const {
+    if (buffer.role == backends::BufferRole::kState) return spec_.memory.state;
+    return job_.inner ? buffer.preferred : job_.memory.outputs.of(buffer.name);
+  }
+
+  void release(backends::Release how) {
+    if (how == backends::Release::kForGood) {
+      if (!is_released_.exchange(true)) events_.on_released();
+      return;
+    }
+    std::unique_lock lock(mutex_);
+    if (answered_) return;
+    Status queued = prepare_next_iteration(spec_, job_);
+    if (queued.ok()) queued = events_.requeue(job_);
+    if (!queued.ok()) job_.done(queued);
+    answered_ = true;
+    lock.unlock();
+    finish();
+  }
+
+  void finish() {
+    if (!is_released_.exchange(true)) events_.on_released();
+    // This object may be gone as soon as the batch has heard of its last answer.
+    std::exchange(events_.on_answered, {})();
+  }
+
   // Returns whether this response has answered the job. Unless the model is decoupled, a call has room for
   // one response only.
   bool pass_on(Result<backends::ModelResponse> response, bool final) {
@@ -120,9 +153,11 @@ class RunningJob {
     return response;
   }
 
-  Result<InferResponse> response_from(const backends::ModelResponse& produced) const {
+  Result<InferResponse> response_from(backends::ModelResponse& produced) const {
     InferResponse response{spec_.name, spec_.version, job_.request.id, produced.parameters};
+    response.made_up = produced.made_up || backends::makes_up_outputs(spec_);
     OIP_TRY(check_outputs(produced.outputs));
+    if (job_.inner) job_.inner->outputs = std::exchange(produced.outputs, {});
     for (const backends::PlacedTensor& output : produced.outputs) {
       OIP_ASSIGN(Tensor fetched, backends::fetch(resources_.device, output.view()));
       if (const auto tags = produced.tags.find(output.name); tags != produced.tags.end())
@@ -145,17 +180,24 @@ class RunningJob {
 
   Status check_outputs(const std::vector<backends::PlacedTensor>& outputs) const {
     for (const backends::TensorSpec& declared : spec_.outputs) {
-      if (const backends::PlacedTensor* output = find_named(outputs, declared.name)) {
-        OIP_TRY(check_produced(*output, declared.datatype,
-                               declared.any_rank ? output->shape : spec_.shape_of(declared, job_.rows)));
-      }
+      const backends::PlacedTensor* output = find_named(outputs, declared.name);
+      if (output == nullptr) continue;
+      const Shape shape = declared.any_rank ? output->shape : spec_.shape_of(declared, job_.rows);
+      Status status = check_produced(*output, declared.datatype, shape);
+      if (status.ok()) continue;
+      if (spec_.lenient) resources_.server->report({spec_.name, "backend.output-config", status.message()});
+      if (!spec_.lenient || output->datatype != declared.datatype) return status;
     }
+    if (spec_.decoupled) return {};
+    // Only now can a name be checked for a model that declares none.
     for (const RequestedOutput& wanted : job_.request.outputs) {
-      // Only now can a name be checked for a model that declares none.
-      if (!spec_.decoupled && find_named(outputs, wanted.name) == nullptr) {
-        return {spec_.takes_any_tensors() ? Code::kInvalidArgument : Code::kInternal,
-                "the model produced no output " + cite(wanted.name)};
-      }
+      if (find_named(outputs, wanted.name) != nullptr) continue;
+      std::string message = "the model produced no output " + cite(wanted.name);
+      if (spec_.outputs.empty()) return {Code::kInvalidArgument, std::move(message)};
+      if (!spec_.lenient) return {Code::kInternal, std::move(message)};
+      // An output may be left out because its input was.
+      if (std::ranges::none_of(spec_.inputs, &backends::TensorSpec::optional))
+        resources_.server->report({spec_.name, "backend.all-outputs", std::move(message)});
     }
     return {};
   }
@@ -177,7 +219,8 @@ class RunningJob {
   const backends::ModelSpec& spec_;
   const backends::ModelResources& resources_;
   Job job_;
-  std::function<void()> on_answered_;
+  BatchEvents events_;
+  std::atomic<bool> is_released_ = false;
   std::vector<backends::Buffer> input_buffers_;
   SequenceState::Snapshot previous_state_;
   std::mutex mutex_;
@@ -188,9 +231,10 @@ class RunningJob {
 class BatchExecution final : public Execution {
  public:
   BatchExecution(const backends::ModelSpec& spec, const backends::ModelResources& resources,
-                 std::vector<Job> jobs, std::function<void()> on_answered)
-      : unanswered_count_(jobs.size()), on_answered_(std::move(on_answered)) {
-    for (Job& job : jobs) jobs_.emplace_back(spec, resources, std::move(job), [this] { count_answer(); });
+                 std::vector<Job> jobs, BatchEvents events)
+      : unreleased_count_(jobs.size()), unanswered_count_(jobs.size()), events_(std::move(events)) {
+    const BatchEvents of_each_job{[this] { count_answer(); }, [this] { count_release(); }, events_.requeue};
+    for (Job& job : jobs) jobs_.emplace_back(spec, resources, std::move(job), of_each_job);
   }
 
   void start(backends::Model& model) {
@@ -210,22 +254,32 @@ class BatchExecution final : public Execution {
   }
 
  private:
+  void count_release() {
+    if (--unreleased_count_ == 0) events_.on_released();
+  }
+
   void count_answer() {
-    if (--unanswered_count_ == 0) std::exchange(on_answered_, {})();
+    if (--unanswered_count_ == 0) std::exchange(events_.on_answered, {})();
   }
 
   std::list<RunningJob> jobs_;
+  std::atomic<std::size_t> unreleased_count_;
   std::atomic<std::size_t> unanswered_count_;
-  std::function<void()> on_answered_;
+  BatchEvents events_;
 };
 
 }  // namespace
 
 std::unique_ptr<Execution> execute_batch(const backends::ModelSpec& spec, backends::Model& model,
                                          const backends::ModelResources& resources, std::vector<Job> jobs,
-                                         std::function<void()> on_answered) {
-  auto execution = std::make_unique<BatchExecution>(spec, resources, std::move(jobs), std::move(on_answered));
-  execution->start(model);
+                                         BatchEvents events) {
+  auto execution = std::make_unique<BatchExecution>(spec, resources, std::move(jobs), std::move(events));
+  if (spec.execute_delay > backends::Duration(0)) {
+    resources.thread->post([delayed = execution.get(), &model] { delayed->start(model); },
+                           spec.execute_delay);
+  } else {
+    execution->start(model);
+  }
   return execution;
 }
 

@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "backends/batch/model_request.h"
 #include "backends/memory/placed_tensor.h"
 #include "backends/memory/request_memory.h"
 #include "backends/tensor/messages.h"
@@ -48,9 +49,18 @@ struct SequenceStep {
   Parameter id;  // 7 and "7" are different sequences.
   bool start = false;
   bool end = false;
+  // An iterative sequence stays open until this request is answered, since it may be rescheduled.
+  bool ends_when_answered = false;
 };
 
 using CancellationWatch = std::stop_callback<std::function<void()>>;
+
+// The tensors of a request that another model has made. They stay where they are, and so the request and its
+// responses carry no bytes.
+struct InnerTensors {
+  std::vector<backends::InputView> inputs;
+  std::vector<backends::PlacedTensor> outputs;  // They are left here just before each response.
+};
 
 // A job lasts from a valid request's arrival to its answer.
 struct Job {
@@ -68,6 +78,10 @@ struct Job {
   StreamCallback more;  // It is empty unless the caller takes a stream.
   std::stop_token cancellation;
   std::unique_ptr<CancellationWatch> cancellation_watch;  // It tells the scheduler, while the job waits.
+  std::shared_ptr<InnerTensors> inner;                    // It is null for a client's request.
+  std::uint64_t serial = 0;
+  bool is_from_a_client = false;
+  bool is_rescheduled = false;
 };
 
 inline Instant deadline_of(const Job& job) {

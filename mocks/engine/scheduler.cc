@@ -4,25 +4,48 @@
 
 namespace oipcheck::mocks {
 
-Scheduler::Scheduler(backends::ModelSpec spec, std::vector<std::unique_ptr<backends::Model>> models,
-                     backends::ModelResources resources, Clock& clock, const EngineHooks& hooks,
-                     const EngineLimits& limits)
-    : spec_(std::move(spec)),
-      resources_(std::move(resources)),
+Scheduler::Scheduler(backends::ModelSpec spec, std::vector<std::unique_ptr<ModelInstance>> instances,
+                     Clock& clock, const EngineHooks& hooks, const EngineLimits& limits)
+    : spec_(std::make_shared<const backends::ModelSpec>(std::move(spec))),
       clock_(clock),
       hooks_(hooks),
       max_waiting_(limits.waiting_requests),
-      statistics_(spec_, clock),
-      batcher_(spec_.sequence ? make_sequence_batcher(spec_, limits) : make_dynamic_batcher(spec_)) {
-  for (std::unique_ptr<backends::Model>& model : models) {
-    instances_.push_back(std::make_unique<ModelInstance>(spec_, std::move(model), resources_, clock_,
-                                                         std::bind_front(&Scheduler::take_turn, this)));
-  }
+      statistics_(*spec_, clock),
+      cache_(limits.cache_bytes),
+      batcher_(spec_->sequence ? make_sequence_batcher(*spec_, limits) : make_dynamic_batcher(*spec_)),
+      instances_(std::move(instances)) {
+  for (std::size_t i = 0; i < instances_.size(); ++i)
+    instances_[i]->loop().set_turn([this, i] { return take_turn(i); });
 }
 
 Scheduler::~Scheduler() {
   stop();
   wait_until_idle();
+  // Each thread may wake all the others, so all end before any instance goes.
+  for (const auto& instance : instances_) instance->loop().close();
+}
+
+VersionStatistics Scheduler::statistics() const {
+  VersionStatistics statistics = statistics_.snapshot();
+  const std::scoped_lock lock(mutex_);
+  statistics.waiting = waiting_count_;
+  return statistics;
+}
+
+std::optional<InferResponse> Scheduler::answer_from_cache(Job& job) {
+  if (!spec_->caches_responses) return std::nullopt;
+  std::string key = ResponseCache::key_of(job.request);
+  std::optional<InferResponse> cached = cache_.find(key);
+  statistics_.count_cache_lookup(cached.has_value());
+  if (cached) {
+    cached->id = job.request.id;
+    return cached;
+  }
+  job.done = [this, key = std::move(key), done = std::move(job.done)](Result<InferResponse> response) {
+    if (response.ok()) cache_.insert(key, *response);
+    done(std::move(response));
+  };
+  return std::nullopt;
 }
 
 Status Scheduler::enqueue(Job& job) {
@@ -39,17 +62,18 @@ Status Scheduler::enqueue(Job& job) {
 
 Status Scheduler::add_to_queue(Job& job) {
   if (stopping_) return unavailable("the server is stopping");
-  // A model that is never asked costs no thread.
-  for (const auto& instance : instances_) OIP_TRY(instance->start());
+  for (const auto& instance : instances_) OIP_TRY(instance->loop().start());
   if (waiting_count_ >= max_waiting_)
     return unavailable("the model already has the limit of {} waiting requests", max_waiting_);
   job.arrival = clock_.now();
-  if (hooks_.memory_of_next_request) job.memory = hooks_.memory_of_next_request();
+
   // The watch may have fired before the job was here to be found.
   if (job.cancellation.stop_requested()) has_cancelled_jobs_ = true;
+  const bool job_is_new = job.is_from_a_client && !job.is_rescheduled;
   OIP_TRY(batcher_->enqueue(job));
   ++waiting_count_;
-  if (hooks_.on_queued) hooks_.on_queued();
+  if (hooks_.on_queued && job_is_new) hooks_.on_queued();
+
   wake_instances();
   return {};
 }
@@ -63,26 +87,21 @@ void Scheduler::notice_cancellation() {
 void Scheduler::wake_instances() {
   if (waiting_count_ == 0 || held_) return;
   needs_turn_ = true;
-  for (const auto& instance : instances_) instance->wake();
+  for (const auto& instance : instances_) instance->loop().wake();
 }
 
-// A sequence's next step needs the state that its last one leaves, so those batches never overlap.
-bool Scheduler::may_start_batch(const ModelInstance& instance) const {
-  if (spec_.sequence && task_count_ > 0) return false;
-  return instance.can_take_batch();
-}
-
-std::optional<Instant> Scheduler::take_turn(ModelInstance& instance) {
+std::optional<Instant> Scheduler::take_turn(std::size_t instance) {
   std::unique_lock lock(mutex_);
   std::vector<Job> cancelled;
   Dispatch dispatch;
   if (!held_ && waiting_count_ > 0) {
     if (std::exchange(has_cancelled_jobs_, false)) cancelled = batcher_->remove_cancelled();
-    if (cancelled.empty() && may_start_batch(instance)) dispatch = batcher_->next(clock_.now() + skipped_);
+    if (cancelled.empty() && instances_[instance]->can_take_batch())
+      dispatch = batcher_->next(clock_.now() + skipped_, instance);
   }
 
   const std::size_t taken = cancelled.size() + dispatch.timed_out.size() + dispatch.batch.size();
-  if (taken == 0 && dispatch.wake_at && retiring_) {
+  if (taken == 0 && dispatch.wake_at && hurries_) {
     skipped_ = *dispatch.wake_at - clock_.now();
     wake_instances();
     return std::nullopt;
@@ -98,38 +117,58 @@ std::optional<Instant> Scheduler::take_turn(ModelInstance& instance) {
   wake_instances();
   waiting_count_ -= taken;
   ++task_count_;
+  show_batch(dispatch.batch);
   lock.unlock();
-  fail(std::move(cancelled), unavailable("the request was cancelled"));
-  fail(std::move(dispatch.timed_out), unavailable("the request's timeout expired in the queue"));
+  fail(std::move(cancelled), unavailable("the request was cancelled").because(Cause::kCancelled),
+       FailureReason::kCancelled);
+  fail(std::move(dispatch.timed_out), unavailable("the request's timeout expired in the queue"),
+       FailureReason::kRejected);
   if (dispatch.batch.empty()) {
     end_task();
   } else {
-    start_batch(instance, std::move(dispatch.batch));
+    start_batch(*instances_[instance], std::move(dispatch.batch));
   }
   return std::nullopt;
 }
 
+// An ensemble's requests are batched only by its steps.
+void Scheduler::show_batch(const std::vector<Job>& jobs) const {
+  if (!hooks_.on_batch || jobs.empty() || spec_->runs_steps()) return;
+  std::vector<std::int64_t> rows(jobs.size());
+  std::ranges::transform(jobs, rows.begin(), &Job::rows);
+  hooks_.on_batch(std::move(rows));
+}
+
 void Scheduler::start_batch(ModelInstance& instance, std::vector<Job> jobs) {
   const Instant start = clock_.now();
-  std::vector<std::int64_t> rows;
-  rows.reserve(jobs.size());
+  std::int64_t rows = 0;
   for (Job& job : jobs) {
     job.cancellation_watch.reset();
-    rows.push_back(job.rows);
-    statistics_.count_on_answer(job, start);
+    rows += job.rows;
+    if (job.is_rescheduled) continue;
+    statistics_.count_on_answer(job, start,
+                                spec_->runs_steps() ? FailureReason::kOther : FailureReason::kBackend);
+    if (job.step.ends_when_answered) end_sequence_on_answer(job);
   }
-  const std::int64_t total_rows = std::reduce(rows.begin(), rows.end());
-  if (hooks_.on_batch) hooks_.on_batch(std::move(rows));
-  statistics_.count_batch(total_rows);
-  instance.execute(std::move(jobs), [this, total_rows, start] {
-    statistics_.add_batch_time(total_rows, clock_.now() - start);
+  statistics_.count_batch(rows);
+  instance.execute(*spec_, std::move(jobs), std::bind_front(&Scheduler::enqueue, this), [this, rows, start] {
+    statistics_.add_batch_time(rows, clock_.now() - start);
     end_task();
   });
 }
 
-void Scheduler::fail(std::vector<Job> jobs, const Status& error) {
+void Scheduler::end_sequence_on_answer(Job& job) {
+  job.done = [this, id = job.step.id, done = std::move(job.done)](Result<InferResponse> response) {
+    std::unique_lock lock(mutex_);
+    batcher_->close_sequence(id);
+    lock.unlock();
+    done(std::move(response));
+  };
+}
+
+void Scheduler::fail(std::vector<Job> jobs, const Status& error, FailureReason reason) {
   for (Job& job : jobs) {
-    statistics_.count_on_answer(job, clock_.now());
+    if (!job.is_rescheduled) statistics_.count_on_answer(job, clock_.now(), reason);
     job.done(error);
   }
 }
@@ -150,9 +189,12 @@ void Scheduler::release() {
   std::unique_lock lock(mutex_);
   held_ = false;
   wake_instances();
-  // A delegated batch may be waiting for a model that has yet to be released.
-  const bool delegates = instances_.front()->model().delegates();
-  on_progress_.wait(lock, [&] { return !needs_turn_ && (delegates || task_count_ == 0); });
+  on_progress_.wait(lock, [this] { return !needs_turn_; });
+}
+
+bool Scheduler::is_idle() const {
+  const std::scoped_lock lock(mutex_);
+  return waiting_count_ == 0 && task_count_ == 0;
 }
 
 void Scheduler::wait_until_idle() {
@@ -160,12 +202,15 @@ void Scheduler::wait_until_idle() {
   on_progress_.wait(lock, [this] { return waiting_count_ == 0 && task_count_ == 0; });
 }
 
-void Scheduler::retire() {
-  std::unique_lock lock(mutex_);
-  retiring_ = true;
+void Scheduler::hurry() {
+  const std::scoped_lock lock(mutex_);
+  hurries_ = true;
   held_ = false;
   wake_instances();
-  lock.unlock();
+}
+
+void Scheduler::retire() {
+  hurry();
   wait_until_idle();
 }
 
@@ -178,12 +223,17 @@ void Scheduler::stop() {
   waiting_count_ = 0;
   ++task_count_;
   lock.unlock();
-  fail(std::move(waiting), unavailable("the server is stopping"));
+  for (const auto& instance : instances_) {
+    instance->loop().hurry();
+    instance->model().stop();
+  }
+  fail(std::move(waiting), unavailable("the server is stopping"), FailureReason::kOther);
   end_task();
 }
 
 void Scheduler::reset_model() {
   for (const auto& instance : instances_) instance->model().reset();
+  cache_.clear();
   const std::scoped_lock lock(mutex_);
   batcher_->close_sequences();
   wake_instances();

@@ -42,17 +42,14 @@ class CallbackModel final : public backends::Model {
  public:
   using Callback = std::function<void(backends::ModelRequest)>;
 
-  CallbackModel(Callback callback, bool delegating)
-      : callback_(std::move(callback)), delegating_(delegating) {}
+  explicit CallbackModel(Callback callback) : callback_(std::move(callback)) {}
 
   void execute(std::vector<backends::ModelRequest> batch) override {
     for (backends::ModelRequest& request : batch) callback_(std::move(request));
   }
-  bool delegates() const override { return delegating_; }
 
  private:
   Callback callback_;
-  bool delegating_;
 };
 
 void succeed(const backends::ModelRequest& request) { request.respond(backends::ModelResponse(), true); }
@@ -102,11 +99,16 @@ Answer send_to(Scheduler& scheduler, InferRequest request, std::stop_token cance
 
 class SchedulerTest : public testing::Test {
  protected:
-  Scheduler make(backends::ModelSpec spec, const CallbackModel::Callback& callback, int instance_count = 1,
-                 bool delegating = false) {
-    std::vector<std::unique_ptr<backends::Model>> models(instance_count);
-    for (auto& model : models) model = std::make_unique<CallbackModel>(callback, delegating);
-    return {std::move(spec), std::move(models), {*device, *device, *device, pool}, clock, hooks, limits};
+  Scheduler make(backends::ModelSpec spec, const CallbackModel::Callback& callback, int instance_count = 1) {
+    spec.instances.resize(instance_count);
+    std::vector<std::unique_ptr<ModelInstance>> instances(instance_count);
+    for (auto& instance : instances) {
+      const auto loop = std::make_shared<InstanceLoop>(clock, spec.name);
+      const backends::ModelResources resources{
+          .device = *device, .input_device = *device, .output_device = *device, .pool = pool, .thread = loop};
+      instance = std::make_unique<ModelInstance>(std::make_unique<CallbackModel>(callback), resources, loop);
+    }
+    return {std::move(spec), std::move(instances), clock, hooks, limits};
   }
 
   // A model that answers each request with what `step` says to it, as an ensemble of one step would.
@@ -119,9 +121,10 @@ class SchedulerTest : public testing::Test {
           request.respond(response.status(), true);
         }
       };
+      request.release(backends::Release::kForGood);
       send_to(step, request_with_id(request.id), done, request.cancellation);
     };
-    return make(plain_spec("outer"), pass_on, 1, true);
+    return make(plain_spec("outer"), pass_on);
   }
 
   SimulatedClock clock;
@@ -199,8 +202,8 @@ TEST_F(SchedulerTest, ACancelledStepEndsItsSequenceAndFreesTheSlot) {
 }
 
 TEST_F(SchedulerTest, TheStepsOfASequenceNeverOverlap) {
-  // A delegating model could take any number of batches.
-  Scheduler scheduler = make(one_slot_spec(), to_inbox, 1, true);
+  // The other instance is free.
+  Scheduler scheduler = make(one_slot_spec(), to_inbox, 2);
   scheduler.hold();
   send_to(scheduler, sequence_request(1, true));
   send_to(scheduler, sequence_request(1, false));
@@ -210,8 +213,9 @@ TEST_F(SchedulerTest, TheStepsOfASequenceNeverOverlap) {
   succeed(inbox.take());
 }
 
-TEST_F(SchedulerTest, TheClockStandsStillWhileAnyModelComputes) {
+TEST_F(SchedulerTest, TheClockStandsStillWhileAModelHoldsIt) {
   Scheduler computing = make(plain_spec(), to_inbox);
+  std::shared_ptr<void> hold = InstanceLoop(clock, "plain").hold_clock();
   Scheduler delaying = make(delaying_spec(5s), succeed);
   send_to(computing, request_with_id("slow"));
   const backends::ModelRequest slow = inbox.take();
@@ -220,6 +224,7 @@ TEST_F(SchedulerTest, TheClockStandsStillWhileAnyModelComputes) {
   delaying.release();
   EXPECT_EQ(clock.now(), 0s);
   succeed(slow);
+  hold.reset();
   EXPECT_THAT(delayed.get(), IsOk());
   EXPECT_EQ(clock.now(), 5s);
 }
@@ -227,10 +232,12 @@ TEST_F(SchedulerTest, TheClockStandsStillWhileAnyModelComputes) {
 TEST_F(SchedulerTest, ADelegatingModelsRequestsShareABatchOfItsStep) {
   Scheduler step = make(delaying_spec(5s), succeed);
   Scheduler outer = make_delegating(step);
+  auto no_jump = clock.begin_activity();
   outer.hold();
   Answer first = send_to(outer, request_with_id("first"));
   Answer second = send_to(outer, request_with_id("second"));
   outer.release();
+  no_jump.reset();
   EXPECT_THAT(first.get(), IsOk());
   EXPECT_THAT(second.get(), IsOk());
   EXPECT_EQ(clock.now(), 5s);

@@ -1,5 +1,5 @@
 // Triton's sequence batcher. A sequence holds one of the model's slots from its start to its end, or waits
-// for one in the backlog. A batch takes at most one request from each sequence that has a slot.
+// for one in the backlog. Each slot belongs to an instance, whose batch takes at most one request from each.
 #include <list>
 #include <map>
 #include <set>
@@ -17,7 +17,8 @@ class SequenceBatcher final : public Batcher {
       : model_(model),
         spec_(model.sequence.value()),
         policy_(model.batching.value()),
-        max_sequences_(limits.live_sequences) {}
+        max_sequences_(limits.live_sequences),
+        instances_(model.instances.size()) {}
 
   Status enqueue(Job& job) override {
     const Instant now = job.arrival;
@@ -37,7 +38,7 @@ class SequenceBatcher final : public Batcher {
     return {};
   }
 
-  Dispatch next(Instant now) override {
+  Dispatch next(Instant now, std::size_t instance) override {
     Dispatch dispatch;
     // A request's timeout counts only in the backlog, and takes its whole sequence with it.
     while (!backlog_by_deadline_.empty() && now >= backlog_by_deadline_.begin()->first)
@@ -48,7 +49,7 @@ class SequenceBatcher final : public Batcher {
     std::vector<Sequence*> oldest;
     std::list<std::string> keys;
     std::vector<Candidate> candidates;
-    for (const auto& [ticket, sequence] : ready_) {
+    for (const auto& [ticket, sequence] : instances_[instance].ready) {
       if (std::ssize(candidates) > policy_.max_rows) break;
       const Job& job = sequence->queue.front().job;
       oldest.push_back(sequence);
@@ -60,6 +61,8 @@ class SequenceBatcher final : public Batcher {
       unlist(*sequence);
       dispatch.batch.push_back(std::move(sequence->queue.front().job));
       sequence->queue.pop_front();
+      // It is not idle between its iterations, however long those take.
+      if (dispatch.batch.back().step.ends_when_answered) sequence->last_active = now + backends::kMaxDuration;
       relist(*sequence);
     }
     if (choice.count == 0) dispatch.wake_at = earlier_of_expiry_and(choice.wake_at);
@@ -88,6 +91,10 @@ class SequenceBatcher final : public Batcher {
     while (!open_.empty()) end(*open_.begin()->second);
   }
 
+  void close_sequence(const Parameter& sequence_id) override {
+    if (const auto found = open_.find(sequence_id); found != open_.end()) end(*found->second);
+  }
+
   std::shared_ptr<SequenceState> state_of(const Parameter& sequence_id, Instant now) override {
     turn_over(now);
     const auto found = open_.find(sequence_id);
@@ -107,12 +114,17 @@ class SequenceBatcher final : public Batcher {
   struct Sequence {
     Ticket ticket;
     Parameter id;
-    bool has_slot = false;
-    bool closed = false;  // It takes no more requests, and its id is free for a new sequence.
+    std::optional<std::size_t> instance;  // It has none while it waits for a slot.
+    bool closed = false;                  // It takes no more requests, and its id is free for a new sequence.
     Instant last_active{0};
     Instant backlog_deadline = Instant::max();
     std::shared_ptr<SequenceState> state;
     std::list<Waiting> queue;
+  };
+
+  struct Instance {
+    std::size_t sequence_count = 0;
+    std::map<Ticket, Sequence*> ready;  // These have a job, whose ticket is the key.
   };
 
   Result<Sequence*> find_or_start(const SequenceStep& step) {
@@ -133,13 +145,13 @@ class SequenceBatcher final : public Batcher {
 
   // A sequence is listed under its present times and tickets, so every change to it lies between these two.
   void unlist(const Sequence& sequence) {
-    if (!sequence.has_slot) {
+    if (!sequence.instance) {
       backlog_.erase(sequence.ticket);
       backlog_by_deadline_.erase({sequence.backlog_deadline, sequence.ticket});
     } else if (sequence.queue.empty()) {
       idle_.erase({sequence.last_active, sequence.ticket});
     } else {
-      ready_.erase(sequence.queue.front().ticket);
+      instances_[*sequence.instance].ready.erase(sequence.queue.front().ticket);
     }
   }
 
@@ -147,14 +159,15 @@ class SequenceBatcher final : public Batcher {
   void relist(Sequence& sequence) {
     const Ticket ticket = sequence.ticket;
     if (sequence.closed && sequence.queue.empty()) {
+      if (sequence.instance) --instances_[*sequence.instance].sequence_count;
       sequences_.erase(ticket);
-    } else if (!sequence.has_slot) {
+    } else if (!sequence.instance) {
       backlog_.insert(ticket);
       backlog_by_deadline_.insert({sequence.backlog_deadline, ticket});
     } else if (sequence.queue.empty()) {
       idle_.insert({sequence.last_active, ticket});
     } else {
-      ready_[sequence.queue.front().ticket] = &sequence;
+      instances_[*sequence.instance].ready[sequence.queue.front().ticket] = &sequence;
     }
   }
 
@@ -181,8 +194,10 @@ class SequenceBatcher final : public Batcher {
 
   std::vector<Sequence*> sequences_with_jobs() {
     std::vector<Sequence*> found;
-    found.reserve(ready_.size() + backlog_.size());
-    for (const auto& [ticket, sequence] : ready_) found.push_back(sequence);
+    for (const Instance& instance : instances_) {
+      for (const auto& [ticket, sequence] : instance.ready) found.push_back(sequence);
+    }
+    found.reserve(found.size() + backlog_.size());
     for (const Ticket ticket : backlog_) found.push_back(&sequences_.at(ticket));
     return found;
   }
@@ -191,10 +206,13 @@ class SequenceBatcher final : public Batcher {
   void turn_over(Instant now) {
     while (!idle_.empty() && now >= idle_.begin()->first + spec_.max_idle)
       end(sequences_.at(idle_.begin()->second));
-    while (!backlog_.empty() && ready_.size() + idle_.size() < spec_.slots) {
+    while (!backlog_.empty() && sequences_.size() - backlog_.size() < spec_.slots) {
       Sequence& sequence = sequences_.at(*backlog_.begin());
       unlist(sequence);
-      sequence.has_slot = true;
+      // As in Triton, sequences spread over the instances.
+      const auto emptiest = std::ranges::min_element(instances_, {}, &Instance::sequence_count);
+      ++emptiest->sequence_count;
+      sequence.instance = emptiest - instances_.begin();
       // Time in the backlog is not the client's idleness.
       sequence.last_active = now;
       relist(sequence);
@@ -229,7 +247,7 @@ class SequenceBatcher final : public Batcher {
 
   // Each sequence is ready, idle or in the backlog. These keep each kind in the order in which it is needed,
   // so that no request costs a pass over all sequences.
-  std::map<Ticket, Sequence*> ready_;          // They have a slot and a job, whose ticket is the key.
+  std::vector<Instance> instances_;
   std::set<std::pair<Instant, Ticket>> idle_;  // They have a slot and no job, since that time.
   std::set<Ticket> backlog_;
   std::set<std::pair<Instant, Ticket>> backlog_by_deadline_;

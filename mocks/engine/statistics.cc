@@ -2,8 +2,8 @@
 
 namespace oipcheck::mocks {
 
-void StatisticsRecorder::count_on_answer(Job& job, Instant start) {
-  job.done = [this, start, arrival = job.arrival, rows = job.rows,
+void StatisticsRecorder::count_on_answer(Job& job, Instant start, FailureReason if_it_fails) {
+  job.done = [this, start, if_it_fails, arrival = job.arrival, rows = job.rows,
               done = std::move(job.done)](Result<InferResponse> response) {
     const Instant now = clock_.now();
     std::unique_lock lock(mutex_);
@@ -15,10 +15,24 @@ void StatisticsRecorder::count_on_answer(Job& job, Instant start) {
       statistics_.computing.add(now - start);
     } else {
       statistics_.failures.add(now - arrival);
+      const bool cancelled = response.status().cause() == Cause::kCancelled;
+      ++statistics_.failures_by_reason.at(
+          static_cast<std::size_t>(cancelled ? FailureReason::kCancelled : if_it_fails));
     }
     lock.unlock();
     done(std::move(response));
   };
+}
+
+void StatisticsRecorder::count_cache_lookup(bool hit) {
+  const std::scoped_lock lock(mutex_);
+  if (!hit) {
+    ++statistics_.cache_misses;
+    return;
+  }
+  ++statistics_.cache_hits;
+  statistics_.successes.add({});
+  statistics_.last_request = std::chrono::system_clock::now();
 }
 
 void StatisticsRecorder::count_batch(std::int64_t rows) {

@@ -6,7 +6,7 @@
 #include <set>
 #include <thread>
 
-#include "mocks/engine/start_thread.h"
+#include "backends/system/start_thread.h"
 #include "mocks/grpc/grpc_exchange.h"
 
 namespace oipcheck::mocks {

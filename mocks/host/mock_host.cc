@@ -1,17 +1,36 @@
 #include "mocks/host/mock_host.h"
 
+#include <iostream>
+
 #include "mocks/grpc/grpc_server.h"
 #include "mocks/rest/rest_server.h"
 
 namespace oipcheck::mocks {
+
+namespace {
+
+void log_breach(const backends::Breach& breach) {
+  std::cerr << printable(fmt::format("oipcheck: model {} breaks {}: {}", cite(breach.model), breach.rule,
+                                     breach.text)) +
+                   '\n';
+}
+
+}  // namespace
 
 MockHost::MockHost(HostOptions options, backends::Device& device)
     : options_(std::move(options)),
       device_(device),
       manager_(std::move(options_.models), options_.model_control, slot_),
       service_(slot_, std::move(options_.service), &manager_) {
-  slot_.replace(
-      std::make_unique<Engine>(EngineOptions{.clock = clock_, .device = device_, .limits = options_.limits}));
+  const auto change_model = [this](const backends::ModelChange& change) {
+    if (change.kind == backends::ModelChange::Kind::kLoad) return manager_.load(change.model, change.sent);
+    return manager_.unload(change.model, change.with_steps);
+  };
+  slot_.replace(std::make_unique<Engine>(EngineOptions{.clock = clock_,
+                                                       .device = device_,
+                                                       .hooks = {.on_breach = log_breach},
+                                                       .limits = options_.limits,
+                                                       .change_model = change_model}));
   notes_ = manager_.start();
 }
 
@@ -22,7 +41,21 @@ Status MockHost::listen() {
   options_.rest.unknown_encoding_status = unknown_encoding_status(service_.profile);
   OIP_ASSIGN(rest_, start_rest_server(replay_, options_.rest));
   OIP_ASSIGN(grpc_, start_grpc_server(replay_, options_.grpc));
+  if (options_.metrics_port) {
+    // As in Triton, this port has no TLS.
+    OIP_ASSIGN(metrics_, start_rest_server(metrics_endpoint_,
+                                           {.host = options_.rest.host, .port = *options_.metrics_port}));
+  }
   return {};
+}
+
+void MockHost::drain(const std::function<bool()>& give_up) {
+  static_cast<void>(slot_.call([&](Engine& engine) {
+    engine.drain();
+    while (!engine.is_idle() && !give_up()) {
+    }
+    return Status();
+  }));
 }
 
 }  // namespace oipcheck::mocks

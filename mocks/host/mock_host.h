@@ -6,6 +6,7 @@
 #include "backends/memory/recycling_device.h"
 #include "mocks/engine/server.h"
 #include "mocks/repository/model_manager.h"
+#include "mocks/routes/metrics_route.h"
 #include "mocks/routes/replay.h"
 #include "mocks/routes/service_endpoint.h"
 
@@ -19,6 +20,7 @@ struct HostOptions {
   ListenOptions rest;
   ListenOptions grpc;
   std::span<const fixtures::Case> replayed;  // The replies that these have seen are served first.
+  std::optional<int> metrics_port;           // If set, /metrics is also served there.
 };
 
 class MockHost {
@@ -39,6 +41,13 @@ class MockHost {
     return (options_.rest.tls.enabled() ? "https://" : "http://") + rest_->address();
   }
   std::string grpc_address() const { return grpc_->address(); }
+  // It is empty unless there is a port for metrics.
+  std::string metrics_url() const { return metrics_ ? "http://" + metrics_->address() + "/metrics" : ""; }
+  // Refuses inference from now on, and returns once the accepted requests are answered or `give_up` says
+  // so. That function is to wait a little.
+  void drain(const std::function<bool()>& give_up);
+  std::vector<ModelManager::Absence> absences() const { return manager_.absences(); }
+
   Service& service() { return service_; }
 
  private:
@@ -50,9 +59,11 @@ class MockHost {
   Service service_;
   ServiceEndpoint endpoint_{service_};
   Replay replay_{endpoint_, options_.replayed};
+  MetricsOnly metrics_endpoint_{endpoint_};
   std::vector<std::string> notes_;
   std::unique_ptr<Server> rest_;
   std::unique_ptr<Server> grpc_;
+  std::unique_ptr<Server> metrics_;
 };
 
 }  // namespace oipcheck::mocks

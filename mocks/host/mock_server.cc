@@ -16,8 +16,8 @@ void require(const Status& status, std::vector<std::string> details = {}) {
 
 mocks::HostOptions host_options_for(const MockServer::Options& options) {
   fixtures::Diagnostics diagnostics;
-  mocks::ModelSources models =
-      mocks::find_model_sources(options.models, {.allowed_folders = options.allow_files}, diagnostics);
+  mocks::ModelSources models = mocks::find_model_sources(
+      options.models, {.allowed_folders = options.allow_files, .python = {options.python}}, diagnostics);
   mocks::check_runtimes(models, diagnostics);
   std::vector<std::string> faults;
   for (const fixtures::Diagnostic& diagnostic : diagnostics) faults.push_back(diagnostic.text());
@@ -42,7 +42,8 @@ MockServer::Request request_of(const mocks::JournalEntry& entry) {
                               sent.parameters,
                               {},
                               {},
-                              entry.error};
+                              entry.error,
+                              entry.made_up};
   for (const auto& [name, value] : entry.arrival.headers) request.headers.emplace(to_lower(name), value);
   for (const Tensor& input : sent.inputs)
     request.inputs.push_back(

@@ -32,11 +32,13 @@ bool read_alike(const backends::ModelSpec& left, const backends::ModelSpec& righ
                             &backends::StateSpec::initial_bytes);
 }
 
-std::string how_served(const ReadModel& model) {
+std::string how_served(const fixtures::ReadModel& model) {
   const backends::ModelSpec& spec = model.versions.back();
   if (spec.stubs) return "answers from " + count_of(spec.stubs->size(), "stub");
   if (!model.note.empty()) return model.note;
   if (spec.file) return spec.file->facts().note;
+  if (spec.backend == backends::kStubBackend && !spec.from_repository && spec.outputs.empty())
+    return "has neither stubs nor declared outputs, so it refuses every request";
   if (spec.backend != backends::kSignatureBackend || model.runtime.empty() || model.runtime == spec.backend)
     return "";
   return fmt::format("needs the runtime {}, so it is served from its signature, with made-up outputs",
@@ -45,7 +47,7 @@ std::string how_served(const ReadModel& model) {
 
 }  // namespace
 
-std::set<std::string> ModelManager::names(const RepositoryReader& reader) const {
+std::set<std::string> ModelManager::names(const fixtures::RepositoryReader& reader) const {
   std::set<std::string> names = reader.names();
   for (const backends::ModelSpec& model : sources_.declared) names.insert(model.name);
   for (const auto& [name, known] : known_) names.insert(name);
@@ -57,98 +59,162 @@ Status ModelManager::check_control() const {
   return unavailable("loading and unloading are switched off; see --model-control");
 }
 
+ModelManager::Change ModelManager::begin_change() const {
+  return {std::unique_lock(mutex_),
+          fixtures::RepositoryReader(sources_.repositories, sources_.repository_options())};
+}
+
 std::vector<std::string> ModelManager::start() {
   std::vector<std::string> notes;
   if (control_ == ModelControl::kExplicit) return notes;
-  const std::scoped_lock lock(mutex_);
-  RepositoryReader reader(sources_.repositories, sources_.runtime);
-  for (const std::string& name : names(reader)) {
-    const Result<std::string> how = install(name, reader);
+  Change change = begin_change();
+  for (const std::string& name : names(change.reader)) {
+    const Result<std::string> how = install(name, change);
     if (!how.ok() || !how->empty())
       notes.push_back(fmt::format("model {} {}", cite(name),
                                   how.ok() ? *how : "is not served: " + how.status().message()));
+    if (!how.ok() || !change.reader.has(name)) continue;
+    for (const fixtures::Diagnostic& refusal : change.reader.read(name).refusals) {
+      notes.push_back(fmt::format("model {} is served, but Triton would refuse it: {}: {}", cite(name),
+                                  fixtures::format_place(refusal.file, refusal.at), refusal.message));
+    }
   }
   return notes;
 }
 
-Result<std::string> ModelManager::install(const std::string& name, RepositoryReader& reader,
-                                          const ModelOverride& sent) {
+fixtures::ReadModel ModelManager::read(const std::string& name, const backends::ModelOverride& sent,
+                                       Change& change) const {
   const backends::ModelSpec* declared = sent.files.empty() ? find_named(sources_.declared, name) : nullptr;
-  ModelOverride made = sent;
-  // A declared model has no folder, so one is made up for a config that replaces its own.
-  if (declared != nullptr && sent.config_json) made.files["1/" + name] = "";
-  ReadModel model;
+  fixtures::ReadModel model;
   if (declared != nullptr && !sent.config_json) {
     model.versions = {*declared};
+    for (const backends::EnsembleStep& step : declared->steps) model.steps.push_back(step.model);
   } else {
-    model = reader.read(name, made);
+    backends::ModelOverride made = sent;
+    // A declared model has no folder, so one is made up for a config that replaces its own.
+    if (declared != nullptr) made.files["1/" + name] = "";
+    model = change.reader.read(name, made);
   }
   for (backends::ModelSpec& version : model.versions)
     fixtures::attach_stubs(sources_.stubs, version, model.errors);
-  if (model.versions.empty() || !model.errors.empty()) {
-    if (sent.files.empty() && !known_[name].loaded) known_[name].why_absent = model.why_not_served();
-    return invalid_argument("{}", model.why_not_served());
-  }
-  // As in Triton, a load that changes nothing leaves sequences and statistics alone.
-  const bool unchanged = known_[name].loaded && !sent.config_json &&
-                         std::ranges::equal(known_[name].versions, model.versions, read_alike);
+  return model;
+}
+
+Result<std::string> ModelManager::install(const std::string& name, Change& change,
+                                          const backends::ModelOverride& sent) {
+  if (change.failed.contains(name)) return change.failed.at(name);
+  const fixtures::ReadModel model = read(name, sent, change);
   Status status;
-  if (!unchanged) status = engine_.call(&Engine::replace_model, name, model.versions);
+  if (model.versions.empty() || !model.errors.empty())
+    status = invalid_argument("{}", model.why_not_served());
+  if (status.ok()) status = install_steps(model, change);
+  // As in Triton, a load that changes nothing leaves sequences and statistics alone.
+  const auto known = known_.find(name);
+  const bool unchanged = known != known_.end() && known->second.loaded && !sent.config_json &&
+                         std::ranges::equal(known->second.versions, model.versions, read_alike);
+  if (status.ok() && !unchanged) status = replace_in_engine(name, model.versions, change);
   if (!status.ok()) {
-    known_[name].why_absent = status.message();
-    return status;
+    if (sent.files.empty() && !known_[name].loaded) known_[name].why_absent = status.message();
+    return change.failed[name] = status;
   }
-  known_[name] = {.loaded = true, .steps = model.steps, .versions = model.versions};
-  for (const std::string& step : model.steps) {
-    // One whose tensors only its runtime knows stays absent, and the ensemble does without it.
-    if (!known_[step].loaded) static_cast<void>(install(step, reader));
-  }
+  Known& installed = known_[name];
+  installed = {
+      .loaded = true, .by_name = installed.by_name, .steps = model.steps, .versions = model.versions};
   return how_served(model);
 }
 
-Status ModelManager::load(const std::string& name, const ModelOverride& sent) {
+Status ModelManager::install_steps(const fixtures::ReadModel& model, Change& change) {
+  for (const std::string& step : model.steps) {
+    if (known_[step].loaded) continue;
+    const Status status = install(step, change).status();
+    // An ensemble that answers from stubs or from its signature does without its steps.
+    if (model.versions.back().runs_steps()) OIP_TRY(status.within(fmt::format("its step {}", cite(step))));
+  }
+  return {};
+}
+
+void ModelManager::revive_ensembles(Change& change) {
+  const auto is_loaded = [this](const std::string& step) { return known_[step].loaded; };
+  for (bool revived = true; std::exchange(revived, false);) {
+    for (auto& [name, known] : known_) {
+      if (!known.awaits_a_step || !std::ranges::all_of(known.steps, is_loaded)) continue;
+      known.awaits_a_step = false;
+      if (install(name, change).ok()) revived = true;
+    }
+  }
+}
+
+Status ModelManager::replace_in_engine(const std::string& name, std::vector<backends::ModelSpec> versions,
+                                       Change& change) {
+  on_changed_.wait(change.lock, [&] { return !changing_.contains(name); });
+  changing_.insert(name);
+  change.lock.unlock();
+  Status status = engine_.call(&Engine::replace_model, name, std::move(versions));
+  change.lock.lock();
+  changing_.erase(name);
+  on_changed_.notify_all();
+  return status;
+}
+
+Status ModelManager::load(const std::string& name, const backends::ModelOverride& sent) {
   OIP_TRY(check_control());
   if (!sent.files.empty() && !sent.config_json)
     return invalid_argument("files can be sent only with a config");
   if (!backends::stays_within_folder(name) || (!sent.files.empty() && name.find('/') != std::string::npos))
     return invalid_argument("{} is not a model's name", cite(name));
-  const std::scoped_lock lock(mutex_);
-  RepositoryReader reader(sources_.repositories, sources_.runtime);
+  Change change = begin_change();
   Status status;
-  if (sent.files.empty() && !reader.has(name) && find_named(sources_.declared, name) == nullptr) {
+  if (sent.files.empty() && !change.reader.has(name) && find_named(sources_.declared, name) == nullptr) {
     status = not_found("the repository has no such model");
   } else if (!known_.contains(name) && known_.size() >= kMaxModels) {
     return unavailable("the server already knows the limit of {} models", kMaxModels);
   } else {
-    status = install(name, reader, sent).status();
+    status = install(name, change, sent).status();
+  }
+  if (status.ok()) {
+    known_[name].by_name = true;
+    revive_ensembles(change);
   }
   return status.within("failed to load " + cite(name)).because(Cause::kLoadFailed);
 }
 
 Status ModelManager::unload(const std::string& name, bool with_steps) {
   OIP_TRY(check_control());
-  const std::scoped_lock lock(mutex_);
+  Change change = begin_change();
   if (!known_.contains(name)) return {};
-  OIP_TRY(remove(name, "unloaded"));
-  if (!with_steps) return {};
-  for (const std::string& step : known_[name].steps) OIP_TRY(remove(step, "unloaded"));
-  return {};
+  known_[name].by_name = false;
+  known_[name].awaits_a_step = false;
+  OIP_TRY(remove(name, "unloaded", change));
+  return with_steps ? remove_steps_of(name, change) : Status();
 }
 
-Status ModelManager::remove(const std::string& name, const std::string& reason) {
+Status ModelManager::remove(const std::string& name, const std::string& reason, Change& change) {
   if (!std::exchange(known_[name].loaded, false)) return {};
   known_[name].why_absent = reason;
-  for (const auto& [other, known] : known_) {
-    if (std::ranges::count(known.steps, name) > 0)
-      OIP_TRY(remove(other, fmt::format("its step {} was unloaded", cite(name))));
+  for (auto& [other, known] : known_) {
+    if (!known.loaded || std::ranges::count(known.steps, name) == 0) continue;
+    known.awaits_a_step = true;
+    OIP_TRY(remove(other, fmt::format("its step {} was unloaded", cite(name)), change));
   }
-  return engine_.call(&Engine::replace_model, name, std::vector<backends::ModelSpec>());
+  return replace_in_engine(name, {}, change);
+}
+
+Status ModelManager::remove_steps_of(const std::string& name, Change& change) {
+  for (const std::string& step : std::vector(known_[name].steps)) {
+    const auto needs_it = [&](const auto& entry) {
+      return entry.second.loaded && std::ranges::count(entry.second.steps, step) > 0;
+    };
+    if (!known_[step].loaded || known_[step].by_name || std::ranges::any_of(known_, needs_it)) continue;
+    OIP_TRY(remove(step, "unloaded", change));
+    OIP_TRY(remove_steps_of(step, change));
+  }
+  return {};
 }
 
 std::vector<ModelManager::Absence> ModelManager::absences() const {
   const std::scoped_lock lock(mutex_);
   std::vector<Absence> absences;
-  for (const std::string& name : names(RepositoryReader(sources_.repositories))) {
+  for (const std::string& name : names(fixtures::RepositoryReader(sources_.repositories))) {
     const auto known = known_.find(name);
     if (known != known_.end() && known->second.loaded) continue;
     Absence& absence = absences.emplace_back(Absence{printable(name)});

@@ -3,9 +3,11 @@
 // The model manager loads models into the engine and unloads them, at the start and when a client asks. It is
 // thread-safe.
 
+#include <condition_variable>
+
+#include "fixtures/repository/repository_reader.h"
 #include "mocks/engine/engine_slot.h"
 #include "mocks/repository/model_sources.h"
-#include "mocks/repository/repository_reader.h"
 
 namespace oipcheck::mocks {
 
@@ -30,8 +32,9 @@ class ModelManager {
   std::vector<std::string> start();
 
   // If it fails, the model stays as it was.
-  Status load(const std::string& name, const ModelOverride& sent);
-  // An ensemble goes with any of its steps, and `with_steps` takes them with it.
+  Status load(const std::string& name, const backends::ModelOverride& sent);
+  // An ensemble goes with any of its steps, and comes back with it. `with_steps` takes those steps too that
+  // nothing else needs, and that were not loaded by name.
   Status unload(const std::string& name, bool with_steps);
 
   std::vector<Absence> absences() const;
@@ -39,22 +42,43 @@ class ModelManager {
  private:
   struct Known {
     bool loaded = false;
+    bool by_name = false;        // A client has asked for this very model.
+    bool awaits_a_step = false;  // It is an ensemble that is down only because a step is.
+
     std::string why_absent;
     std::vector<std::string> steps;
     std::vector<backends::ModelSpec> versions;  // These are the versions that it last had.
   };
 
-  std::set<std::string> names(const RepositoryReader& reader) const;
+  // One start, load or unload. It lets go of the lock while the engine works, since a Python model may load
+  // others as it starts.
+  struct Change {
+    std::unique_lock<std::mutex> lock;
+    fixtures::RepositoryReader reader;
+    std::map<std::string, Status> failed;
+  };
+
+  Change begin_change() const;
+  std::set<std::string> names(const fixtures::RepositoryReader& reader) const;
   Status check_control() const;
+  fixtures::ReadModel read(const std::string& name, const backends::ModelOverride& sent,
+                           Change& change) const;
   // Returns how the model is served, unless by its own backend.
-  Result<std::string> install(const std::string& name, RepositoryReader& reader,
-                              const ModelOverride& sent = {});
-  Status remove(const std::string& name, const std::string& reason);
+  Result<std::string> install(const std::string& name, Change& change,
+                              const backends::ModelOverride& sent = {});
+  Status install_steps(const fixtures::ReadModel& model, Change& change);
+  void revive_ensembles(Change& change);
+  Status remove(const std::string& name, const std::string& reason, Change& change);
+  Status remove_steps_of(const std::string& name, Change& change);
+  Status replace_in_engine(const std::string& name, std::vector<backends::ModelSpec> versions,
+                           Change& change);
 
   const ModelSources sources_;
   const ModelControl control_;
   const EngineSlot& engine_;
   mutable std::mutex mutex_;
+  std::condition_variable on_changed_;
+  std::set<std::string> changing_;  // The engine is loading or unloading these now.
   std::map<std::string, Known> known_;
 };
 

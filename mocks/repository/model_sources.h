@@ -4,6 +4,7 @@
 // that the user names.
 
 #include "fixtures/format/stub_reader.h"
+#include "fixtures/repository/repository_reader.h"
 
 namespace oipcheck::mocks {
 
@@ -12,11 +13,17 @@ struct ModelSources {
   std::vector<backends::ModelSpec> declared;  // These are built in, or come from YAML or a model file.
   std::vector<fixtures::DeclaredStub> stubs;
   backends::RuntimeOptions runtime;
+  FileGuard check_access = allow_any_file;  // It confines the repositories that fixtures have named.
+
+  fixtures::RepositoryOptions repository_options() const {
+    return {.runtime = runtime, .stubbed = fixtures::stubbed_models(stubs), .check_access = check_access};
+  }
 };
 
 struct ModelPaths {
   std::vector<std::string> repositories;
-  std::vector<std::string> model_files;  // A folder with no YAML stands for those in it.
+  std::vector<std::string>
+      model_files;  // A folder with no YAML stands for those in it. MLServer's settings count too.
   std::vector<std::string> fixtures;
 };
 

@@ -1,6 +1,6 @@
 #include "mocks/rest/connection_threads.h"
 
-#include "mocks/engine/start_thread.h"
+#include "backends/system/start_thread.h"
 
 namespace oipcheck::mocks {
 

@@ -2,7 +2,7 @@
 
 #include <sys/socket.h>
 
-#include "mocks/engine/start_thread.h"
+#include "backends/system/start_thread.h"
 
 namespace oipcheck::mocks {
 namespace {

@@ -54,6 +54,7 @@ void write_entry(const JournalEntry& entry, JsonWriter& json) {
   }
   json.end_array();
   if (!entry.error.empty()) json.key("error").string(printable(entry.error));
+  if (entry.made_up) json.key("made_up").boolean(true);
   json.end_object();
 }
 

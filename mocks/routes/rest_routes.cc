@@ -6,6 +6,7 @@
 #include "backends/codecs/rest_metadata.h"
 #include "backends/tensor/text.h"
 #include "mocks/routes/journal_routes.h"
+#include "mocks/routes/metrics_route.h"
 #include "mocks/service/extension_calls.h"
 
 namespace oipcheck::mocks {
@@ -24,6 +25,7 @@ Result<RestRequest> decode(const Service& service, RestCall& asked) {
   OIP_ASSIGN(const RestParts parts, split_rest_body(body, asked.json_length));
   Result<RestRequest> decoded = decode_rest_request(parts);
   if (!decoded.ok()) return decoded.status().because(Cause::kMalformedField);
+  OIP_TRY(check_json_for_profile(service.profile, parts.json, decoded->request));
   return decoded;
 }
 
@@ -127,6 +129,7 @@ class RoutedCall : public std::enable_shared_from_this<RoutedCall> {
   // The response's tensors are freed on return, before the body is compressed or sent.
   Result<RestBody> encode_response() {
     OIP_ASSIGN(const InferResponse response, std::move(response_));
+    OIP_TRY(check_json_outputs(call_.service().profile, response, binary_outputs_));
     return encode_rest_response(response, binary_outputs_);
   }
 
@@ -159,6 +162,10 @@ class RoutedCall : public std::enable_shared_from_this<RoutedCall> {
 }  // namespace
 
 void route_rest_call(Service& service, transport::RawCall raw, transport::OnAnswer on_answer) {
+  if (asks_for_metrics(raw)) {
+    on_answer(answer_with_metrics(service, raw));
+    return;
+  }
   if (raw.path.starts_with(kOwnRoutes)) {
     on_answer(raw_answer_for(route_own_call(service, take_rest_call(raw))));
     return;

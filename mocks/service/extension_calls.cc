@@ -48,8 +48,8 @@ Reply statistics(Service& service, const inference::ModelStatisticsRequest& requ
     write(model.failures, totals.mutable_fail());
     write(model.queueing, totals.mutable_queue());
     write_compute(model.computing, totals);
-    write({}, totals.mutable_cache_hit());
-    write({}, totals.mutable_cache_miss());
+    write({model.cache_hits}, totals.mutable_cache_hit());
+    write({model.cache_misses}, totals.mutable_cache_miss());
     for (const auto& [rows, tally] : model.batches_by_rows) {
       message.set_execution_count(message.execution_count() + tally.count);
       inference::InferBatchStatistics& batch = *message.add_batch_stats();
@@ -91,7 +91,7 @@ Result<ModelManager*> manager_of(const Service& service) {
 
 Reply load_model(Service& service, const inference::RepositoryModelLoadRequest& request) {
   OIP_ASSIGN(ModelManager* const manager, manager_of(service));
-  ModelOverride sent;
+  backends::ModelOverride sent;
   for (const auto& [name, value] : request.parameters()) {
     if (name == kConfigOverride && value.has_string_param()) {
       sent.config_json = value.string_param();

@@ -35,7 +35,8 @@ std::size_t size_without_bytes(const Arrival& arrival, const InferRequest& reque
 
 }  // namespace
 
-void Journal::record(Arrival arrival, const InferRequest& request, std::string error) {
+std::shared_ptr<const JournalEntry> Journal::record(Arrival arrival, const InferRequest& request,
+                                                    std::string error) {
   std::size_t size = size_without_bytes(arrival, request) + error.size();
   std::size_t data_size = 0;
   for (const Tensor& input : request.inputs) data_size += input.bytes.size();
@@ -43,12 +44,11 @@ void Journal::record(Arrival arrival, const InferRequest& request, std::string e
   if (size <= capacity_bytes_) {
     const bool fits = size + data_size <= capacity_bytes_;
     if (fits) size += data_size;
-    entry = std::make_shared<JournalEntry>(
-        JournalEntry{0,
-                     std::move(arrival),
-                     {request.model, request.version, request.id, request.parameters, {}, request.outputs},
-                     std::move(error),
-                     fits});
+    entry = std::make_shared<JournalEntry>();
+    entry->arrival = std::move(arrival);
+    entry->request = {request.model, request.version, request.id, request.parameters, {}, request.outputs};
+    entry->error = std::move(error);
+    entry->has_bytes = fits;
     for (const Tensor& input : request.inputs)
       entry->request.inputs.push_back(
           {input.name, input.datatype, input.shape, fits ? input.bytes : "", input.parameters});
@@ -60,11 +60,12 @@ void Journal::record(Arrival arrival, const InferRequest& request, std::string e
   if (request.model.size() <= kMaxNameBytes &&
       (count_by_model_.size() < kMaxNamesCounted || count_by_model_.contains(request.model)))
     ++count_by_model_[request.model];
-  if (!entry) return;
+  if (!entry) return nullptr;
   entry->number = count_;
-  kept_.push_back({std::move(entry), size, request.model});
+  kept_.push_back({entry, size, request.model});
   for (kept_bytes_ += size; kept_bytes_ > capacity_bytes_; kept_.pop_front())
     kept_bytes_ -= kept_.front().size_bytes;
+  return entry;
 }
 
 std::vector<std::shared_ptr<const JournalEntry>> Journal::entries(std::string_view model) const {

@@ -3,6 +3,7 @@
 // The journal is the record of the inference requests that the mock has received. The service owns it. It is
 // thread-safe.
 
+#include <atomic>
 #include <deque>
 #include <memory>
 #include <mutex>
@@ -26,8 +27,9 @@ struct JournalEntry {
   std::uint64_t number = 0;  // Entries are numbered from 1.
   Arrival arrival;
   InferRequest request;
-  std::string error;      // It says why the request could not be decoded.
-  bool has_bytes = true;  // It is false if the inputs were too large to keep.
+  std::string error;                          // It says why the request could not be decoded.
+  bool has_bytes = true;                      // It is false if the inputs were too large to keep.
+  mutable std::atomic<bool> made_up = false;  // It is set once the answer is known to be made up.
 };
 
 // It keeps the latest inference requests, in the order of their arrival.
@@ -36,7 +38,9 @@ class Journal {
   Journal(std::size_t capacity_bytes, bool keeps_credentials)
       : capacity_bytes_(capacity_bytes), keeps_credentials_(keeps_credentials) {}
 
-  void record(Arrival arrival, const InferRequest& request, std::string error = {});
+  // Returns the entry, or null if it is too large to keep.
+  std::shared_ptr<const JournalEntry> record(Arrival arrival, const InferRequest& request,
+                                             std::string error = {});
 
   // An empty name stands for every model. The count includes the entries that have been dropped.
   std::vector<std::shared_ptr<const JournalEntry>> entries(std::string_view model) const;

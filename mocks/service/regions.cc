@@ -26,9 +26,10 @@ Status Regions::add(Region region) {
     return invalid_argument("a region needs a name and a {}",
                             region.kind == RegionKind::kSystem ? "key" : "raw_handle");
   const std::scoped_lock lock(mutex_);
+  drop_the_unregistered();
   if (regions_.contains(region.name))
     return invalid_argument("shared memory region {} is already registered", cite(region.name))
-        .because(Cause::kRegionTaken);
+        .because(Cause::kAlreadyExists);
   if (regions_.size() == kMaxRegions)
     return unavailable("the server already has the limit of {} regions", kMaxRegions);
   backends::SegmentResult segment = region.kind == RegionKind::kSystem
@@ -45,14 +46,22 @@ Status Regions::remove(RegionKind kind, const std::string& name) {
   // Clients clear both kinds as a matter of course, whichever they use.
   OIP_TRY(check_allowed(RegionKind::kSystem));
   const std::scoped_lock lock(mutex_);
-  std::erase_if(regions_, [&](const auto& entry) {
-    return entry.second.kind == kind && (name.empty() || entry.first == name);
-  });
+  for (auto& [key, region] : regions_) {
+    if (region.kind == kind && (name.empty() || key == name)) region.is_unregistered = true;
+  }
+  drop_the_unregistered();
   return {};
 }
 
-Result<std::vector<Region>> Regions::list(RegionKind kind, const std::string& name) const {
+void Regions::drop_the_unregistered() {
+  std::erase_if(regions_, [](const auto& entry) {
+    return entry.second.is_unregistered && entry.second.lease.expired();
+  });
+}
+
+Result<std::vector<Region>> Regions::list(RegionKind kind, const std::string& name) {
   const std::scoped_lock lock(mutex_);
+  drop_the_unregistered();
   std::vector<Region> found;
   for (const auto& [key, region] : regions_) {
     if (region.kind == kind && (name.empty() || key == name)) found.push_back(region);
@@ -61,8 +70,8 @@ Result<std::vector<Region>> Regions::list(RegionKind kind, const std::string& na
   return found;
 }
 
-Result<std::optional<Window>> Regions::window_of(const std::string& tensor,
-                                                 const Parameters& parameters) const {
+Result<std::optional<Window>> Regions::window_of(const std::string& tensor, const Parameters& parameters,
+                                                 Binding& binding) {
   const auto named = parameters.find(kRegionName);
   if (named == parameters.end() && !parameters.contains(kRegionBytes) && !parameters.contains(kRegionOffset))
     return std::optional<Window>();
@@ -76,15 +85,19 @@ Result<std::optional<Window>> Regions::window_of(const std::string& tensor,
   const std::scoped_lock lock(mutex_);
   const auto found = regions_.find(name);
   if (found == regions_.end()) return unknown_region(name);
-  const Region& region = found->second;
+  Region& region = found->second;
+  std::shared_ptr<void> lease = region.lease.lock();
+  if (!lease && region.is_unregistered) return unknown_region(name);
+  if (!lease) region.lease = lease = std::make_shared<bool>();
+  binding.leases.push_back(std::move(lease));
   if (offset > region.size_bytes || size > region.size_bytes - offset)
     return invalid_argument("{} from offset {} reach past region {}, which has {}", count_of(size, "byte"),
                             offset, cite(name), region.size_bytes);
   return std::optional(Window{tensor, region.segment, region.offset + offset, size});
 }
 
-Status Regions::read_input(Tensor& input, std::size_t& bytes_left) const {
-  OIP_ASSIGN(const std::optional<Window> window, window_of(input.name, input.parameters));
+Status Regions::read_input(Tensor& input, std::size_t& bytes_left, Binding& binding) {
+  OIP_ASSIGN(const std::optional<Window> window, window_of(input.name, input.parameters, binding));
   if (!window) return {};
   if (!input.bytes.empty()) return invalid_argument("has both data and {}", kRegionName);
   if (window->size_bytes > bytes_left)
@@ -94,22 +107,22 @@ Status Regions::read_input(Tensor& input, std::size_t& bytes_left) const {
   return {};
 }
 
-Result<std::vector<Window>> Regions::bind(InferRequest& request, std::size_t max_bytes) const {
+Result<Binding> Regions::bind(InferRequest& request, std::size_t max_bytes) {
+  Binding binding;
   for (Tensor& input : request.inputs) {
-    if (const Status status = read_input(input, max_bytes); !status.ok())
+    if (const Status status = read_input(input, max_bytes, binding); !status.ok())
       return status.within("input " + cite(input.name));
   }
-  std::vector<Window> windows;
   for (const RequestedOutput& output : request.outputs) {
-    const auto window = window_of(output.name, output.parameters);
+    const auto window = window_of(output.name, output.parameters, binding);
     if (!window.ok()) return window.status().within("output " + cite(output.name));
     if (!*window) continue;
     if (output.parameters.contains(kClassCount))
       return invalid_argument("output {} cannot have both shared memory and classification",
                               cite(output.name));
-    windows.push_back(**window);
+    binding.outputs.push_back(**window);
   }
-  return windows;
+  return binding;
 }
 
 Status write_outputs(std::span<const Window> windows, InferResponse& response) {

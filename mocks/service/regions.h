@@ -19,8 +19,9 @@ struct Region {
   std::int64_t gpu = 0;
   std::size_t offset = 0;
   std::size_t size_bytes = 0;
-  // A request keeps the segment open, even if its region is unregistered.
   std::shared_ptr<const backends::SharedSegment> segment;
+  std::weak_ptr<void> lease;     // Every request that uses the region holds this.
+  bool is_unregistered = false;  // As in Triton, it then stays until no request uses it.
 };
 
 // A window is where one tensor's bytes are, or are to go.
@@ -29,6 +30,12 @@ struct Window {
   std::shared_ptr<const backends::SharedSegment> segment;
   std::size_t offset = 0;
   std::size_t size_bytes = 0;
+};
+
+// What one request has of the regions.
+struct Binding {
+  std::vector<Window> outputs;
+  std::vector<std::shared_ptr<void>> leases;
 };
 
 struct RegionAccess {
@@ -47,18 +54,21 @@ class Regions {
   Status add(Region region);
   // An empty name stands for every region of that kind.
   Status remove(RegionKind kind, const std::string& name);
-  Result<std::vector<Region>> list(RegionKind kind, const std::string& name) const;
+  Result<std::vector<Region>> list(RegionKind kind, const std::string& name);
 
   // Reads the inputs that are in shared memory, and returns where outputs are to go.
-  Result<std::vector<Window>> bind(InferRequest& request, std::size_t max_bytes) const;
+  Result<Binding> bind(InferRequest& request, std::size_t max_bytes);
 
  private:
   Status check_allowed(RegionKind kind) const;
-  Result<std::optional<Window>> window_of(const std::string& tensor, const Parameters& parameters) const;
-  Status read_input(Tensor& input, std::size_t& bytes_left) const;
+  Result<std::optional<Window>> window_of(const std::string& tensor, const Parameters& parameters,
+                                          Binding& binding);
+  Status read_input(Tensor& input, std::size_t& bytes_left, Binding& binding);
+  // The caller holds the lock.
+  void drop_the_unregistered();
 
   const RegionAccess access_;
-  mutable std::mutex mutex_;
+  std::mutex mutex_;
   std::map<std::string, Region> regions_;
 };
 

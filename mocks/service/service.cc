@@ -6,11 +6,24 @@
 namespace oipcheck::mocks {
 namespace {
 
-InferCallback writing_to(std::vector<Window> windows, InferCallback next) {
-  if (windows.empty() || !next) return next;
-  return [windows = std::move(windows), next = std::move(next)](Result<InferResponse> response) {
+// The regions are free again before the client hears the final response.
+InferCallback writing_to(const std::shared_ptr<Binding>& binding, bool final, InferCallback next) {
+  if (binding->leases.empty() || !next) return next;
+  return [binding, final, next = std::move(next)](Result<InferResponse> response) {
     if (response.ok()) {
-      if (Status status = write_outputs(windows, *response); !status.ok()) response = std::move(status);
+      if (Status status = write_outputs(binding->outputs, *response); !status.ok())
+        response = std::move(status);
+    }
+    if (final) binding->leases.clear();
+    next(std::move(response));
+  };
+}
+
+InferCallback marking(const std::shared_ptr<const JournalEntry>& entry, InferCallback next) {
+  if (!entry || !next) return next;
+  return [kept = std::weak_ptr(entry), next = std::move(next)](Result<InferResponse> response) {
+    if (response.ok() && response->made_up) {
+      if (const auto marked = kept.lock()) marked->made_up = true;
     }
     next(std::move(response));
   };
@@ -53,7 +66,7 @@ Status Service::reset() {
 void ServiceCall::infer(InferRequest request, Arrival arrival, InferCallback done,
                         StreamCallback more) const {
   const Wire wire = arrival.wire;
-  service_->journal.record(std::move(arrival), request);
+  const std::shared_ptr<const JournalEntry> entry = service_->journal.record(std::move(arrival), request);
   if (has(&Behaviour::refusal)) {
     done(unavailable("the mock was told to refuse this request"));
     return;
@@ -64,16 +77,17 @@ void ServiceCall::infer(InferRequest request, Arrival arrival, InferCallback don
       done(std::move(response));
     };
   }
-  const Result<std::vector<Window>> windows = prepare(request, wire);
-  if (!windows.ok()) {
-    done(windows.status());
+  Result<Binding> bound = prepare(request, wire);
+  if (!bound.ok()) {
+    done(bound.status());
     return;
   }
-  service_->engine.infer(std::move(request), writing_to(*windows, std::move(done)),
-                         writing_to(*windows, std::move(more)), cancellation_);
+  const auto binding = std::make_shared<Binding>(*std::move(bound));
+  service_->engine.infer(std::move(request), writing_to(binding, true, marking(entry, std::move(done))),
+                         writing_to(binding, false, marking(entry, std::move(more))), cancellation_);
 }
 
-Result<std::vector<Window>> ServiceCall::prepare(InferRequest& request, Wire wire) const {
+Result<Binding> ServiceCall::prepare(InferRequest& request, Wire wire) const {
   for (const Behaviour* behaviour : behaviours_) {
     if (behaviour->request) OIP_TRY(behaviour->request(request, wire));
   }

@@ -72,7 +72,7 @@ class ServiceCall {
   transport::Delivery delivery() const;
 
  private:
-  Result<std::vector<Window>> prepare(InferRequest& request, Wire wire) const;
+  Result<Binding> prepare(InferRequest& request, Wire wire) const;
 
   Service* service_;
   Action action_;

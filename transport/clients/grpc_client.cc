@@ -59,6 +59,7 @@ struct GrpcAttempt {
   // `on_silence` now and then.
   std::pair<void*, bool> next_event(const std::function<void()>& on_silence = [] {}) {
     std::pair<void*, bool> event;
+    const std::stop_callback at_once(options.cancellation, [this] { context.TryCancel(); });
     while (true) {
       if (options.is_cancelled()) context.TryCancel();
       const auto state =

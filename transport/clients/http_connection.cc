@@ -5,6 +5,7 @@
 #include <array>
 
 #include "backends/tensor/text.h"
+#include "transport/endpoint/interruption.h"
 
 namespace oipcheck::transport {
 namespace {
@@ -75,11 +76,6 @@ int on_attempt(int* attempts_left, char* /*their_ip*/, char* /*our_ip*/, int /*t
   return (*attempts_left)-- > 0 ? CURL_PREREQFUNC_OK : CURL_PREREQFUNC_ABORT;
 }
 
-int on_progress(const SendOptions* options, curl_off_t /*to_receive*/, curl_off_t /*received*/,
-                curl_off_t /*to_send*/, curl_off_t /*sent*/) {
-  return options->is_cancelled() ? 1 : 0;
-}
-
 class HeaderList {
  public:
   HeaderList(Headers headers, const Headers& defaults) {
@@ -148,10 +144,40 @@ CURL* new_handle() {
   return handle;
 }
 
+CURLM* new_transfers() {
+  CURLM* const transfers = curl_multi_init();
+  if (transfers == nullptr) throw std::bad_alloc();
+  return transfers;
+}
+
+void check(CURLMcode code) {
+  if (code != CURLM_OK) throw std::runtime_error(curl_multi_strerror(code));
+}
+
+// Runs the transfer to its end. A cancellation ends it at once, and closes the connection.
+CURLcode perform(CURLM* transfers, CURL* handle, const SendOptions& options) {
+  check(curl_multi_add_handle(transfers, handle));
+  const std::stop_callback wake(options.cancellation, [transfers] { curl_multi_wakeup(transfers); });
+  int running = 1;
+  while (!options.is_cancelled()) {
+    check(curl_multi_perform(transfers, &running));
+    if (running == 0) break;
+    check(curl_multi_poll(transfers, nullptr, 0, static_cast<int>(kInterruptionPoll.count()), nullptr));
+  }
+  int unread = 0;
+  const CURLMsg* const ended = curl_multi_info_read(transfers, &unread);
+  const CURLcode code = ended == nullptr ? CURLE_ABORTED_BY_CALLBACK : ended->data.result;
+  check(curl_multi_remove_handle(transfers, handle));
+  return code;
+}
+
 }  // namespace
 
 HttpConnection::HttpConnection(ConnectionOptions options, std::optional<Login> login)
-    : options_(std::move(options)), login_(std::move(login)), handle_(new_handle(), curl_easy_cleanup) {}
+    : options_(std::move(options)),
+      login_(std::move(login)),
+      handle_(new_handle(), curl_easy_cleanup),
+      transfers_(new_transfers(), [](void* transfers) { curl_multi_cleanup(transfers); }) {}
 
 void HttpConnection::set_credentials() {
   const auto set = [this](CURLoption option, auto value) {
@@ -200,9 +226,6 @@ Reply HttpConnection::exchange(const HttpRequest& request, const SendOptions& op
   int attempts_left = attempts;
   set(CURLOPT_PREREQFUNCTION, on_attempt);
   set(CURLOPT_PREREQDATA, &attempts_left);
-  set(CURLOPT_NOPROGRESS, 0L);
-  set(CURLOPT_XFERINFOFUNCTION, on_progress);
-  set(CURLOPT_XFERINFODATA, &options);
   set(CURLOPT_HTTPHEADER, headers.get());
   set(CURLOPT_HEADERFUNCTION, on_header);
   set(CURLOPT_HEADERDATA, &received);
@@ -238,7 +261,7 @@ Reply HttpConnection::exchange(const HttpRequest& request, const SendOptions& op
   if (request.method == "HEAD") set(CURLOPT_NOBODY, 1L);
   set(CURLOPT_CUSTOMREQUEST, std::string(request.method).c_str());
 
-  const CURLcode code = curl_easy_perform(handle);
+  const CURLcode code = perform(transfers_.get(), handle, options);
   long status = 0;
   check(curl_easy_getinfo(handle, CURLINFO_RESPONSE_CODE, &status));
   long new_sockets = 0;

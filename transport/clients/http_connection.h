@@ -38,7 +38,9 @@ class HttpConnection {
 
   ConnectionOptions options_;
   std::optional<Login> login_;
+  // The connection belongs to the second. With that, unlike curl_easy_perform(), a wait can be cut short.
   std::unique_ptr<void, void (*)(void*)> handle_;
+  std::unique_ptr<void, void (*)(void*)> transfers_;
   int successes_in_a_row_ = 0;  // On the present socket.
   std::chrono::steady_clock::time_point last_used_;
 };

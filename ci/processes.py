@@ -19,6 +19,8 @@ ROOT = Path(__file__).resolve().parent.parent
 OIPCHECK = os.environ.get("OIPCHECK", str(ROOT / "build/bin/oipcheck"))
 TRITON_BACKENDS = Path(OIPCHECK).parent.parent / "triton_backends"
 EXAMPLE = ROOT / "backends/triton_host/example"
+# The interpreter for Python models. Their tests are skipped if it lacks NumPy, which ci/test installs.
+NUMPY_PYTHON = os.environ.get("NUMPY_PYTHON", sys.executable)
 DEADLINE_SECONDS = 120
 LOOPBACK = "127.0.0.1"
 
@@ -38,6 +40,10 @@ class Server:
     @property
     def flags(self) -> list[str]:
         return ["--rest", f"{self.scheme}://{self.rest}", "--grpc", self.grpc]
+
+
+def has_numpy() -> bool:
+    return subprocess.run([NUMPY_PYTHON, "-c", "import numpy"], capture_output=True, check=False).returncode == 0
 
 
 def announce_free_ports() -> tuple[int, int]:

@@ -105,6 +105,8 @@ build() {
 # build_and_test PRESET [CTEST_ARGS...]
 build_and_test() {
   build "$1"
+  use_venv "$root/ci/requirements/numpy.txt"
+  export NUMPY_PYTHON=$venv/bin/python3
   # One more than there are cores, since the tests of timeouts wait.
   (cd "$root" && ctest --parallel $(($(nproc) + 1)) --preset "$@")
 }

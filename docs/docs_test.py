@@ -9,12 +9,13 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from ci.processes import DEADLINE_SECONDS, OIPCHECK, ROOT, mock, oipcheck
+from ci.processes import DEADLINE_SECONDS, NUMPY_PYTHON, OIPCHECK, ROOT, has_numpy, mock, oipcheck
 from docs import flags_page
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 PAGES_WITHOUT_EXAMPLES = [ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md"]
 PAGES_THAT_RUN_ONNX = ["tutorial.md"]
+PAGES_THAT_RUN_PYTHON = ["repositories.md", "repository-tutorial.md"]
 USUAL_REST = "127.0.0.1:8000"
 USUAL_GRPC = "127.0.0.1:8001"
 
@@ -45,7 +46,7 @@ class DocsTest(unittest.TestCase):
             **os.environ,
             "CHECKOUT": str(ROOT),
             "BUILD": str(Path(OIPCHECK).parent.parent),
-            "PATH": f"{Path(OIPCHECK).parent}:{os.environ['PATH']}",
+            "PATH": f"{Path(OIPCHECK).parent}:{Path(NUMPY_PYTHON).parent}:{os.environ['PATH']}",
         }
         self.assertTrue(transcript.startswith("$ "))
         for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", transcript, re.MULTILINE):
@@ -78,6 +79,8 @@ class DocsTest(unittest.TestCase):
             with self.subTest(page.name), tempfile.TemporaryDirectory() as parent, Servers() as servers:
                 if page.name in PAGES_THAT_RUN_ONNX and "ONNX Runtime: yes" not in oipcheck("--version").stdout:
                     self.skipTest("this oipcheck has no ONNX Runtime")
+                if page.name in PAGES_THAT_RUN_PYTHON and not has_numpy():
+                    self.skipTest("this Python has no NumPy")
                 folder = Path(parent, "examples")
                 folder.mkdir()
                 servers.start(folder)

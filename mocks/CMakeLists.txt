@@ -61,7 +61,8 @@ oipcheck_unit_tests(serving_test
   LIBRARIES oipcheck_clients oipcheck_grpc oipcheck_host oipcheck_rest)
 oipcheck_unit_tests(mock_server_test SOURCES host/mock_server_test.cc LIBRARIES oipcheck::mock CURL::libcurl)
 oipcheck_python_tests(
-  mocks/mock_test.py mocks/engine/cancellation_test.py mocks/behaviours/client_faults_test.py mocks/repository/configs_test.py
+  mocks/mock_test.py mocks/engine/cancellation_test.py mocks/engine/metrics_test.py
+  mocks/repository/python_models_test.py mocks/behaviours/client_faults_test.py mocks/repository/configs_test.py
   mocks/repository/repository_test.py mocks/rest/connections_test.py mocks/service/journal_test.py mocks/service/limits_test.py)
 
 if(oipcheck_has_onnx)

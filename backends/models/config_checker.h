@@ -13,6 +13,9 @@ namespace oipcheck::backends {
 
 // Turns a configuration into a spec, and collects its faults.
 struct ConfigChecker {
+  ConfigChecker(const inference::ModelConfig& checked, const ConfigContext& around)
+      : config(checked), context(around) {}
+
   const inference::ModelConfig& config;
   const ConfigContext& context;
   ModelSpec spec;

@@ -71,11 +71,12 @@ void add_batch_input(ConfigChecker& checker, const inference::BatchInput& messag
   }
 }
 
-void add_batch_output(ConfigChecker& checker, const inference::BatchOutput& message) {
+void add_batch_output(ConfigChecker& checker, const inference::BatchOutput& message,
+                      std::set<std::string>& named) {
   const TensorSpec* source = source_of(checker, "batch_output", message);
   for (const std::string& name : message.target_name()) {
     TensorSpec* target = find_named(checker.spec.outputs, name);
-    if (target == nullptr || !target->ragged_source.empty()) {
+    if (target == nullptr || !named.insert(name).second) {
       checker.fault("batch_output", "target_name {} must be a declared output, named once", cite(name));
     } else if (source != nullptr && checker.spec.batched()) {
       target->ragged_source = source->name;
@@ -236,7 +237,8 @@ CheckedConfig check_model_config(const inference::ModelConfig& config, const Con
   if (spec.max_batch_size < 0) checker.fault("max_batch_size", "max_batch_size must not be negative");
   add_tensors(checker);
   for (const auto& message : config.batch_input()) add_batch_input(checker, message);
-  for (const auto& message : config.batch_output()) add_batch_output(checker, message);
+  std::set<std::string> batch_targets;
+  for (const auto& message : config.batch_output()) add_batch_output(checker, message, batch_targets);
   if (config.has_dynamic_batching()) add_dynamic_batching(checker, config.dynamic_batching());
   if (config.has_sequence_batching()) add_sequence_batching(checker);
   add_instances(checker);

@@ -45,6 +45,7 @@ struct Breach {
   std::string model;
   std::string rule;
   std::string text;
+  bool misleads = false;  // The caller got no error, but data that it is likely to misread.
 
   auto operator<=>(const Breach&) const = default;
 };

@@ -245,7 +245,8 @@ void judge_engine_if_seen(const fixtures::Step& step, const conformance::StepRec
   }
 }
 
-// A breach that has harmed a request has already failed it, unless the case expects that. So it only warns.
+// A breach that has harmed a request has already failed it, unless the case expects that. So it only
+// warns, but for one that misleads the caller.
 void add_model_notes(const ModelNotes& notes, const fixtures::Case& scenario, bool strict,
                      CaseResult& result) {
   for (const backends::Breach& breach : notes.breaches) {
@@ -253,7 +254,8 @@ void add_model_notes(const ModelNotes& notes, const fixtures::Case& scenario, bo
         {.at = scenario.at,
          .message = printable(fmt::format("model {}: {}", cite(breach.model), breach.text)),
          .rule = conformance::find_rule(breach.rule),
-         .severity = strict ? conformance::Severity::kFailure : conformance::Severity::kWarning});
+         .severity =
+             strict || breach.misleads ? conformance::Severity::kFailure : conformance::Severity::kWarning});
   }
   for (const std::string& model : notes.made_up) {
     result.caveats.insert(

@@ -185,8 +185,11 @@ class RunningJob {
       const Shape shape = declared.any_rank ? output->shape : spec_.shape_of(declared, job_.rows);
       Status status = check_produced(*output, declared.datatype, shape);
       if (status.ok()) continue;
-      if (spec_.lenient) resources_.server->report({spec_.name, "backend.output-config", status.message()});
-      if (!spec_.lenient || output->datatype != declared.datatype) return status;
+      if (!spec_.lenient) return status;
+      resources_.server->report({.model = spec_.name,
+                                 .rule = "backend.output-config",
+                                 .text = status.message(),
+                                 .misleads = output->datatype != declared.datatype});
     }
     if (spec_.decoupled) return {};
     // Only now can a name be checked for a model that declares none.

@@ -77,6 +77,7 @@ REFUSED = {
     ),
     "two schedulers": (config("dynamic_batching {} sequence_batching {}"), "sequence_batching"),
     "gpus for the CPU": (config("instance_group { kind: KIND_CPU gpus: 0 }"), "gpus"),
+    "a gpu that no machine has": (config("instance_group { kind: KIND_GPU gpus: 32 }"), "at most 32"),
     "a negative gpu": (config("instance_group { kind: KIND_GPU gpus: -1 }"), "numbered from 0"),
     "a warm-up of any size": (warmup("dims: -1 zero_data: true"), "variable size"),
     "a warm-up with no data": (warmup("dims: 2"), "zero_data"),

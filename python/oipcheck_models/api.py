@@ -17,7 +17,7 @@ from .datatypes import (
     triton_string_to_numpy,
     triton_to_numpy_type,
 )
-from .errors import TritonError, TritonModelException
+from .errors import TritonError, TritonModelException, text_of
 from .log import Logger
 from .metrics import MetricFamily
 from .requests import (
@@ -83,16 +83,19 @@ def get_model_dir() -> str:
     return model_module.imported().folder
 
 
-def is_model_ready(model_name: str, model_version: str = "") -> bool:
-    return bool(server.connected().ask({"op": "is_ready", "model": model_name, "version": model_version}))
+def is_model_ready(model_name: str | bytes, model_version: str | bytes = "") -> bool:
+    model, version = text_of("model_name", model_name), text_of("model_version", model_version)
+    return bool(server.connected().ask({"op": "is_ready", "model": model, "version": version}))
 
 
-def load_model(model_name: str, config: str = "", files: dict[str, bytes] | None = None) -> None:
+def load_model(model_name: str | bytes, config: str | bytes = "", files: dict[str, bytes] | None = None) -> None:
     files = files or {}
     sizes = {name: len(contents) for name, contents in files.items()}
     pieces = [memoryview(contents) for contents in files.values()]
-    server.connected().ask({"op": "load", "model": model_name, "config": config, "files": sizes}, pieces)
+    model = text_of("model_name", model_name)
+    server.connected().ask({"op": "load", "model": model, "config": text_of("config", config), "files": sizes}, pieces)
 
 
-def unload_model(model_name: str, unload_dependents: bool = False) -> None:
-    server.connected().ask({"op": "unload", "model": model_name, "with_steps": bool(unload_dependents)})
+def unload_model(model_name: str | bytes, unload_dependents: bool = False) -> None:
+    model = text_of("model_name", model_name)
+    server.connected().ask({"op": "unload", "model": model, "with_steps": bool(unload_dependents)})

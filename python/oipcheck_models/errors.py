@@ -33,9 +33,8 @@ class TritonError:
     CANCELLED = ErrorCode.CANCELLED
 
     def __init__(self, message: str | bytes, code: ErrorCode = ErrorCode.INTERNAL) -> None:
-        require_type("the message of a TritonError", message, str, bytes)
         require_type("the code of a TritonError", code, ErrorCode)
-        self._message = message if isinstance(message, str) else message.decode(errors="replace")
+        self._message = text_of("the message of a TritonError", message)
         self._code = code
 
     def message(self) -> str:
@@ -49,3 +48,9 @@ def require_type(what: str, value: object, *types: type) -> None:
     """Triton's classes are written in C++ and refuse other types. A model that passes here must pass there."""
     if not isinstance(value, types):
         raise TypeError(f"{what} must be a {types[0].__name__}, not {type(value).__name__}")
+
+
+def text_of(what: str, value: object) -> str:
+    """Wherever Triton takes text, it also takes bytes, such as an element of a BYTES tensor."""
+    require_type(what, value, str, bytes)
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)

@@ -9,7 +9,7 @@ from collections.abc import Awaitable
 from typing import Any
 
 from . import server
-from .errors import TritonModelException, require_type
+from .errors import TritonModelException, require_type, text_of
 from .pipes import Outgoing, Received
 from .responses import InferenceResponse, InferenceResponseSender, checked_parameters, response_in
 from .tensors import Tensor, decode_tensors, encode_tensors, list_of_tensors
@@ -72,7 +72,7 @@ class InferenceRequest:
         correlation_id: int | str = 0,
         inputs: list[Tensor] | None = None,
         requested_output_names: list[str] | None = None,
-        model_name: str | None = None,
+        model_name: str | bytes | None = None,
         model_version: int = -1,
         flags: int = 0,
         timeout: int = 0,
@@ -80,15 +80,16 @@ class InferenceRequest:
         trace: InferenceTrace | None = None,
         parameters: dict[str, Any] | None = None,
     ) -> None:
-        require_type("request_id", request_id, str)
-        require_type("correlation_id", correlation_id, int, str)
         require_type("requested_output_names", requested_output_names, list, tuple)
-        require_type("model_name", model_name, str)
-        self._id = request_id
-        self._correlation_id = correlation_id
+        self._id = text_of("request_id", request_id)
+        self._correlation_id: int | str
+        if isinstance(correlation_id, (str, bytes)):
+            self._correlation_id = text_of("correlation_id", correlation_id)
+        else:
+            self._correlation_id = operator.index(correlation_id)
         self._inputs = list_of_tensors("inputs", inputs)
-        self._outputs = set(requested_output_names or ())
-        self._model = model_name
+        self._outputs = {text_of("the name of an output", name) for name in requested_output_names or ()}
+        self._model = text_of("model_name", model_name)
         self._version = operator.index(model_version)
         self._flags = operator.index(flags)
         self._timeout = operator.index(timeout)

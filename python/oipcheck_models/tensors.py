@@ -9,12 +9,12 @@ import numpy as np
 
 from . import datatypes, dlpack
 from .datatypes import Array
-from .errors import TritonModelException, require_type
+from .errors import TritonModelException, require_type, text_of
 
 
 class Tensor:
-    def __init__(self, name: str, array: Array, /) -> None:
-        require_type("the name of a Tensor", name, str)
+    def __init__(self, name: str | bytes, array: Array, /) -> None:
+        name = text_of("the name of a Tensor", name)
         require_type(f"the data of the Tensor {name!r}", array, np.ndarray)
         datatype = datatypes.datatype_of(array.dtype)
         if not name:

@@ -46,6 +46,11 @@ class ModelFile {
   virtual Status check_runtime() const { return {}; }
   // Does the slow part of loading, which is otherwise left to the first request.
   virtual Status prepare() const { return {}; }
+  // Returns an output's shape as the runtime works it out, which may fix a size that the signature leaves
+  // open.
+  virtual Result<Shape> inferred_shape(const std::string& /*output*/) const {
+    return unimplemented("this kind of model infers no shapes");
+  }
   virtual std::unique_ptr<Model> load(const ModelSpec& spec, ModelResources resources) const = 0;
 
  private:

@@ -96,6 +96,10 @@ class OnnxFile final : public ModelFile {
     const Status& status = session().status();
     return status.code() == Code::kUnimplemented ? status : status.within(printable(source_.path));
   }
+  Result<Shape> inferred_shape(const std::string& output) const override {
+    OIP_TRY(prepare());
+    return (*session())->output_shape(output);
+  }
   std::unique_ptr<Model> load(const ModelSpec& spec, ModelResources resources) const override {
     return make_function_model(spec, std::bind_front(&OnnxFile::run, this), std::move(resources));
   }

@@ -159,6 +159,17 @@ class LoadedSession final : public OnnxSession {
     });
   }
 
+  Result<Shape> output_shape(const std::string& name) const override {
+    return guarded([&]() -> Result<Shape> {
+      for (std::size_t i = 0; i < session_.GetOutputCount(); ++i) {
+        if (name != session_.GetOutputNameAllocated(i, Ort::AllocatorWithDefaultOptions()).get()) continue;
+        const Ort::TypeInfo type = session_.GetOutputTypeInfo(i);
+        if (type.GetONNXType() == ONNX_TYPE_TENSOR) return type.GetTensorTypeAndShapeInfo().GetShape();
+      }
+      return unimplemented("output {} is no plain tensor", cite(name));
+    });
+  }
+
  private:
   Ort::Session session_;
 };

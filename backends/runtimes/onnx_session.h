@@ -23,6 +23,7 @@ class OnnxSession {
  public:
   virtual ~OnnxSession() = default;
   virtual Result<std::vector<Tensor>> run(std::span<Tensor> inputs, std::span<const std::string> outputs) = 0;
+  virtual Result<Shape> output_shape(const std::string& name) const = 0;
 };
 
 Result<std::string> onnx_runtime_version();

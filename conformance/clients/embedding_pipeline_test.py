@@ -17,8 +17,7 @@ TEXTS = ["A cat sleeps on the sofa.", "The kitten naps on a couch, as it does ev
 
 
 def embed_in_plain_python(tokenizer_file, encoder_file):
-    tokenizer = Tokenizer.from_file(tokenizer_file)
-    tokenizer.enable_padding()
+    tokenizer = Tokenizer.from_file(tokenizer_file).compile()
     encodings = tokenizer.encode_batch(TEXTS)
     ids = np.array([encoding.ids for encoding in encodings])
     mask = np.array([encoding.attention_mask for encoding in encodings])

@@ -86,6 +86,19 @@ class Runtimes(RuntimeCase):
         onnx.save(model, self.folder / "apart.onnx", save_as_external_data=True, size_threshold=0)
         self.assert_computes_as_the_package(self.folder / "apart.onnx", [{"x": np.ones((2, 3), np.float32)}])
 
+    def test_an_output_may_fix_only_a_size_that_onnx_runtime_infers(self):
+        (self.folder / "m/1").mkdir(parents=True)
+        (self.folder / "m/config.pbtxt").write_text(
+            'backend: "onnxruntime" max_batch_size: 2 input { name: "x" data_type: TYPE_FP32 dims: 2 }'
+            'output { name: "y" data_type: TYPE_FP32 dims: 2 }'
+        )
+        for width, status in ("2", 0), ("K", 2):
+            graph = f"(float[N,{width}] x) => (float[N,M] y) {{ y = Identity(x) }}"
+            onnx.save(onnx_model(graph), self.folder / "m/1/model.onnx")
+            inferred = onnxruntime.InferenceSession(self.folder / "m/1/model.onnx").get_outputs()[0].shape
+            self.assertEqual(inferred[1] == 2, status == 0)
+            self.assertEqual(oipcheck("lint", self.folder / "m").returncode, status)
+
     def test_a_bare_mock_round_trips_any_text(self):
         self.serve()
         texts = self.assert_tokenizes_as_the_package(ROOT / "backends/runtimes/default_tokenizer.model")

@@ -20,7 +20,8 @@ void log_breach(const backends::Breach& breach) {
 MockHost::MockHost(HostOptions options, backends::Device& device)
     : options_(std::move(options)),
       device_(device),
-      manager_(std::move(options_.models), options_.model_control, slot_),
+      manager_(std::move(options_.models), options_.model_control,
+               options_.service.profile == Profile::kTriton, slot_),
       service_(slot_, std::move(options_.service), &manager_) {
   const auto change_model = [this](const backends::ModelChange& change) {
     if (change.kind == backends::ModelChange::Kind::kLoad) return manager_.load(change.model, change.sent);

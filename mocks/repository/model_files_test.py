@@ -35,6 +35,26 @@ class ModelFiles(MockCase):
         )
         self.assertEqual(client.infer("linear", X)[1]["outputs"][0]["data"], Y)
 
+    def test_a_served_version_needs_its_file_if_any_version_has_one(self):
+        models = self.repository((FILES / "linear.onnx").read_bytes())
+        (models / "linear/2").mkdir()
+        self.assertIn("version 2 has no model file", self.refusal("lint", models))
+
+    def test_as_in_triton_a_loaded_model_outlives_its_file(self):
+        models = self.repository((FILES / "linear.onnx").read_bytes())
+        client = self.start("--models", models, "--profile", "triton")
+        shutil.rmtree(models)
+        self.assertEqual(client.infer("linear", X)[1]["outputs"][0]["data"], Y)
+
+    def test_as_in_triton_a_broken_model_keeps_the_server_from_being_ready(self):
+        models = self.repository(b"no model")
+        self.write("models/sound/1/model.onnx", (FILES / "linear.onnx").read_bytes())
+        self.assertEqual(self.start("--models", models).call("GET", "/v2/health/ready")[0], 200)
+        client = self.start("--models", models, "--profile", "triton")
+        self.assertNotEqual(client.call("GET", "/v2/health/ready")[0], 200)
+        client.call("POST", "/v2/repository/models/linear/unload", {})
+        self.assertEqual(client.call("GET", "/v2/health/ready")[0], 200)
+
     def test_a_bad_file_is_named_with_its_cause(self):
         samples = {
             "an ONNX model": ("a.onnx", FILES / "linear.onnx"),
@@ -86,11 +106,13 @@ class ModelFiles(MockCase):
         self.assertEqual(self.start("--models", repository).infer("linear", X)[1]["outputs"][0]["data"], Y)
         tensors = 'input {name: "x" data_type: TYPE_FP32 dims: [1, 3]} '
         tensors += 'output {name: "y" data_type: TYPE_FP32 dims: [1, 2]}'
-        for contents, flags in [((FILES / "linear.onnx").read_bytes(), ["--made-up-outputs"]), (b"damaged", [])]:
+        pointer = b"version https://git-lfs.github.com/spec/v1\n"
+        for contents, flags in [(b"damaged", ["--made-up-outputs"]), (pointer, [])]:
             client = self.start("--models", self.repository(contents, tensors), *flags)
             self.assertLess(max(client.infer("linear", X)[1]["outputs"][0]["data"]), 1)
             self.assertIn("made-up outputs", self.server.diagnostics())
-        self.assertIn("not an ONNX model", self.refusal("mock", "--models", repository, "--provider", "cpu"))
+        self.assertIn("Git LFS", self.refusal("mock", "--models", repository, "--provider", "cpu"))
+        self.assertIn("not an ONNX model", self.refusal("mock", "--models", self.repository(b"damaged", tensors)))
 
     def test_a_folder_of_packages_is_a_model_each(self):
         names = ["unet", "vae_decoder"]

@@ -45,6 +45,13 @@ std::string how_served(const fixtures::ReadModel& model) {
                      cite(model.runtime));
 }
 
+Status load_onnx_files(const fixtures::ReadModel& model) {
+  for (const backends::ModelSpec& spec : model.versions) {
+    if (spec.file && !spec.stubs && spec.backend == backends::kOnnxBackend) OIP_TRY(spec.file->prepare());
+  }
+  return {};
+}
+
 }  // namespace
 
 std::set<std::string> ModelManager::names(const fixtures::RepositoryReader& reader) const {
@@ -73,7 +80,9 @@ std::vector<std::string> ModelManager::start() {
     if (!how.ok() || !how->empty())
       notes.push_back(fmt::format("model {} {}", cite(name),
                                   how.ok() ? *how : "is not served: " + how.status().message()));
-    if (!how.ok() || !change.reader.has(name)) continue;
+    if (!change.reader.has(name)) continue;
+    known_[name].broken_at_start = !change.reader.read(name).errors.empty() && !how.ok();
+    if (!how.ok()) continue;
     for (const fixtures::Diagnostic& refusal : change.reader.read(name).refusals) {
       notes.push_back(fmt::format("model {} is served, but Triton would refuse it: {}: {}", cite(name),
                                   fixtures::format_place(refusal.file, refusal.at), refusal.message));
@@ -107,6 +116,7 @@ Result<std::string> ModelManager::install(const std::string& name, Change& chang
   Status status;
   if (model.versions.empty() || !model.errors.empty())
     status = invalid_argument("{}", model.why_not_served());
+  if (status.ok() && as_triton_) status = load_onnx_files(model);
   if (status.ok()) status = install_steps(model, change);
   // As in Triton, a load that changes nothing leaves sequences and statistics alone.
   const auto known = known_.find(name);
@@ -184,6 +194,7 @@ Status ModelManager::unload(const std::string& name, bool with_steps) {
   if (!known_.contains(name)) return {};
   known_[name].by_name = false;
   known_[name].awaits_a_step = false;
+  known_[name].broken_at_start = false;
   OIP_TRY(remove(name, "unloaded", change));
   return with_steps ? remove_steps_of(name, change) : Status();
 }
@@ -209,6 +220,11 @@ Status ModelManager::remove_steps_of(const std::string& name, Change& change) {
     OIP_TRY(remove_steps_of(step, change));
   }
   return {};
+}
+
+bool ModelManager::has_a_broken_model() const {
+  const std::scoped_lock lock(mutex_);
+  return std::ranges::any_of(known_, [](const auto& entry) { return entry.second.broken_at_start; });
 }
 
 std::vector<ModelManager::Absence> ModelManager::absences() const {

@@ -25,8 +25,9 @@ class ModelManager {
     std::vector<std::string> versions;  // These are the versions that it last had.
   };
 
-  ModelManager(ModelSources sources, ModelControl control, const EngineSlot& engine)
-      : sources_(std::move(sources)), control_(control), engine_(engine) {}
+  // With `as_triton`, a model's file is loaded with the model, and not at its first request.
+  ModelManager(ModelSources sources, ModelControl control, bool as_triton, const EngineSlot& engine)
+      : sources_(std::move(sources)), control_(control), as_triton_(as_triton), engine_(engine) {}
 
   // Returns a line for each model that is not served as it stands.
   std::vector<std::string> start();
@@ -38,13 +39,15 @@ class ModelManager {
   Status unload(const std::string& name, bool with_steps);
 
   std::vector<Absence> absences() const;
+  // Whether a model was broken at the start, and has been neither loaded nor unloaded since.
+  bool has_a_broken_model() const;
 
  private:
   struct Known {
     bool loaded = false;
     bool by_name = false;        // A client has asked for this very model.
     bool awaits_a_step = false;  // It is an ensemble that is down only because a step is.
-
+    bool broken_at_start = false;
     std::string why_absent;
     std::vector<std::string> steps;
     std::vector<backends::ModelSpec> versions;  // These are the versions that it last had.
@@ -75,6 +78,7 @@ class ModelManager {
 
   const ModelSources sources_;
   const ModelControl control_;
+  const bool as_triton_;
   const EngineSlot& engine_;
   mutable std::mutex mutex_;
   std::condition_variable on_changed_;

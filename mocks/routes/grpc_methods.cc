@@ -17,7 +17,7 @@ transport::RawAnswer answer_with(const ServiceCall& call, Result<std::string> me
 
 Result<std::string> inspect(const Service& service, Action action, std::string_view message) {
   if (action == Action::kLive) return encode_grpc_flag(true);
-  if (action == Action::kReady) return encode_grpc_flag(service.engine.ready());
+  if (action == Action::kReady) return encode_grpc_flag(service.ready());
   if (action == Action::kServerMetadata) return encode_grpc_metadata(service.metadata());
   OIP_ASSIGN(const ModelReference model, decode_grpc_model_reference(message));
   const Result<ModelMetadata> metadata =

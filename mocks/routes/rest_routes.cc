@@ -37,7 +37,7 @@ Result<RestBody> inspect(const Service& service, const Route& route) {
   if (route.action == Action::kServerMetadata) return RestBody{encode_rest_metadata(service.metadata())};
   if (route.action == Action::kLive) return health(R"({"live":true})");
   if (route.action == Action::kReady) {
-    if (!service.engine.ready()) return unavailable("the server is not ready");
+    if (!service.ready()) return unavailable("the server is not ready");
     return health(R"({"ready":true})");
   }
   OIP_ASSIGN(const ModelMetadata metadata, metadata_of(service, route));

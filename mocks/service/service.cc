@@ -40,6 +40,11 @@ Service::Service(const EngineSlot& slot, ServiceOptions options, ModelManager* m
       regions(options.shared_memory),
       journal(options.journal_bytes, options.journal_credentials) {}
 
+bool Service::ready() const {
+  if (profile == Profile::kTriton && manager != nullptr && manager->has_a_broken_model()) return false;
+  return engine.ready();
+}
+
 ServerMetadata Service::metadata() const {
   const bool triton = profile == Profile::kTriton;
   ServerMetadata metadata{triton ? "triton" : "oipcheck", OIPCHECK_VERSION};

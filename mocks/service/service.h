@@ -28,6 +28,7 @@ struct Service {
   Service(const EngineSlot& slot, ServiceOptions options, ModelManager* model_manager = nullptr);
 
   ServerMetadata metadata() const;
+  bool ready() const;
   // Forgets the journal, the open sequences, the stubs' states and the faults' counts.
   Status reset();
 

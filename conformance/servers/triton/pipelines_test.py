@@ -97,7 +97,7 @@ class Pipelines(unittest.TestCase):
             metrics_port = free.getsockname()[1]
         flags = [f"--model-repository={REPOSITORY}", *(f"--load-model={model}" for model in MODELS)]
         flags += ["--allow-metrics=true", f"--metrics-address={LOOPBACK}", f"--metrics-port={metrics_port}"]
-        flags += [f"--cache-directory={PACKAGE / 'caches'}", "--cache-config=local,size=1048576"]
+        flags += [f"--cache-directory={PACKAGE / 'caches'}", "--cache-config=local,size=16777216"]
         triton = cls.enterClassContext(started("triton", flags=flags, models=MODELS))
         ours = cls.enterClassContext(mock("--models", REPOSITORY, "--profile", "triton", "--python", sys.executable))
         cls.callers = {"triton": Caller(triton, f"{LOOPBACK}:{metrics_port}"), "mock": Caller(ours, ours.rest)}

@@ -5,8 +5,7 @@ from tokenizers import Tokenizer
 
 class TritonPythonModel:
     def initialize(self, args):
-        self.tokenizer = Tokenizer.from_file(f"{pb_utils.get_model_dir()}/tokenizer.json")
-        self.tokenizer.enable_padding()
+        self.tokenizer = Tokenizer.from_file(f"{pb_utils.get_model_dir()}/tokenizer.json").compile()
 
     def execute(self, requests):
         return [self.tokenize(request.inputs()[0].as_numpy()) for request in requests]

@@ -7,6 +7,7 @@ import shlex
 import subprocess
 import tempfile
 import unittest
+import unittest.mock
 from pathlib import Path
 
 from ci.processes import DEADLINE_SECONDS, NUMPY_PYTHON, OIPCHECK, ROOT, has_numpy, mock, oipcheck
@@ -16,12 +17,18 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 PAGES_WITHOUT_EXAMPLES = [ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md"]
 PAGES_THAT_RUN_ONNX = ["tutorial.md"]
 PAGES_THAT_RUN_PYTHON = ["repositories.md", "repository-tutorial.md"]
+PATH = f"{Path(OIPCHECK).parent}:{Path(NUMPY_PYTHON).parent}:{os.environ['PATH']}"
 USUAL_REST = "127.0.0.1:8000"
 USUAL_GRPC = "127.0.0.1:8001"
 
 
 def blocks_of(page):
     return re.findall(r"^```(\w*)\n(.*?)^```$", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
+
+
+def is_named(file, transcript):
+    """A file counts as used if a command names it, or the top folder that holds it."""
+    return Path(file).parts[0] in transcript
 
 
 def anchors_of(page):
@@ -33,7 +40,7 @@ class Servers(contextlib.ExitStack):
     """The mocks of one page, on free ports. The latest stands in for the server at the usual addresses."""
 
     def start(self, folder, *flags):
-        with contextlib.chdir(folder):
+        with contextlib.chdir(folder), unittest.mock.patch.dict(os.environ, PATH=PATH):
             self.latest = self.enter_context(mock(*flags))
 
     def with_free_ports(self, text):
@@ -46,7 +53,7 @@ class DocsTest(unittest.TestCase):
             **os.environ,
             "CHECKOUT": str(ROOT),
             "BUILD": str(Path(OIPCHECK).parent.parent),
-            "PATH": f"{Path(OIPCHECK).parent}:{Path(NUMPY_PYTHON).parent}:{os.environ['PATH']}",
+            "PATH": PATH,
         }
         self.assertTrue(transcript.startswith("$ "))
         for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", transcript, re.MULTILINE):
@@ -88,7 +95,7 @@ class DocsTest(unittest.TestCase):
                 for language, text in blocks_of(page):
                     if language == "console":
                         self.check_transcript(text, folder, servers)
-                        unused = [name for name in unused if name not in text]
+                        unused = [name for name in unused if not is_named(name, text)]
                     elif text.startswith("# .github/"):
                         self.check_workflow(text, folder)
                     elif language == "sh":

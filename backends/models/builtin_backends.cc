@@ -64,7 +64,8 @@ Result<Tensors> identity(const ModelSpec& spec, Tensors inputs) {
   return outputs;
 }
 
-// As in Triton's identity backend, an optional input that is absent gives the smallest output of zeros.
+// An optional input that is absent gives no output. In a repository the model stands for Triton's identity
+// backend, which gives the smallest output of zeros.
 Responses identity_of_request(const ModelSpec& spec, const InferRequest& request, std::int64_t rows) {
   InferResponse response;
   for (std::size_t i = 0; i < spec.inputs.size(); ++i) {
@@ -73,6 +74,8 @@ Responses identity_of_request(const ModelSpec& spec, const InferRequest& request
     if (const Tensor* input = find_named(request.inputs, spec.inputs[i].name)) {
       output.shape = shape_for_client(spec, declared, shape_for_model(spec, spec.inputs[i], input->shape));
       output.bytes = input->bytes;
+    } else if (!spec.from_repository) {
+      continue;
     } else {
       std::ranges::replace(output.shape, kAnySize, 1);
       const Result<std::size_t> size = min_byte_size(output.datatype, output.shape);

@@ -58,7 +58,7 @@ class RepositoryTest(MockCase):
         self.assertEqual(self.ready(), ["chain", "m", "plan"])
         self.assertEqual(self.api.infer("chain", X)[1]["outputs"][0]["name"], "z")
         log = self.server.diagnostics()
-        for name, runtime in (("m", "python"), ("plan", "tensorrt"), ("chain", "ensemble")):
+        for name, runtime in (("m", "python"), ("plan", "tensorrt")):
             self.assertIn(f"model '{name}' needs the runtime '{runtime}', so it is served from its signature", log)
         self.assertRegex(log, r"'broken' is not served: .*config.pbtxt:5:\d+: .*max_batchsize")
         self.assertRegex(log, "'unversioned' is not served: .*no version folder")

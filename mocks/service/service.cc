@@ -2,6 +2,7 @@
 
 #include "backends/codecs/rest_metadata.h"
 #include "backends/tensor/extensions.h"
+#include "mocks/repository/model_manager.h"
 
 namespace oipcheck::mocks {
 namespace {

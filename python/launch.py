@@ -2,9 +2,10 @@
 
 import sys
 
-from oipcheck_models import launcher
-
+# The workers of multiprocessing may import this file again, where our package cannot be found.
 if __name__ == "__main__":
+    from oipcheck_models import launcher
+
     # A model is to find its own modules, and nothing of ours by accident.
     del sys.path[0]
     launcher.main()

@@ -42,10 +42,16 @@ struct ModelChange {
 
 // A model has broken one of the rules for backends.
 struct Breach {
+  enum class Harm : std::uint8_t {
+    kNone,
+    kFailedARequest,
+    kMisled,  // The caller got no error, but data that it is likely to misread.
+  };
+
   std::string model;
   std::string rule;
   std::string text;
-  bool misleads = false;  // The caller got no error, but data that it is likely to misread.
+  Harm harm = Harm::kNone;
 
   auto operator<=>(const Breach&) const = default;
 };

@@ -173,7 +173,8 @@ bool PythonInstance::answer(const PythonMessage& message) {
     change_model(message,
                  {ModelChange::Kind::kUnload, message.text("model"), {}, message.flag("with_steps")});
   } else if (op == "breach") {
-    server_.report({model_, message.text("rule"), message.text("text")});
+    server_.report({model_, message.text("rule"), message.text("text"),
+                    message.flag("harmless") ? Breach::Harm::kNone : Breach::Harm::kFailedARequest});
   } else if (op == "add_metric") {
     reply_with_value(question, add_metric(message));
   } else if (op == "change_metric") {

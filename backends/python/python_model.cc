@@ -302,7 +302,7 @@ class PythonModel final : public Model {
 
   void fail(const std::string& breach, std::uint64_t serial) {
     if (!open_.contains(serial)) return;
-    resources_.server->report({spec_.name, "backend.answered", breach});
+    resources_.server->report({spec_.name, "backend.answered", breach, Breach::Harm::kFailedARequest});
     close(serial).respond(internal_error("model {} failed: {}", cite(spec_.name), breach), true);
   }
 
@@ -340,7 +340,7 @@ class PythonModel final : public Model {
   }
 
   void end_after_breach(const std::string& rule, const std::string& breach) {
-    resources_.server->report({spec_.name, rule, breach});
+    resources_.server->report({spec_.name, rule, breach, Breach::Harm::kFailedARequest});
     end_process(internal_error("model {} failed: {}", cite(spec_.name), breach));
   }
 

@@ -80,9 +80,11 @@ std::string PythonProcess::stop() {
   const std::scoped_lock lock(stopping_);
   if (!ending_.empty()) return ending_;
   if (root_) {
+    // The launcher needs a moment to end the other processes. An interpreter that has failed to start may
+    // also close its channel a moment before it exits.
+    channel().shut_down();
+    root_->await_exit(std::chrono::seconds(1));
     if (pid_ > 0) kill(-pid_, SIGKILL);
-    // An interpreter that has failed to start may close its channel a moment before it exits.
-    if (pid_ == 0) root_->await_exit(std::chrono::seconds(1));
     ending_ = root_->stop();
     return ending_;
   }

@@ -4,8 +4,8 @@
 // file. Each instance is forked from the template. So an instance starts in milliseconds however slow the
 // imports are, and sees nothing that an earlier one has done.
 //
-// They all form one process group. The launcher kills it when its channel closes, as it does if oipcheck is
-// killed.
+// Each leads a process group, so that whatever it starts ends with it. They all form one session, which the
+// launcher kills when its channel closes, as it does if oipcheck is killed.
 #pragma once
 
 #include <chrono>

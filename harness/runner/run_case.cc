@@ -245,8 +245,24 @@ void judge_engine_if_seen(const fixtures::Step& step, const conformance::StepRec
   }
 }
 
-// A breach that has harmed a request has already failed it, unless the case expects that. So it only
-// warns, but for one that misleads the caller.
+bool allows_a_failure(const fixtures::Case& scenario) {
+  const auto may_fail = [](const fixtures::Exchange& exchange) {
+    return exchange.cancel_after || exchange.expect.allows_failure() ||
+           (exchange.responses &&
+            std::ranges::any_of(*exchange.responses, &fixtures::ExpectedReply::allows_failure));
+  };
+  return std::ranges::any_of(scenario.steps, [&](const fixtures::Step& step) {
+    return std::ranges::any_of(step.exchanges, may_fail);
+  });
+}
+
+// The request that a breach has failed may be another model's, and that model may have hidden the error.
+bool fails_the_case(const backends::Breach& breach, const fixtures::Case& scenario) {
+  using Harm = backends::Breach::Harm;
+  return breach.harm == Harm::kMisled ||
+         (breach.harm == Harm::kFailedARequest && !allows_a_failure(scenario));
+}
+
 void add_model_notes(const ModelNotes& notes, const fixtures::Case& scenario, bool strict,
                      CaseResult& result) {
   for (const backends::Breach& breach : notes.breaches) {
@@ -254,8 +270,8 @@ void add_model_notes(const ModelNotes& notes, const fixtures::Case& scenario, bo
         {.at = scenario.at,
          .message = printable(fmt::format("model {}: {}", cite(breach.model), breach.text)),
          .rule = conformance::find_rule(breach.rule),
-         .severity =
-             strict || breach.misleads ? conformance::Severity::kFailure : conformance::Severity::kWarning});
+         .severity = strict || fails_the_case(breach, scenario) ? conformance::Severity::kFailure
+                                                                : conformance::Severity::kWarning});
   }
   for (const std::string& model : notes.made_up) {
     result.caveats.insert(

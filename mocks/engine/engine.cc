@@ -220,8 +220,12 @@ Result<std::shared_ptr<const backends::ModelSpec>> Engine::find_spec(const std::
   std::shared_lock lock(mutex_);
   if (find_called_model_ && !models_.contains(model) && !is_stopping_) {
     lock.unlock();
-    OIP_ASSIGN(std::vector<backends::ModelSpec> versions, find_called_model_(model));
-    Result<Versions> schedulers = make_schedulers(std::move(versions));
+    Result<std::vector<backends::ModelSpec>> versions = find_called_model_(model);
+    Result<Versions> schedulers = versions.ok() ? make_schedulers(*std::move(versions)) : versions.status();
+    // The caller may hide the error that it gets.
+    if (!schedulers.ok())
+      report({model, "backend.lifecycle", schedulers.status().message(),
+              backends::Breach::Harm::kFailedARequest});
     OIP_TRY(schedulers.status().within(fmt::format("model {} does not load", cite(model))));
     if (!schedulers->empty()) {
       const std::unique_lock adding(mutex_);

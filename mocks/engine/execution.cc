@@ -186,23 +186,34 @@ class RunningJob {
       Status status = check_produced(*output, declared.datatype, shape);
       if (status.ok()) continue;
       if (!spec_.lenient) return status;
-      resources_.server->report({.model = spec_.name,
-                                 .rule = "backend.output-config",
-                                 .text = status.message(),
-                                 .misleads = output->datatype != declared.datatype});
+      using Harm = backends::Breach::Harm;
+      const Harm harm = output->datatype == declared.datatype ? Harm::kNone : Harm::kMisled;
+      resources_.server->report({spec_.name, "backend.output-config", status.message(), harm});
     }
     if (spec_.decoupled) return {};
+    if (spec_.lenient && !spec_.outputs.empty()) {
+      report_missing_outputs(outputs);
+      return {};
+    }
     // Only now can a name be checked for a model that declares none.
     for (const RequestedOutput& wanted : job_.request.outputs) {
       if (find_named(outputs, wanted.name) != nullptr) continue;
-      std::string message = "the model produced no output " + cite(wanted.name);
-      if (spec_.outputs.empty()) return {Code::kInvalidArgument, std::move(message)};
-      if (!spec_.lenient) return {Code::kInternal, std::move(message)};
-      // An output may be left out because its input was.
-      if (std::ranges::none_of(spec_.inputs, &backends::TensorSpec::optional))
-        resources_.server->report({spec_.name, "backend.all-outputs", std::move(message)});
+      return {spec_.outputs.empty() ? Code::kInvalidArgument : Code::kInternal,
+              "the model produced no output " + cite(wanted.name)};
     }
     return {};
+  }
+
+  void report_missing_outputs(const std::vector<backends::PlacedTensor>& outputs) const {
+    // An output may be left out because its input was.
+    if (std::ranges::any_of(spec_.inputs, &backends::TensorSpec::optional)) return;
+    const std::vector<RequestedOutput>& named = job_.request.outputs;
+    for (const backends::TensorSpec& declared : spec_.outputs) {
+      const bool is_wanted = named.empty() || find_named(named, declared.name) != nullptr;
+      if (is_wanted && find_named(outputs, declared.name) == nullptr)
+        resources_.server->report(
+            {spec_.name, "backend.all-outputs", "the model produced no output " + cite(declared.name)});
+    }
   }
 
   Status keep_state(std::vector<backends::PlacedTensor> produced) {

@@ -129,6 +129,28 @@ class PythonModels(MockCase):
                 self.server.process.send_signal(ending)
                 self.poll_until(lambda pids=pids: not any(map(is_running, pids)))
 
+    def test_what_an_instance_starts_ends_with_it(self):
+        self.serve("return [answer([subprocess.Popen(['sleep', '600']).pid])] if x else os._exit(1)")
+        for end in lambda: self.infer(0), lambda: self.caller.call("POST", "/v2/repository/models/m/unload", {}):
+            (child,) = self.infer()
+            self.assertTrue(is_running(child))
+            end()
+            self.poll_until(lambda child=child: not is_running(child))
+
+    def test_a_model_can_spawn_workers(self):
+        body = "import multiprocessing\nwith multiprocessing.get_context('spawn').Pool(1) as pool:\n"
+        self.serve(body + "    return [answer(pool.map(abs, [-x]))]")
+        self.assertEqual(self.infer(7), [7])
+
+    def test_a_caller_cannot_hide_a_broken_model(self):
+        self.write_model("pb_utils.InferenceRequest('', 0, requests[0].inputs(), ['y'], 'callee').exec()")
+        self.write("models/callee/config.pbtxt", CONFIG)
+        for source, text in (MODEL.format(body=" " * 8 + "os.abort()"), "SIGABRT"), ("1 / 0", "ZeroDivisionError"):
+            self.write("models/callee/1/model.py", source)
+            result = oipcheck("run", self.write_fixture(INFER), "--wire", "direct", *PYTHON)
+            self.assertEqual(result.returncode, 1)
+            self.assertIn(text, result.stdout)
+
     def test_a_case_sees_nothing_of_an_earlier_one(self):
         self.write_model()
         first = INFER + ", expect: {outputs: [{name: y, datatype: INT32, shape: [1], data: [1]}]}"
@@ -141,6 +163,7 @@ class PythonModels(MockCase):
         for body, config, case, rule, status in (
             ("return []", CONFIG, INFER, "backend.answered", 1),
             ("return [answer([1], np.int64)]", CONFIG, INFER, "backend.output-config", 1),
+            ("return [pb_utils.InferenceResponse([])]", CONFIG, INFER, "backend.all-outputs", 0),
             ("return [answer([1, 2])]", CONFIG, INFER, "backend.output-config", 0),
             ("return requests[0].get_response_sender().send(answer([1]))", decoupled, streamed, "backend.answered", 1),
         ):

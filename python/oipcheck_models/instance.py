@@ -92,7 +92,7 @@ class Instance:
                 self._model.finalize()
         except Exception as error:
             text = log_exception("finalize", error)
-            self._server.send(Outgoing({"op": "breach", "rule": "backend.lifecycle", "text": text}))
+            self._server.send(Outgoing({"op": "breach", "rule": "backend.lifecycle", "text": text, "harmless": True}))
 
     def _serve_batch(self, config: dict[str, Any], version: int) -> bool:
         """Returns False when it is time to finalize. A request that the model does not keep is gone on return."""

@@ -23,7 +23,7 @@ Reply = dict[str, Any]
 
 
 def main() -> NoReturn:
-    # All later processes are in this group, so that one signal ends them, and whatever a model has started.
+    # All later processes are in this session, and so is whatever a model starts.
     os.setsid()
     signal.pthread_sigmask(signal.SIG_SETMASK, [])
     # oipcheck sends this signal to a model that hangs, to show where.
@@ -36,8 +36,16 @@ def main() -> NoReturn:
     try:
         _take_commands(socket.socket(fileno=_INHERITED_DESCRIPTOR))
     finally:
-        os.killpg(0, signal.SIGKILL)
+        _kill_the_rest_of_the_session()
         os._exit(1)
+
+
+def _kill_the_rest_of_the_session() -> None:
+    own = os.getpid()
+    for pid in [int(name) for name in os.listdir("/proc") if name.isdigit()]:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            if pid != own and os.getsid(pid) == own:
+                os.killpg(os.getpgid(pid), signal.SIGKILL)
 
 
 def _take_commands(connection: socket.socket) -> None:
@@ -62,7 +70,9 @@ def _take_commands(connection: socket.socket) -> None:
 
 
 def _fork(own_connection: socket.socket, connection: socket.socket) -> Reply:
-    if os.fork() != 0:
+    child = os.fork()
+    if child != 0:
+        os.setpgid(child, child)
         connection.close()
         return {}
     # The child must never return into its parent's loop.
@@ -81,7 +91,7 @@ def _fork(own_connection: socket.socket, connection: socket.socket) -> Reply:
 
 
 def _stop(child: int) -> Reply:
-    os.kill(child, signal.SIGKILL)
+    os.killpg(child, signal.SIGKILL)
     return {"wait_status": os.waitpid(child, 0)[1]}
 
 

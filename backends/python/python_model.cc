@@ -186,7 +186,10 @@ class PythonModel final : public Model {
   void take_messages(std::vector<PythonMessage>& messages) {
     for (PythonMessage& message : messages) {
       const std::string op = message.text("op");
-      if (op == "response") take_response(std::move(message));
+      if (op == "response") {
+        take_response(std::move(message));
+        continue;
+      }
       if (op == "released") take_releases(message);
       if (op == "abandoned")
         fail("it has dropped a request without its final response", message.number("serial"));

@@ -52,5 +52,8 @@ def require_type(what: str, value: object, *types: type) -> None:
 
 def text_of(what: str, value: object) -> str:
     """Wherever Triton takes text, it also takes bytes, such as an element of a BYTES tensor."""
-    require_type(what, value, str, bytes)
-    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+    if isinstance(value, str):
+        return value
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    raise TypeError(f"{what} must be a str, not {type(value).__name__}")

@@ -110,13 +110,17 @@ class Instance:
         released = []
         for request in requests:
             sender = request.get_response_sender()
+            if sender._closed and not _is_rescheduled(request):
+                continue  # Its final response releases it.
             released.append({"serial": sender._serial, "rescheduled": _is_rescheduled(request)})
             if _is_rescheduled(request):
                 self._rescheduled[sender._serial] = sender
+        if released or not messages:
+            messages.append(Outgoing({"op": "released", "requests": released}))
         # oipcheck takes these in together, so that the next step of an ensemble gets them as one batch.
-        for outgoing in messages:
+        for outgoing in messages[:-1]:
             outgoing.head["more"] = True
-        self._server.send(*messages, Outgoing({"op": "released", "requests": released}))
+        self._server.send(*messages)
         return True
 
     def _sender_for(self, serial: int, request: InferenceRequest, config: dict[str, Any]) -> InferenceResponseSender:

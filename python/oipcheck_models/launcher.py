@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import faulthandler
 import json
 import os
@@ -32,12 +33,21 @@ def main() -> NoReturn:
     with open(os.devnull) as nothing:
         os.dup2(nothing.fileno(), 0)
     os.set_inheritable(_INHERITED_DESCRIPTOR, False)
+    _keep_freed_memory()
     sys.modules["triton_python_backend_utils"] = sys.modules["c_python_backend_utils"] = api
     try:
         _take_commands(socket.socket(fileno=_INHERITED_DESCRIPTOR))
     finally:
         _kill_the_rest_of_the_session()
         os._exit(1)
+
+
+def _keep_freed_memory() -> None:
+    """Otherwise malloc returns each large tensor's memory to the system, and the next request faults it in again."""
+    m_trim_threshold, m_mmap_threshold = -1, -3
+    libc = ctypes.CDLL(None)
+    libc.mallopt(m_trim_threshold, 32 << 20)
+    libc.mallopt(m_mmap_threshold, 16 << 20)
 
 
 def _kill_the_rest_of_the_session() -> None:

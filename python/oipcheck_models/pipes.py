@@ -20,7 +20,8 @@ _LEAST_SHARED_BYTES = 32 << 10
 _FIRST_SHARED_OFFSET = 4096
 _MAX_DESCRIPTORS = 4
 
-_encode_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+_encode_json = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
+_decode_json = json.JSONDecoder().raw_decode
 
 
 class Received(NamedTuple):
@@ -66,8 +67,8 @@ class Reader:
         head_size, body_size, shared_offset, shared_size = _SIZES.unpack_from(frame)
         body_start = _SIZES.size + head_size
         binary_start = body_start + body_size
-        head = json.loads(frame[_SIZES.size : body_start].decode())
-        body = json.loads(frame[body_start:binary_start].decode()) if body_size else {}
+        head = _decode_json(frame[_SIZES.size : body_start].decode())[0]
+        body = _decode_json(frame[body_start:binary_start].decode())[0] if body_size else {}
         if shared_size:
             return Received(head, body, self._read_shared(shared_offset, shared_size))
         return Received(head, body, np.frombuffer(bytearray(frame[binary_start:]), np.uint8))

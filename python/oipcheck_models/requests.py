@@ -176,9 +176,11 @@ def request_in(message: Received, config: dict[str, Any], version: int) -> Infer
         requested_output_names=outputs,
         model_name=config["name"],
         model_version=version,
-        flags=sum(flag for name, flag in _FLAGS.items() if parameters.pop(name, False)),
         timeout=parameters.pop("timeout", 0),
     )
+    for name, flag in _FLAGS.items():
+        if parameters.pop(name, False):
+            request._flags |= flag
     # These are the server's own.
     for name in ("priority", "binary_data_output", "triton_enable_empty_final_response"):
         parameters.pop(name, None)

@@ -15,7 +15,7 @@ from .errors import TritonModelException, require_type, text_of
 class Tensor:
     def __init__(self, name: str | bytes, array: Array, /) -> None:
         name = text_of("the name of a Tensor", name)
-        require_type(f"the data of the Tensor {name!r}", array, np.ndarray)
+        require_type("the data of a Tensor", array, np.ndarray)
         datatype = datatypes.datatype_of(array.dtype)
         if not name:
             raise TritonModelException("a Tensor needs a name")
@@ -104,7 +104,8 @@ def decode_tensors(described: Iterable[dict[str, Any]], binary: Array) -> list[T
             array = binary[start:end].view(datatypes.NUMPY_TYPES.get(datatype, np.uint16))
         if not array.flags.aligned:
             array = array.copy()
-        tensor = Tensor(entry["name"], array.reshape(entry["shape"]))
-        tensor._datatype = datatype
+        # oipcheck has checked it, and every request would pay for doing so again.
+        tensor = Tensor.__new__(Tensor)
+        tensor._name, tensor._datatype, tensor._array = entry["name"], datatype, array.reshape(entry["shape"])
         tensors.append(tensor)
     return tensors

@@ -11,7 +11,10 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
+
 from ci.processes import Server, mock, serving
+from conformance.servers.compare import load
 from conformance.servers.real_servers import work_folder
 
 ROUNDS = 5
@@ -93,6 +96,8 @@ def measure(name: str, repository: Path) -> dict[str, float]:
         for label, caller in zip(SHAPES, callers, strict=True):
             times[label] = caller.milliseconds()
             caller.connection.close()
+        rate, _ = load(server, callers[0].path, np.zeros((1, 16), np.float32), connections=16, seconds=2)
+        times["16 floats on 16 connections"] = 1e3 / rate
         return times
 
 

@@ -1,4 +1,4 @@
-"""Times one model.py in Triton and in the mock. Run it with the Python that has Triton."""
+"""Times one model.py in Triton and in the mock. Run it with the Python that has Triton. It needs wrk."""
 
 import contextlib
 import http.client

@@ -121,7 +121,7 @@ Behaviours faults_in_inference() {
        })},
       {.name = "shm.no-inline-data",
        .description = "An output in shared memory has data as well.",
-       .response = each_response(fill_shared_outputs)},
+       .after_regions = each_response(fill_shared_outputs)},
       {.name = "schedule.params",
        .description = "A priority is refused.",
        .request = refuse_if(

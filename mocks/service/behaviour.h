@@ -70,6 +70,8 @@ struct Behaviour {
   // These two run around the engine. The response hook gets the request as it arrived.
   std::function<Status(InferRequest&, Wire)> request;
   std::function<void(Result<InferResponse>&, const InferRequest&, Wire)> response;
+  // This one sees the response once its outputs have moved to shared memory.
+  std::function<void(Result<InferResponse>&, const InferRequest&, Wire)> after_regions;
 
   // These run around the codecs.
   std::function<void(RestCall&)> before_rest;

@@ -77,19 +77,24 @@ void ServiceCall::infer(InferRequest request, Arrival arrival, InferCallback don
     done(unavailable("the mock was told to refuse this request"));
     return;
   }
-  if (has(&Behaviour::response)) {
-    done = [call = *this, arrived = request, wire, done = std::move(done)](Result<InferResponse> response) {
-      call.apply(&Behaviour::response, response, arrived, wire);
-      done(std::move(response));
+  std::optional<InferRequest> arrived;
+  if (has(&Behaviour::response) || has(&Behaviour::after_regions)) arrived = request;
+  const auto through = [&](auto hook, InferCallback next) -> InferCallback {
+    if (!has(hook)) return next;
+    return [call = *this, hook, arrived, wire, next = std::move(next)](Result<InferResponse> response) {
+      call.apply(hook, response, *arrived, wire);
+      next(std::move(response));
     };
-  }
+  };
   Result<Binding> bound = prepare(request, wire);
   if (!bound.ok()) {
-    done(bound.status());
+    through(&Behaviour::response, std::move(done))(bound.status());
     return;
   }
   const auto binding = std::make_shared<Binding>(*std::move(bound));
-  service_->engine.infer(std::move(request), writing_to(binding, true, marking(entry, std::move(done))),
+  done = writing_to(binding, true, through(&Behaviour::after_regions, std::move(done)));
+  done = marking(entry, through(&Behaviour::response, std::move(done)));
+  service_->engine.infer(std::move(request), std::move(done),
                          writing_to(binding, false, marking(entry, std::move(more))), cancellation_);
 }
 

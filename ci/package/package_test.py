@@ -56,7 +56,8 @@ class Package(MockCase):
     def test_the_archive_needs_only_the_c_and_cpp_runtimes(self):
         self.call("tar", "-xf", self.package("TGZ", "*.tar.gz"))
         prefix = next(self.folder.glob("oipcheck-*/bin")).parent.rename(self.folder / "moved é")
-        for file in (prefix / "bin/oipcheck", *prefix.glob("lib/*.so"), *filter(Path.is_file, prefix.glob("libexec/*/*"))):
+        companions = filter(Path.is_file, prefix.glob("libexec/*/*"))
+        for file in (prefix / "bin/oipcheck", *prefix.glob("lib/*.so"), *companions):
             for name, path in re.findall(r"(\S+) => (.*)", self.call("ldd", file)):
                 self.assertTrue(path.startswith(str(prefix)) or re.match(BASE_LIBRARY, name), f"{file}: {name}")
         self.check_program(prefix)

@@ -1,5 +1,5 @@
 oipcheck_library(tensor
-  SOURCES datatype.cc element.cc floats.cc shape.cc status.cc tensor.cc text.cc transpose.cc
+  SOURCES cast.cc datatype.cc element.cc floats.cc shape.cc status.cc tensor.cc text.cc transpose.cc
   PUBLIC fmt::fmt
   PRIVATE utf8cpp)
 

@@ -53,6 +53,8 @@ need_build_packages() {
     'rapidjson-dev reads and writes JSON' \
     'libutfcpp-dev checks UTF-8' \
     'libzip-dev reads and writes .npz files' \
+    'libcsv-dev reads .csv files' \
+    'libre2-dev matches regular expressions' \
     'libsentencepiece-dev the tokenizer models' \
     'libpugixml-dev writes JUnit reports' \
     'libcli11-dev parses the command line' \

@@ -1,11 +1,11 @@
 oipcheck_library(checks
-  SOURCES check_reply.cc compare_tensors.cc evidence.cc inspect_grpc.cc inspect_rest.cc
-          inspect_rest_outputs.cc judgement.cc
+  SOURCES check_reply.cc compare_tensors.cc compare_values.cc element_pairs.cc evidence.cc inspect_grpc.cc
+          inspect_rest.cc inspect_rest_outputs.cc judgement.cc measure_errors.cc tensor_errors.cc
   PUBLIC oipcheck_endpoint oipcheck_format
   PRIVATE oipcheck_proto)
 
 oipcheck_library(conversation
-  SOURCES conversation.cc extension_call.cc leftovers.cc lent_region.cc serving.cc
+  SOURCES conversation.cc extension_call.cc joined_reply.cc leftovers.cc lent_region.cc serving.cc
   PUBLIC oipcheck_checks
   PRIVATE oipcheck_proto oipcheck_wrappers)
 
@@ -25,3 +25,9 @@ oipcheck_unit_tests(conformance_test
   SOURCES checks/check_reply_test.cc conversation/conversation_test.cc probes/probes_test.cc probes/relation_test.cc
   LIBRARIES oipcheck_probes)
 oipcheck_python_tests(conformance/probes/catalogue_test.py conformance/probes/relations_test.py)
+
+if(OIPCHECK_BUILD_TESTS AND NOT OIPCHECK_SANITIZE)
+  add_executable(compare_bench EXCLUDE_FROM_ALL checks/compare_bench.cc)
+  oipcheck_configure(compare_bench)
+  target_link_libraries(compare_bench PRIVATE oipcheck_checks)
+endif()

@@ -15,6 +15,7 @@ from docs import flags_page
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 PAGES_WITHOUT_EXAMPLES = [ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md"]
+PAGES_THAT_NEED_REAL_SERVERS = ["migration-tutorial.md"]  # ci/interop runs these.
 PAGES_THAT_RUN_ONNX = ["tutorial.md"]
 PAGES_THAT_RUN_PYTHON = ["repositories.md", "repository-tutorial.md"]
 PATH = f"{Path(OIPCHECK).parent}:{Path(NUMPY_PYTHON).parent}:{os.environ['PATH']}"
@@ -47,7 +48,15 @@ class Servers(contextlib.ExitStack):
         return text.replace(USUAL_REST, self.latest.rest).replace(USUAL_GRPC, self.latest.grpc)
 
 
-class DocsTest(unittest.TestCase):
+def write_example(text, folder):
+    """A block that starts with a comment is the file of that name."""
+    name = re.match(r"# (\S+)\n", text)[1]
+    (folder / name).parent.mkdir(parents=True, exist_ok=True)
+    (folder / name).write_text(text, encoding="utf-8")
+    return name
+
+
+class TranscriptCase(unittest.TestCase):
     def check_transcript(self, transcript, folder, servers):
         environment = {
             **os.environ,
@@ -76,6 +85,8 @@ class DocsTest(unittest.TestCase):
                 self.assertEqual(result.stdout, shown, command)
             self.assertEqual(result.returncode, 0, command)
 
+
+class DocsTest(TranscriptCase):
     def check_workflow(self, workflow, folder):
         (command,) = re.findall(r"run: oipcheck (.*)", workflow.replace("${{ matrix.shard }}", "2"))
         (folder / "cases").symlink_to(ROOT / "fixtures/state")
@@ -83,6 +94,8 @@ class DocsTest(unittest.TestCase):
 
     def test_examples_print_what_the_pages_show(self):
         for page in PAGES:
+            if page.name in PAGES_THAT_NEED_REAL_SERVERS:
+                continue
             with self.subTest(page.name), tempfile.TemporaryDirectory() as parent, Servers() as servers:
                 if page.name in PAGES_THAT_RUN_ONNX and "ONNX Runtime: yes" not in oipcheck("--version").stdout:
                     self.skipTest("this oipcheck has no ONNX Runtime")
@@ -102,9 +115,7 @@ class DocsTest(unittest.TestCase):
                         for line in text.splitlines():
                             self.assertTrue(os.access(ROOT / line.split()[0], os.X_OK), line)
                     else:
-                        name = re.match(r"# (\S+)\n", text)[1]
-                        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-                        (folder / name).write_text(text, encoding="utf-8")
+                        name = write_example(text, folder)
                         unused.append("cmake" if language == "cmake" else name)
                 self.assertEqual(unused, [])
 

@@ -5,14 +5,14 @@ oipcheck_library(targets COLD
   PRIVATE oipcheck_grpc oipcheck_rest oipcheck_routes oipcheck_triton_host)
 
 oipcheck_library(compare COLD
-  SOURCES judge_engine.cc judge_reply.cc
+  SOURCES judge_engine.cc judge_reply.cc judge_rows.cc
   PUBLIC oipcheck_checks)
 
 oipcheck_library(runner COLD
-  SOURCES coverage.cc glob_index.cc known_failures.cc probe_tasks.cc reference.cc run_case.cc runner.cc
-          repro_model.cc
+  SOURCES baseline.cc case_judge.cc coverage.cc glob_index.cc known_failures.cc migration.cc probe_tasks.cc
+          reference.cc repro_model.cc run_case.cc runner.cc snapshot_update.cc
   PUBLIC oipcheck_compare oipcheck_targets
-  PRIVATE oipcheck_proto)
+  PRIVATE oipcheck_proto PkgConfig::libre2)
 
 oipcheck_library(explore COLD
   SOURCES diff_case.cc explored_model.cc explorer.cc failure.cc generator.cc plan.cc plan_runner.cc sample_growth.cc
@@ -26,16 +26,23 @@ oipcheck_library(backends COLD
   PRIVATE oipcheck_worker_proto)
 
 oipcheck_library(reports COLD
-  SOURCES by_rule.cc copies_text.cc failure_text.cc html_report.cc json_report.cc junit_report.cc masking.cc
+  SOURCES by_rule.cc copies_text.cc error_pictures.cc failure_text.cc html_report.cc
+          json_report.cc junit_report.cc masking.cc
           report_files.cc saved_failures.cc saved_outputs.cc secrets.cc shell_lines.cc spellings.cc terminal_report.cc
   PUBLIC oipcheck_runner
   PRIVATE pugixml::pugixml)
 
+oipcheck_library(record COLD
+  SOURCES passed_call.cc passed_stream.cc recorded_fixture.cc recorder.cc recording.cc
+  PUBLIC oipcheck_reports)
+
 oipcheck_library(cli COLD
-  SOURCES check_run.cc conform_command.cc conform_library.cc explore_command.cc flags.cc lint_command.cc list_command.cc
-          main.cc mock_command.cc model_choice.cc python_flag.cc run_command.cc sample_file.cc server_access.cc server_under_test.cc
-          shared_steps.cc version_text.cc
-  PRIVATE oipcheck_backends oipcheck_explore oipcheck_reports oipcheck_behaviours oipcheck_host oipcheck_proto CLI11::CLI11)
+  SOURCES check_run.cc comparison_flags.cc conform_command.cc conform_library.cc explore_command.cc flags.cc
+          import_command.cc lint_command.cc list_command.cc main.cc mock_command.cc model_choice.cc python_flag.cc
+          record_command.cc run_command.cc sample_file.cc server_access.cc server_under_test.cc serving_process.cc
+          shared_steps.cc update_snapshots.cc version_text.cc
+  PRIVATE oipcheck_backends oipcheck_explore oipcheck_record oipcheck_import oipcheck_behaviours oipcheck_host
+          oipcheck_proto CLI11::CLI11)
 set_source_files_properties(cli/version_text.cc PROPERTIES COMPILE_DEFINITIONS
   "OIPCHECK_VERSION=\"${PROJECT_VERSION}\";OIPCHECK_HAS_CUDA=$<IF:$<BOOL:${oipcheck_has_cuda}>,true,false>")
 
@@ -55,7 +62,9 @@ oipcheck_python_tests(docs/docs_test.py harness/cli/cli_test.py harness/cli/conf
   harness/explore/reference_test.py harness/reports/credentials_test.py harness/targets/false_alarms_test.py
   harness/runner/large_suites_test.py ci/released/released_test.py
   harness/backends/backends_test.py harness/explore/explore_test.py harness/reports/saved_failures_test.py
-  harness/explore/real_models_test.py harness/cli/model_choice_test.py)
+  harness/explore/real_models_test.py harness/cli/model_choice_test.py
+  harness/compare/expectations_test.py harness/compare/data_sets_test.py harness/runner/snapshots_test.py
+  harness/runner/baseline_test.py harness/explore/migration_test.py harness/record/record_test.py)
 
 if(OIPCHECK_BUILD_TESTS AND NOT OIPCHECK_SANITIZE)
   oipcheck_python_tests(harness/cli/limits_test.py)

@@ -2,6 +2,7 @@
 
 #include <zlib.h>
 
+#include <array>
 #include <memory>
 #include <sstream>
 
@@ -44,6 +45,27 @@ std::string compress(std::string_view bytes, std::string_view encoding) {
     throw std::length_error("the body is too large to compress");
   packed.resize(stream.total_out);
   return packed;
+}
+
+Result<std::string> decompress(std::string_view packed, std::size_t max_bytes) {
+  constexpr int kEitherWrapper = 32;
+  z_stream stream{};
+  if (inflateInit2(&stream, MAX_WBITS + kEitherWrapper) != Z_OK) throw std::bad_alloc();
+  const std::unique_ptr<z_stream, decltype(&inflateEnd)> owner(&stream, inflateEnd);
+  stream.next_in = reinterpret_cast<const Bytef*>(packed.data());
+  stream.avail_in = static_cast<uInt>(packed.size());
+  std::string bytes;
+  std::array<char, 1 << 14> piece{};
+  for (int status = Z_OK; status != Z_STREAM_END;) {
+    stream.next_out = reinterpret_cast<Bytef*>(piece.data());
+    stream.avail_out = piece.size();
+    status = inflate(&stream, Z_NO_FLUSH);
+    if (status != Z_OK && status != Z_STREAM_END) return invalid_argument("the body is not gzip or deflate");
+    bytes.append(piece.data(), piece.size() - stream.avail_out);
+    if (bytes.size() > max_bytes)
+      return invalid_argument("the body unpacks to more than {} bytes", max_bytes);
+  }
+  return bytes;
 }
 
 }  // namespace oipcheck

@@ -23,6 +23,9 @@ inline std::optional<std::string_view> find_header(const Headers& headers, std::
   return std::nullopt;
 }
 
+// The mock marks a reply whose outputs no model has computed with this header, or on gRPC this trailer.
+inline constexpr const char* kMadeUpHeader = "oipcheck-made-up";
+
 // This stands in for a credential in a report or in the mock's journal.
 inline constexpr const char* kMask = "***";
 

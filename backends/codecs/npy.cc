@@ -179,6 +179,8 @@ std::string write_header(std::string_view descr, const Shape& shape) {
 
 }  // namespace
 
+bool starts_like_npy(std::string_view file) { return file.starts_with(kMagic); }
+
 Result<Tensor> decode_npy(std::string_view file, Padding padding) {
   OIP_ASSIGN(const Header header, take_header(file));
   OIP_ASSIGN(const std::size_t count, element_count(header.shape));

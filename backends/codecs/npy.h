@@ -10,6 +10,8 @@ namespace oipcheck {
 // Says what becomes of the NULs that fill up an `S` string.
 enum class Padding : std::uint8_t { kDrop, kKeepAndPack };
 
+bool starts_like_npy(std::string_view file);
+
 // Reads the contents of a NumPy .npy file (versions 1 to 3, either byte order, C or Fortran order) into a
 // tensor with no name. `S` and `U` strings become BYTES, less their padding, as NumPy itself shows them.
 Result<Tensor> decode_npy(std::string_view file, Padding padding = Padding::kDrop);

@@ -23,14 +23,26 @@ std::optional<std::string> difference(const InputPattern& pattern, const Tensor*
   }
 }
 
-std::vector<std::string> differences(const Stub& stub, const InferRequest& request, std::string_view state) {
+std::vector<std::string> differences(const Stub& stub, const InferRequest& request,
+                                     const StubStates& states) {
   std::vector<std::string> found;
   const auto compare = [&](std::string_view what, const std::optional<std::string>& wanted,
                            std::string_view actual) {
     if (wanted && *wanted != actual)
       found.push_back(fmt::format("the {} is {}, not {}", what, cite(actual), cite(*wanted)));
   };
-  compare("state", stub.state, state);
+  if (!stub.per_sequence) {
+    compare("state", stub.state, states.of_the_model);
+  } else if (states.of_the_sequence) {
+    compare("state of the sequence", stub.state, *states.of_the_sequence);
+  } else {
+    found.emplace_back("the request is in no sequence");
+  }
+  const auto is_listed = [&](const RequestedOutput& output) {
+    return std::ranges::count(stub.outputs, output.name) > 0;
+  };
+  if (!stub.outputs.empty() && (request.outputs.empty() || !std::ranges::all_of(request.outputs, is_listed)))
+    found.emplace_back("the request asks for other outputs");
   compare("version", stub.version, request.version);
   compare("id", stub.id, request.id);
   for (const auto& [name, value] : stub.parameters) {
@@ -75,8 +87,10 @@ std::vector<std::size_t> demands_of(const Stub& stub) {
   return demands;
 }
 
-std::vector<std::size_t> offers_of(const InferRequest& request, std::string_view state) {
-  std::vector<std::size_t> offers{kNoDemand, hash_of("id", "", request.id), hash_of("state", "", state)};
+std::vector<std::size_t> offers_of(const InferRequest& request, const StubStates& states) {
+  std::vector<std::size_t> offers{kNoDemand, hash_of("id", "", request.id),
+                                  hash_of("state", "", states.of_the_model)};
+  if (states.of_the_sequence) offers.push_back(hash_of("state", "", *states.of_the_sequence));
   add_hashes(request.parameters, offers);
   for (const Tensor& input : request.inputs) offers.push_back(hash_of("input", input.name, input.bytes));
   return offers;
@@ -100,11 +114,11 @@ Status check_fits(const ModelSpec& model, const std::vector<TensorSpec>& tensors
                           model.describe(*declared));
 }
 
-Status explain_miss(std::span<const Stub> stubs, const InferRequest& request, std::string_view state) {
+Status explain_miss(std::span<const Stub> stubs, const InferRequest& request, const StubStates& states) {
   const Stub* nearest = nullptr;
   std::vector<std::string> fewest;
   for (const Stub& stub : stubs) {
-    std::vector<std::string> found = differences(stub, request, state);
+    std::vector<std::string> found = differences(stub, request, states);
     if (nearest != nullptr && found.size() >= fewest.size()) continue;
     nearest = &stub;
     fewest = std::move(found);
@@ -130,18 +144,18 @@ StubTable::StubTable(std::vector<Stub> stubs) : stubs_(std::move(stubs)) {
   }
 }
 
-Result<const Stub*> StubTable::choose(const InferRequest& request, std::string_view state) const {
+Result<const Stub*> StubTable::choose(const InferRequest& request, const StubStates& states) const {
   std::size_t first = stubs_.size();
-  for (const std::size_t offer : offers_of(request, state)) {
+  for (const std::size_t offer : offers_of(request, states)) {
     const auto candidates = by_demand_.find(offer);
     if (candidates == by_demand_.end()) continue;
     for (const std::size_t position : candidates->second) {
       if (position >= first) break;
-      if (differences(stubs_[position], request, state).empty()) first = position;
+      if (differences(stubs_[position], request, states).empty()) first = position;
     }
   }
   if (first < stubs_.size()) return &stubs_[first];
-  return explain_miss(stubs_, request, state);
+  return explain_miss(stubs_, request, states);
 }
 
 Status check_stub(const Stub& stub, const ModelSpec& model) {

@@ -32,6 +32,15 @@ struct Stub {
   Responses responses;
   std::optional<std::string> next_state;
   Duration takes{0};
+
+  bool per_sequence = false;         // Its `state` and `next_state` are those of the request's sequence.
+  std::vector<std::string> outputs;  // If there are any, the request must name some of these and no others.
+};
+
+// The states in which a request finds its model and, if it is in one, its sequence.
+struct StubStates {
+  std::string_view of_the_model;
+  std::optional<std::string_view> of_the_sequence;
 };
 
 // A model's stubs, in the order in which they are tried. Finding one that matches takes about as long among
@@ -44,7 +53,7 @@ class StubTable {
   std::size_t size() const { return stubs_.size(); }
 
   // Returns the first stub that matches, or an error that names the nearest one and how it differs.
-  Result<const Stub*> choose(const InferRequest& request, std::string_view state) const;
+  Result<const Stub*> choose(const InferRequest& request, const StubStates& states) const;
 
  private:
   std::vector<Stub> stubs_;
@@ -59,6 +68,7 @@ Status check_stub(const Stub& stub, const ModelSpec& model);
 struct StubState {
   std::mutex mutex;
   std::string name{kFirstStubState};
+  std::map<Parameter, std::string> by_sequence;  // This has only those that have left the first state.
 };
 
 // Makes a model that answers from `spec.stubs`.

@@ -1,6 +1,7 @@
 #include <mutex>
 
 #include "backends/models/stub.h"
+#include "backends/tensor/extensions.h"
 
 namespace oipcheck::backends {
 namespace {
@@ -26,18 +27,42 @@ class StubModel final : public RequestModel {
   void reset() override {
     const std::scoped_lock lock(state_->mutex);
     state_->name = kFirstStubState;
+    state_->by_sequence.clear();
   }
 
  private:
   Answer answer(const InferRequest& request, std::int64_t rows) override {
     const std::scoped_lock lock(state_->mutex);
     static const StubTable kNone({});
-    const Result<const Stub*> stub = (spec().stubs ? *spec().stubs : kNone).choose(request, state_->name);
+    const auto id = request.parameters.find(kSequenceId);
+    std::optional<std::string> sequence_state;
+    if (id != request.parameters.end()) sequence_state = state_of_sequence(id->second, request);
+    const Result<const Stub*> stub =
+        (spec().stubs ? *spec().stubs : kNone).choose(request, {state_->name, sequence_state});
     if (!stub.ok()) return {{stub.status()}};
-    state_->name = (*stub)->next_state.value_or(state_->name);
+    std::string& moved = (*stub)->per_sequence ? *sequence_state : state_->name;
+    moved = (*stub)->next_state.value_or(moved);
+    if (sequence_state) keep_state_of_sequence(id->second, request, *sequence_state);
     Answer given{(*stub)->responses, (*stub)->takes};
     fill_rows(given.responses, spec(), rows);
     return given;
+  }
+
+  std::string state_of_sequence(const Parameter& id, const InferRequest& request) const {
+    const auto kept = state_->by_sequence.find(id);
+    if (kept == state_->by_sequence.end() || has_flag(request.parameters, kSequenceStart))
+      return std::string(kFirstStubState);
+    return kept->second;
+  }
+
+  void keep_state_of_sequence(const Parameter& id, const InferRequest& request, const std::string& state) {
+    // A client may never end its sequences.
+    constexpr std::size_t kMaxSequences = 100'000;
+    std::map<Parameter, std::string>& states = state_->by_sequence;
+    states.erase(id);
+    if (state == kFirstStubState || has_flag(request.parameters, kSequenceEnd)) return;
+    if (states.size() == kMaxSequences) states.erase(states.begin());
+    states.emplace(id, state);
   }
 
   const std::shared_ptr<StubState> state_;

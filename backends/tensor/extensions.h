@@ -29,6 +29,21 @@ inline constexpr const char* kUnloadDependents = "unload_dependents";
 inline constexpr const char* kConfigOverride = "config";
 inline constexpr std::string_view kFileOverridePrefix = "file:";
 
+// One element of an output that was asked for as a classification, such as "0.93:7:cat".
+struct ScoredClass {
+  double score = 0;
+  std::string_view identity;  // This is the index, and the label if there is one.
+};
+
+inline std::optional<ScoredClass> parse_class(std::string_view element) {
+  const std::size_t colon = element.find(':');
+  if (colon == std::string_view::npos) return std::nullopt;
+  const std::string_view identity = element.substr(colon + 1);
+  const std::optional<double> score = parse_number<double>(element.substr(0, colon));
+  if (!score || !parse_number<std::size_t>(identity.substr(0, identity.find(':')))) return std::nullopt;
+  return ScoredClass{*score, identity};
+}
+
 // A tensor in shared memory travels without its bytes.
 inline bool in_shared_memory(const Tensor& tensor) { return tensor.parameters.contains(kRegionName); }
 
@@ -51,6 +66,12 @@ inline Result<bool> flag_parameter(const Parameters& parameters, std::string_vie
   if (const bool* flag = std::get_if<bool>(&found->second)) return *flag;
   return invalid_argument("parameter '{}' must be a boolean, not {}", name, describe(found->second))
       .because(Cause::kMalformedField);
+}
+
+// Whether the parameter is there, and true.
+inline bool has_flag(const Parameters& parameters, std::string_view name) {
+  const auto found = parameters.find(name);
+  return found != parameters.end() && found->second == Parameter(true);
 }
 
 // Returns zero if the parameter is absent.

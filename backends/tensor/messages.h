@@ -41,8 +41,7 @@ struct InferResponse {
   std::string id;
   Parameters parameters;
   std::vector<Tensor> outputs;
-  bool made_up =
-      false;  // The mock sets this where no model has computed the outputs. No wire form carries it.
+  bool made_up = false;  // The mock sets this where no model has computed the outputs.
 };
 
 struct ServerMetadata {

@@ -55,6 +55,17 @@ bool matches(const Shape& declared, const Shape& shape) {
   });
 }
 
+std::optional<Shape> shape_for_count(Shape declared, std::size_t count) {
+  const auto open = std::ranges::find(declared, kAnySize);
+  if (open != declared.end()) *open = 1;
+  const Result<std::size_t> least = element_count(declared);
+  if (!least.ok()) return std::nullopt;
+  if (open == declared.end()) return *least == count ? std::optional(declared) : std::nullopt;
+  if (*least == 0 || count % *least != 0) return std::nullopt;
+  *open = static_cast<std::int64_t>(count / *least);
+  return declared;
+}
+
 Shape coordinates_of(std::size_t position, const Shape& shape) {
   Shape coordinates(shape.size());
   auto rest = static_cast<std::int64_t>(position);

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -41,6 +42,9 @@ Result<std::size_t> min_byte_size(DataType datatype, const Shape& shape);
 
 // Whether `shape` has the declared rank and every declared size other than kAnySize.
 bool matches(const Shape& declared, const Shape& shape);
+
+// Returns the shape that has so many elements, if there is exactly one that matches the declared one.
+std::optional<Shape> shape_for_count(Shape declared, std::size_t count);
 
 // Returns the coordinates of the element at a row-major position.
 Shape coordinates_of(std::size_t position, const Shape& shape);

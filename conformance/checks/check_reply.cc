@@ -87,7 +87,7 @@ void inspect_json_numbers(Inspection& inspection, const InferResponse& response)
 
 Judgement check_reply(const transport::Reply& reply, const ModelMetadata* metadata) {
   // What turns a request away is often a gateway, which owes the protocol nothing.
-  if (!reply.answered() || !reply.asked.route || reply.turned_away()) return {};
+  if (!reply.answered() || !reply.asked.route || reply.turned_away() || reply.joined) return {};
   Inspection inspection{reply};
   if (reply.succeeded() && is_health(inspection.route().action)) {
     if (const auto error = transport::lone_error_in(reply))

@@ -6,100 +6,101 @@
 #include "backends/tensor/element.h"
 #include "backends/tensor/floats.h"
 #include "backends/tensor/text.h"
+#include "conformance/checks/compare_values.h"
+#include "fixtures/format/reader.h"
 
 namespace oipcheck::conformance {
 namespace {
 
-constexpr std::size_t kMaxElementsShown = 8;
-constexpr std::size_t kMaxNameBytes = 80;
+bool has_the_datatype(const fixtures::ExpectedTensor& expected, DataType actual) {
+  const DataType wanted = expected.tensor.datatype;
+  return expected.any_datatype || wanted == actual ||
+         (expected.loose && is_float(wanted) && is_float(actual));
+}
 
-// The count of representable values from one float to the other. Both zeros are one value.
-std::uint64_t ulp_distance(std::string_view first, std::string_view second) {
-  const std::uint64_t sign = std::uint64_t{1} << (first.size() * 8 - 1);
-  const auto rank = [sign](std::string_view element) {
-    std::uint64_t bits = 0;
-    std::memcpy(&bits, element.data(), element.size());
-    return (bits & sign) != 0 ? sign - (bits ^ sign) : sign + bits;
+bool has_the_shape(const fixtures::ExpectedTensor& expected, const Shape& actual) {
+  const Shape& wanted = expected.tensor.shape;
+  if (expected.shape_pattern && !matches(*expected.shape_pattern, actual)) return false;
+  if (expected.any_contents || wanted == actual) return true;
+  if (expected.any_shape) return *element_count(wanted) == *element_count(actual);
+  const auto is_a_column_of = [](const Shape& column, const Shape& vector) {
+    return vector.size() == 1 && column == Shape{vector.front(), 1};
   };
-  return std::max(rank(first), rank(second)) - std::min(rank(first), rank(second));
+  return expected.loose && (is_a_column_of(wanted, actual) || is_a_column_of(actual, wanted));
 }
 
-bool within(const fixtures::Tolerance& tolerance, DataType datatype, std::string_view expected,
-            std::string_view actual) {
-  const auto allowed = [&](long double value) { return tolerance.abs + tolerance.rel * std::fabs(value); };
-  if (is_integer(datatype)) {
-    return visit_integer(datatype, [&]<typename T>(T) {
-      const T low = std::min(load<T>(expected), load<T>(actual));
-      const T high = std::max(load<T>(expected), load<T>(actual));
-      // Unsigned, so that the difference is exact across the whole range.
-      return static_cast<std::uint64_t>(high) - static_cast<std::uint64_t>(low) <= allowed(load<T>(expected));
-    });
+// The message has only those of the datatype and the shape that the expectation has.
+Finding finding_on_declaration(const fixtures::ExpectedTensor& expected, const Tensor& actual) {
+  const Tensor& tensor = expected.tensor;
+  std::vector<std::string> wanted;
+  std::vector<std::string> got{std::string(name_of(actual.datatype))};
+  if (!expected.any_datatype) wanted.emplace_back(name_of(tensor.datatype));
+  if (!expected.any_contents && !expected.any_shape) {
+    wanted.push_back(format_shape(tensor.shape));
+  } else if (expected.shape_pattern) {
+    wanted.push_back(format_shape(*expected.shape_pattern));
   }
-  const long double wanted = load_float(datatype, expected);
-  const long double got = load_float(datatype, actual);
-  if (!std::isfinite(wanted) || !std::isfinite(got)) return std::isnan(wanted) && std::isnan(got);
-  return std::fabs(got - wanted) <= allowed(wanted) || ulp_distance(expected, actual) <= tolerance.ulp;
+  if (expected.any_shape) wanted.push_back("with " + count_of(*element_count(tensor.shape), "element"));
+  if (!expected.any_contents || expected.shape_pattern) got.push_back(format_shape(actual.shape));
+  return finding_of(
+      Symptom::kDeclaration, {},
+      fmt::format("{}  expected {}  got {}", name_in_a_message(tensor), join(wanted, " "), join(got, " ")),
+      name_of(tensor.datatype));
 }
 
-ElementDifference difference_of(const Tensor& tensor, std::size_t position, std::string_view expected,
-                                std::string_view actual) {
-  ElementDifference difference{format_shape(coordinates_of(position, tensor.shape)),
-                               describe_element(tensor.datatype, expected),
-                               describe_element(tensor.datatype, actual)};
-  // A long element is shown only in part.
-  if (tensor.datatype == DataType::kBytes)
-    difference.actual +=
-        fmt::format(", from byte {}", std::ranges::mismatch(expected, actual).in1 - expected.begin());
-  return difference;
+Result<Tensor> read_texts_as(const Tensor& texts, DataType datatype) {
+  Tensor tensor{texts.name, datatype, texts.shape};
+  for (ElementCursor cursor(texts); !cursor.done();)
+    OIP_TRY(parse_element(datatype, fixtures::canonical_scalar(cursor.next()), tensor.bytes));
+  return tensor;
 }
 
-}  // namespace
-
-std::optional<Finding> compare_tensor(const fixtures::ExpectedTensor& expected, const Tensor& actual) {
-  const Tensor& wanted = expected.tensor;
-  if (wanted.datatype == actual.datatype && wanted.shape == actual.shape && wanted.bytes == actual.bytes)
-    return std::nullopt;
-  const std::string name = excerpt(wanted.name, kMaxNameBytes);
-  if (expected.any_contents) {
-    if (wanted.datatype == actual.datatype) return std::nullopt;
-    return finding_of(
-        Symptom::kDeclaration, expected.at,
-        fmt::format("{}  expected {}  got {}", name, name_of(wanted.datatype), name_of(actual.datatype)),
-        name_of(wanted.datatype));
+std::optional<Finding> find_difference(const fixtures::ExpectedTensor& expected, const Tensor& actual,
+                                       const std::optional<fixtures::Tolerance>& tolerance) {
+  if (!has_the_datatype(expected, actual.datatype) || !has_the_shape(expected, actual.shape))
+    return finding_on_declaration(expected, actual);
+  if (expected.limits_each_element()) {
+    if (std::optional<Finding> finding = check_each_element(expected, actual)) return finding;
   }
-  const std::string signature = fmt::format("{} {}", name_of(wanted.datatype), format_shape(wanted.shape));
-  if (wanted.datatype != actual.datatype || wanted.shape != actual.shape) {
-    return finding_of(Symptom::kDeclaration, expected.at,
-                      fmt::format("{}  expected {}  got {} {}", name, signature, name_of(actual.datatype),
-                                  format_shape(actual.shape)),
-                      name_of(wanted.datatype));
-  }
-
-  Finding finding = finding_of(Symptom::kElements, expected.at, "", name_of(wanted.datatype));
-  std::string lines;
-  std::size_t count = 0;
-  std::size_t differing = 0;
-  for (ElementCursor left(wanted), right(actual); !left.done(); ++count) {
-    const std::string_view want = left.next();
-    const std::string_view got = right.next();
-    if (want == got || (expected.tolerance && within(*expected.tolerance, wanted.datatype, want, got)))
-      continue;
-    if (++differing > kMaxElementsShown) continue;
-    const auto& [index, want_text, got_text] =
-        finding.differences.emplace_back(difference_of(wanted, count, want, got));
-    lines += fmt::format("\n{:{}}  {}  expected {}  got {}", "", name.size(), index, want_text, got_text);
-  }
-  if (differing == 0) return std::nullopt;
-  if (differing > kMaxElementsShown)
-    lines += fmt::format("\n{:{}}  and {} more", "", name.size(), differing - kMaxElementsShown);
-  finding.message = fmt::format("{}  {}: {} of {} {}{}{}", name, signature, differing,
-                                count_of(count, "element"), differing == 1 ? "differs" : "differ",
-                                expected.tolerance ? " beyond the tolerance" : "", lines);
-  return finding;
+  if (expected.any_contents) return std::nullopt;
+  const bool is_a_flat_list = expected.any_shape && expected.tensor.shape.size() == 1;
+  // Of [N] and [N,1], the second is the stricter, since its rows are compared element by element.
+  const bool goes_by_the_actual = is_a_flat_list || actual.shape.size() > expected.tensor.shape.size();
+  const Shape& shape = goes_by_the_actual ? actual.shape : expected.tensor.shape;
+  if (!expected.any_datatype || actual.datatype == DataType::kBytes)
+    return compare_values(expected.tensor, actual, shape, tolerance);
+  const Result<Tensor> typed = read_texts_as(expected.tensor, actual.datatype);
+  if (typed.ok()) return compare_values(*typed, actual, shape, tolerance);
+  return finding_of(
+      Symptom::kDeclaration, {},
+      fmt::format("{}  got {}, which does not suit the expected values: {}", name_in_a_message(actual),
+                  name_of(actual.datatype), typed.status().message()));
 }
 
-Findings compare_tensors(std::span<const fixtures::ExpectedTensor> expected, std::span<const Tensor> actual,
-                         std::string_view role, fixtures::Position at) {
+void compare_parameters(const fixtures::ExpectedTensor& wanted, const Tensor& got, std::string_view role,
+                        Findings& findings) {
+  for (const auto& [name, value] : wanted.tensor.parameters) {
+    const auto found = got.parameters.find(name);
+    if (found != got.parameters.end() && found->second == value) continue;
+    findings.push_back(
+        {wanted.at,
+         fmt::format("parameter {} of {} {}: expected {}, got {}", cite(name), role, cite(got.name),
+                     describe(value), found == got.parameters.end() ? "none" : describe(found->second))});
+  }
+}
+
+// What applies to a set of tensors as a whole.
+struct Terms {
+  std::string_view role;
+  fixtures::Position at;
+  std::function<bool(const std::string& name)> is_ignored = [](const std::string& /*name*/) { return false; };
+  // This gives the tolerance for a tensor that has none of its own.
+  std::function<std::optional<fixtures::Tolerance>(const Tensor& actual)> tolerance_for =
+      [](const Tensor& /*actual*/) { return std::nullopt; };
+};
+
+Findings compare_by_name(std::span<const fixtures::ExpectedTensor> expected, std::span<const Tensor> actual,
+                         const Terms& terms) {
   Findings findings;
   std::set<std::string_view> listed;
   for (const fixtures::ExpectedTensor& wanted : expected) {
@@ -107,28 +108,57 @@ Findings compare_tensors(std::span<const fixtures::ExpectedTensor> expected, std
     const Tensor* got = find_named(actual, wanted.tensor.name);
     if (got == nullptr) {
       findings.push_back(finding_of(Symptom::kMissingTensor, wanted.at,
-                                    fmt::format("{} {} is missing", role, cite(wanted.tensor.name))));
-    } else if (auto difference = compare_tensor(wanted, *got)) {
+                                    fmt::format("{} {} is missing", terms.role, cite(wanted.tensor.name))));
+    } else if (auto difference = find_difference(
+                   wanted, *got, wanted.tolerance ? wanted.tolerance : terms.tolerance_for(*got))) {
+      difference->at = wanted.at;
       findings.push_back(*std::move(difference));
     } else {
-      for (const auto& [name, value] : wanted.tensor.parameters) {
-        const auto found = got->parameters.find(name);
-        if (found != got->parameters.end() && found->second == value) continue;
-        findings.push_back(
-            {wanted.at, fmt::format("parameter {} of {} {}: expected {}, got {}", cite(name), role,
-                                    cite(got->name), describe(value),
-                                    found == got->parameters.end() ? "none" : describe(found->second))});
-      }
+      compare_parameters(wanted, *got, terms.role, findings);
     }
   }
   std::set<std::string_view> seen;
   for (const Tensor& got : actual) {
     if (!seen.insert(got.name).second) {
-      findings.push_back({at, fmt::format("{} {} came more than once", role, cite(got.name))});
-    } else if (!listed.contains(got.name)) {
-      findings.push_back({at, fmt::format("{} {} ({} {}) was not expected", role, cite(got.name),
-                                          name_of(got.datatype), format_shape(got.shape))});
+      findings.push_back({terms.at, fmt::format("{} {} came more than once", terms.role, cite(got.name))});
+    } else if (!listed.contains(got.name) && !terms.is_ignored(got.name)) {
+      findings.push_back({terms.at, fmt::format("{} {} ({} {}) was not expected", terms.role, cite(got.name),
+                                                name_of(got.datatype), format_shape(got.shape))});
     }
+  }
+  return findings;
+}
+
+}  // namespace
+
+std::optional<Finding> compare_tensor(const fixtures::ExpectedTensor& expected, const Tensor& actual) {
+  std::optional<Finding> finding = find_difference(expected, actual, expected.tolerance);
+  if (finding) finding->at = expected.at;
+  return finding;
+}
+
+Findings compare_tensors(std::span<const fixtures::ExpectedTensor> expected, std::span<const Tensor> actual,
+                         std::string_view role, fixtures::Position at) {
+  return compare_by_name(expected, actual, {role, at});
+}
+
+Findings compare_outputs(const fixtures::ExpectedReply& expected, std::span<const Tensor> actual,
+                         std::span<const std::string> classified) {
+  const auto is_ignored = [&](const std::string& name) {
+    return expected.ignores_other_outputs || std::ranges::count(expected.ignored_outputs, name) > 0;
+  };
+  const auto tolerance_for = [&](const Tensor& output) {
+    const bool takes_it = is_float(output.datatype) || std::ranges::count(classified, output.name) > 0;
+    return takes_it ? expected.tolerance : std::nullopt;
+  };
+  Findings findings =
+      compare_by_name(*expected.outputs, actual, {"output", expected.at, is_ignored, tolerance_for});
+  for (Finding& finding : findings) {
+    if (!finding.errors) continue;
+    // The lines below the headline are all indented alike.
+    const std::size_t margin = finding.message.find('\n');
+    const std::string new_line = finding.message.substr(margin, finding.message.find('[', margin) - margin);
+    for (const std::string& line : describe_errors(*finding.errors)) finding.message += new_line + line;
   }
   return findings;
 }
@@ -144,7 +174,7 @@ fixtures::ExpectedReply expecting_within_batch_tolerance(std::span<const Tensor>
         largest = std::max(largest, std::fabs(value));
     }
     const double share = element_size(tensor.datatype) == 2 ? 1e-2 : 1e-3;
-    output.tolerance = {largest * share / 10, share};
+    output.tolerance = {.abs = largest * share / 10, .rel = share};
   }
   return expected;
 }

@@ -16,6 +16,11 @@ std::optional<Finding> compare_tensor(const fixtures::ExpectedTensor& expected, 
 Findings compare_tensors(std::span<const fixtures::ExpectedTensor> expected, std::span<const Tensor> actual,
                          std::string_view role, fixtures::Position at);
 
+// Does the same for an expectation that has `outputs`, under all that stands beside them, and says how wrong
+// a tensor is. `classified` names the outputs that were asked for as classifications.
+Findings compare_outputs(const fixtures::ExpectedReply& expected, std::span<const Tensor> actual,
+                         std::span<const std::string> classified);
+
 // As far as another order of sums can explain: by a share of each float, and a smaller one of the largest.
 fixtures::ExpectedReply expecting_within_batch_tolerance(std::span<const Tensor> outputs);
 

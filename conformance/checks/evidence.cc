@@ -55,7 +55,7 @@ std::string grpc_line(const std::string& type, const std::string& message, std::
 
 std::optional<Evidence> evidence_of(const transport::Reply& reply) {
   const transport::Sent& sent = reply.sent;
-  if (reply.asked.transport == Transport::kNone) return std::nullopt;
+  if (reply.asked.transport == Transport::kNone || reply.joined) return std::nullopt;
   if (!reply.on_rest()) {
     return Evidence{{grpc_line(sent.method + "Request", sent.body, sent.omitted_bytes)},
                     {reply.succeeded() ? grpc_line(sent.method + "Response", reply.body) : describe(reply)}};

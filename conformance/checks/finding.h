@@ -1,11 +1,13 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "conformance/checks/catalogue.h"
 #include "conformance/checks/evidence.h"
+#include "conformance/checks/tensor_errors.h"
 #include "fixtures/format/diagnostics.h"
 
 namespace oipcheck::conformance {
@@ -43,6 +45,7 @@ struct Finding {
   std::string saved;                           // The fixture that repeats it.
   Symptom symptom = Symptom::kOther;
   std::string detail;  // What tells two causes of one symptom apart: a datatype, or the server's words.
+  std::shared_ptr<const TensorErrors> errors;  // If it is about a tensor's values.
 };
 
 using Findings = std::vector<Finding>;

@@ -3,11 +3,18 @@
 #include <list>
 
 #include "conformance/checks/evidence.h"
+#include "conformance/conversation/joined_reply.h"
 #include "conformance/conversation/lent_region.h"
 #include "transport/wrappers/giving_up.h"
 
 namespace oipcheck::conformance {
 namespace {
+
+using Stopwatch = std::chrono::steady_clock;
+
+backends::Duration time_since(Stopwatch::time_point start) {
+  return std::chrono::ceil<backends::Duration>(Stopwatch::now() - start);
+}
 
 transport::SendOptions options_for(const fixtures::Exchange& exchange, transport::SendOptions options) {
   const fixtures::ExpectedReply& expected = exchange.expect;
@@ -62,7 +69,7 @@ fixtures::Step Turn::with_replies() const {
   for (std::size_t i = 0; i < kept.exchanges.size(); ++i) {
     std::vector<fixtures::SeenReply>& seen = kept.exchanges[i].seen;
     seen.clear();
-    if (kept.exchanges[i].cancel_after) continue;
+    if (kept.exchanges[i].cancel_after || kept.exchanges[i].data_set) continue;
     for (const transport::Reply& reply : record.replies_to(i)) seen.push_back(seen_of(reply));
   }
   if (record.stream && !record.stream->end.succeeded() && !kept.exchanges.back().cancel_after)
@@ -75,9 +82,17 @@ StepRecord Conversation::run(const fixtures::Step& step, transport::SendOptions 
   if (manner.patience == transport::Patience::kLong && (step.exchanges.size() > 1 || !leftovers_.empty()))
     manner.patience = transport::Patience::kBrief;
   if (engine_ != nullptr) engine_->begin(step);
-  StepRecord record = step.streamed ? stream(step.exchanges, manner) : send(step.exchanges, manner);
+  StepRecord record;
+  if (step.streamed) {
+    record = stream(step.exchanges, manner);
+  } else if (!step.exchanges.empty() && step.exchanges.front().data_set) {
+    record = send_in_parts(step.exchanges.front(), manner);
+  } else {
+    record = send(step.exchanges, manner);
+  }
   if (engine_ != nullptr) {
     record.engine = engine_->finish(step);
+    if (step.streamed) record.times.assign(step.exchanges.size(), record.engine->waited);
   } else {
     note_leftovers(step.exchanges, record);
   }
@@ -101,15 +116,22 @@ transport::Endpoint& Conversation::way_for(const fixtures::Exchange& exchange,
 StepRecord Conversation::send(std::span<const fixtures::Exchange> exchanges,
                               const transport::SendOptions& manner) {
   std::vector<std::unique_ptr<transport::Endpoint>> wrappers;
-  StepRecord record;
+  StepRecord record{.times = std::vector<backends::Duration>(exchanges.size())};
+  const Stopwatch::time_point start = Stopwatch::now();
   std::vector<transport::PendingReply> pending;
   pending.reserve(exchanges.size());
   if (exchanges.size() == 1) {
     const fixtures::Exchange& only = exchanges.front();
     record.replies.push_back(way_for(only, wrappers).send(only.request, options_for(only, manner)));
+    record.times.front() = time_since(start);
   } else if (engine_ == nullptr) {
-    for (const fixtures::Exchange& each : exchanges)
-      pending.push_back(transport::start(way_for(each, wrappers), each.request, options_for(each, manner)));
+    for (const fixtures::Exchange& each : exchanges) {
+      const auto note_the_time = [&time = record.times[pending.size()], own_start = Stopwatch::now()] {
+        time = time_since(own_start);
+      };
+      pending.push_back(
+          transport::start(way_for(each, wrappers), each.request, options_for(each, manner), note_the_time));
+    }
   } else {
     // Each request is sent once the one before is queued or answered, so the order is the step's.
     engine_->hold();
@@ -122,12 +144,36 @@ StepRecord Conversation::send(std::span<const fixtures::Exchange> exchanges,
     engine_->release();
   }
   for (transport::PendingReply& reply : pending) record.replies.push_back(reply.get());
+  if (engine_ != nullptr) record.times = engine_->take_times();
 
   // Another server may be on another machine, or have shared memory switched off.
   for (std::size_t i = 0; i < exchanges.size() && engine_ == nullptr; ++i) {
     const transport::Reply& reply = record.replies[i];
     if (got_no_region(exchanges[i], reply) && reply.refused()) record.skip_reason = takes_no_region(reply);
   }
+  return record;
+}
+
+StepRecord Conversation::send_in_parts(const fixtures::Exchange& whole,
+                                       const transport::SendOptions& manner) {
+  std::optional<transport::Reply> joined;
+  for (fixtures::DataSetCutter cutter(whole); !cutter.done();) {
+    const fixtures::Exchange part{
+        .request = cutter.next(), .json_layout = whole.json_layout, .memory = whole.memory};
+    StepRecord record = send({&part, 1}, manner);
+    transport::Reply& reply = record.replies.front();
+    const bool has_outputs = reply.succeeded() && reply.response.ok();
+    if (has_outputs && (!part_watcher_ || part_watcher_(whole, cutter.rows(), record))) {
+      const Status status = join_reply(reply, joined);
+      if (status.ok()) continue;
+      reply.response = status;
+      reply.joined = true;
+    }
+    record.stopped_at = cutter.rows();
+    return record;
+  }
+  StepRecord record{.times = {backends::Duration(0)}};
+  record.replies.push_back(*std::move(joined));
   return record;
 }
 
@@ -139,7 +185,11 @@ StepRecord Conversation::stream(std::span<const fixtures::Exchange> exchanges,
     requests.push_back(std::get<InferRequest>(exchange.request));
   // Only the lone request of a stream can need a way of its own.
   std::vector<std::unique_ptr<transport::Endpoint>> wrappers;
-  return {.stream = transport::collect_stream(way_for(exchanges.front(), wrappers), requests, manner)};
+  const Stopwatch::time_point start = Stopwatch::now();
+  StepRecord record{.stream =
+                        transport::collect_stream(way_for(exchanges.front(), wrappers), requests, manner)};
+  record.times.assign(exchanges.size(), time_since(start));
+  return record;
 }
 
 void Conversation::note_leftovers(std::span<const fixtures::Exchange> exchanges, const StepRecord& record) {

@@ -26,6 +26,11 @@ class Conversation {
 
   const transport::SendOptions& manner() const { return manner_; }
 
+  // It sees each response to a part of a data set, and returns whether the next part is to be sent.
+  using PartWatcher =
+      std::function<bool(const fixtures::Exchange& whole, fixtures::RowRange, const StepRecord& part)>;
+  void watch_parts(PartWatcher watcher) { part_watcher_ = std::move(watcher); }
+
   StepRecord run(const fixtures::Step& step) { return run(step, manner_); }
   StepRecord run(const fixtures::Step& step, transport::SendOptions manner);
 
@@ -38,6 +43,7 @@ class Conversation {
 
  private:
   StepRecord send(std::span<const fixtures::Exchange> exchanges, const transport::SendOptions& manner);
+  StepRecord send_in_parts(const fixtures::Exchange& whole, const transport::SendOptions& manner);
   StepRecord stream(std::span<const fixtures::Exchange> exchanges, const transport::SendOptions& manner);
   // Returns the endpoint for one exchange, which lies among `wrappers` if it is not the plain one.
   transport::Endpoint& way_for(const fixtures::Exchange& exchange,
@@ -48,6 +54,7 @@ class Conversation {
   transport::SendOptions manner_;
   bool keeps_record_;
   EngineControl* engine_;
+  PartWatcher part_watcher_;
   Leftovers leftovers_;
   std::vector<Turn> record_;
 };

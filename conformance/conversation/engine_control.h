@@ -18,6 +18,8 @@ class EngineControl {
 
   // Where the buffers of the next request to arrive will lie.
   virtual void place_next(backends::RequestMemory memory) = 0;
+  // Returns how long each request took that was placed since the last call. Call it once they are answered.
+  virtual std::vector<backends::Duration> take_times() = 0;
   // The source is to ask for a stop so long after the next request has arrived, unless that is answered
   // first.
   virtual void give_up_next(backends::Duration time, std::stop_source source) = 0;

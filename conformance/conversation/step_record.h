@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "fixtures/format/case.h"
+#include "fixtures/format/data_set.h"
 #include "transport/endpoint/reply.h"
 
 namespace oipcheck::conformance {
@@ -32,6 +32,11 @@ struct StepRecord {
   std::optional<EngineRecord> engine;
   std::optional<transport::StreamReply> stream;  // In place of the replies.
   std::string skip_reason;                       // If the server turned out to lack what the step needs.
+  // How long each exchange took, which on a stream is the whole call. The embedded engine's time is
+  // simulated.
+  std::vector<backends::Duration> times;
+  // If a data set was not sent to its end, the reply is that to these rows. Otherwise it is joined from all.
+  std::optional<fixtures::RowRange> stopped_at;
 
   // What the exchange at that position got: one reply, or on a stream any number.
   std::span<const transport::Reply> replies_to(std::size_t exchange) const {

@@ -8,6 +8,7 @@
 #include <mutex>
 
 #include "backends/system/child_process.h"
+#include "fixtures/format/snapshots.h"
 #include "harness/backends/backend_watch.h"
 #include "transport/endpoint/interruption.h"
 
@@ -83,8 +84,9 @@ Status run_in_worker(const WorkerJob& job, const WorkerOptions& worker_options, 
 }
 
 // Returns the task's own case, with the steps or the replies that have come from the worker.
-std::vector<fixtures::Case> failures_of(const fixtures::Case& scenario, Wire wire,
+std::vector<fixtures::Case> failures_of(fixtures::Case scenario, Wire wire,
                                         std::vector<fixtures::Case> recorded) {
+  fixtures::read_snapshots(scenario);
   std::vector<fixtures::Step> sent;
   if (!recorded.empty()) sent = std::move(recorded.front().steps);
   std::vector<fixtures::Step> steps = scenario.steps;

@@ -158,8 +158,57 @@ conformance::Evidence from_proto(const proto::Evidence& in) {
   return evidence;
 }
 
+void to_proto(const conformance::TensorErrors& errors, proto::TensorErrors& out) {
+  const auto& [tensor, count, differing, incomparable, share, failing_rows, failing_row_count, are_numbers,
+               largest, mean, largest_relative, largest_ulps, cosine, lowest_row_cosine, histogram, map] =
+      errors;
+  out.set_tensor(tensor);
+  out.set_count(count);
+  out.set_differing(differing);
+  out.set_incomparable(incomparable);
+  out.set_share(share);
+  out.mutable_failing_rows()->Add(failing_rows.begin(), failing_rows.end());
+  out.set_failing_row_count(failing_row_count);
+  out.set_are_numbers(are_numbers);
+  out.set_largest(largest);
+  out.set_mean(mean);
+  if (largest_relative) out.set_largest_relative(*largest_relative);
+  if (largest_ulps) out.set_largest_ulps(*largest_ulps);
+  if (cosine) out.set_cosine(*cosine);
+  if (lowest_row_cosine) out.set_lowest_row_cosine(*lowest_row_cosine);
+  out.mutable_histogram()->Add(histogram.begin(), histogram.end());
+  out.set_rows_per_cell(map.rows_per_cell);
+  out.set_columns_per_cell(map.columns_per_cell);
+  out.set_map_columns(map.columns);
+  out.mutable_cells()->Add(map.cells.begin(), map.cells.end());
+}
+
+conformance::TensorErrors from_proto(const proto::TensorErrors& in) {
+  conformance::TensorErrors errors{.tensor = in.tensor(),
+                                   .count = in.count(),
+                                   .differing = in.differing(),
+                                   .incomparable = in.incomparable(),
+                                   .share = in.share(),
+                                   .failing_rows = {in.failing_rows().begin(), in.failing_rows().end()},
+                                   .failing_row_count = in.failing_row_count(),
+                                   .are_numbers = in.are_numbers(),
+                                   .largest = in.largest(),
+                                   .mean = in.mean(),
+                                   .map = {in.rows_per_cell(),
+                                           in.columns_per_cell(),
+                                           in.map_columns(),
+                                           {in.cells().begin(), in.cells().end()}}};
+  if (in.has_largest_relative()) errors.largest_relative = in.largest_relative();
+  if (in.has_largest_ulps()) errors.largest_ulps = in.largest_ulps();
+  if (in.has_cosine()) errors.cosine = in.cosine();
+  if (in.has_lowest_row_cosine()) errors.lowest_row_cosine = in.lowest_row_cosine();
+  if (std::cmp_equal(in.histogram_size(), errors.histogram.size()))
+    std::ranges::copy(in.histogram(), errors.histogram.begin());
+  return errors;
+}
+
 void to_proto(const conformance::Finding& finding, proto::Finding& out) {
-  const auto& [at, message, rule, severity, evidence, differences, saved, symptom, detail] = finding;
+  const auto& [at, message, rule, severity, evidence, differences, saved, symptom, detail, errors] = finding;
   to_proto(at, *out.mutable_at());
   out.set_message(message);
   if (rule != nullptr) out.set_rule(std::string(rule->id));
@@ -173,6 +222,7 @@ void to_proto(const conformance::Finding& finding, proto::Finding& out) {
   }
   out.set_saved(saved);
   out.set_symptom(static_cast<std::uint32_t>(symptom));
+  if (errors) to_proto(*errors, *out.mutable_errors());
   out.set_detail(detail);
 }
 
@@ -184,6 +234,8 @@ conformance::Finding from_proto(const proto::Finding& in) {
                                .saved = in.saved(),
                                .symptom = static_cast<conformance::Symptom>(in.symptom()),
                                .detail = in.detail()};
+  if (in.has_errors())
+    finding.errors = std::make_shared<const conformance::TensorErrors>(from_proto(in.errors()));
   if (in.has_evidence()) finding.evidence = from_proto(in.evidence());
   for (const proto::ElementDifference& difference : in.differences())
     finding.differences.push_back({difference.index(), difference.expected(), difference.actual()});

@@ -33,6 +33,8 @@ TEST(WorkerMessages, AFindingArrivesWhole) {
   using conformance::Symptom;
   const conformance::Rule* rule = conformance::find_rule("backend.no-crash");
   const transport::Sent sent{"POST", "url", {{"name", "value"}}, kNotUtf8, 7};
+  const conformance::TensorErrors errors{"y", 1, 2, 3, 0.5, {4},          5,        true,
+                                         6,   7, 8, 9, 10,  std::nullopt, {11, 12}, {13, 14, 15, {16}}};
   const conformance::Finding finding{{1, 2},
                                      "message",
                                      rule,
@@ -41,15 +43,20 @@ TEST(WorkerMessages, AFindingArrivesWhole) {
                                      {{"[0]", "1", "2"}},
                                      "saved",
                                      conformance::Symptom::kTimeout,
-                                     "detail"};
+                                     "detail",
+                                     std::make_shared<const conformance::TensorErrors>(errors)};
 
   const conformance::Findings arrived = after_the_trip(CaseResult{.findings = {finding, {}}}).findings;
   const auto is_the_request = FieldsAre("POST", "url", ElementsAre(Pair("name", "value")), kNotUtf8, 7);
   const auto is_the_evidence =
       FieldsAre(ElementsAre("request"), ElementsAre("reply"), Optional(is_the_request), true);
-  EXPECT_THAT(arrived.at(0), FieldsAre(FieldsAre(1, 2), "message", rule, conformance::Severity::kWarning,
-                                       Optional(is_the_evidence), ElementsAre(FieldsAre("[0]", "1", "2")),
-                                       "saved", conformance::Symptom::kTimeout, "detail"));
+  const auto are_the_errors =
+      FieldsAre("y", 1, 2, 3, 0.5, ElementsAre(4), 5, true, 6, 7, 8, 9, 10, std::nullopt, errors.histogram,
+                FieldsAre(13, 14, 15, ElementsAre(16)));
+  EXPECT_THAT(arrived.at(0),
+              FieldsAre(FieldsAre(1, 2), "message", rule, conformance::Severity::kWarning,
+                        Optional(is_the_evidence), ElementsAre(FieldsAre("[0]", "1", "2")), "saved",
+                        conformance::Symptom::kTimeout, "detail", testing::Pointee(are_the_errors)));
   EXPECT_EQ(arrived.at(1).rule, nullptr);
   EXPECT_FALSE(arrived.at(1).evidence);
 }

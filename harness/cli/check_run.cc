@@ -49,6 +49,12 @@ WorkerOptions worker_options_for(const CheckOptions& options, const ServerAccess
   return worker_options;
 }
 
+void host_libraries(std::vector<Task>& tasks, const WorkerOptions& worker_options) {
+  for (Task& task : tasks) {
+    if (task.loads_a_library) task.run = std::bind_front(run_hosted, task, std::cref(worker_options));
+  }
+}
+
 std::vector<std::string> common_flags(const CheckOptions& options) {
   const backends::RuntimeOptions& runtime = options.runtime;
   const BehaviourOptions& behaviours = options.behaviours;
@@ -83,7 +89,7 @@ std::vector<std::string> common_flags(const CheckOptions& options) {
 CheckRun::CheckRun(const CheckOptions& options, bool generates) : options_(options), generates_(generates) {
   const ServerOptions& server = options.server;
   add_inputs({server.cacert, server.cert, server.key, options.runtime.onnx_library,
-              options.known_failures.value_or("")});
+              options.known_failures.value_or(""), options.write_known_failures.value_or("")});
   add_inputs(header_files(server));
   add_inputs(options.runtime.libraries);
   // A worker's reports and signals are its parent's business.
@@ -107,7 +113,11 @@ fixtures::Suite CheckRun::load_fixtures(std::span<const std::string> paths, bool
     runtime = mocks::allowing(paths, runtime);
     paths = {&options_.job->file, 1};
   }
-  fixtures::Suite suite = fixtures::load_fixture_paths(paths, runtime, {options_.known_failures, outlines});
+  fixtures::LoadOptions loading{.outlines = outlines};
+  for (const auto& path : {options_.known_failures, options_.write_known_failures}) {
+    if (path) loading.not_fixtures.push_back(*path);
+  }
+  fixtures::Suite suite = fixtures::load_fixture_paths(paths, runtime, loading);
   for (const fixtures::Case& scenario : suite.cases) {
     add_secrets_of(scenario, known_secrets());
     for (const backends::ModelSpec* model : libraries_of(scenario, true))
@@ -137,12 +147,7 @@ bool CheckRun::start(std::size_t default_max_reply_bytes,
   if (access.ok()) access_ = *access;
   add_rerun_flags(common_flags(options_));
   fixtures::Diagnostics diagnostics = load();
-  if (options_.known_failures) {
-    std::vector<std::string_view> rules(conformance::kRules.size());
-    std::ranges::transform(conformance::kRules, rules.begin(), &conformance::Rule::id);
-    known_ = KnownFailures(fixtures::load_known_failures({.path = *options_.known_failures, .read = map_file},
-                                                         rules, diagnostics));
-  }
+  read_known_failures(diagnostics);
   const Status clash = reports_.protect(inputs_);
   // This also finds a path that cannot be written before the run has cost any time.
   const Status late = reports_.invalidate(diagnostics.empty() ? ReportFiles::Inputs::kKnown
@@ -153,6 +158,40 @@ bool CheckRun::start(std::size_t default_max_reply_bytes,
     return false;
   }
   return !print_faults(diagnostics);
+}
+
+void CheckRun::read_known_failures(fixtures::Diagnostics& diagnostics) {
+  std::vector<std::string_view> rules(conformance::kRules.size());
+  std::ranges::transform(conformance::kRules, rules.begin(), &conformance::Rule::id);
+  const auto entries_in = [&](const std::string& path, fixtures::Diagnostics& faults) {
+    return fixtures::load_known_failures({.path = path, .read = map_file}, rules, faults);
+  };
+  if (options_.known_failures) known_ = KnownFailures(entries_in(*options_.known_failures, diagnostics));
+  if (!options_.write_known_failures) return;
+
+  const std::string& path = *options_.write_known_failures;
+  std::error_code error;
+  fixtures::Diagnostics faults;
+  const bool is_new = !std::filesystem::exists(path, error) || std::filesystem::file_size(path, error) == 0;
+  baseline_.emplace(is_new ? std::vector<fixtures::KnownFailure>() : entries_in(path, faults));
+  if (faults.empty()) return;
+  diagnostics.insert(
+      {path, faults.begin()->at,
+       "--write-known-failures replaces only a known-failures file: " + faults.begin()->message});
+}
+
+Status CheckRun::write_baseline(const RunResult& run, const CaseIds& ids) const {
+  if (!baseline_) return {};
+  const std::string& path = *options_.write_known_failures;
+  if (run.error || run.count(Verdict::kSkipped) == run.cases.size()) {
+    std::cerr << fmt::format("oipcheck: {} was not written, since the run is incomplete\n", printable(path));
+    return {};
+  }
+  const std::vector<fixtures::KnownFailure> entries = baseline_->entries(ids);
+  OIP_TRY(replace_file(fixtures::real_path(path), fixtures::write_known_failures(entries)));
+  std::cerr << fmt::format("oipcheck: {} now has {}; pass it to --known-failures\n", printable(path),
+                           count_of(entries.size(), "known failure"));
+  return {};
 }
 
 void CheckRun::set_server(ServerMetadata server) {
@@ -224,13 +263,13 @@ int CheckRun::give_up(const Status& error) {
 int CheckRun::finish(std::vector<Task> tasks, const std::function<bool(Wire)>& target_has,
                      std::vector<std::string> notes) {
   if (options_.job) {
+    tasks.insert(tasks.end(), preparation_.tasks.begin(), preparation_.tasks.end());
     serve_job(*options_.job, tasks, access_.remote.timeout);
     return kExitOk;
   }
   const WorkerOptions worker_options = worker_options_for(options_, access_);
-  for (Task& task : tasks) {
-    if (task.loads_a_library) task.run = std::bind_front(run_hosted, task, std::cref(worker_options));
-  }
+  host_libraries(tasks, worker_options);
+  host_libraries(preparation_.tasks, worker_options);
   CaseIds ids;
   if (const Status status = select(tasks, target_has, ids); !status.ok()) return give_up(status);
   tasks_left_ = tasks.size();
@@ -240,12 +279,18 @@ int CheckRun::finish(std::vector<Task> tasks, const std::function<bool(Wire)>& t
   }
   if (!notes.empty()) std::cout << '\n' << std::flush;
   TerminalReport terminal(std::cout, terminal_style(options_), access_.flags, tasks.size());
+  show_rows_ = std::bind_front(&TerminalReport::show_rows, &terminal);
+  if (preparation_.run) {
+    if (const Status status = preparation_.run(preparation_.tasks, tasks); !status.ok())
+      return give_up(status);
+  }
   Status unsaved;
   RunResult run = run_tasks(
       tasks,
       [&](CaseResult& result) {
         --tasks_left_;
         mask(known_secrets(), result);
+        if (baseline_) baseline_->add(result);
         known_.apply(result, exhaustive());
         if (const Status status = keep_files(result); !status.ok()) {
           fail(kExitBroken, status.message());
@@ -266,6 +311,8 @@ int CheckRun::finish(std::vector<Task> tasks, const std::function<bool(Wire)>& t
   terminal.finish(run);
 
   if (const Status status = reports_.write(run, access_.flags); !status.ok())
+    return fail(kExitBroken, status.message());
+  if (const Status status = write_baseline(run, ids); !status.ok())
     return fail(kExitBroken, status.message());
   if (!unsaved.ok()) return kExitBroken;
   if (undecided) return fail(kExitBadInput, *undecided);

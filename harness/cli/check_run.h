@@ -9,7 +9,7 @@
 #include "fixtures/format/loader.h"
 #include "harness/cli/server_access.h"
 #include "harness/reports/report_files.h"
-#include "harness/runner/known_failures.h"
+#include "harness/runner/baseline.h"
 #include "harness/runner/runner.h"
 #include "harness/targets/target.h"
 
@@ -36,7 +36,10 @@ class CheckRun {
   ServerAccess& access() { return access_; }
   void add_rerun_flags(const std::vector<std::string>& words);
   RunSettings settings() const {
-    return {options_.strict, options_.save_outputs.has_value(), options_.save_failures.has_value()};
+    return {.strict = options_.strict,
+            .keep_outputs = options_.save_outputs.has_value(),
+            .keep_failures = options_.save_failures.has_value(),
+            .on_rows_done = &show_rows_};
   }
   // A saved failure names its server. The second of these asks the server only if failures are to be saved.
   void set_server(ServerMetadata server);
@@ -48,6 +51,13 @@ class CheckRun {
   // machine's.
   int give_up(const Status& error);
 
+  // Some tasks of its own, and what is to run them before the selected ones. They are no part of any report.
+  struct Preparation {
+    std::vector<Task> tasks;
+    std::function<Status(std::span<const Task> own, std::span<const Task> selected)> run;
+  };
+  void set_preparation(Preparation preparation) { preparation_ = std::move(preparation); }
+
   // Runs the selected tasks on the forms that the target has.
   int finish(std::vector<Task> tasks, const std::function<bool(Wire)>& target_has,
              std::vector<std::string> notes = {});
@@ -56,6 +66,8 @@ class CheckRun {
   // Of generated requests, a known failure that does not show is not stale.
   bool exhaustive() const { return !generates_; }
   Status select(std::vector<Task>& tasks, const std::function<bool(Wire)>& target_has, CaseIds& ids) const;
+  void read_known_failures(fixtures::Diagnostics& diagnostics);
+  Status write_baseline(const RunResult& run, const CaseIds& ids) const;
   Status keep_files(CaseResult& result) const;
   int exit_status_of(const RunResult& run, const CaseIds& ids, std::size_t task_count) const;
 
@@ -67,6 +79,9 @@ class CheckRun {
   ServerMetadata server_;
   std::size_t tasks_left_ = 0;
   KnownFailures known_;
+  std::optional<Baseline> baseline_;
+  Preparation preparation_;
+  RowProgress show_rows_ = [](std::int64_t /*done*/, std::int64_t /*all*/) {};
 };
 
 }  // namespace oipcheck::harness

@@ -79,6 +79,8 @@ class CliTest(unittest.TestCase):
             "FAIL suite/mixed/wrong/grpc-typed      mixed.yaml:8:17\n"
             "  x  INT8 [2]: 1 of 2 elements differs\n"
             "     [1]  expected 3 (03)  got 2 (02)\n"
+            "     largest error 1, mean error 0.5\n"
+            "     the smallest tolerance that would pass is abs: 1, or an added share: 0.5\n"
             "  rerun: oipcheck run mixed.yaml --filter '*wrong/grpc-typed'\n"
             "\n"
             "skipped:\n"
@@ -145,7 +147,7 @@ class CliTest(unittest.TestCase):
 
     def test_help_has_an_example_for_each_command(self):
         commands = re.findall(r"^  (\w+)  ", self.call("--help").stdout, re.MULTILINE)
-        self.assertEqual(len(commands), 7)
+        self.assertEqual(len(commands), 9)
         for command in commands:
             options, example = self.call(command, "--help").stdout.split(f"Example: oipcheck {command} ")
             for flag in re.findall(r"--[a-z-]+", example):

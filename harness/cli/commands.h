@@ -75,6 +75,7 @@ struct BehaviourOptions {
 struct CheckOptions : SelectionOptions {
   ServerOptions server;
   std::optional<std::string> known_failures;
+  std::optional<std::string> write_known_failures;
   std::optional<std::string> json;
   std::optional<std::string> junit;
   std::optional<std::string> html;
@@ -100,6 +101,7 @@ struct CheckOptions : SelectionOptions {
 struct RunOptions : CheckOptions {
   std::vector<std::string> paths;
   std::vector<std::string> model_map;
+  bool update = false;
 };
 
 struct ConformOptions : CheckOptions {
@@ -123,6 +125,10 @@ struct ExploreOptions : ConformOptions {
   std::optional<std::string> oracle;
   ServerOptions against;
   fixtures::Tolerance tolerance;
+  std::vector<std::string> model_map;
+  std::vector<std::string> input_map;
+  std::vector<std::string> output_map;
+  std::vector<std::string> ignored_outputs;
 };
 
 struct MockOptions {
@@ -148,13 +154,33 @@ struct MockOptions {
   backends::RuntimeOptions runtime;
 };
 
+struct RecordOptions {
+  ServerOptions server;
+  std::string folder;
+  std::optional<int> rest_port;
+  std::optional<int> grpc_port;
+  std::size_t max_cases = 1000;
+  std::size_t max_bytes = std::size_t{256} << 20;
+};
+
+struct ImportOptions {
+  std::vector<std::string> source;  // This is one file, or a curl command as one word or as many.
+  std::string model;
+  std::string config;
+  std::string out;
+  bool snapshot = false;
+  backends::RuntimeOptions runtime;
+};
+
 int run_command(const RunOptions& options);
 int conform_command(ConformOptions options);
 int conform_library(const ConformOptions& options);
-int explore_command(const ExploreOptions& options);
+int explore_command(ExploreOptions options);
 int list_command(const ListOptions& options);
 int lint_command(const LintOptions& options);
 int mock_command(const MockOptions& options);
+int record_command(const RecordOptions& options);
+int import_command(const ImportOptions& options);
 std::string version_text();
 
 }  // namespace oipcheck::harness

@@ -5,6 +5,7 @@
 #include "conformance/probes/survey.h"
 #include "fixtures/format/loader.h"
 #include "harness/cli/check_run.h"
+#include "harness/cli/comparison_flags.h"
 #include "harness/cli/model_choice.h"
 #include "harness/cli/shared_steps.h"
 #include "harness/explore/diff_case.h"
@@ -37,8 +38,12 @@ void make_a_whole_sequence(InferRequest& sample) {
 // One run of `explore` or `diff`, from the opening of its servers to its exit status.
 class Exploration {
  public:
-  Exploration(const ExploreOptions& options, CheckRun& run, std::vector<fixtures::Case> cases)
-      : options_(options), run_(run), cases_(std::move(cases)) {}
+  Exploration(const ExploreOptions& options, CheckRun& run, std::vector<fixtures::Case> cases,
+              Migration migration)
+      : options_(options), run_(run), migration_(std::move(migration)), cases_(std::move(cases)) {
+    for (fixtures::Case& scenario : cases_) scenario = migrated(migration_, std::move(scenario));
+    copy_cases_for_the_reference();
+  }
 
   Result<int> finish() {
     OIP_ASSIGN(target_, open_target());
@@ -54,21 +59,32 @@ class Exploration {
 
  private:
   Result<std::unique_ptr<Target>> open_target() const {
-    if (options_.server.names_a_server()) return open_remote(run_.access());
+    if (options_.server.names_a_server()) return open_remote(run_.access(), cases_, {});
     return open_embedded_target(options_, run_.access().remote.timeout);
   }
 
-  Result<std::unique_ptr<Target>> open_remote(const ServerAccess& access) const {
-    const auto awaited =
-        options_.paths.empty() ? models_to_await(options_) : models_to_await(options_, cases_, {});
+  void copy_cases_for_the_reference() {
+    cases_of_the_reference_.clear();
+    if (!options_.against.names_a_server()) return;
+    const Migration back = migration_.reversed();
+    for (const fixtures::Case& scenario : cases_) cases_of_the_reference_.push_back(migrated(back, scenario));
+  }
+
+  // `cases` have the server's own names, and `own_names` leads to them from those of --model.
+  Result<std::unique_ptr<Target>> open_remote(const ServerAccess& access,
+                                              const std::vector<fixtures::Case>& cases,
+                                              const NameMap& own_names) const {
+    auto awaited = options_.paths.empty() ? models_to_await(options_) : models_to_await(options_, cases, {});
+    for (conformance::ModelVersion& wanted : awaited) {
+      if (options_.paths.empty()) wanted.model = mapped(own_names, wanted.model);
+    }
     OIP_ASSIGN(auto server, connect(access, awaited, options_.skip_missing_models));
     return make_remote_target(std::move(server), {.skips_missing_models = options_.skip_missing_models},
-                              cases_);
+                              cases);
   }
 
   Status open_reference() {
-    const fixtures::Tolerance& given = options_.tolerance;
-    const bool exact = given.abs == 0 && given.rel == 0 && given.ulp == 0;
+    const bool exact = options_.tolerance == fixtures::Tolerance();
     if (!options_.oracle && !options_.against.names_a_server()) {
       if (options_.diffs)
         return invalid_argument("name the reference with --against-rest, --against-grpc or --against-model");
@@ -77,11 +93,9 @@ class Exploration {
     }
     reference_.emplace();
     if (options_.diffs) reference_->use = Reference::Use::kDiff;
-    if (!exact) {
-      reference_->tolerance = given;
-      run_.add_rerun_flags({"--abs", fmt::format("{}", given.abs), "--rel", fmt::format("{}", given.rel),
-                            "--ulp", std::to_string(given.ulp)});
-    }
+    if (!exact) reference_->tolerance = options_.tolerance;
+    reference_->migration = migration_;
+    run_.add_rerun_flags(comparison_flags(options_));
     OIP_ASSIGN(other_, options_.oracle ? open_oracle() : open_other_server());
     reference_->target = other_.get();
     return {};
@@ -111,7 +125,7 @@ class Exploration {
       if (words[i] == "--rest" || words[i] == "--grpc" || words[i] == "--header")
         run_.add_rerun_flags({"--against-" + words[i].substr(2), words[i + 1]});
     }
-    return open_remote(access);
+    return open_remote(access, cases_of_the_reference_, migration_.reversed().models);
   }
 
   bool both_offer(Wire wire) const { return target_->offers(wire) && (!other_ || other_->offers(wire)); }
@@ -163,6 +177,7 @@ class Exploration {
                                              .may_crash = options_.allow_crashes || all_are_ours});
       if (const backends::ModelSpec* spec = find_named(own, explored.model.name)) explored.own = *spec;
     }
+    copy_cases_for_the_reference();
     return {};
   }
 
@@ -171,7 +186,8 @@ class Exploration {
     OIP_ASSIGN(const std::unique_ptr<Session> session, other_->open_for_questions({}));
     const Result<std::set<std::string>> theirs = ready_models(session->endpoint());
     if (!theirs.ok()) return {};
-    for (const std::string& name : *theirs) {
+    for (const std::string& old_name : *theirs) {
+      const std::string name = mapped(migration_.models, old_name);
       const auto has_the_name = [&](const ExploredModel& explored) { return explored.model.name == name; };
       if (std::ranges::any_of(models_, has_the_name)) continue;
       models_.push_back({.model = {{name}},
@@ -228,7 +244,9 @@ class Exploration {
 
   const ExploreOptions& options_;
   CheckRun& run_;
+  const Migration migration_;
   std::vector<fixtures::Case> cases_;  // These are the fixtures, or the sample and later the plain requests.
+  std::vector<fixtures::Case> cases_of_the_reference_;
   RunSettings settings_ = run_.settings();
   std::unique_ptr<Target> target_;
   std::unique_ptr<Target> other_;
@@ -238,7 +256,7 @@ class Exploration {
 
 }  // namespace
 
-int explore_command(const ExploreOptions& options) {
+int explore_command(ExploreOptions options) {
   CheckRun run(options, options.paths.empty());
   fixtures::Suite suite;
   run.add_inputs({options.oracle.value_or("")});
@@ -256,7 +274,10 @@ int explore_command(const ExploreOptions& options) {
   run.access().flags.command = options.diffs ? "diff" : "explore";
   run.add_rerun_flags(model_flags(options));
   if (options.behaviours.seed == 0) run.add_rerun_flags({"--seed", "0"});
-  const Result<int> status = Exploration(options, run, std::move(suite.cases)).finish();
+  const Result<Migration> migration = migration_of(options);
+  if (!migration.ok()) return run.give_up(migration.status());
+  for (std::string& model : options.models) model = mapped(migration->models, model);
+  const Result<int> status = Exploration(options, run, std::move(suite.cases), *migration).finish();
   if (!status.ok()) return run.give_up(status.status());
   return *status;
 }

@@ -1,5 +1,6 @@
 #include "harness/cli/flags.h"
 
+#include <cmath>
 #include <random>
 
 #include "backends/codecs/wire.h"
@@ -116,9 +117,26 @@ std::vector<CLI::Option*> add_behaviours(CLI::App& command, BehaviourOptions& op
                      "With triton, the mock copies Triton's statuses and reply formats")};
 }
 
-void add_server(CLI::App& command, ServerOptions& options) {
+void add_addresses(CLI::App& command, ServerOptions& options) {
   command.add_option("--rest", options.rest, "Another server's REST address")->type_name("URL");
   command.add_option("--grpc", options.grpc, "Another server's gRPC address")->type_name("HOST:PORT");
+}
+
+void add_client_tls(CLI::App& command, ServerOptions& options) {
+  CLI::Option* cacert = add_pem(command, "--cacert", options.cacert, "Trust only these certificates");
+  CLI::Option* cert = add_pem(command, "--cert", options.cert, "The client's certificate");
+  add_pem(command, "--key", options.key, "Its private key")->needs(cert);
+  command.add_flag("--insecure", options.insecure, "Do not verify the server's certificate")
+      ->excludes(cacert);
+}
+
+template <typename Port>
+CLI::Option* add_port(CLI::App& command, const char* flag, Port& port, const char* help) {
+  return command.add_option(flag, port, help)->type_name("PORT")->check(CLI::Range(0, 65535).description(""));
+}
+
+void add_server(CLI::App& command, ServerOptions& options) {
+  add_addresses(command, options);
   command.add_option("--timeout", options.timeout_seconds, "Limit on each request")
       ->type_name("SECONDS")
       ->check(check_timeout)
@@ -130,11 +148,7 @@ void add_server(CLI::App& command, ServerOptions& options) {
       ->check(check_timeout);
   add_repeatable(command, "-H,--header", options.headers, "'NAME: VALUE'",
                  "Send this with every request, or each line of @FILE");
-  CLI::Option* cacert = add_pem(command, "--cacert", options.cacert, "Trust only these certificates");
-  CLI::Option* cert = add_pem(command, "--cert", options.cert, "The client's certificate");
-  add_pem(command, "--key", options.key, "Its private key")->needs(cert);
-  command.add_flag("--insecure", options.insecure, "Do not verify the server's certificate")
-      ->excludes(cacert);
+  add_client_tls(command, options);
   command.add_option("--max-reply-bytes", options.max_reply_bytes, "Give up on larger replies")
       ->type_name("N")
       ->check(CLI::Range(std::size_t{1}, kMaxMessageBytes).description(""));
@@ -147,6 +161,10 @@ void add_checking(CLI::App& command, CheckOptions& options) {
   command.add_flag("--strict", options.strict,
                    "Fail on warnings too, and if a fixture's optional tensor is refused");
   command.add_option("--known-failures", options.known_failures, "Cases that are expected to fail")
+      ->type_name("FILE");
+  command
+      .add_option("--write-known-failures", options.write_known_failures,
+                  "Write this run's failures as such a file")
       ->type_name("FILE");
   command.add_option("--json", options.json, "Write a JSON report")->type_name("FILE");
   command.add_option("--junit", options.junit, "Write a JUnit report")->type_name("FILE");
@@ -188,6 +206,43 @@ void add_models_under_test(CLI::App& command, ConformOptions& options) {
       ->type_name("FILE");
 }
 
+// Unlike CLI::Range, it lets no NaN through.
+CLI::Validator is_a_number(const std::function<bool(double)>& is_legal, const std::string& wanted) {
+  const auto check = [=](const std::string& text) {
+    double value = 0;
+    const bool legal = CLI::detail::lexical_cast(text, value) && std::isfinite(value) && is_legal(value);
+    return legal ? "" : fmt::format("expected {}, got {}", wanted, text);
+  };
+  return {check, ""};
+}
+
+void add_tolerance(CLI::App& command, fixtures::Tolerance& tolerance) {
+  const auto not_negative = is_a_number([](double value) { return value >= 0; }, "a number of 0 or more");
+  const auto up_to_one = [](double lowest) {
+    return is_a_number([=](double value) { return value > lowest && value <= 1; },
+                       fmt::format("a number above {} and at most 1", lowest));
+  };
+  command.add_option("--abs", tolerance.abs, "Floats may differ from those by so much")
+      ->type_name("X")
+      ->check(not_negative);
+  command.add_option("--rel", tolerance.rel, "And by this share of them")
+      ->type_name("X")
+      ->check(not_negative);
+  command.add_option("--ulp", tolerance.ulp, "Or by so many representable values")
+      ->type_name("N")
+      ->check(not_negative);
+  command.add_option("--cosine", tolerance.cosine, "Each row of floats must have at least this cosine")
+      ->type_name("X")
+      ->check(up_to_one(-1));
+  command.add_option("--top-k", tolerance.top_k, "Each row of floats must have the same K best, in order")
+      ->type_name("K")
+      ->check(is_a_number([](double value) { return value >= 1; }, "a number of 1 or more"));
+  command
+      .add_option("--share", tolerance.share, "Only this share of the floats, or of their rows, must hold")
+      ->type_name("X")
+      ->check(up_to_one(0));
+}
+
 void add_exploring(CLI::App& command, ExploreOptions& options, const char* model_flag) {
   add_models_under_test(command, options);
   add_allow_crashes(command, options);
@@ -199,16 +254,7 @@ void add_exploring(CLI::App& command, ExploreOptions& options, const char* model
   command.add_option(model_flag, options.oracle, "Take the expected outputs from this ONNX model")
       ->type_name("FILE")
       ->excludes("--all-models");
-  const auto not_negative = CLI::Validator(CLI::NonNegativeNumber).description("");
-  command.add_option("--abs", options.tolerance.abs, "Floats may differ from those by so much")
-      ->type_name("X")
-      ->check(not_negative);
-  command.add_option("--rel", options.tolerance.rel, "And by this share of them")
-      ->type_name("X")
-      ->check(not_negative);
-  command.add_option("--ulp", options.tolerance.ulp, "Or by so many representable values")
-      ->type_name("N")
-      ->check(not_negative);
+  add_tolerance(command, options.tolerance);
   add_checking(command, options);
   add_runtime(command, options.runtime);
   for (CLI::Option* behaviour : add_behaviours(command, options.behaviours)) {
@@ -231,6 +277,7 @@ CLI::App* add_run(CLI::App& app, RunOptions& options) {
       ->capture_default_str();
   add_repeatable(run, "--model-map", options.model_map, "OURS=THEIRS",
                  "That server's name for a fixture's model");
+  run.add_flag("--update", options.update, "First record the snapshots that are missing or fail");
   for_the_embedded_mock(add_device(run, options.device));
   for_the_embedded_mock(
       run.add_flag("--show-copies", options.show_copies, "Print the copies that each case made"));
@@ -301,6 +348,12 @@ CLI::App* add_diff(CLI::App& app, ExploreOptions& options) {
       ->excludes("--against-model");
   add_repeatable(diff, "--against-header", options.against.headers, "'NAME: VALUE'",
                  "Send this to the reference");
+  add_repeatable(diff, "--model-map", options.model_map, "OLD=NEW",
+                 "The reference's name for a model, and the server's");
+  add_repeatable(diff, "--input-map", options.input_map, "OLD=NEW", "The same for an input");
+  add_repeatable(diff, "--output-map", options.output_map, "OLD=NEW", "The same for an output");
+  add_repeatable(diff, "--ignore-output", options.ignored_outputs, "NAME",
+                 "Do not compare this output, of either side");
   return &diff;
 }
 
@@ -342,16 +395,9 @@ CLI::App* add_mock(CLI::App& app, MockOptions& options) {
       ->type_name("HOST")
       ->capture_default_str()
       ->check([](const std::string& host) { return host.empty() ? "must not be empty" : ""; });
-  for (const auto& [flag, port] :
-       {std::pair("--rest-port", &options.rest_port), std::pair("--grpc-port", &options.grpc_port)}) {
-    mock.add_option(flag, *port, "0 takes any free port")
-        ->type_name("PORT")
-        ->check(CLI::Range(0, 65535).description(""))
-        ->capture_default_str();
-  }
-  mock.add_option("--metrics-port", options.metrics_port, "Serve /metrics on this port too")
-      ->type_name("PORT")
-      ->check(CLI::Range(0, 65535).description(""));
+  add_port(mock, "--rest-port", options.rest_port, "0 takes any free port")->capture_default_str();
+  add_port(mock, "--grpc-port", options.grpc_port, "0 takes any free port")->capture_default_str();
+  add_port(mock, "--metrics-port", options.metrics_port, "Serve /metrics on this port too");
   add_choice(mock, "--model-control", options.model_control, {"open", "explicit", "none"},
              "Load all at the start, load none, or load all and refuse load calls");
   mock.add_flag("--shared-memory", options.shared_memory, "Let clients register shared memory");
@@ -383,6 +429,42 @@ CLI::App* add_mock(CLI::App& app, MockOptions& options) {
   mock.add_flag("--made-up-outputs", options.runtime.made_up_outputs,
                 "Run no model file of a Triton repository");
   return &mock;
+}
+
+CLI::App* add_record(CLI::App& app, RecordOptions& options) {
+  CLI::App& record =
+      *app.add_subcommand("record", "Pass traffic on to a server, and write it as cases and stubs");
+  record.footer("Example: oipcheck record --rest http://staging:8000 --grpc staging:8001 --out recorded");
+  add_addresses(record, options.server);
+  record.add_option("--out", options.folder, "A new folder for the files")->type_name("DIR")->required();
+  add_port(record, "--rest-port", options.rest_port,
+           "Listen here, by default on 8000; 0 takes any free port");
+  add_port(record, "--grpc-port", options.grpc_port,
+           "Listen here, by default on 8001; 0 takes any free port");
+  add_limit(record, "--max-cases", options.max_cases, 1, "Write no more cases");
+  add_limit(record, "--max-bytes", options.max_bytes, 1, "Write no more tensor data");
+  add_client_tls(record, options.server);
+  return &record;
+}
+
+CLI::App* add_import(CLI::App& app, ImportOptions& options) {
+  CLI::App& command =
+      *app.add_subcommand("import", "Make a fixture of curl commands, requests or perf_analyzer's input");
+  command.footer("Example: oipcheck import request.json --model my_model --out cases/first.yaml");
+  command.add_option("SOURCE", options.source, "A file, - for standard input, or a curl command")
+      ->type_name("")
+      ->required();
+  command.add_option("--model", options.model, "The model, if the source names none or another")
+      ->type_name("NAME");
+  command
+      .add_option("--config", options.config,
+                  "The model's config.pbtxt, for the datatypes that perf_analyzer's input lacks")
+      ->type_name("FILE");
+  command.add_option("--out", options.out, "Write this new file, and not to standard output")
+      ->type_name("FILE");
+  command.add_flag("--snapshot", options.snapshot, "Hold each request to a snapshot");
+  add_allow_files(command, options.runtime);
+  return &command;
 }
 
 }  // namespace oipcheck::harness

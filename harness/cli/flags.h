@@ -16,5 +16,7 @@ CLI::App* add_diff(CLI::App& app, ExploreOptions& options);
 CLI::App* add_list(CLI::App& app, ListOptions& options);
 CLI::App* add_lint(CLI::App& app, LintOptions& options);
 CLI::App* add_mock(CLI::App& app, MockOptions& options);
+CLI::App* add_record(CLI::App& app, RecordOptions& options);
+CLI::App* add_import(CLI::App& app, ImportOptions& options);
 
 }  // namespace oipcheck::harness

@@ -28,6 +28,8 @@ int dispatch(int argc, char** argv) {
   ListOptions list_options;
   LintOptions lint_options;
   MockOptions mock_options;
+  RecordOptions record_options;
+  ImportOptions import_options;
   const CLI::App* run = add_run(app, run_options);
   const CLI::App* conform = add_conform(app, conform_options);
   const CLI::App* explore = add_explore(app, explore_options);
@@ -35,6 +37,8 @@ int dispatch(int argc, char** argv) {
   const CLI::App* list = add_list(app, list_options);
   const CLI::App* lint = add_lint(app, lint_options);
   const CLI::App* mock = add_mock(app, mock_options);
+  const CLI::App* record = add_record(app, record_options);
+  const CLI::App* importing = add_import(app, import_options);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
@@ -60,6 +64,8 @@ int dispatch(int argc, char** argv) {
   if (list->parsed()) return list_command(list_options);
   if (lint->parsed()) return lint_command(lint_options);
   if (mock->parsed()) return mock_command(mock_options);
+  if (record->parsed()) return record_command(record_options);
+  if (importing->parsed()) return import_command(import_options);
   std::cerr << app.help();
   return kExitBadInput;
 }

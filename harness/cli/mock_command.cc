@@ -1,12 +1,9 @@
-#include <malloc.h>
-#include <sys/resource.h>
-
-#include <csignal>
 #include <iostream>
 
 #include "backends/memory/cuda_device.h"
 #include "backends/tensor/text.h"
 #include "fixtures/format/loader.h"
+#include "harness/cli/serving_process.h"
 #include "harness/cli/shared_steps.h"
 #include "mocks/host/mock_host.h"
 #include "transport/clients/connection_options.h"
@@ -36,30 +33,6 @@ Result<mocks::HostOptions> host_options(const MockOptions& options, mocks::Model
   host.grpc.port = options.grpc_port;
   host.metrics_port = options.metrics_port;
   return host;
-}
-
-// Each connection and each region of shared memory takes a file descriptor.
-void allow_all_descriptors() {
-  rlimit limit{};
-  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
-  limit.rlim_cur = limit.rlim_max;
-  setrlimit(RLIMIT_NOFILE, &limit);
-}
-
-// Without this, each large request's buffers go back to the system, and the next pays to fault them in again.
-void keep_freed_memory() {
-  mallopt(M_MMAP_THRESHOLD, 16 << 20);
-  mallopt(M_TRIM_THRESHOLD, 32 << 20);
-}
-
-// Call before any thread starts, so that all inherit the mask and sigwait() alone gets these signals.
-sigset_t block_stop_signals() {
-  sigset_t signals;
-  sigemptyset(&signals);
-  sigaddset(&signals, SIGINT);
-  sigaddset(&signals, SIGTERM);
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  return signals;
 }
 
 // Triton finishes the requests that it has accepted, for up to 30 seconds. A second signal cuts that short.
@@ -94,9 +67,7 @@ int mock_command(const MockOptions& options) {
   if (!settings.ok()) return fail(kExitBadInput, settings.status().message());
 
   settings->replayed = replayed.cases;
-  const sigset_t stop_signals = block_stop_signals();
-  allow_all_descriptors();
-  keep_freed_memory();
+  const sigset_t stop_signals = prepare_to_serve();
   const auto device = open_device(options.device);
   if (!device.ok()) return fail(kExitBroken, device.status().message());
   settings->service.shared_memory.cuda =

@@ -6,6 +6,7 @@
 #include "harness/cli/check_run.h"
 #include "harness/cli/server_under_test.h"
 #include "harness/cli/shared_steps.h"
+#include "harness/cli/update_snapshots.h"
 #include "harness/runner/probe_tasks.h"
 #include "harness/targets/remote_target.h"
 
@@ -21,14 +22,8 @@ Result<transport::ModelMap> parse_model_map(const std::vector<std::string>& pair
       for (const fixtures::Exchange& exchange : step.exchanges) used.insert(exchange.model());
     }
   }
-  transport::ModelMap map;
-  for (const std::string& pair : pairs) {
-    const std::size_t equals = pair.find('=');
-    if (equals == 0 || equals == std::string::npos || equals + 1 == pair.size())
-      return invalid_argument("--model-map takes OURS=THEIRS, not {}", cite(pair));
-    const std::string ours = pair.substr(0, equals);
-    if (!map.emplace(ours, pair.substr(equals + 1)).second)
-      return invalid_argument("--model-map maps {} twice", cite(ours));
+  OIP_ASSIGN(const NameMap map, parse_name_map("--model-map", "OURS=THEIRS", pairs));
+  for (const auto& [ours, theirs] : map) {
     if (!used.contains(ours))
       std::cerr << fmt::format("oipcheck: note: --model-map names {}, which no case uses\n", cite(ours));
   }
@@ -84,6 +79,12 @@ int run_command(const RunOptions& options) {
   std::vector<Task> tasks = fixture_tasks(suite.cases, **target, run.settings());
   for (Task& task : tasks) {
     if (task.scenario->probe) task = probing_task(options, run, std::move(task));
+  }
+  if (options.update) {
+    const auto update = [&](std::span<const Task> recordings, std::span<const Task> selected) {
+      return update_snapshots(recordings, selected, suite.cases);
+    };
+    run.set_preparation({recording_tasks(suite.cases, **target, run.settings()), update});
   }
   return run.finish(std::move(tasks), [&](Wire wire) { return (*target)->offers(wire); });
 }

@@ -24,6 +24,20 @@ bool print_faults(const fixtures::Diagnostics& diagnostics) {
   return !diagnostics.empty();
 }
 
+Result<NameMap> parse_name_map(std::string_view flag, std::string_view form,
+                               const std::vector<std::string>& pairs) {
+  NameMap map;
+  for (const std::string& pair : pairs) {
+    const std::size_t equals = pair.find('=');
+    if (equals == 0 || equals == std::string::npos || equals + 1 == pair.size() || !is_utf8(pair))
+      return invalid_argument("{} takes {}, not {}", flag, form, cite(pair));
+    const std::string name = pair.substr(0, equals);
+    if (!map.emplace(name, pair.substr(equals + 1)).second)
+      return invalid_argument("{} maps {} twice", flag, cite(name));
+  }
+  return map;
+}
+
 Selection selection_of(const SelectionOptions& options) {
   Selection selection{
       .filters = options.filters, .shard = options.shard.first, .shard_count = options.shard.second};
@@ -67,7 +81,7 @@ std::vector<InferRequest> valid_requests(std::span<const fixtures::Case> cases) 
         const auto* request = std::get_if<InferRequest>(&exchange.request);
         if (request != nullptr && !request->inputs.empty() && !exchange.expect.error &&
             exchange.expect.any_of.empty())
-          requests.push_back(*request);
+          requests.push_back(fixtures::first_request_of(exchange));
       }
     }
   }

@@ -8,6 +8,7 @@
 #include "backends/memory/device.h"
 #include "conformance/probes/model_under_test.h"
 #include "harness/cli/commands.h"
+#include "harness/runner/migration.h"
 #include "harness/runner/runner.h"
 #include "harness/targets/remote_target.h"
 #include "mocks/service/service.h"
@@ -32,6 +33,10 @@ void check_names(std::span<const fixtures::Case> cases, fixtures::Diagnostics& d
 
 Result<std::unique_ptr<Target>> open_embedded_target(const CheckOptions& options,
                                                      std::chrono::milliseconds timeout);
+
+// `form` shows the user what the flag takes, as in "OLD=NEW".
+Result<NameMap> parse_name_map(std::string_view flag, std::string_view form,
+                               const std::vector<std::string>& pairs);
 
 Selection selection_of(const SelectionOptions& options);
 

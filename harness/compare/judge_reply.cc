@@ -78,8 +78,8 @@ class ReplyJudge {
       return miss("the server's own error", conformance::Symptom::kOther);
     }
     // A status of 200 may come with nothing but an error, which only a pinned body can want.
-    const bool must_succeed =
-        !expected_.status || expected_.reads_response() || (!expected_.allows_failure() && !expected_.body);
+    const bool must_succeed = !expected_.status || expected_.reads_response() ||
+                              (!expected_.allows_failure() && !expected_.reads_body());
     if (must_succeed && !reply_.succeeded()) return miss("success", conformance::Symptom::kRefusal);
     return true;
   }
@@ -99,9 +99,10 @@ class ReplyJudge {
       return;
     }
     const InferResponse& response = *reply_.response;
+    std::span<const std::string> classified;
+    if (reply_.asked.inference) classified = reply_.asked.inference->classified_outputs;
     if (expected_.outputs)
-      conformance::append(findings_, conformance::compare_tensors(*expected_.outputs, response.outputs,
-                                                                  "output", expected_.at));
+      conformance::append(findings_, conformance::compare_outputs(expected_, response.outputs, classified));
     if (expected_.id) check_text("id", *expected_.id, response.id);
     if (expected_.version) check_text("version", *expected_.version, response.version);
     for (const auto& [name, value] : expected_.parameters) {
@@ -117,6 +118,18 @@ class ReplyJudge {
       add(fmt::format("{}: expected {}, got {}", what, cite(expected), actual ? cite(*actual) : "none"));
   }
 
+  void check_body_in_part(const fixtures::ExpectedText& wanted) {
+    constexpr std::size_t kShown = 400;
+    const bool is_a_grpc_error = transport_ == Transport::kGrpc && !reply_.succeeded();
+    const std::string& body = is_a_grpc_error ? reply_.message : reply_.body;
+    if (body.find(wanted.contains) == std::string::npos)
+      add(fmt::format("the body does not contain {}; it is {}", cite(wanted.contains),
+                      excerpt(body, kShown)));
+    if (wanted.matches && !wanted.matches->is_found_in(body))
+      add(fmt::format("the body has no match of {}; it is {}", cite(wanted.matches->text()),
+                      excerpt(body, kShown)));
+  }
+
   void check_raw() {
     for (const auto& [name, value] : expected_.headers)
       check_text("header " + name, value, find_header(reply_.headers, name));
@@ -128,6 +141,7 @@ class ReplyJudge {
     }
     if (expected_.body && reply_.body != *expected_.body)
       add(describe_mismatch("the body", *expected_.body, reply_.body));
+    if (expected_.body_in_part) check_body_in_part(*expected_.body_in_part);
     if (!expected_.binary) return;
     const Result<RestParts> parts =
         split_rest_body(reply_.body, find_header(reply_.headers, kJsonLengthHeader));
@@ -180,6 +194,14 @@ conformance::Findings judge_reply(const fixtures::Exchange& exchange, const tran
                                   Alternatives alternatives) {
   if (!reply.answered()) return {finding_of_failure(exchange.expect.at, reply)};
   return judge_against(exchange, exchange.expect, reply, alternatives);
+}
+
+conformance::Findings judge_time(const fixtures::Exchange& exchange, backends::Duration took) {
+  if (!exchange.within || took <= *exchange.within) return {};
+  using Milliseconds = std::chrono::duration<double, std::milli>;
+  return {
+      {exchange.expect.at, fmt::format("expected a reply within {:g} ms, but it took {:g} ms",
+                                       Milliseconds(*exchange.within).count(), Milliseconds(took).count())}};
 }
 
 conformance::Finding finding_of_failure(fixtures::Position at, const transport::Reply& reply) {

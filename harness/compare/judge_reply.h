@@ -15,6 +15,8 @@ enum class Alternatives : std::uint8_t {
 conformance::Findings judge_reply(const fixtures::Exchange& exchange, const transport::Reply& reply,
                                   Alternatives alternatives = Alternatives::kEach);
 
+conformance::Findings judge_time(const fixtures::Exchange& exchange, backends::Duration took);
+
 // This is the detail of a dropped connection if the last try to send the request found no server.
 inline constexpr std::string_view kNeverArrived = "never arrived";
 

@@ -13,7 +13,7 @@ void end_as(CaseResult ending, CaseResult& result) {
 
 // Returns whether the finding could come from a reference that does not repeat itself.
 bool may_be_variation(const conformance::Finding& finding) {
-  return finding.evidence && !got_no_reply(finding);
+  return is_a_difference(finding) || (finding.evidence && !got_no_reply(finding));
 }
 
 }  // namespace

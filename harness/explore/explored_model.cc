@@ -84,9 +84,11 @@ Result<bool> learn_variation(ExploredModel& explored, const Reference& reference
 }
 
 // A sequence that finds no slot waits for one, so the server with fewer slots sets the limit.
-Status keep_to_the_slots_of(Target& reference, conformance::ModelUnderTest& tested) {
-  OIP_ASSIGN(const std::unique_ptr<Session> session, reference.open_for_questions({}));
-  const conformance::ModelChoice& choice = tested;
+Status keep_to_the_slots_of(const Reference& reference, conformance::ModelUnderTest& tested) {
+  OIP_ASSIGN(const std::unique_ptr<Session> session, reference.target->open_for_questions({}));
+  conformance::ModelChoice choice = static_cast<const conformance::ModelChoice&>(tested);
+  choice.name = mapped(reference.migration.reversed().models, choice.name);
+  if (choice.sample) choice.sample->model = choice.name;
   const Result<conformance::Survey> found = conformance::survey(session->endpoint(), {&choice, 1});
   std::int64_t slots = 1;
   if (found.ok() && found->models.front().config) slots = found->models.front().config->sequence_slots;
@@ -96,7 +98,8 @@ Status keep_to_the_slots_of(Target& reference, conformance::ModelUnderTest& test
 
 Status prepare_the_other_server(ExploredModel& explored) {
   Target& other = *explored.reference->target;
-  if (explored.stateful() && explored.model.config) OIP_TRY(keep_to_the_slots_of(other, explored.model));
+  if (explored.stateful() && explored.model.config)
+    OIP_TRY(keep_to_the_slots_of(*explored.reference, explored.model));
   const std::optional<Wire> wire = trusted_form(explored.model, other);
   if (wire) return learn_variation(explored, *explored.reference, *wire).status();
   if (explored.decoupled())

@@ -132,6 +132,7 @@ Failure as_a_death(Failure failure, const Status& loss) {
   conformance::Finding& finding = failure.finding;
   finding.severity = conformance::Severity::kFailure;
   finding.differences.clear();
+  finding.errors.reset();
   finding.message = fmt::format("the server did not survive this request\n{}\n{}",
                                 finding.message.substr(0, finding.message.find('\n')), loss.message());
   return failure;

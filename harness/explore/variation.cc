@@ -63,7 +63,10 @@ std::size_t set_aside_in(const Variation& variation, const std::string& model,
   for (fixtures::ExpectedTensor& output : *expected.outputs) {
     const std::string name = output.tensor.name;
     if (variation.outputs.contains({model, name})) {
-      output = {.at = output.at, .tensor = {name, output.tensor.datatype, {0}}, .any_contents = true};
+      output = {.at = output.at,
+                .tensor = {name, output.tensor.datatype, {0}},
+                .any_contents = true,
+                .loose = output.loose};
       result.caveats.insert(
           fmt::format("output {} is set aside, since the reference does not repeat it", cite(name)));
       continue;
@@ -80,12 +83,23 @@ std::size_t set_aside_in(const Variation& variation, const std::string& model,
   return compared;
 }
 
+// Each request of a data set is one more chance for an output to vary.
+std::int64_t repeats_for(const fixtures::Case& scenario) {
+  const std::int64_t repeats = conformance::kRepeats;
+  if (scenario.steps.size() != 1 || scenario.steps.front().exchanges.empty()) return repeats;
+  const fixtures::DataSet* data_set = scenario.steps.front().exchanges.front().data_set.get();
+  if (data_set == nullptr) return repeats;
+  const std::int64_t requests = (data_set->row_count - 1) / data_set->rows_per_request + 1;
+  return (repeats - 1) / requests + 1;
+}
+
 }  // namespace
 
 Result<Variation> find_variation(const Reference& reference, Wire wire, const fixtures::Case& original,
                                  const Consultation& first) {
   Variation variation;
-  for (unsigned repeat = 0; repeat < conformance::kRepeats && !variation.wholly; ++repeat) {
+  const std::int64_t repeats = repeats_for(original);
+  for (std::int64_t repeat = 0; repeat < repeats && !variation.wholly; ++repeat) {
     OIP_ASSIGN(Consultation again, consult(reference, wire, original));
     // A repeat that got no answer shows no variation.
     if (again.setback.has_ended()) break;

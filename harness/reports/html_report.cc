@@ -1,16 +1,14 @@
-#include <pugixml.hpp>
 #include <sstream>
 
 #include "backends/tensor/text.h"
+#include "harness/reports/error_pictures.h"
 #include "harness/reports/file_reports.h"
 
-// The page is built as a tree, so that text can only ever be text.
 namespace oipcheck::harness {
 namespace {
 
-using Element = pugi::xml_node;
-
 constexpr std::size_t kMaxDetailsShown = 200;
+constexpr std::size_t kMaxPicturesShown = 20;
 
 // It has no character that XML escapes.
 constexpr const char* kStyle = R"(
@@ -27,16 +25,11 @@ pre { background: var(--soft); padding: .5rem .7rem; margin: .4rem 0; white-spac
 section { border-left: 4px solid var(--line); padding: .2rem 1rem; margin: 1.4rem 0 }
 summary { cursor: pointer; margin: .3rem 0 } .quiet { opacity: .65 }
 .passed { background: #2a42 } .failed { background: #e334 } .warned { background: #fa04 } .known-failure { background: #79c4 }
+.pictures { display: flex; flex-wrap: wrap; gap: .5rem 2rem } figure { margin: .5rem 0; flex: 1 1 20rem; max-width: 31rem }
+figcaption { font-size: 13px; opacity: .75 } svg { width: 100% } svg text { font-size: 11px; fill: currentColor }
+.bar { fill: #d43 } .exact { fill: #3a5 } .incomparable { fill: #94d } .frame { fill: var(--soft); stroke: var(--line) }
 span[class] { padding: .1rem .5rem; margin-right: .5rem; border-radius: .3rem; display: inline-block }
 )";
-
-Element add(Element parent, const char* tag, std::string_view text = "", std::string_view style = "") {
-  Element element = parent.append_child(tag);
-  if (!style.empty()) element.append_attribute("class") = std::string(style).c_str();
-  // It always gets a child, since a browser takes <td/> for an opening tag.
-  element.append_child(pugi::node_pcdata).set_value(std::string(text).c_str());
-  return element;
-}
 
 void add_text(Element parent, const std::string& text) {
   parent.append_child(pugi::node_pcdata).set_value(text.c_str());
@@ -127,18 +120,21 @@ void add_message(Element parent, const conformance::Finding& finding) {
     add(row, "td", difference.actual, "failed");
     if (line_end != std::string::npos) line_end = finding.message.find('\n', line_end + 1);
   }
-  if (line_end != std::string::npos) add(parent, "pre", finding.message.substr(line_end + 1));
+  if (line_end == std::string::npos) return;
+  std::istringstream rest(finding.message.substr(line_end + 1));
+  for (std::string line; std::getline(rest, line);) add(parent, "p", trim(line));
 }
 
-void add_sighting(Element section, const Sighting& seen, const RerunFlags& flags, bool open) {
+void add_sighting(Element section, const Sighting& seen, const RerunFlags& flags, std::size_t place) {
   const conformance::Finding& finding = *seen.finding;
   Element details = add(section, "details");
-  if (open) details.append_attribute("open") = "";
+  if (place == 0) details.append_attribute("open") = "";
   const Element summary = add(details, "summary");
   // A finding with a rule has its verdict in the rule's heading.
   if (finding.rule == nullptr) add_verdict(summary, finding.severity);
   add(summary, "code", seen.result->id);
   add_message(details, finding);
+  if (finding.errors && place < kMaxPicturesShown) add_error_pictures(details, *finding.errors);
   const auto labelled = [&](const char* label, const std::string& text) {
     add(details, "p", label, "quiet");
     add(details, "pre", text);
@@ -155,7 +151,7 @@ void add_sighting(Element section, const Sighting& seen, const RerunFlags& flags
 
 void add_sightings(Element section, std::span<const Sighting> sightings, const RerunFlags& flags) {
   const std::size_t shown = std::min(sightings.size(), kMaxDetailsShown);
-  for (std::size_t i = 0; i < shown; ++i) add_sighting(section, sightings[i], flags, i == 0);
+  for (std::size_t i = 0; i < shown; ++i) add_sighting(section, sightings[i], flags, i);
   if (shown < sightings.size()) add(section, "p", fmt::format("and {} more", sightings.size() - shown));
 }
 

@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "backends/codecs/json_writer.h"
 #include "backends/tensor/text.h"
 #include "harness/reports/file_reports.h"
@@ -6,12 +8,50 @@
 namespace oipcheck::harness {
 namespace {
 
+void write_figure(std::string_view name, std::optional<double> value, JsonWriter& json) {
+  if (value && std::isfinite(*value)) json.key(name).token(fmt::format("{}", *value));
+}
+
+void write_errors(const conformance::Finding& finding, JsonWriter& json) {
+  const conformance::TensorErrors& errors = *finding.errors;
+  json.begin_object().key("tensor").string(errors.tensor).key("elements").integer(errors.count);
+  json.key("differing").integer(errors.differing).key("incomparable").integer(errors.incomparable);
+  if (errors.are_numbers && errors.incomparable < errors.count) {
+    write_figure("max_error", errors.largest, json);
+    write_figure("mean_error", errors.mean, json);
+    write_figure("max_relative_error", errors.largest_relative, json);
+    if (errors.largest_ulps) json.key("max_ulp").integer(*errors.largest_ulps);
+    write_figure("cosine", errors.cosine, json);
+    write_figure("min_row_cosine", errors.lowest_row_cosine, json);
+  }
+  json.key("would_pass").begin_object();
+  for (const auto& [key, value] : conformance::tolerances_that_would_pass(errors)) json.key(key).token(value);
+  json.end_object().key("worst").begin_array();
+  for (const auto& [index, expected, actual] : finding.differences)
+    json.begin_object()
+        .key("index")
+        .string(index)
+        .key("expected")
+        .string(expected)
+        .key("got")
+        .string(actual)
+        .end_object();
+  json.end_array()
+      .key("failing_row_count")
+      .integer(errors.failing_row_count)
+      .key("failing_rows")
+      .begin_array();
+  for (const std::size_t row : errors.failing_rows) json.integer(row);
+  json.end_array().end_object();
+}
+
 void write_finding(const conformance::Finding& finding, const RerunFlags& flags, JsonWriter& json) {
   json.begin_object().key("message").string(finding.message);
   if (finding.at.line > 0) json.key("line").integer(finding.at.line).key("column").integer(finding.at.column);
   json.key("status").string(name_of(verdict_of(finding.severity)));
   if (finding.rule != nullptr)
     json.key("rule").string(finding.rule->id).key("level").string(name_of(finding.rule->level));
+  if (finding.errors) write_errors(finding, json.key("errors"));
   if (finding.evidence) {
     json.key("request").strings(finding.evidence->request).key("reply").strings(finding.evidence->reply);
     if (const auto curl = curl_command(*finding.evidence, flags)) json.key("curl").string(*curl);

@@ -9,18 +9,6 @@
 namespace oipcheck::harness {
 namespace {
 
-// Stricter than for headers, since models have such parameters as `key` and `stop_token`.
-bool names_a_secret_parameter(std::string_view name) {
-  constexpr std::array kEndings{"apikey",      "accesskey",     "accesstoken",  "authtoken",
-                                "apitoken",    "authorization", "password",     "secret",
-                                "secretkey",   "credential",    "credentials",  "hftoken",
-                                "bearertoken", "sessiontoken",  "refreshtoken", "privatekey"};
-  std::string letters = to_lower(name);
-  std::erase_if(letters, [](char letter) { return letter == '_' || letter == '-'; });
-  return letters == "token" || letters == "auth" ||
-         std::ranges::any_of(kEndings, [&](const char* ending) { return letters.ends_with(ending); });
-}
-
 void add_if_secret(std::string_view name, std::string_view value, Secrets& secrets) {
   constexpr std::size_t kLeastBytes = 8;
   // A saved failure has stars in the place of the value.
@@ -126,6 +114,7 @@ class Blotter {
     blot(expected.any_of);
     blot(expected.headers);
     blot(expected.body);
+    if (expected.body_in_part) blot(expected.body_in_part->contains);
     blot(expected.binary);
   }
 
@@ -202,6 +191,11 @@ void mask(const Secrets& secrets, conformance::Finding& finding) {
     secrets.mask(difference.expected);
     secrets.mask(difference.actual);
   }
+  if (finding.errors) {
+    auto errors = std::make_shared<conformance::TensorErrors>(*finding.errors);
+    secrets.mask(errors->tensor);
+    finding.errors = std::move(errors);
+  }
   if (!finding.evidence) return;
   for (std::string& line : finding.evidence->request) secrets.mask(line);
   for (std::string& line : finding.evidence->reply) secrets.mask(line);
@@ -213,6 +207,30 @@ void mask(const Secrets& secrets, conformance::Finding& finding) {
 }
 
 }  // namespace
+
+// Stricter than for headers, since models have such parameters as `key` and `stop_token`.
+bool names_a_secret_parameter(std::string_view name) {
+  constexpr std::array kEndings{"apikey",      "accesskey",     "accesstoken",  "authtoken",
+                                "apitoken",    "authorization", "password",     "secret",
+                                "secretkey",   "credential",    "credentials",  "hftoken",
+                                "bearertoken", "sessiontoken",  "refreshtoken", "privatekey"};
+  std::string letters = to_lower(name);
+  std::erase_if(letters, [](char letter) { return letter == '_' || letter == '-'; });
+  return letters == "token" || letters == "auth" ||
+         std::ranges::any_of(kEndings, [&](const char* ending) { return letters.ends_with(ending); });
+}
+
+bool holds_a_secret(const Secrets& secrets, std::vector<Tensor> tensors) {
+  Blotter blotter(secrets, Secrets::Scope::kNamed);
+  blotter.blot(tensors);
+  return blotter.found_any();
+}
+
+bool holds_a_secret(const Secrets& secrets, fixtures::Exchange exchange) {
+  Blotter blotter(secrets, Secrets::Scope::kNamed);
+  blotter.blot(exchange);
+  return blotter.found_any();
+}
 
 void add_secrets_of(const fixtures::Case& scenario, Secrets& secrets) {
   for (const fixtures::Step& step : scenario.steps) {

@@ -14,6 +14,16 @@ namespace oipcheck::harness {
 // Adds the credentials that a case sends by itself, in the headers of raw steps or in parameters.
 void add_secrets_of(const fixtures::Case& scenario, Secrets& secrets);
 
+// In a shorter value of a header, a secret could not be told from data that happens to be the same.
+inline constexpr std::size_t kLeastCredentialBytes = 6;
+
+// Whether the name of a parameter or an input says that its value is a credential.
+bool names_a_secret_parameter(std::string_view name);
+
+// These look only for what is certainly a credential.
+bool holds_a_secret(const Secrets& secrets, std::vector<Tensor> tensors);
+bool holds_a_secret(const Secrets& secrets, fixtures::Exchange exchange);
+
 // Masks all of a result: its findings, and the outputs and failures that are to be saved.
 void mask(const Secrets& secrets, CaseResult& result);
 

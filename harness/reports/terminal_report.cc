@@ -1,6 +1,7 @@
 #include "harness/reports/terminal_report.h"
 
 #include <array>
+#include <iostream>
 #include <map>
 
 #include "backends/tensor/text.h"
@@ -11,6 +12,7 @@ namespace oipcheck::harness {
 namespace {
 
 constexpr auto kProgressInterval = std::chrono::milliseconds(50);
+constexpr auto kLoggedProgressInterval = std::chrono::seconds(10);
 
 // These are in the order of Verdict.
 constexpr std::array kLabels{"PASS", "FAIL", "SKIP", "KNOWN", "WARN", "N/A"};
@@ -94,10 +96,23 @@ std::string TerminalReport::painted(std::string_view text, Verdict verdict) cons
   return fmt::format("\x1b[1;{}m{}\x1b[0m", kAnsiColours.at(static_cast<std::size_t>(verdict)), text);
 }
 
-void TerminalReport::show_progress() {
+void TerminalReport::show_rows(std::int64_t done, std::int64_t all) {
+  if (style_.progress) {
+    show_progress(fmt::format(" {} of {} rows", done, all));
+    if (done == all) clear_progress();
+    return;
+  }
+  const auto now = std::chrono::steady_clock::now();
+  if (now - progress_time_ < kLoggedProgressInterval) return;
+  std::cerr << fmt::format("[{}/{}] {} of {} rows\n", done_count_, planned_count_, done, all);
+  progress_time_ = now;
+}
+
+void TerminalReport::show_progress(std::string_view detail) {
   const auto now = std::chrono::steady_clock::now();
   if (progress_shown_ && now - progress_time_ < kProgressInterval) return;
-  out_ << fmt::format("\r[{}/{}]", std::min(done_count_, planned_count_), planned_count_) << std::flush;
+  out_ << fmt::format("\r[{}/{}]{}\x1b[K\r", std::min(done_count_, planned_count_), planned_count_, detail)
+       << std::flush;
   progress_shown_ = true;
   progress_time_ = now;
 }

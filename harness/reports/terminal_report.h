@@ -24,13 +24,16 @@ class TerminalReport {
 
   void add(const CaseResult& result);
 
+  // Shows how far a data set has come. A log that is no terminal gets a line on standard error now and then.
+  void show_rows(std::int64_t done, std::int64_t all);
+
   // The last line is "N passed, N failed, N skipped".
   void finish(const RunResult& run);
 
  private:
   std::string painted(std::string_view text, Verdict verdict) const;
   void print_breaches(const RunResult& run);
-  void show_progress();
+  void show_progress(std::string_view detail = "");
   void clear_progress();
 
   std::ostream& out_;
@@ -39,7 +42,7 @@ class TerminalReport {
   std::size_t planned_count_;
   std::size_t done_count_ = 0;
   bool progress_shown_ = false;
-  std::chrono::steady_clock::time_point progress_time_;
+  std::chrono::steady_clock::time_point progress_time_ = std::chrono::steady_clock::now();
 };
 
 }  // namespace oipcheck::harness

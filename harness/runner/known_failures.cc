@@ -15,7 +15,12 @@ std::string id_under_rule(const CaseResult& result, const conformance::Finding& 
 // Whatever the entry's pattern.
 bool describes(const fixtures::KnownFailure& entry, const conformance::Finding& finding) {
   const bool same_rule = entry.rule.empty() || (finding.rule != nullptr && finding.rule->id == entry.rule);
-  return same_rule && finding.message.find(entry.contains) != std::string::npos;
+  const auto is_in_the_message = [&](const std::string& text) {
+    return finding.message.find(text) != std::string::npos;
+  };
+  const bool is_no_worse = !entry.max_error || (finding.errors && finding.errors->incomparable == 0 &&
+                                                finding.errors->largest <= *entry.max_error);
+  return same_rule && is_no_worse && std::ranges::all_of(entry.contains, is_in_the_message);
 }
 
 std::vector<std::string> patterns_of(std::span<const fixtures::KnownFailure> entries) {
@@ -68,6 +73,20 @@ void KnownFailures::apply(CaseResult& result, bool finds_stale) {
                                 fixtures::format_place(entry.file, entry.at))});
   }
   result.settle_verdict();
+}
+
+std::vector<fixtures::KnownFailure> KnownFailures::entries_to_keep(std::span<const std::string> judged_ids,
+                                                                   const CaseIds& ids) const {
+  const std::set<std::size_t> matching_a_case = entries_matching_any(ids.all);
+  const std::set<std::size_t> matching_one_left_out = entries_matching_any(ids.filtered_out);
+  const std::set<std::size_t> put_to_the_test = entries_matching_any(judged_ids);
+  std::vector<fixtures::KnownFailure> kept;
+  for (std::size_t position = 0; position < entries_.size(); ++position) {
+    const bool is_untested = matching_one_left_out.contains(position) ||
+                             (matching_a_case.contains(position) && !put_to_the_test.contains(position));
+    if (uses_[position].covered_a_finding || is_untested) kept.push_back(entries_[position]);
+  }
+  return kept;
 }
 
 std::vector<CaseResult> KnownFailures::stale_entries(const CaseIds& ids, bool run_is_complete) const {

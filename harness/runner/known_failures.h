@@ -26,6 +26,11 @@ class KnownFailures {
   // no case, or that names a rule which held wherever the entry matches.
   std::vector<CaseResult> stale_entries(const CaseIds& ids, bool run_is_complete) const;
 
+  // Returns the entries that have covered a finding, and those whose cases exist but are not among the
+  // judged.
+  std::vector<fixtures::KnownFailure> entries_to_keep(std::span<const std::string> judged_ids,
+                                                      const CaseIds& ids) const;
+
  private:
   // What the run has shown of one entry.
   struct Use {

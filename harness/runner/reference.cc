@@ -50,7 +50,8 @@ Questions questions_one_by_one(const fixtures::Case& scenario) {
   std::ranges::stable_sort(places, {}, [&](Place place) { return sequence_of(place.in(scenario)); });
   for (const Place place : places) {
     questions.scenario.steps.push_back(
-        {.exchanges = {{place.in(scenario).request}}, .streamed = scenario.steps[place.step].streamed});
+        {.exchanges = {{.request = place.in(scenario).request, .data_set = place.in(scenario).data_set}},
+         .streamed = scenario.steps[place.step].streamed});
     questions.askers.emplace_back(place);
   }
   return questions;
@@ -73,10 +74,13 @@ Questions questions_for_oracles(const fixtures::Case& scenario) {
     if (oracle.batching) oracle.batching->max_delay = {};
     if (oracle.sequence) oracle.sequence->slots = mocks::EngineLimits().live_sequences;
   }
-  const auto add = [&](InferRequest request, const std::string& oracle, std::optional<Place> asker) {
+  const auto add = [&](const fixtures::Exchange& exchange, const std::string& oracle,
+                       std::optional<Place> asker) {
+    InferRequest request = std::get<InferRequest>(exchange.request);
     request.model = oracle;
     request.version.clear();
-    questions.scenario.steps.emplace_back().exchanges.push_back({std::move(request)});
+    questions.scenario.steps.emplace_back().exchanges.push_back(
+        {.request = std::move(request), .data_set = exchange.data_set});
     questions.askers.push_back(asker);
   };
   const std::map<std::string, std::string> stateful = stateful_oracles_by_model(scenario);
@@ -88,9 +92,9 @@ Questions questions_for_oracles(const fixtures::Case& scenario) {
       const auto* request = std::get_if<InferRequest>(&exchange.request);
       if (request == nullptr) continue;
       if (exchange.oracle) {
-        add(*request, exchange.oracle->name, Place{index, i});
+        add(exchange, exchange.oracle->name, Place{index, i});
       } else if (stateful.contains(request->model) && !exchange.expect.error) {
-        add(*request, stateful.at(request->model), std::nullopt);
+        add(exchange, stateful.at(request->model), std::nullopt);
       }
     }
   }
@@ -130,6 +134,9 @@ class AnswerTaker {
       } else {
         replies.push_back(std::move(record.replies[i]));
         exchange.expect = expectation_in(exchange, replies.front());
+        const Result<InferResponse>& response = replies.front().response;
+        if (response.ok() && response->outputs.empty() && !reference_.migration.ignored_outputs.empty())
+          outcome_.setback.skip({"every output is ignored", conformance::Skip::Cause::kNoVerdict});
       }
     }
   }
@@ -155,8 +162,8 @@ class AnswerTaker {
       expected = expectation_in_outputs(exchange, reply.response->outputs);
     } else if (is_for(Reference::Use::kFixture)) {
       const std::string place = fixtures::format_place(outcome_.scenario.file, exchange.oracle->at);
-      stops(SetupFailure{fmt::format("the oracle at {} has no answer: {}", place, reply.message)},
-            outcome_.setback);
+      const std::string why = reply.succeeded() ? reply.response.status().message() : reply.message;
+      stops(SetupFailure{fmt::format("the oracle at {} has no answer: {}", place, why)}, outcome_.setback);
     } else if (reply.refused()) {
       expected = expectation_in_refusal(exchange, reply);
     } else {
@@ -177,9 +184,23 @@ class AnswerTaker {
       expected.outputs = expecting(outputs).outputs;
       for (fixtures::ExpectedTensor& output : *expected.outputs) output.at = at;
     }
+    if (is_for(Reference::Use::kDiff)) allow_for_the_migration(expected);
+    // Each float has the tolerance already, which leaves the classifications.
+    if (!is_for(Reference::Use::kFixture) && reference_.tolerance != fixtures::Tolerance())
+      expected.tolerance = reference_.tolerance;
+    if (exchange.oracle &&
+        (reference_.oracle || backends::backend_for(exchange.oracle->name) == backends::kOnnxBackend))
+      conformance::allow_columns(expected);
     // The reference was lenient, which the other side need not be.
     if (may_be_refused(exchange)) return {.any_of = {expected, {at, fixtures::ExpectedError()}}};
     return expected;
+  }
+
+  void allow_for_the_migration(fixtures::ExpectedReply& expected) const {
+    const std::set<std::string>& ignored = reference_.migration.ignored_outputs;
+    expected.ignored_outputs = {ignored.begin(), ignored.end()};
+    for (fixtures::ExpectedTensor& output : *expected.outputs)
+      output.loose = reference_.tolerance.has_value();
   }
 
   fixtures::ExpectedReply expecting(std::span<const Tensor> outputs) const {
@@ -194,8 +215,10 @@ class AnswerTaker {
       expected.outputs->push_back({oracle.at, output});
       if (is_float(output.datatype)) expected.outputs->back().tolerance = oracle.tolerance;
     }
-    if (reference_.oracle || backends::backend_for(oracle.name) == backends::kOnnxBackend)
-      conformance::allow_columns(expected);
+    // A model's other outputs may be of no interest, on either side.
+    std::erase_if(*expected.outputs, [&](const fixtures::ExpectedTensor& output) {
+      return std::ranges::count(expected.ignored_outputs, output.tensor.name) > 0;
+    });
   }
 
   fixtures::ExpectedReply expectation_in_refusal(const fixtures::Exchange& exchange,
@@ -221,7 +244,7 @@ class AnswerTaker {
     const bool unexpectedly_not_found =
         refusal.code == Code::kNotFound && !judge_reply(exchange, refusal).empty();
     if (expects_a_certain_error(exchange.expect) && !unexpectedly_not_found) return std::nullopt;
-    return session_.why_absent(exchange.request, refusal);
+    return session_.why_absent(migrated(reference_.migration.reversed(), exchange.request), refusal);
   }
 
   // Takes a reply that is neither a refusal nor a response that can be read.
@@ -277,7 +300,8 @@ fixtures::Case failure_of_reference(const Questions& questions, Wire wire,
 Status ask_reference(const Reference& reference, Wire wire, Consultation& outcome) {
   CaseResult& setback = outcome.setback;
   setback.at = outcome.scenario.at;
-  const Questions questions = questions_for(reference, outcome.scenario);
+  Questions questions = questions_for(reference, outcome.scenario);
+  questions.scenario = migrated(reference.migration.reversed(), std::move(questions.scenario));
   OIP_ASSIGN(const OpenResult opening, reference.target->open(questions.scenario, wire));
   if (stops(opening, setback)) {
     std::string& why = setback.findings.empty() ? setback.reason : setback.findings.front().message;
@@ -296,6 +320,7 @@ Status ask_reference(const Reference& reference, Wire wire, Consultation& outcom
       setback.skip({"the reference: " + skip->reason, skip->cause});
       break;
     }
+    migrate_replies(reference.migration, record);
     taker.take(std::move(record), askers.first(step.exchanges.size()));
     askers = askers.subspan(step.exchanges.size());
     if (setback.has_ended()) break;
@@ -355,9 +380,13 @@ Result<Consultation> consult(const Reference& reference, Wire wire, const fixtur
   Consultation outcome{original};
   fixtures::Case& scenario = outcome.scenario;
   drop_oracles(scenario);
+  // A generated request may name an output that is ignored.
+  scenario = migrated({.ignored_outputs = reference.migration.ignored_outputs}, std::move(scenario));
   for (fixtures::Step& step : scenario.steps) {
     step.expect = {};
     for (fixtures::Exchange& exchange : step.exchanges) {
+      exchange.snapshot.reset();
+      exchange.within.reset();
       drop_expected_answers(exchange.expect);
       if (exchange.responses) std::ranges::for_each(*exchange.responses, drop_expected_answers);
     }

@@ -5,6 +5,7 @@
 
 #include <chrono>
 
+#include "harness/runner/migration.h"
 #include "harness/runner/run_case.h"
 
 namespace oipcheck::harness {
@@ -27,6 +28,7 @@ struct Reference {
   bool has_batch_tolerance = false;  // See expecting_within_batch_tolerance().
   std::optional<fixtures::Tolerance> tolerance;
   transport::Patience patience = transport::Patience::kBrief;
+  Migration migration;
 };
 
 // Makes a target on which oracles run. They are asked in the form `direct`.

@@ -25,6 +25,9 @@ struct Place {
 // What each exchange of a case got, which is one reply or, on a stream, any number.
 using RepliesByPlace = std::map<Place, std::vector<transport::Reply>>;
 
+// It hears how far a data set has come, on the thread that runs the case.
+using RowProgress = std::function<void(std::int64_t done, std::int64_t all)>;
+
 struct RunSettings {
   bool strict = false;
   bool keep_outputs = false;
@@ -37,7 +40,13 @@ struct RunSettings {
   transport::Patience patience = transport::Patience::kIfTold;
   // If the expectations were made from a reference's replies, each finding quotes the one that it is about.
   const RepliesByPlace* reference_replies = nullptr;
+  // No snapshot is read. The result's `outputs` are those of each request that has one.
+  bool records_snapshots = false;
+  const RowProgress* on_rows_done = nullptr;
 };
+
+inline constexpr std::string_view kMadeUpOutputs =
+    "the mock has made the outputs up, since no model computes them";
 
 // Fills in the findings, or the reason for a skip. An error means that the target is lost.
 Status run_case(const fixtures::Case& scenario, Wire wire, Target& target, RunSettings settings,

@@ -149,6 +149,7 @@ class EmbeddedSession final : public Session, private conformance::EngineControl
     inner_tensors_.restart(step, models_);
     clock_.advance(step.advance.value_or(backends::Duration(0)));
     step_start_ = clock_.now();
+    take_times();
   }
 
   conformance::EngineRecord finish(const fixtures::Step& step) override {
@@ -172,6 +173,14 @@ class EmbeddedSession final : public Session, private conformance::EngineControl
     const std::scoped_lock lock(mutex_);
     next_memory_ = std::move(memory);
     next_cancellation_.reset();
+    next_time_ = times_.emplace_back(std::make_shared<backends::Duration>(0));
+  }
+
+  std::vector<backends::Duration> take_times() override {
+    const std::scoped_lock lock(mutex_);
+    std::vector<backends::Duration> times;
+    for (const auto& time : std::exchange(times_, {})) times.push_back(*time);
+    return times;
   }
 
   void give_up_next(backends::Duration time, std::stop_source source) override {
@@ -201,12 +210,11 @@ class EmbeddedSession final : public Session, private conformance::EngineControl
   void prepare(mocks::Job& job) {
     const std::scoped_lock lock(mutex_);
     job.memory = next_memory_;
-    if (repository_) {
-      job.done = [this, done = std::move(job.done)](Result<InferResponse> response) {
-        if (response.ok() && response->made_up) note_made_up(response->model);
-        done(std::move(response));
-      };
-    }
+    job.done = [this, done = std::move(job.done), time = std::exchange(next_time_, nullptr),
+                arrival = clock_.now()](Result<InferResponse> response) {
+      note_answer(response, clock_.now() - arrival, time.get());
+      done(std::move(response));
+    };
     if (auto next = std::exchange(next_cancellation_, std::nullopt)) {
       const auto computes = [](const backends::ModelSpec& model) { return model.file && !model.stubs; };
       cancellations_.emplace_back(job, clock_, next->first, std::ranges::any_of(models_, computes),
@@ -214,9 +222,10 @@ class EmbeddedSession final : public Session, private conformance::EngineControl
     }
   }
 
-  void note_made_up(const std::string& model) {
+  void note_answer(const Result<InferResponse>& response, backends::Duration took, backends::Duration* time) {
     const std::scoped_lock lock(mutex_);
-    notes_.made_up.insert(model);
+    if (time != nullptr) *time = took;
+    if (response.ok() && response->made_up) notes_.made_up.insert(response->model);
   }
 
   mocks::EngineHooks hooks() {
@@ -255,6 +264,9 @@ class EmbeddedSession final : public Session, private conformance::EngineControl
   std::mutex mutex_;
   std::condition_variable on_progress_;
   backends::RequestMemory next_memory_;
+  // A request that was given up may be answered after its time has been taken.
+  std::vector<std::shared_ptr<backends::Duration>> times_;
+  std::shared_ptr<backends::Duration> next_time_;
   std::size_t queued_count_ = 0;
   fixtures::Batches batches_;
   std::optional<std::pair<backends::Duration, std::stop_source>> next_cancellation_;

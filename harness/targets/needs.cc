@@ -144,7 +144,7 @@ std::optional<std::string_view> permission_missing(const fixtures::Case& scenari
 bool expects_a_certain_error(const fixtures::ExpectedReply& expected) {
   return expected.any_alternative([](const fixtures::ExpectedReply& one) {
     return one.allows_failure() &&
-           (one.status || one.error->code || !one.error->contains.empty() || one.body);
+           (one.status || one.error->code || !one.error->contains.empty() || one.reads_body());
   });
 }
 
@@ -157,8 +157,8 @@ bool is_independent(const fixtures::Case& scenario) {
     if (step.streamed || step.exchanges.size() > 1) return false;
     for (const fixtures::Exchange& exchange : step.exchanges) {
       const auto* request = std::get_if<InferRequest>(&exchange.request);
-      if (request == nullptr || exchange.shared_memory || exchange.cancel_after ||
-          request->parameters.contains(kSequenceId))
+      if (request == nullptr || exchange.shared_memory || exchange.cancel_after || exchange.within ||
+          exchange.data_set || request->parameters.contains(kSequenceId))
         return false;
     }
   }

@@ -38,7 +38,7 @@ std::optional<InferRequest> probe_from(const fixtures::Case& scenario) {
       if (request == nullptr || !must_succeed(exchange) ||
           fixtures::wire_support_for(exchange, Wire::kRestBinary).too_large)
         continue;
-      InferRequest probe = *request;
+      InferRequest probe = fixtures::first_request_of(exchange);
       if (!probe.parameters.contains(kSequenceId)) return probe;
       probe.parameters[std::string(kSequenceStart)] = true;
       probe.parameters[std::string(kSequenceEnd)] = true;

@@ -18,7 +18,7 @@ namespace oipcheck::harness {
 // What the embedded mock has seen of its own models during a session.
 struct ModelNotes {
   std::vector<backends::Breach> breaches;
-  std::set<std::string> made_up;  // These models of a repository have given answers that nothing computed.
+  std::set<std::string> made_up;  // These models have given answers that nothing computed.
 };
 
 // A target as one case finds it. It must not outlive the target.

@@ -51,7 +51,9 @@ void infer(const ServiceCall& call, GrpcCall asked, Arrival arrival, transport::
   const GrpcForm form = decoded.ok() ? decoded->form : GrpcForm::kRaw;
   auto done = [call, form, asked = std::move(asked),
                on_answer = std::move(on_answer)](const Result<InferResponse>& response) {
-    on_answer(answer_with(call, encode_infer_reply(call, asked, response, form)));
+    transport::RawAnswer answer = answer_with(call, encode_infer_reply(call, asked, response, form));
+    if (response.ok() && response->made_up) answer.headers.emplace_back(kMadeUpHeader, "true");
+    on_answer(std::move(answer));
   };
   if (decoded.ok()) {
     call.infer(std::move(decoded->request), std::move(arrival), std::move(done));

@@ -129,6 +129,7 @@ class RoutedCall : public std::enable_shared_from_this<RoutedCall> {
   // The response's tensors are freed on return, before the body is compressed or sent.
   Result<RestBody> encode_response() {
     OIP_ASSIGN(const InferResponse response, std::move(response_));
+    made_up_ = response.made_up;
     OIP_TRY(check_json_outputs(call_.service().profile, response, binary_outputs_));
     return encode_rest_response(response, binary_outputs_);
   }
@@ -141,6 +142,7 @@ class RoutedCall : public std::enable_shared_from_this<RoutedCall> {
       const WireError error = call_.on_the_wire(body.status());
       answer = rest_error(error.status.http, error.message);
     }
+    if (made_up_) answer.headers.emplace_back(kMadeUpHeader, "true");
     call_.apply(&Behaviour::rest, asked_, answer);
     answer.delivery = call_.delivery();
     if (!encoding_.empty() && answer.status == 200) {
@@ -156,6 +158,7 @@ class RoutedCall : public std::enable_shared_from_this<RoutedCall> {
   RestCall asked_;
   std::string_view encoding_;
   BinaryOutputs binary_outputs_;
+  bool made_up_ = false;
   Result<InferResponse> response_ = InferResponse();
 };
 

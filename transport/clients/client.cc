@@ -45,6 +45,7 @@ Reply Client::send(const Request& request, const SendOptions& options) {
   }
   if (reply.succeeded() && (reply.on_rest() || reply.sent.method == "ModelInfer"))
     reply.response = decode(reply);
+  if (reply.response.ok()) reply.response->made_up = find_header(reply.headers, kMadeUpHeader).has_value();
   return reply;
 }
 

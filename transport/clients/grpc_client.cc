@@ -82,12 +82,15 @@ struct GrpcAttempt {
         return {Outcome::kDropped, "the connection was dropped: " + status.error_message()};
       return {Outcome::kUnreachable, "cannot connect: " + status.error_message()};
     }
-    Reply reply{Outcome::kRefusal, status.error_message(), code_of_grpc_status(status.error_code()),
-                status.error_code()};
+    return {Outcome::kRefusal, status.error_message(), code_of_grpc_status(status.error_code()),
+            status.error_code(), trailers()};
+  }
+
+  Headers trailers() const {
+    Headers headers;
     for (const auto& [name, value] : context.GetServerTrailingMetadata())
-      reply.headers.emplace_back(std::string(name.begin(), name.end()),
-                                 std::string(value.begin(), value.end()));
-    return reply;
+      headers.emplace_back(std::string(name.begin(), name.end()), std::string(value.begin(), value.end()));
+    return headers;
   }
 };
 
@@ -268,7 +271,7 @@ class GrpcClient final : public Client {
     if (response.Length() > options_.max_reply_bytes) return too_large(options_.max_reply_bytes);
     std::optional<std::string> bytes = take_grpc_bytes(response);
     if (!bytes) return {Outcome::kGarbled, "the call ended with OK but without a message"};
-    return {.body = *std::move(bytes)};
+    return {.headers = attempt.trailers(), .body = *std::move(bytes)};
   }
 
   // This looks the same on the wire as a unary call, which would hold the message until the reply has come.
@@ -306,7 +309,8 @@ class GrpcClient final : public Client {
     if (!reply.succeeded()) return reply;
     if (replies.size() != 1)
       return {Outcome::kGarbled, "the call ended with OK and " + count_of(replies.size(), "message")};
-    return {.body = std::move(replies.front())};
+    reply.body = std::move(replies.front());
+    return reply;
   }
 
   // Runs the call, and returns how it ended.
@@ -326,7 +330,7 @@ class GrpcClient final : public Client {
     });
     if (over_limit) return too_large(options_.max_reply_bytes);
     if (!status.ok()) return failed(status, stream.attempt());
-    return {};
+    return {.headers = stream.attempt().trailers()};
   }
 
   std::shared_ptr<grpc::Channel> current_channel() {

@@ -47,6 +47,7 @@ struct Reply {
   Sent sent;
   bool streamed = false;       // It is one message of a stream, and has no status of its own.
   bool busy_for_good = false;  // The server stayed busy for as long as a patient sender tried.
+  bool joined = false;         // It stands for all the replies to a data set, and has no bytes of its own.
 
   bool succeeded() const { return outcome == Outcome::kSuccess; }
   bool refused() const { return outcome == Outcome::kRefusal; }

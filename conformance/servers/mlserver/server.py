@@ -1,6 +1,7 @@
 """Serves the echo model beside this file with `mlserver start`.
 
 Takes a folder to work in. With --scikit-learn after it, two scikit-learn models are served too, with batching on.
+With --models and a folder, so are the models in that.
 """
 
 import json
@@ -48,6 +49,8 @@ def serve(folder: Path, flags: list[str]) -> None:
     shutil.copy(Path(__file__).with_name("echo_model.py"), echo)
     if "--scikit-learn" in flags:
         add_scikit_learn_models(folder)
+    if "--models" in flags:
+        shutil.copytree(flags[flags.index("--models") + 1], folder, dirs_exist_ok=True)
     rest_port, grpc_port = announce_free_ports()
     settings = {"host": LOOPBACK, "http_port": rest_port, "grpc_port": grpc_port, "metrics_endpoint": None}
     (folder / "settings.json").write_text(json.dumps(settings))

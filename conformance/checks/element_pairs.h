@@ -1,0 +1,126 @@
+#pragma once
+
+// Two tensors side by side, as numbers and the errors between them. Whatever their datatype, they are read as
+// doubles and a block at a time, so that one loop serves all and stays in the cache.
+
+#include <cmath>
+#include <limits>
+#include <span>
+#include <vector>
+
+#include "fixtures/format/expected_tensor.h"
+
+namespace oipcheck::conformance {
+
+// This is the error between two elements that no tolerance brings together: a number and a NaN, or two texts.
+inline constexpr double kIncomparable = std::numeric_limits<double>::infinity();
+
+struct PairBlock {
+  std::size_t start = 0;  // This is the position of its first element.
+  std::span<const double> expected;
+  std::span<const double> actual;
+  std::span<const double> error;  // An error is absolute, and zero between two NaNs or two equal infinities.
+};
+
+class ElementPairs {
+ public:
+  static constexpr std::size_t kBlockSize = 1024;
+
+  // The tensors must outlive it, have as many elements, and have one datatype unless both are floats. Under a
+  // tolerance for numbers, a BYTES element is a class with its score.
+  ElementPairs(const Tensor& expected, const Tensor& actual,
+               const std::optional<fixtures::Tolerance>& tolerance);
+
+  std::size_t count() const { return count_; }
+  bool are_numbers() const { return are_classes_ || is_float(datatype_) || is_integer(datatype_); }
+  bool are_integers() const { return is_integer(datatype_); }
+  bool are_classes() const { return are_classes_; }
+
+  // The result is valid until the next call, and ends early at the end of the tensors.
+  PairBlock read(std::size_t start, std::size_t size = kBlockSize);
+
+  // Whether an element of the block is within the tolerance or, with none, has the same bytes.
+  bool holds(const PairBlock& block, std::size_t i) const {
+    const double error = block.error[i];
+    const double expected = block.expected[i];
+    if (error == 0) {
+      // Only the zeros and the NaNs can be equal with other bytes.
+      return is_tolerant_ || std::fabs(expected) > 0 ||
+             expected_at(block.start + i) == actual_at(block.start + i);
+    }
+    if (error == kIncomparable) return false;
+    if (error <= abs_ + rel_ * std::fabs(expected)) return true;
+    return ulp_ && ulps_between(expected, block.actual[i]) <= *ulp_;
+  }
+
+  std::string_view expected_at(std::size_t position) const {
+    return element_at(expected_, expected_texts_, position);
+  }
+  std::string_view actual_at(std::size_t position) const {
+    return element_at(actual_, actual_texts_, position);
+  }
+
+  // Returns nothing unless both are floats of one width. It passes over elements that are not finite.
+  std::optional<std::uint64_t> largest_ulps() const;
+
+ private:
+  static std::string_view element_at(const Tensor& tensor, const std::vector<std::string_view>& texts,
+                                     std::size_t position);
+  std::uint64_t ulps_between(double expected, double actual) const;
+  void read_texts(std::size_t start);
+
+  const Tensor& expected_;
+  const Tensor& actual_;
+  const std::size_t count_;
+  DataType datatype_;  // Of two floats, this is the narrower.
+  bool is_tolerant_;
+  bool are_classes_ = false;
+  double abs_ = 0;
+  double rel_ = 0;
+  std::optional<std::uint64_t> ulp_;
+  std::vector<std::string_view> expected_texts_;
+  std::vector<std::string_view> actual_texts_;
+  std::vector<double> expected_values_;
+  std::vector<double> actual_values_;
+  std::vector<double> errors_;
+};
+
+// Sums up the cosine between two vectors. It passes over a NaN or an infinity that both have in one place.
+template <typename Real>
+class Cosine {
+ public:
+  void add(const PairBlock& block, std::size_t i) {
+    if (block.error[i] == kIncomparable) {
+      has_no_value_ = true;
+    } else if (std::isfinite(block.expected[i])) {
+      const Real expected = block.expected[i];
+      const Real actual = block.actual[i];
+      product_ += expected * actual;
+      expected_square_ += expected * expected;
+      actual_square_ += actual * actual;
+    }
+  }
+
+  // Makes the vectors longer by those of the other.
+  void add(const Cosine& other) {
+    product_ += other.product_;
+    expected_square_ += other.expected_square_;
+    actual_square_ += other.actual_square_;
+    has_no_value_ = has_no_value_ || other.has_no_value_;
+  }
+
+  // It is 1 between two vectors of zeros, and 0 if only one is such.
+  double value() const {
+    if (has_no_value_) return std::numeric_limits<double>::quiet_NaN();
+    if (expected_square_ == 0 || actual_square_ == 0) return expected_square_ == actual_square_ ? 1 : 0;
+    return static_cast<double>(product_ / std::sqrt(expected_square_ * actual_square_));
+  }
+
+ private:
+  Real product_ = 0;
+  Real expected_square_ = 0;
+  Real actual_square_ = 0;
+  bool has_no_value_ = false;
+};
+
+}  // namespace oipcheck::conformance

@@ -1,0 +1,295 @@
+#include "harness/runner/case_judge.h"
+
+#include "backends/tensor/text.h"
+#include "conformance/checks/check_reply.h"
+#include "fixtures/format/wire_support.h"
+#include "harness/compare/judge_reply.h"
+#include "harness/compare/judge_rows.h"
+#include "harness/targets/needs.h"
+
+namespace oipcheck::harness {
+namespace {
+
+bool expects_packed(const fixtures::ExpectedReply& expected) {
+  return std::ranges::any_of(expected.any_of, expects_packed) ||
+         (expected.outputs &&
+          std::ranges::any_of(*expected.outputs, &Tensor::packed, &fixtures::ExpectedTensor::tensor));
+}
+
+// MLServer's packing breaks these rules by design.
+bool counts_elements(const conformance::Finding& finding) {
+  constexpr auto kIds =
+      std::to_array<std::string_view>({"tensor.count", "binary.encoding", "grpc.raw-encoding"});
+  return finding.rule != nullptr && std::ranges::count(kIds, finding.rule->id) > 0;
+}
+
+std::string quote_reference(const transport::Reply& reply) {
+  std::vector<std::string> lines{describe(reply)};
+  if (const std::optional<conformance::Evidence> evidence = conformance::evidence_of(reply)) {
+    lines = evidence->reply;
+  } else if (reply.succeeded()) {
+    lines = {conformance::seen_of(reply).text};
+  }
+  return "\nthe reference replied:\n  " + join(lines, "\n  ");
+}
+
+// Returns what is amiss with the snapshot itself, once the reply has been found fit to be one.
+std::optional<std::string> problem_of(const fixtures::Snapshot& snapshot) {
+  if (snapshot.is_read) return std::nullopt;
+  return fmt::format("the snapshot {} cannot be used ({}); record it with --update", printable(snapshot.path),
+                     snapshot.problem);
+}
+
+}  // namespace
+
+bool CaseJudge::judge_step(std::size_t index, const fixtures::Step& step,
+                           const conformance::StepRecord& record) {
+  if (record.stream && step.exchanges.front().cancel_after)
+    return judge_cancellation(step.exchanges.front(), record.stream->end);
+  if (record.stream) return judge_stream(index, step, *record.stream) && judge_times(step, record);
+  if (!step.exchanges.empty() && step.exchanges.front().data_set)
+    return judge_data_set({index, 0}, step.exchanges.front(), record);
+  bool met = true;
+  for (std::size_t i = 0; i < record.replies.size(); ++i) {
+    const fixtures::Exchange& exchange = step.exchanges.at(i);
+    if (exchange.cancel_after) {
+      if (!judge_cancellation(exchange, record.replies[i])) met = false;
+    } else if (!judge(exchange, record.replies[i], reference_reply({index, i}, 0))) {
+      met = false;
+    }
+  }
+  return met && judge_times(step, record);
+}
+
+bool CaseJudge::judge_times(const fixtures::Step& step, const conformance::StepRecord& record) {
+  const std::size_t count_before = result_.findings.size();
+  for (std::size_t i = 0; i < step.exchanges.size(); ++i)
+    conformance::append(result_.findings, judge_time(step.exchanges[i], record.times.at(i)));
+  return result_.findings.size() == count_before;
+}
+
+bool CaseJudge::judge_part(const fixtures::Exchange& whole, fixtures::RowRange rows,
+                           const conformance::StepRecord& part) {
+  const transport::Reply& reply = part.replies.front();
+  const fixtures::Exchange exchange = exchange_for_a_part(whole, rows);
+  result_.inferred = true;
+  conformance::Findings findings = judge_reply(exchange, reply);
+  conformance::append(findings, judge_time(exchange, part.times.front()));
+  for (conformance::Finding& finding : findings) add_proof(finding, reply, nullptr);
+  has_failed_a_part_ = !findings.empty();
+  // A rule that one reply breaks, thousands are likely to.
+  for (conformance::Finding& breach : broken_rules(exchange, reply)) {
+    if (std::ranges::count(result_.findings, breach.rule, &conformance::Finding::rule) == 0)
+      findings.push_back(std::move(breach));
+  }
+  for (conformance::Finding& finding : findings) name_the_rows(*whole.data_set, rows, finding);
+  conformance::append(result_.findings, findings);
+  if (settings_.on_rows_done != nullptr)
+    (*settings_.on_rows_done)(rows.first + rows.count, whole.data_set->row_count);
+  return !has_failed_a_part_;
+}
+
+bool CaseJudge::judge_data_set(Place place, const fixtures::Exchange& whole,
+                               const conformance::StepRecord& record) {
+  if (has_failed_a_part_) return false;
+  const transport::Reply& reply = record.replies.front();
+  const std::size_t count_before = result_.findings.size();
+  const bool met =
+      judge(record.stopped_at ? whole : exchange_for_all_values(whole), reply, reference_reply(place, 0));
+  for (conformance::Finding& finding : std::span(result_.findings).subspan(count_before)) {
+    if (record.stopped_at) {
+      name_the_rows(*whole.data_set, *record.stopped_at, finding);
+    } else {
+      list_the_failing_rows(*whole.data_set, reply.response->outputs, finding);
+    }
+  }
+  return met;
+}
+
+void CaseJudge::judge_snapshot(const fixtures::Exchange& exchange, const transport::Reply& reply,
+                               conformance::Findings& findings) {
+  const fixtures::Snapshot& snapshot = *exchange.snapshot;
+  if (!reply.succeeded() || !reply.response.ok()) return;
+  if (settings_.records_snapshots) {
+    result_.outputs.push_back(reply.response->outputs);
+    if (reply.response->made_up) findings.push_back({snapshot.at, std::string(kMadeUpOutputs)});
+  } else if (const std::optional<std::string> problem = problem_of(snapshot)) {
+    findings.push_back({snapshot.at, *problem});
+  } else if (!findings.empty()) {
+    findings.back().message +=
+        fmt::format("\nif the new outputs are right, --update writes them to {}", printable(snapshot.path));
+  }
+}
+
+conformance::Grading CaseJudge::grading() const { return {settings_.strict, target_.advertises_binary()}; }
+
+const transport::Reply* CaseJudge::reference_reply(Place place, std::size_t turn) const {
+  if (settings_.reference_replies == nullptr) return nullptr;
+  const auto found = settings_.reference_replies->find(place);
+  if (found == settings_.reference_replies->end() || found->second.empty()) return nullptr;
+  return &found->second[std::min(turn, found->second.size() - 1)];
+}
+
+void CaseJudge::add_proof(conformance::Finding& finding, const transport::Reply& reply,
+                          const transport::Reply* from_reference) const {
+  finding.evidence = conformance::evidence_of(reply);
+  if (settings_.reference_replies != nullptr && settings_.expectations_only)
+    finding.message.insert(0, "unlike the reference: ");
+  if (from_reference != nullptr && !from_reference->joined)
+    finding.message += quote_reference(*from_reference);
+}
+
+bool CaseJudge::judge_cancellation(const fixtures::Exchange& exchange, const transport::Reply& reply) {
+  if (reply.outcome == transport::Outcome::kCancelled) return true;
+  const double milliseconds = std::chrono::duration<double, std::milli>(*exchange.cancel_after).count();
+  conformance::Finding finding{
+      exchange.expect.at,
+      fmt::format("the request was to be cancelled after {:g} ms, but it ended before, with {}", milliseconds,
+                  describe(reply))};
+  finding.evidence = conformance::evidence_of(reply);
+  result_.findings.push_back(std::move(finding));
+  return false;
+}
+
+bool CaseJudge::judge_stream(std::size_t index, const fixtures::Step& step,
+                             const transport::StreamReply& stream) {
+  for (const std::vector<transport::Reply>& replies : stream.by_request) {
+    if (std::ranges::any_of(replies, &transport::Reply::succeeded)) result_.inferred = true;
+  }
+  if (!stream.end.succeeded()) {
+    conformance::Finding finding = finding_of_failure(step.at, stream.end);
+    finding.message.insert(0, "the stream ended with ");
+    add_proof(finding, stream.end, nullptr);
+    result_.findings.push_back(std::move(finding));
+    return false;
+  }
+  bool met = stream.strays.empty();
+  if (!met) {
+    result_.findings.push_back(
+        {step.at, fmt::format("{} on the stream had no request's id; the first was {}",
+                              count_of(stream.strays.size(), "message"), describe(stream.strays.front()))});
+  }
+  for (std::size_t i = 0; i < step.exchanges.size(); ++i) {
+    if (!judge_responses({index, i}, step.exchanges[i], stream)) met = false;
+  }
+  return met;
+}
+
+void CaseJudge::add_miscount(Place place, const fixtures::Exchange& exchange, std::size_t expected_count,
+                             const transport::StreamReply& stream) {
+  const std::vector<transport::Reply>& replies = stream.by_request[place.exchange];
+  conformance::Finding finding = finding_of_miscount(exchange.expect.at, expected_count, replies);
+  // A generated request has no line in a file to tell it from the others.
+  if (settings_.generated && stream.by_request.size() > 1)
+    finding.message.insert(
+        0, fmt::format("request {} of {} on the stream: ", place.exchange + 1, stream.by_request.size()));
+  const transport::Reply* from_reference = reference_reply(place, replies.size());
+  if (replies.empty()) {
+    // The end of a stream has the first request as its evidence, and no message of its own.
+    add_proof(finding, stream.end, from_reference);
+    finding.evidence->reply = {"the stream ended with OK"};
+    if (place.exchange > 0) finding.evidence.reset();
+  } else {
+    add_proof(finding, replies.back(), from_reference);
+  }
+  result_.findings.push_back(std::move(finding));
+}
+
+bool CaseJudge::judge_responses(Place place, fixtures::Exchange exchange,
+                                const transport::StreamReply& stream) {
+  const std::vector<transport::Reply>& replies = stream.by_request[place.exchange];
+  const std::size_t unlisted_count = settings_.generated ? replies.size() : 1;
+  const std::vector<fixtures::ExpectedReply> expected =
+      exchange.responses.value_or(std::vector(unlisted_count, exchange.expect));
+  if (replies.size() != expected.size()) {
+    add_miscount(place, exchange, expected.size(), stream);
+    return false;
+  }
+  bool met = true;
+  for (std::size_t turn = 0; turn < replies.size(); ++turn) {
+    transport::Reply reply = replies[turn];
+    // One of a decoupled model's responses need not have every output.
+    reply.asked.inference->whole = !exchange.responses && !settings_.generated;
+    exchange.expect = expected[turn];
+    if (!judge(exchange, reply, reference_reply(place, turn))) met = false;
+  }
+  return met;
+}
+
+bool CaseJudge::judge(const fixtures::Exchange& exchange, const transport::Reply& reply,
+                      const transport::Reply* from_reference) {
+  if (reply.succeeded() && reply.asked.inference) result_.inferred = true;
+  if (settings_.keep_outputs)
+    result_.outputs.push_back(reply.response.ok() ? reply.response->outputs : std::vector<Tensor>());
+  conformance::Findings breaches = broken_rules(exchange, reply);
+  const bool is_our_own = settings_.generated || settings_.reference_replies != nullptr;
+  conformance::Findings findings =
+      judge_reply(exchange, reply, is_our_own ? Alternatives::kNearest : Alternatives::kEach);
+  const bool explained =
+      reply.succeeded() && !reply.response.ok() && !exchange.expect.error &&
+      std::ranges::count(breaches, conformance::Severity::kFailure, &conformance::Finding::severity) > 0;
+  if (explained && std::holds_alternative<InferRequest>(exchange.request)) findings.clear();
+
+  if (const std::optional<std::string> absence = why_absent(exchange, reply, !findings.empty())) {
+    // The absence is the cause of all else, whatever rule the step is about.
+    conformance::Finding finding = conformance::finding_of(conformance::Symptom::kRefusal, exchange.expect.at,
+                                                           describe_absence(exchange, reply, *absence));
+    finding.evidence = conformance::evidence_of(reply);
+    result_.findings.push_back(std::move(finding));
+    return false;
+  }
+  if (!findings.empty() && excuses_refusal(exchange, reply)) findings.clear();
+  if (exchange.snapshot) judge_snapshot(exchange, reply, findings);
+
+  const conformance::Rule* const rule = conformance::find_rule(exchange.expect.rule);
+  if (rule != nullptr) result_.checked_rules.set(conformance::index_of(*rule));
+  for (conformance::Finding& finding : findings) {
+    add_proof(finding, reply, from_reference);
+    finding.rule = rule;
+  }
+  conformance::grade(findings, wire_, grading());
+  conformance::append(result_.findings, findings);
+  conformance::append(result_.findings, breaches);
+  return findings.empty();
+}
+
+conformance::Findings CaseJudge::broken_rules(const fixtures::Exchange& exchange,
+                                              const transport::Reply& reply) {
+  if (settings_.expectations_only) return {};
+  conformance::Judgement protocol = conformance::check_reply(reply);
+  if (reply.response.ok() && expects_packed(exchange.expect))
+    std::erase_if(protocol.findings, counts_elements);
+  conformance::grade(protocol.findings, wire_, grading());
+  for (conformance::Finding& finding : protocol.findings) finding.at = exchange.expect.at;
+  result_.checked_rules |= protocol.checked;
+  return std::move(protocol.findings);
+}
+
+std::optional<std::string> CaseJudge::why_absent(const fixtures::Exchange& exchange,
+                                                 const transport::Reply& reply, bool unmet) {
+  if (!reply.refused() || settings_.generated) return std::nullopt;
+  if (expects_a_certain_error(exchange.expect) && (!unmet || reply.code != Code::kNotFound))
+    return std::nullopt;
+  return session_.why_absent(exchange.request, reply);
+}
+
+std::string CaseJudge::describe_absence(const fixtures::Exchange& exchange, const transport::Reply& reply,
+                                        const std::string& absence) {
+  if (!exchange.expect.allows_failure())
+    return fmt::format("expected success, got {}\n{}", describe(reply), absence);
+  return fmt::format(
+      "{}\nso {} says nothing of the request; to expect an absent model, write 'error: not_found'", absence,
+      describe(reply));
+}
+
+bool CaseJudge::excuses_refusal(const fixtures::Exchange& exchange, const transport::Reply& reply) {
+  if (!target_.is_third_party() || !reply.refused() || reply.busy() || settings_.expectations_only)
+    return false;
+  if (settings_.strict && !settings_.generated) return false;
+  const fixtures::WireSupport support = fixtures::wire_support_for(exchange, wire_);
+  if (support.level != fixtures::WireSupport::Level::kOptional) return false;
+  result_.skip({transport::may_refuse(wire_, support.what, reply)});
+  return true;
+}
+
+}  // namespace oipcheck::harness

@@ -1,8 +1,11 @@
 oipcheck_library(checks
-  SOURCES check_reply.cc compare_tensors.cc compare_values.cc element_pairs.cc evidence.cc inspect_grpc.cc
+  SOURCES check_reply.cc compare_tensors.cc compare_values.cc element_pairs.cc error_loops.cc evidence.cc inspect_grpc.cc
           inspect_rest.cc inspect_rest_outputs.cc judgement.cc measure_errors.cc tensor_errors.cc
   PUBLIC oipcheck_endpoint oipcheck_format
   PRIVATE oipcheck_proto)
+# These let the compiler turn the loops over elements into vector code. They need no library.
+set_source_files_properties(checks/error_loops.cc PROPERTIES
+  COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3>;-fno-trapping-math;-fopenmp-simd")
 
 oipcheck_library(conversation
   SOURCES conversation.cc extension_call.cc joined_reply.cc leftovers.cc lent_region.cc serving.cc

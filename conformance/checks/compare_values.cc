@@ -23,10 +23,8 @@ std::size_t misses_allowed(std::size_t count, const fixtures::Tolerance& toleran
 bool enough_elements_hold(ElementPairs& pairs, std::size_t allowed) {
   std::size_t misses = 0;
   for (std::size_t start = 0; start < pairs.count(); start += ElementPairs::kBlockSize) {
-    const PairBlock block = pairs.read(start);
-    for (std::size_t i = 0; i < block.error.size(); ++i) {
-      if (!pairs.holds(block, i) && ++misses > allowed) return false;
-    }
+    misses += count_failures(pairs.failures_in(pairs.read(start)));
+    if (misses > allowed) return false;
   }
   return true;
 }
@@ -97,7 +95,7 @@ class RowJudge {
   static double cosine_of(const PairBlock& row) {
     // The square of a double may be too large or too small for one.
     Cosine<long double> cosine;
-    for (std::size_t i = 0; i < row.error.size(); ++i) cosine.add(row, i);
+    cosine.add(row);
     return cosine.value();
   }
 
@@ -135,9 +133,10 @@ Finding finding_on_elements(const Tensor& tensor, const Shape& shape, std::strin
   return finding;
 }
 
-void note_failing_rows(const std::vector<bool>& fails_by_row, TensorErrors& errors) {
-  for (std::size_t row = 0; row < fails_by_row.size(); ++row) {
-    if (fails_by_row[row] && ++errors.failing_row_count <= kMaxRowsNamed) errors.failing_rows.push_back(row);
+void note_failing_rows(const RowMarks& fails_by_row, TensorErrors& errors) {
+  errors.failing_row_count = std::ranges::count(fails_by_row, 1);
+  for (std::size_t row = 0; row < fails_by_row.size() && errors.failing_rows.size() < kMaxRowsNamed; ++row) {
+    if (fails_by_row[row] == 1) errors.failing_rows.push_back(row);
   }
 }
 
@@ -213,11 +212,10 @@ class ValueJudge {
                     by_element_ ? share_of(errors.differing, errors.count) : 1);
   }
 
-  std::vector<bool> with_the_rows_that_miss(std::vector<bool> fails_by_row) const {
-    if (!elements_fail_) fails_by_row.assign(fails_by_row.size(), false);
+  RowMarks with_the_rows_that_miss(RowMarks fails_by_row) const {
+    if (!elements_fail_) fails_by_row.assign(fails_by_row.size(), 0);
     if (!rows_fail_ || shape_.size() == 1) return fails_by_row;
-    for (const RowMiss& miss : row_misses_)
-      fails_by_row[miss.row / (row_count_ / fails_by_row.size())] = true;
+    for (const RowMiss& miss : row_misses_) fails_by_row[miss.row / (row_count_ / fails_by_row.size())] = 1;
     return fails_by_row;
   }
 
@@ -306,13 +304,13 @@ std::optional<Finding> check_each_element(const fixtures::ExpectedTensor& expect
   };
 
   TensorErrors errors{.tensor = printable(actual.name), .count = *element_count(actual.shape)};
-  std::vector<bool> fails_by_row(actual.shape.empty() || errors.count == 0 ? 1 : actual.shape.front());
+  RowMarks fails_by_row(actual.shape.empty() || errors.count == 0 ? 1 : actual.shape.front());
   std::vector<ElementDifference> differences;
   std::size_t position = 0;
   for (ElementCursor cursor(actual); !cursor.done(); ++position) {
     const std::string_view element = cursor.next();
     if (holds(element)) continue;
-    fails_by_row[position / (errors.count / fails_by_row.size())] = true;
+    fails_by_row[position / (errors.count / fails_by_row.size())] = 1;
     if (++errors.differing > kMaxElementsShown) continue;
     differences.push_back({format_shape(coordinates_of(position, actual.shape)), describe_limits(expected),
                            describe_element(datatype, element)});

@@ -37,7 +37,7 @@ void widen_halves(const Tensor& tensor, std::size_t start, std::span<double> val
 
 void widen_floats(const Tensor& tensor, std::size_t start, std::span<double> values) {
   if (tensor.datatype == DataType::kFp32) {
-    widen<float>(tensor, start, values);
+    widen_fp32(std::string_view(tensor.bytes).substr(start * sizeof(float)), values);
   } else if (tensor.datatype == DataType::kFp64) {
     widen<double>(tensor, start, values);
   } else {
@@ -45,33 +45,10 @@ void widen_floats(const Tensor& tensor, std::size_t start, std::span<double> val
   }
 }
 
-double error_between(double expected, double actual) {
-  const double error = std::fabs(actual - expected);
-  if (!std::isnan(error)) return error;
-  const bool are_alike = expected == actual || (std::isnan(expected) && std::isnan(actual));
-  return are_alike ? 0 : kIncomparable;
-}
-
-// The count of representable values from one float to the other. Both zeros are one value.
-template <typename Bits>
-std::uint64_t ulp_distance(Bits first, Bits second) {
-  constexpr Bits kSign = Bits{1} << (sizeof(Bits) * 8 - 1);
-  const auto rank = [](Bits bits) { return static_cast<Bits>((bits & kSign) != 0 ? -bits : kSign + bits); };
-  return std::max(rank(first), rank(second)) - std::min(rank(first), rank(second));
-}
-
-template <typename Bits>
-Bits bits_of(DataType datatype, double value) {
+std::string element_for(DataType datatype, double value) {
   std::string element;
   store_float(datatype, value, element);
-  return load<Bits>(element);
-}
-
-template <typename Function>
-auto visit_bits(DataType datatype, Function function) {
-  if (datatype == DataType::kFp32) return function(std::uint32_t{});
-  if (datatype == DataType::kFp64) return function(std::uint64_t{});
-  return function(std::uint16_t{});
+  return element;
 }
 
 std::vector<std::string_view> texts_in(const Tensor& tensor) {
@@ -94,6 +71,9 @@ ElementPairs::ElementPairs(const Tensor& expected, const Tensor& actual,
     expected_texts_ = texts_in(expected);
     actual_texts_ = texts_in(actual);
   }
+  // A score is written as an FP32. Infinity has every bit of the exponent set, and no other.
+  const std::string infinity = element_for(is_float(datatype_) ? datatype_ : DataType::kFp32, kIncomparable);
+  std::memcpy(&exponent_bits_, infinity.data(), infinity.size());
   if (!tolerance) return;
   are_classes_ = datatype_ == DataType::kBytes && (tolerance->limits_elements() || tolerance->limits_rows());
   abs_ = tolerance->abs.value_or(0);
@@ -109,7 +89,7 @@ PairBlock ElementPairs::read(std::size_t start, std::size_t size) {
   if (is_float(datatype_)) {
     widen_floats(expected_, start, expected_values_);
     widen_floats(actual_, start, actual_values_);
-    std::ranges::transform(expected_values_, actual_values_, errors_.begin(), error_between);
+    find_errors(expected_values_, actual_values_, errors_);
   } else if (is_integer(datatype_)) {
     visit_integer(datatype_, [&]<typename T>(T) {
       widen<T>(expected_, start, expected_values_);
@@ -129,6 +109,22 @@ PairBlock ElementPairs::read(std::size_t start, std::size_t size) {
   return {start, expected_values_, actual_values_, errors_};
 }
 
+std::span<const double> ElementPairs::failures_in(const PairBlock& block) {
+  failures_.resize(block.error.size());
+  const std::span<double> failures = failures_;
+  find_failures(block, abs_, rel_, failures);
+  for (std::size_t i = 0; i < failures.size() && !is_tolerant_; ++i) {
+    // Only the zeros and the NaNs can be equal with other bytes.
+    if (std::fabs(block.expected[i]) > 0 || block.error[i] > 0) continue;
+    if (expected_at(block.start + i) != actual_at(block.start + i)) failures[i] = 0;
+  }
+  for (std::size_t i = 0; i < failures.size() && ulp_; ++i) {
+    if (failures[i] == kHolds || failures[i] == kIncomparable) continue;
+    if (ulps_between(block.expected[i], block.actual[i]) <= *ulp_) failures[i] = kHolds;
+  }
+  return failures;
+}
+
 void ElementPairs::read_texts(std::size_t start) {
   for (std::size_t i = 0; i < errors_.size(); ++i) {
     const std::string_view expected = expected_at(start + i);
@@ -142,7 +138,7 @@ void ElementPairs::read_texts(std::size_t start) {
     if (!wanted || !got || wanted->identity != got->identity) continue;
     expected_values_[i] = wanted->score;
     actual_values_[i] = got->score;
-    errors_[i] = error_between(wanted->score, got->score);
+    find_errors({&wanted->score, 1}, {&got->score, 1}, {&errors_[i], 1});
   }
 }
 
@@ -154,25 +150,21 @@ std::string_view ElementPairs::element_at(const Tensor& tensor, const std::vecto
 
 std::uint64_t ElementPairs::ulps_between(double expected, double actual) const {
   const DataType datatype = are_classes_ ? DataType::kFp32 : datatype_;
-  return visit_bits(datatype, [&]<typename Bits>(Bits) {
-    return ulp_distance(bits_of<Bits>(datatype, expected), bits_of<Bits>(datatype, actual));
-  });
+  const std::string left = element_for(datatype, expected);
+  const std::string right = element_for(datatype, actual);
+  // An FP64 may be too large for the narrower float.
+  if (!std::isfinite(load_float(datatype, left)) || !std::isfinite(load_float(datatype, right)))
+    return UINT64_MAX;
+  return largest_ulps_between(left, right, left.size(), exponent_bits_);
 }
 
-std::optional<std::uint64_t> ElementPairs::largest_ulps() const {
+std::optional<std::uint64_t> ElementPairs::largest_ulps(const PairBlock& block) const {
   if (!is_float(datatype_) || expected_.datatype != actual_.datatype) return std::nullopt;
-  return visit_bits(datatype_, [&]<typename Bits>(Bits) {
-    // Infinity has every bit of the exponent set, and so has a NaN.
-    const Bits exponent = bits_of<Bits>(datatype_, std::numeric_limits<double>::infinity());
-    Bits largest = 0;
-    for (std::size_t position = 0; position < count_; ++position) {
-      const auto expected = load_at<Bits>(expected_, position);
-      const auto actual = load_at<Bits>(actual_, position);
-      const bool are_finite = (expected & exponent) != exponent && (actual & exponent) != exponent;
-      largest = std::max(largest, static_cast<Bits>(are_finite ? ulp_distance(expected, actual) : 0));
-    }
-    return std::uint64_t{largest};
-  });
+  const std::size_t width = element_size(datatype_);
+  const auto bytes_of = [&](const Tensor& tensor) {
+    return std::string_view(tensor.bytes).substr(block.start * width, block.error.size() * width);
+  };
+  return largest_ulps_between(bytes_of(expected_), bytes_of(actual_), width, exponent_bits_);
 }
 
 }  // namespace oipcheck::conformance

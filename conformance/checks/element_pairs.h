@@ -8,23 +8,14 @@
 #include <span>
 #include <vector>
 
+#include "conformance/checks/error_loops.h"
 #include "fixtures/format/expected_tensor.h"
 
 namespace oipcheck::conformance {
 
-// This is the error between two elements that no tolerance brings together: a number and a NaN, or two texts.
-inline constexpr double kIncomparable = std::numeric_limits<double>::infinity();
-
-struct PairBlock {
-  std::size_t start = 0;  // This is the position of its first element.
-  std::span<const double> expected;
-  std::span<const double> actual;
-  std::span<const double> error;  // An error is absolute, and zero between two NaNs or two equal infinities.
-};
-
 class ElementPairs {
  public:
-  static constexpr std::size_t kBlockSize = 1024;
+  static constexpr std::size_t kBlockSize = 512;
 
   // The tensors must outlive it, have as many elements, and have one datatype unless both are floats. Under a
   // tolerance for numbers, a BYTES element is a class with its score.
@@ -39,19 +30,9 @@ class ElementPairs {
   // The result is valid until the next call, and ends early at the end of the tensors.
   PairBlock read(std::size_t start, std::size_t size = kBlockSize);
 
-  // Whether an element of the block is within the tolerance or, with none, has the same bytes.
-  bool holds(const PairBlock& block, std::size_t i) const {
-    const double error = block.error[i];
-    const double expected = block.expected[i];
-    if (error == 0) {
-      // Only the zeros and the NaNs can be equal with other bytes.
-      return is_tolerant_ || std::fabs(expected) > 0 ||
-             expected_at(block.start + i) == actual_at(block.start + i);
-    }
-    if (error == kIncomparable) return false;
-    if (error <= abs_ + rel_ * std::fabs(expected)) return true;
-    return ulp_ && ulps_between(expected, block.actual[i]) <= *ulp_;
-  }
+  // Gives the error of each element of the block that is beyond the tolerance or, with none, has other bytes.
+  // Any other has kHolds. The result is valid until the next call.
+  std::span<const double> failures_in(const PairBlock& block);
 
   std::string_view expected_at(std::size_t position) const {
     return element_at(expected_, expected_texts_, position);
@@ -61,7 +42,7 @@ class ElementPairs {
   }
 
   // Returns nothing unless both are floats of one width. It passes over elements that are not finite.
-  std::optional<std::uint64_t> largest_ulps() const;
+  std::optional<std::uint64_t> largest_ulps(const PairBlock& block) const;
 
  private:
   static std::string_view element_at(const Tensor& tensor, const std::vector<std::string_view>& texts,
@@ -78,35 +59,41 @@ class ElementPairs {
   double abs_ = 0;
   double rel_ = 0;
   std::optional<std::uint64_t> ulp_;
+  std::uint64_t exponent_bits_ = 0;
   std::vector<std::string_view> expected_texts_;
   std::vector<std::string_view> actual_texts_;
   std::vector<double> expected_values_;
   std::vector<double> actual_values_;
   std::vector<double> errors_;
+  std::vector<double> failures_;
 };
 
 // Sums up the cosine between two vectors. It passes over a NaN or an infinity that both have in one place.
 template <typename Real>
 class Cosine {
  public:
-  void add(const PairBlock& block, std::size_t i) {
-    if (block.error[i] == kIncomparable) {
-      has_no_value_ = true;
-    } else if (std::isfinite(block.expected[i])) {
-      const Real expected = block.expected[i];
-      const Real actual = block.actual[i];
-      product_ += expected * actual;
-      expected_square_ += expected * expected;
-      actual_square_ += actual * actual;
+  void add(const PairBlock& block) {
+    for (std::size_t i = 0; i < block.error.size(); ++i) {
+      if (block.error[i] == kIncomparable) {
+        has_no_value_ = true;
+      } else if (std::isfinite(block.expected[i])) {
+        const Real expected = block.expected[i];
+        const Real actual = block.actual[i];
+        add(expected * actual, expected * expected, actual * actual);
+      }
     }
   }
 
-  // Makes the vectors longer by those of the other.
-  void add(const Cosine& other) {
-    product_ += other.product_;
-    expected_square_ += other.expected_square_;
-    actual_square_ += other.actual_square_;
-    has_no_value_ = has_no_value_ || other.has_no_value_;
+  // Adds what elements that are all finite come to.
+  void add(Real product, Real expected_square, Real actual_square) {
+    product_ += product;
+    expected_square_ += expected_square;
+    actual_square_ += actual_square;
+  }
+
+  // This is a quick test, which takes no square root. It may say no although the value is that large.
+  bool is_surely_above(Real least) const {
+    return product_ > 0 && product_ * product_ > least * least * expected_square_ * actual_square_;
   }
 
   // It is 1 between two vectors of zeros, and 0 if only one is such.

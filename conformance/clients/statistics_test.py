@@ -10,7 +10,7 @@ import numpy as np
 
 from ci.processes import run_with_report
 
-SHAPES = [(7,), (3, 5), (2, 3, 700), (1500, 2), (2, 2049)]
+SHAPES = [(7,), (3, 5), (2, 3, 700), (1500, 2), (2, 2049), (1100, 1001)]
 
 
 def row_cosines(wanted, got):

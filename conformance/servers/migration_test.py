@@ -21,7 +21,7 @@ class TwoServers(Servers):
 
     def start_both(self, folder):
         old = started("mlserver", os.environ["MLSERVER_PYTHON"], ["--models", str(folder / "old")], ["digits"])
-        models = ["classifier", "slipped"]
+        models = ["digits_onnx", "slipped"]
         flags = [f"--model-repository={folder / 'new'}", *(f"--load-model={model}" for model in models)]
         new = started("triton", os.environ["TRITON_PYTHON"], flags, models)
         self.old, self.new = self.enter_context(old), self.enter_context(new)
@@ -49,7 +49,7 @@ class Migration(TranscriptCase):
         # The rows that fail are those which the right model takes for one of the two digits.
         rows = np.loadtxt(folder / "digits.csv", delimiter=",", skiprows=1)
         labels = joblib.load(folder / "old/digits/model.joblib").predict(rows)
-        _, report = run_with_report(folder / "release.yaml", *servers.new.flags, "--model-map", "classifier=slipped")
+        _, report = run_with_report(folder / "release.yaml", *servers.new.flags, "--model-map", "digits_onnx=slipped")
         self.assertEqual(len(report["cases"]), 4)
         for case in report["cases"]:
             (errors,) = (each["errors"] for each in case["findings"] if each["errors"]["tensor"] == "label")

@@ -10,7 +10,7 @@ import unittest
 import unittest.mock
 from pathlib import Path
 
-from ci.processes import DEADLINE_SECONDS, NUMPY_PYTHON, OIPCHECK, ROOT, has_numpy, mock, oipcheck
+from ci.processes import DEADLINE_SECONDS, NUMPY_PYTHON, OIPCHECK, ROOT, has_numpy, mock, oipcheck, serving
 from docs import flags_page
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -21,6 +21,7 @@ PAGES_THAT_RUN_PYTHON = ["repositories.md", "repository-tutorial.md"]
 PATH = f"{Path(OIPCHECK).parent}:{Path(NUMPY_PYTHON).parent}:{os.environ['PATH']}"
 USUAL_REST = "127.0.0.1:8000"
 USUAL_GRPC = "127.0.0.1:8001"
+PROXY_REST = "127.0.0.1:9000"
 
 
 def blocks_of(page):
@@ -40,11 +41,25 @@ def anchors_of(page):
 class Servers(contextlib.ExitStack):
     """The mocks of one page, on free ports. The latest stands in for the server at the usual addresses."""
 
+    proxy = None
+
+    def start_proxy(self, folder, *flags):
+        with contextlib.chdir(folder):
+            self.proxy = self.enter_context(serving(OIPCHECK, "record", *flags, "--rest-port", "0", "--grpc-port", "0"))
+
+    def stop_proxy(self):
+        """Returns what it has printed."""
+        self.proxy.process.terminate()
+        self.proxy.process.wait(DEADLINE_SECONDS)
+        return self.proxy.diagnostics()
+
     def start(self, folder, *flags):
         with contextlib.chdir(folder), unittest.mock.patch.dict(os.environ, PATH=PATH):
             self.latest = self.enter_context(mock(*flags))
 
     def with_free_ports(self, text):
+        if self.proxy:
+            text = text.replace(PROXY_REST, self.proxy.rest)
         return text.replace(USUAL_REST, self.latest.rest).replace(USUAL_GRPC, self.latest.grpc)
 
 
@@ -69,6 +84,12 @@ class TranscriptCase(unittest.TestCase):
             if in_background := re.fullmatch(r"oipcheck mock (.*) &", command):
                 servers.start(folder, *shlex.split(in_background[1]))
                 self.assertEqual(shown, f"ready rest=http://{USUAL_REST} grpc={USUAL_GRPC}\n")
+                continue
+            if in_background := re.fullmatch(r"oipcheck record (.*) --rest-port 9000 --grpc-port 9001 &", command):
+                servers.start_proxy(folder, *shlex.split(servers.with_free_ports(in_background[1])))
+                continue
+            if command == "kill %1; wait":
+                self.assertEqual(servers.stop_proxy(), shown)
                 continue
             result = subprocess.run(
                 ["bash", "-o", "pipefail", "-c", servers.with_free_ports(command)],

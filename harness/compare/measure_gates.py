@@ -43,15 +43,21 @@ def data_sets(folder: Path, server: Server) -> str:
             values = np.random.default_rng(0).random((count, 8))
             np.savetxt(folder / "rows.csv", values, "%.6f", ",", header="a,b,c,d,e,f,g,h", comments="")
             command = [OIPCHECK, "run", str(folder / "cases.yaml"), *server.flags, "--wire", wire]
-            seconds.append(median_seconds(functools.partial(subprocess.run, command, check=True, capture_output=True), 3))
-        rows.append([str(rows_per_request), f"`{wire}`", *(f"{each:.2f}" for each in seconds), f"{seconds[1] / seconds[0]:.1f}"])
+            seconds.append(
+                median_seconds(functools.partial(subprocess.run, command, check=True, capture_output=True), 3)
+            )
+        rows.append(
+            [str(rows_per_request), f"`{wire}`", *(f"{each:.2f}" for each in seconds), f"{seconds[1] / seconds[0]:.1f}"]
+        )
     return table(["Rows a request", "Form", "10,000 rows, s", "100,000 rows, s", "Growth"], rows)
 
 
 def comparisons(folder: Path) -> str:
     rows = []
     random = np.random.default_rng(0)
-    for shape, (verdict, tolerance) in itertools.product([(25_600, 1024), (6_553_600, 4)], [("passes", 1), ("fails", 1e-3)]):
+    for shape, (verdict, tolerance) in itertools.product(
+        [(25_600, 1024), (6_553_600, 4)], [("passes", 1), ("fails", 1e-3)]
+    ):
         expected = random.standard_normal(shape, np.float32)
         actual = expected + random.standard_normal(shape, np.float32) * np.float32(1e-3)
         np.save(folder / "expected.npy", expected)

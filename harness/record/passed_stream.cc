@@ -36,6 +36,7 @@ void PassedStream::add_message(std::string_view message) {
   const bool is_final = has_flag(response->parameters, kFinalResponse) || !envelope->error.empty();
   const bool expects_more = !is_final && response->parameters.contains(kFinalResponse);
   Open* const open = owner_of(response->id, expects_more);
+  if (open == nullptr && !envelope->error.empty()) return give_up("an error on its stream names no request");
   if (open == nullptr)
     return give_up("its responses on a stream cannot be told from others; give each request an id");
 

@@ -4,8 +4,10 @@ import contextlib
 import gzip
 import itertools
 import json
+import threading
 
-from ci.processes import OIPCHECK, mock, serving
+from ci.fake_servers import http_server
+from ci.processes import DEADLINE_SECONDS, OIPCHECK, mock, serving
 from harness.base_test import VerdictCase, case, is_inference, refusal
 from mocks.base_test import INFER, Client, request_body, tensor
 
@@ -54,7 +56,10 @@ class Record(VerdictCase):
         with self.recording():
             self.ends(0, "conform", *self.proxy.flags, "--model", "add_sub", "accumulate", "unstack", "--strict")
         self.ends(0, "run", self.out, *self.mock.flags)
-        self.ends(0, "run", self.out)
+        # The stubs answer all but the classifications, which are the only BYTES here.
+        self.ends(1, "run", self.out, "--wire", "grpc-raw")
+        messages = [finding["message"] for each in self.report["cases"] for finding in each["findings"]]
+        self.assertEqual([message for message in messages if "expected BYTES" not in message], [])
 
     def test_sequences_stay_together(self):
         first, second = [step(1, 5, start=True), step(1, 1), step(1, 1, end=True)], [step(2, 7, start=True), step(2, 1)]
@@ -107,6 +112,21 @@ class Record(VerdictCase):
         self.assert_tests_and_stands_in(2)
         for call, answer in zip(calls, answers, strict=True):
             self.assertEqual(self.client_of(self.stand_in).call(*call)[1]["outputs"], answer["outputs"])
+
+    def test_a_client_that_leaves_cancels_its_request(self):
+        arrived, cancelled = threading.Event(), threading.Event()
+
+        def never_answer(call):
+            arrived.set()
+            call.stay_silent()
+            cancelled.set()
+
+        with self.recording("--rest", self.enterContext(http_server(never_answer))) as client:
+            client.send("POST", INFER, request_body([7]))
+            self.assertTrue(arrived.wait(DEADLINE_SECONDS))
+            client.connection.close()
+            self.assertTrue(cancelled.wait(DEADLINE_SECONDS))
+        self.assertIn("recorded 0 cases", self.summary)
 
     def test_a_compressed_reply(self):
         with self.recording() as client:

@@ -101,6 +101,13 @@ std::string span_text(std::size_t cell, std::size_t cell_size, std::size_t count
   return cell * cell_size == last ? std::to_string(last) : fmt::format("{} to {}", cell * cell_size, last);
 }
 
+// The scale is logarithmic, so that a middling error stands out from noise, whatever the largest is.
+double depth_of(double error, double smallest, double largest) {
+  constexpr double kPalest = 0.08;
+  const double decades = std::max(std::log10(largest) - std::log10(smallest), 1.0);
+  return 1 - (1 - kPalest) * (std::log10(largest) - std::log10(error)) / decades;
+}
+
 void add_map(Element parent, const conformance::TensorErrors& errors) {
   const conformance::ErrorMap& map = errors.map;
   const Element svg = add_picture(
@@ -112,6 +119,10 @@ void add_map(Element parent, const conformance::TensorErrors& errors) {
   const double unit_width = kPlot.width / static_cast<double>(map.columns);
   const double unit_height = kPlot.height / static_cast<double>(rows);
   add_box(svg, kPlot, "frame");
+  double smallest = errors.largest;
+  for (const double error : map.cells) {
+    if (error > 0) smallest = std::min(smallest, error);
+  }
   for (std::size_t i = 0; i < map.cells.size(); ++i) {
     const double error = map.cells[i];
     if (error == 0) continue;
@@ -127,7 +138,7 @@ void add_map(Element parent, const conformance::TensorErrors& errors) {
                 fmt::format("row {}, column {}: {}", span_text(i / map.width(), map.rows_per_cell, rows),
                             span_text(i % map.width(), map.columns_per_cell, map.columns),
                             is_finite ? fmt::format("up to {:.3g}", error) : "no finite error"));
-    if (is_finite) set_number(cell, "fill-opacity", 0.1 + 0.9 * error / errors.largest);
+    if (is_finite) set_number(cell, "fill-opacity", depth_of(error, smallest, errors.largest));
   }
   const double floor = kPlot.y + kPlot.height;
   add_label(svg, kPlot.x, floor + 16, "start", "0");

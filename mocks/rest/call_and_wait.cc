@@ -45,6 +45,7 @@ transport::RawAnswer call_and_wait(transport::Endpoint& endpoint, transport::Raw
   std::stop_source cancellation;
   call.cancellation = cancellation.get_token();
   call.offload = post;
+  call.client_has_left = client_has_left;
   std::optional<transport::RawAnswer> result;
   endpoint.start_call(std::move(call), [post, &result](transport::RawAnswer answer) {
     post([&result, answer = std::move(answer)]() mutable { result = std::move(answer); });

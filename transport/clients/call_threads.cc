@@ -30,12 +30,16 @@ bool has_ended(const std::future<void>& thread) {
 
 }  // namespace
 
+RawAnswer gateway_answer(const std::function<Reply()>& exchange, Transport transport) {
+  return answer_for(reply_from(exchange), transport);
+}
+
 void CallThreads::start(std::function<Reply()> exchange, OnAnswer on_answer) {
   auto work = [this, exchange = std::move(exchange), on_answer = std::move(on_answer)]() mutable {
     // The future keeps this lambda, so the callbacks are taken out of it. They may keep a server's call open.
     const OnAnswer answer = std::exchange(on_answer, {});
-    Reply reply = reply_from(std::exchange(exchange, {}));
-    answer(answer_for(std::move(reply), transport_));
+    RawAnswer result = gateway_answer(std::exchange(exchange, {}), transport_);
+    answer(std::move(result));
   };
   const std::scoped_lock lock(mutex_);
   running_.remove_if(has_ended);

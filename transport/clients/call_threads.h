@@ -12,12 +12,15 @@
 
 namespace oipcheck::transport {
 
+// Returns what `exchange` gets. If no reply came from the server, that is the error which a gateway would
+// give.
+RawAnswer gateway_answer(const std::function<Reply()>& exchange, Transport transport);
+
 class CallThreads {
  public:
   explicit CallThreads(Transport transport) : transport_(transport) {}
 
-  // Gives `on_answer` what `exchange` returns. If no reply came from the server, the answer is the error that
-  // a gateway would give. Throws if no thread can start.
+  // Gives `on_answer` the gateway_answer(). Throws if no thread can start.
   void start(std::function<Reply()> exchange, OnAnswer on_answer);
 
  private:

@@ -55,13 +55,17 @@ class RestClient final : public Client {
     // The body of a raw call has already been decompressed. That of the reply is passed on as it comes.
     std::erase_if(call.headers,
                   [](const auto& header) { return to_lower(header.first) == "content-encoding"; });
+    if (call.client_has_left) {
+      on_answer(gateway_answer([&] { return relay(call); }, Transport::kRest));
+      return;
+    }
     threads_.start([this, call = std::move(call)] { return relay(call); }, std::move(on_answer));
   }
 
  private:
   Reply relay(const RawCall& call) {
     Reply reply = send_once({call.method, base_.url + call.path, call.headers, {call.body}},
-                            {.cancellation = call.cancellation});
+                            {.cancellation = call.cancellation, .is_abandoned = call.client_has_left});
     drop_hop_headers(reply.headers);
     return reply;
   }

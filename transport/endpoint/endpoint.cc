@@ -5,7 +5,8 @@
 namespace oipcheck::transport {
 
 bool SendOptions::is_cancelled() const {
-  return cancellation.stop_requested() || (interrupted() && !survives_interruption);
+  return cancellation.stop_requested() || (interrupted() && !survives_interruption) ||
+         (is_abandoned && is_abandoned());
 }
 
 Reply timed_out(const SendOptions& options, bool began) {

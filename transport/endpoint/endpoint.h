@@ -42,6 +42,7 @@ struct SendOptions {
   // right after its last request.
   std::chrono::milliseconds linger{0};
   std::stop_token cancellation;
+  std::function<bool()> is_abandoned;  // If set, it is asked now and then whether to give up.
 
   // Whether the sender no longer wants a reply.
   bool is_cancelled() const;
@@ -79,7 +80,8 @@ class Endpoint {
   virtual Reply stream(std::span<const InferRequest> requests, const SendOptions& options,
                        const OnMessage& on_message) = 0;
 
-  // Starts a call that has one request, and does not wait for a model or another server. `on_answer` is
+  // Starts a call that has one request, and does not wait for a model or another server unless the call has
+  // `client_has_left`. `on_answer` is
   // called once, or perhaps never if the call is cancelled. The endpoint must outlive the call.
   virtual void start_call(RawCall call, OnAnswer on_answer) = 0;
 

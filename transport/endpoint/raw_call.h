@@ -26,6 +26,10 @@ struct RawCall {
   // An endpoint passes costly work here, such as encoding a reply, so that it need not hold up a model's
   // thread. A caller with an idle thread runs the work on that, and may drop it once the call is cancelled.
   std::function<void(Task)> offload = [](const Task& task) { task(); };
+  // If this is set, the caller's thread has nothing else to do. An endpoint may then keep it until the answer
+  // is there, which spares two changes of thread, and must ask this now and then in the place of
+  // `cancellation`.
+  std::function<bool()> client_has_left;
 };
 
 // How a server is to deliver an answer, if not at once and whole.

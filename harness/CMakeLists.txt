@@ -9,7 +9,8 @@ oipcheck_library(compare COLD
   PUBLIC oipcheck_checks)
 
 oipcheck_library(runner COLD
-  SOURCES baseline.cc case_judge.cc coverage.cc glob_index.cc known_failures.cc migration.cc probe_tasks.cc
+  SOURCES baseline.cc case_judge.cc coverage.cc fixture_limits.cc
+          glob_index.cc known_failures.cc migration.cc probe_tasks.cc
           reference.cc repro_model.cc run_case.cc runner.cc snapshot_update.cc
   PUBLIC oipcheck_compare oipcheck_targets
   PRIVATE oipcheck_proto PkgConfig::libre2)

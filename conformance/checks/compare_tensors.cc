@@ -18,9 +18,17 @@ bool has_the_datatype(const fixtures::ExpectedTensor& expected, DataType actual)
          (expected.loose && is_float(wanted) && is_float(actual));
 }
 
+bool fits_the_pattern(const fixtures::ExpectedTensor& expected, const Shape& actual) {
+  const Shape& pattern = *expected.shape_pattern;
+  if (matches(pattern, actual)) return true;
+  if (!expected.loose) return false;
+  if (actual.size() == 1) return pattern.size() == 2 && pattern[1] == 1 && matches({pattern[0]}, actual);
+  return actual.size() == 2 && actual[1] == 1 && matches(pattern, {actual[0]});
+}
+
 bool has_the_shape(const fixtures::ExpectedTensor& expected, const Shape& actual) {
   const Shape& wanted = expected.tensor.shape;
-  if (expected.shape_pattern && !matches(*expected.shape_pattern, actual)) return false;
+  if (expected.shape_pattern && !fits_the_pattern(expected, actual)) return false;
   if (expected.any_contents || wanted == actual) return true;
   if (expected.any_shape) return *element_count(wanted) == *element_count(actual);
   const auto is_a_column_of = [](const Shape& column, const Shape& vector) {
@@ -51,18 +59,12 @@ Finding finding_on_declaration(const fixtures::ExpectedTensor& expected, const T
 Result<Tensor> read_texts_as(const Tensor& texts, DataType datatype) {
   Tensor tensor{texts.name, datatype, texts.shape};
   for (ElementCursor cursor(texts); !cursor.done();)
-    OIP_TRY(parse_element(datatype, fixtures::canonical_scalar(cursor.next()), tensor.bytes));
+    OIP_TRY(parse_element(datatype, fixtures::canonical_scalar(trim(cursor.next())), tensor.bytes));
   return tensor;
 }
 
-std::optional<Finding> find_difference(const fixtures::ExpectedTensor& expected, const Tensor& actual,
-                                       const std::optional<fixtures::Tolerance>& tolerance) {
-  if (!has_the_datatype(expected, actual.datatype) || !has_the_shape(expected, actual.shape))
-    return finding_on_declaration(expected, actual);
-  if (expected.limits_each_element()) {
-    if (std::optional<Finding> finding = check_each_element(expected, actual)) return finding;
-  }
-  if (expected.any_contents) return std::nullopt;
+std::optional<Finding> compare_contents(const fixtures::ExpectedTensor& expected, const Tensor& actual,
+                                        const std::optional<fixtures::Tolerance>& tolerance) {
   const bool is_a_flat_list = expected.any_shape && expected.tensor.shape.size() == 1;
   // Of [N] and [N,1], the second is the stricter, since its rows are compared element by element.
   const bool goes_by_the_actual = is_a_flat_list || actual.shape.size() > expected.tensor.shape.size();
@@ -75,6 +77,24 @@ std::optional<Finding> find_difference(const fixtures::ExpectedTensor& expected,
       Symptom::kDeclaration, {},
       fmt::format("{}  got {}, which does not suit the expected values: {}", name_in_a_message(actual),
                   name_of(actual.datatype), typed.status().message()));
+}
+
+// A limit that is known to be broken must not hide other values, so there may be a finding on each.
+Findings find_differences(const fixtures::ExpectedTensor& expected, const Tensor& actual,
+                          const std::optional<fixtures::Tolerance>& tolerance) {
+  Findings findings;
+  const auto add = [&](std::optional<Finding> finding) {
+    if (!finding) return;
+    finding->at = expected.at;
+    findings.push_back(*std::move(finding));
+  };
+  if (!has_the_datatype(expected, actual.datatype) || !has_the_shape(expected, actual.shape)) {
+    add(finding_on_declaration(expected, actual));
+    return findings;
+  }
+  if (expected.limits_each_element()) add(check_each_element(expected, actual));
+  if (!expected.any_contents) add(compare_contents(expected, actual, tolerance));
+  return findings;
 }
 
 void compare_parameters(const fixtures::ExpectedTensor& wanted, const Tensor& got, std::string_view role,
@@ -109,13 +129,12 @@ Findings compare_by_name(std::span<const fixtures::ExpectedTensor> expected, std
     if (got == nullptr) {
       findings.push_back(finding_of(Symptom::kMissingTensor, wanted.at,
                                     fmt::format("{} {} is missing", terms.role, cite(wanted.tensor.name))));
-    } else if (auto difference = find_difference(
-                   wanted, *got, wanted.tolerance ? wanted.tolerance : terms.tolerance_for(*got))) {
-      difference->at = wanted.at;
-      findings.push_back(*std::move(difference));
-    } else {
-      compare_parameters(wanted, *got, terms.role, findings);
+      continue;
     }
+    const Findings differences =
+        find_differences(wanted, *got, wanted.tolerance ? wanted.tolerance : terms.tolerance_for(*got));
+    append(findings, differences);
+    if (differences.empty()) compare_parameters(wanted, *got, terms.role, findings);
   }
   std::set<std::string_view> seen;
   for (const Tensor& got : actual) {
@@ -132,9 +151,9 @@ Findings compare_by_name(std::span<const fixtures::ExpectedTensor> expected, std
 }  // namespace
 
 std::optional<Finding> compare_tensor(const fixtures::ExpectedTensor& expected, const Tensor& actual) {
-  std::optional<Finding> finding = find_difference(expected, actual, expected.tolerance);
-  if (finding) finding->at = expected.at;
-  return finding;
+  Findings findings = find_differences(expected, actual, expected.tolerance);
+  if (findings.empty()) return std::nullopt;
+  return std::move(findings.front());
 }
 
 Findings compare_tensors(std::span<const fixtures::ExpectedTensor> expected, std::span<const Tensor> actual,

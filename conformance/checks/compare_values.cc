@@ -322,6 +322,7 @@ std::optional<Finding> check_each_element(const fixtures::ExpectedTensor& expect
                   errors.differing == 1 ? "is" : "are", describe_limits(expected));
   const std::size_t not_shown = errors.differing - differences.size();
   Finding finding = finding_on_elements(actual, actual.shape, headline, std::move(differences), not_shown);
+  finding.symptom = Symptom::kBeyondLimits;
   finding.errors = std::make_shared<const TensorErrors>(std::move(errors));
   return finding;
 }

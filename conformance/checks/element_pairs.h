@@ -100,7 +100,8 @@ class Cosine {
   double value() const {
     if (has_no_value_) return std::numeric_limits<double>::quiet_NaN();
     if (expected_square_ == 0 || actual_square_ == 0) return expected_square_ == actual_square_ ? 1 : 0;
-    return static_cast<double>(product_ / std::sqrt(expected_square_ * actual_square_));
+    const long double squares = static_cast<long double>(expected_square_) * actual_square_;
+    return static_cast<double>(product_ / std::sqrt(squares));
   }
 
  private:

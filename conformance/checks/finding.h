@@ -23,9 +23,12 @@ enum class Severity : std::uint8_t { kKnown, kWarning, kFailure };
 // What kind of thing went wrong, where no rule says it.
 enum class Symptom : std::uint8_t {
   kOther,
-  kElements,     // A tensor has other values.
-  kDeclaration,  // A tensor has another datatype or shape.
+  kElements,      // A tensor has other values.
+  kDeclaration,   // A tensor has another datatype or shape.
+  kBeyondLimits,  // A tensor has values that its `finite`, `range` or `matches` rules out.
   kMissingTensor,
+  kLate,  // A reply came, but not within its time.
+  kNoSnapshot,
   kRefusal,  // Of a request that was to succeed.
   kSuccess,  // Of a request that was to be refused.
   kTimeout,

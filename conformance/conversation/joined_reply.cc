@@ -21,15 +21,19 @@ Status check_alike(std::span<const Tensor> first, std::span<const Tensor> later)
   return {};
 }
 
+// Rows that are padded to another length each time, such as the embeddings of tokens, keep their last axis.
+Shape joined_shape(const Shape& whole, const Shape& rows) {
+  const auto count = static_cast<std::int64_t>(*element_count(whole) + *element_count(rows));
+  if (whole.size() < 2 || rows.size() < 2) return {count};
+  Shape shape = whole;
+  const bool are_alike = std::ranges::equal(std::span(whole).subspan(1), std::span(rows).subspan(1));
+  if (are_alike && !__builtin_add_overflow(whole[0], rows[0], shape.data())) return shape;
+  if (whole.back() == rows.back() && whole.back() > 0) return {count / whole.back(), whole.back()};
+  return {count};
+}
+
 void append_rows(const Tensor& rows, Tensor& whole) {
-  const bool rows_are_alike =
-      !whole.shape.empty() && !rows.shape.empty() && !rows.bytes.empty() &&
-      std::ranges::equal(std::span(whole.shape).subspan(1), std::span(rows.shape).subspan(1));
-  if (rows_are_alike) {
-    whole.shape[0] += rows.shape[0];
-  } else {
-    whole.shape = {static_cast<std::int64_t>(*element_count(whole.shape) + *element_count(rows.shape))};
-  }
+  whole.shape = joined_shape(whole.shape, rows.shape);
   whole.bytes += rows.bytes;
 }
 

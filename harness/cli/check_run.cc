@@ -189,6 +189,9 @@ Status CheckRun::write_baseline(const RunResult& run, const CaseIds& ids) const 
   }
   const std::vector<fixtures::KnownFailure> entries = baseline_->entries(ids);
   OIP_TRY(replace_file(fixtures::real_path(path), fixtures::write_known_failures(entries)));
+  for (const fixtures::KnownFailure& entry : baseline_->dropped_entries(ids))
+    std::cerr << fmt::format("oipcheck: dropped the entry for {} ({})\n", printable(entry.pattern),
+                             printable(entry.reason));
   std::cerr << fmt::format("oipcheck: {} now has {}; pass it to --known-failures\n", printable(path),
                            count_of(entries.size(), "known failure"));
   return {};

@@ -254,6 +254,24 @@ class Exploration {
   std::list<ExploredModel> models_;
 };
 
+// With a mistyped name, a model would be compared with itself.
+Status check_models_are_mapped(const Migration& migration, const ExploreOptions& options,
+                               std::span<const fixtures::Case> cases) {
+  std::set<std::string> used(options.models.begin(), options.models.end());
+  for (const fixtures::Case& scenario : cases) {
+    for (const fixtures::Step& step : scenario.steps) {
+      for (const fixtures::Exchange& exchange : step.exchanges) used.insert(exchange.model());
+    }
+  }
+  if (options.paths.empty() && options.models.empty()) return {};
+  for (const auto& [old_name, new_name] : migration.models) {
+    if (!used.contains(old_name) && !used.contains(new_name))
+      return invalid_argument("--model-map names {} and {}, but no request goes to either", cite(old_name),
+                              cite(new_name));
+  }
+  return {};
+}
+
 }  // namespace
 
 int explore_command(ExploreOptions options) {
@@ -276,6 +294,8 @@ int explore_command(ExploreOptions options) {
   if (options.behaviours.seed == 0) run.add_rerun_flags({"--seed", "0"});
   const Result<Migration> migration = migration_of(options);
   if (!migration.ok()) return run.give_up(migration.status());
+  if (const Status status = check_models_are_mapped(*migration, options, suite.cases); !status.ok())
+    return run.give_up(status);
   for (std::string& model : options.models) model = mapped(migration->models, model);
   const Result<int> status = Exploration(options, run, std::move(suite.cases), *migration).finish();
   if (!status.ok()) return run.give_up(status.status());

@@ -92,6 +92,10 @@ Result<fixtures::Imported> import_source(const ImportOptions& options) {
 // A fixture gets committed and shared.
 Status leave_out_credentials(fixtures::Imported& imported) {
   Secrets secrets;
+  for (const std::string& url : imported.urls) {
+    for (std::string& value : credentials_in_query(url))
+      imported.headers.emplace_back("secret", std::move(value));
+  }
   for (const auto& [name, value] : imported.headers) {
     if (!names_a_credential(name)) continue;
     if (value.size() >= kLeastCredentialBytes) secrets.add_header(name, value);
@@ -112,7 +116,11 @@ Status leave_out_credentials(fixtures::Imported& imported) {
         if (!is_utf8(request->model + request->version))
           return invalid_argument("a model's name is not UTF-8");
         drop_secrets(request->parameters);
-        for (Tensor& input : request->inputs) drop_secrets(input.parameters);
+        for (Tensor& input : request->inputs) {
+          if (is_named_as_a_secret(input))
+            return invalid_argument("the input {} seems to be a credential; remove it", cite(input.name));
+          drop_secrets(input.parameters);
+        }
       }
       if (holds_a_secret(secrets, exchange))
         return invalid_argument("a request has a credential among its data; remove it");

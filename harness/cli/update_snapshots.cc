@@ -4,6 +4,7 @@
 
 #include "backends/codecs/npz.h"
 #include "backends/tensor/text.h"
+#include "conformance/checks/compare_values.h"
 #include "fixtures/format/snapshots.h"
 #include "harness/reports/masking.h"
 #include "harness/runner/snapshot_update.h"
@@ -27,9 +28,13 @@ void print_news(std::string_view headline, std::string details) {
 
 std::string describe_outputs(std::span<const Tensor> outputs) {
   std::vector<std::string> parts;
-  for (const Tensor& output : outputs)
-    parts.push_back(
+  for (const Tensor& output : outputs) {
+    std::string& part = parts.emplace_back(
         fmt::format("{} {} {}", cite(output.name), name_of(output.datatype), format_shape(output.shape)));
+    if (!is_float(output.datatype)) continue;
+    if (const auto finding = conformance::check_each_element({.finite = true}, output))
+      part += fmt::format(" with {} NaN or infinite", finding->errors->differing);
+  }
   return join(parts, ", ");
 }
 

@@ -73,6 +73,30 @@ class DataSets(VerdictCase):
         self.ends(0, "run", self.data_set({"outputs": [{"name": "x", "shape": [-1, -1], "finite": True}]}), *flags)
         self.ends(0, "run", self.data_set({"snapshot": True}), *flags, "--update", says="FP32 [36]")
 
+    def test_padded_rows_keep_their_last_axis(self):
+        def pad(call, reply):
+            rows = reply["outputs"][0]["shape"][0]
+            reply["outputs"][0].update(shape=[rows, rows, 2], data=[1] * rows * rows * 2)
+
+        path = self.data_set({"snapshot": True, "outputs": [{"name": "x", "shape": [-1, -1, 2]}]})
+        self.ends(0, "run", path, "--rest", self.editing(pad), *JSON_ONLY, "--update", says="FP32 [36,2]")
+
+    def test_one_wrong_score_is_not_lost_in_the_cosine_of_all(self):
+        flat = self.editing(lambda call, reply: reply["outputs"][0]["shape"].pop())
+        path = self.data_set({"outputs": [column("wrong", shape=[-1])], "tolerance": {"cosine": 0.99}})
+        self.ends(1, "run", path, "--rest", flat, *JSON_ONLY, says="3 of 10 elements differ")
+
+    def test_no_row_may_be_dropped(self):
+        short = self.editing(lambda call, reply: reply["outputs"][0].update(shape=[1, 1], data=[0]))
+        for expect in [{"outputs": [{"name": "x", "finite": True}]}, {"snapshot": True}]:
+            flags = ("--rest", short, *JSON_ONLY, "--update")
+            self.ends(1, "run", self.data_set(expect), *flags, says="[1,1], but the request had 4 rows")
+
+    def test_a_late_reply_hides_no_wrong_row(self):
+        path = self.data_set({"outputs": [column("wrong")], "within": "1us"})
+        self.ends(1, "run", path, *self.mock.flags, *JSON_ONLY, says="row 9 (line 12)")
+        self.assertEqual(self.said.count("expected a reply within"), 1)
+
     def test_snapshots_and_oracles_get_the_same_few_rows(self):
         self.write("t.csv", TABLE)
         source = {**column("a", datatype="FP32"), "name": "INPUT0"}

@@ -199,9 +199,10 @@ conformance::Findings judge_reply(const fixtures::Exchange& exchange, const tran
 conformance::Findings judge_time(const fixtures::Exchange& exchange, backends::Duration took) {
   if (!exchange.within || took <= *exchange.within) return {};
   using Milliseconds = std::chrono::duration<double, std::milli>;
-  return {
-      {exchange.expect.at, fmt::format("expected a reply within {:g} ms, but it took {:g} ms",
-                                       Milliseconds(*exchange.within).count(), Milliseconds(took).count())}};
+  return {conformance::finding_of(
+      conformance::Symptom::kLate, exchange.expect.at,
+      fmt::format("expected a reply within {:g} ms, but it took {:g} ms",
+                  Milliseconds(*exchange.within).count(), Milliseconds(took).count()))};
 }
 
 conformance::Finding finding_of_failure(fixtures::Position at, const transport::Reply& reply) {

@@ -1,6 +1,7 @@
 #include "harness/compare/judge_rows.h"
 
 #include "backends/tensor/text.h"
+#include "fixtures/format/snapshots.h"
 
 namespace oipcheck::harness {
 namespace {
@@ -9,13 +10,26 @@ namespace {
 std::optional<Shape> shape_of_a_part(const fixtures::ExpectedTensor& whole, std::int64_t all_rows,
                                      std::int64_t rows) {
   const bool has_a_shape = !whole.any_contents && !whole.any_shape && !whole.loose;
-  std::optional<Shape> shape = has_a_shape ? whole.tensor.shape : whole.shape_pattern;
+  // A flat list may have been joined from replies of any shapes.
+  const bool is_flat = whole.tensor.shape.size() == 1;
+  std::optional<Shape> shape = has_a_shape && !is_flat ? whole.tensor.shape : whole.shape_pattern;
   if (!shape || shape->empty()) return std::nullopt;
   if (shape->front() == kAnySize) return shape;
   // A reference or a snapshot may have an output that does not go by rows.
   if (shape->front() != all_rows) return std::nullopt;
   shape->front() = rows;
   return shape;
+}
+
+// Some servers give all the rows as one flat list.
+bool goes_by_rows(const Shape& shape, std::int64_t rows) {
+  if (shape.size() == 1) return shape.front() > 0 && shape.front() % rows == 0;
+  return !shape.empty() && shape.front() == rows;
+}
+
+bool is_listed(const fixtures::ExpectedReply& expected, const std::string& name) {
+  const auto has_the_name = [&](const fixtures::ExpectedTensor& any) { return any.tensor.name == name; };
+  return expected.outputs && std::ranges::any_of(*expected.outputs, has_the_name);
 }
 
 std::string lines_of(const fixtures::DataSet& data_set, fixtures::RowRange rows) {
@@ -60,13 +74,44 @@ fixtures::Exchange exchange_for_a_part(const fixtures::Exchange& whole, fixtures
   return part;
 }
 
-fixtures::Exchange exchange_for_all_values(const fixtures::Exchange& whole) {
-  fixtures::Exchange all{
-      .request = InferRequest{whole.model()}, .expect = whole.expect, .snapshot = whole.snapshot};
-  if (!all.expect.outputs) return all;
-  // Each part has had the pattern, but parts of several widths are joined into a flat list.
-  for (fixtures::ExpectedTensor& output : *all.expect.outputs) output.shape_pattern.reset();
-  return all;
+conformance::Findings check_row_counts(const fixtures::Exchange& whole, fixtures::RowRange rows,
+                                       std::span<const Tensor> outputs) {
+  std::vector<Tensor> declared;
+  for (const Tensor& output : outputs) declared.push_back({output.name, output.datatype, output.shape});
+  if (whole.snapshot) {
+    declared = fixtures::outputs_to_record(whole, std::move(declared));
+  } else {
+    std::erase_if(declared, [&](const Tensor& output) { return !is_listed(whole.expect, output.name); });
+  }
+  conformance::Findings findings;
+  for (const Tensor& output : declared) {
+    if (goes_by_rows(output.shape, rows.count)) continue;
+    findings.push_back(conformance::finding_of(
+        conformance::Symptom::kDeclaration, whole.expect.at,
+        fmt::format("output {} has the shape {}, but the request had {}; if it does not go by rows, put it "
+                    "in 'ignore_outputs'",
+                    cite(output.name), format_shape(output.shape), count_of(rows.count, "row"))));
+  }
+  return findings;
+}
+
+fixtures::ExpectedReply expectation_for_all_rows(fixtures::ExpectedReply expected,
+                                                 std::span<const Tensor> joined) {
+  for (fixtures::ExpectedReply& alternative : expected.any_of)
+    alternative = expectation_for_all_rows(std::move(alternative), joined);
+  if (!expected.outputs) return expected;
+  for (fixtures::ExpectedTensor& output : *expected.outputs) {
+    // Each part has had the pattern, but parts of several widths are joined into another shape.
+    output.shape_pattern.reset();
+    const Tensor* actual = find_named(joined, output.tensor.name);
+    if (actual == nullptr || actual->shape.size() != 1) continue;
+    // The only axis runs over the data set, and one wrong row would be lost in the cosine of all.
+    if (!output.tolerance && is_float(actual->datatype)) output.tolerance = expected.tolerance;
+    if (!output.tolerance) continue;
+    output.tolerance->cosine.reset();
+    output.tolerance->top_k.reset();
+  }
+  return expected;
 }
 
 void name_the_rows(const fixtures::DataSet& data_set, fixtures::RowRange rows,

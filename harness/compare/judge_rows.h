@@ -8,9 +8,16 @@
 
 namespace oipcheck::harness {
 
-// These return an exchange that has only an expectation and a time budget.
+// Returns an exchange that has only an expectation and a time budget.
 fixtures::Exchange exchange_for_a_part(const fixtures::Exchange& whole, fixtures::RowRange rows);
-fixtures::Exchange exchange_for_all_values(const fixtures::Exchange& whole);
+
+// `joined` are the outputs of all the replies.
+fixtures::ExpectedReply expectation_for_all_rows(fixtures::ExpectedReply expected,
+                                                 std::span<const Tensor> joined);
+
+// Each output that is listed, or that goes into a snapshot, must have as many rows as its request.
+conformance::Findings check_row_counts(const fixtures::Exchange& whole, fixtures::RowRange rows,
+                                       std::span<const Tensor> outputs);
 
 // Makes a finding on one reply start with its rows.
 void name_the_rows(const fixtures::DataSet& data_set, fixtures::RowRange rows, conformance::Finding& finding);

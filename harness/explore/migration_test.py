@@ -1,9 +1,10 @@
 """`diff` between two servers that have other names, widths and shapes for the same things."""
 
+import itertools
 import json
 
 from ci.processes import mock
-from harness.base_test import VerdictCase, case
+from harness.base_test import JSON_ONLY, VerdictCase, case
 from mocks.base_test import tensor
 
 MAPS = ("--model-map", "old=new", "--input-map", "x=in", "--output-map", "predict=label")
@@ -55,6 +56,28 @@ class Migration(VerdictCase):
         self.diff(0, [same, only_old], [same, only_new], *MAPS, *ignoring)
         self.diff(1, [same, only_old], [same, only_new], *MAPS, *ignoring[:2], says="'debug'")
         self.diff(2, [only_old], [only_new], *MAPS, *ignoring, says="every output is ignored")
+
+    def test_a_mistyped_model_is_refused(self):
+        same = [tensor([1], "p")]
+        self.diff(2, same, same, "--model-map", "odl=nwe", says="no request goes to either")
+
+    def test_the_limits_of_a_fixture_hold(self):
+        old = [tensor([1], "predict", "FP32"), tensor([1], "took")]
+        new = [tensor([1.5], "label", "FP32"), tensor([2], "took")]
+        near = {"snapshot": True, "tolerance": {"abs": 1}, "ignore_outputs": ["took"]}
+        self.diff(0, old, new, *MAPS, expect=near)
+        self.diff(1, old, new, *MAPS, "--abs", "0.1", expect=near, says="unlike the reference")
+        self.diff(1, old, new, *MAPS, expect={**near, "within": "1us"}, says="within 0.001 ms")
+        limited = {**near, "outputs": [{"name": "predict", "range": [0, 1]}]}
+        self.diff(1, old, new, *MAPS, expect=limited, says="not a value from 0 to 1")
+
+    def test_a_reference_that_jitters_is_still_compared(self):
+        turns = itertools.count()
+        jittering = self.editing(lambda call, reply: reply["outputs"][0].update(data=[1 + next(turns) % 2 * 1e-5]))
+        for status, value in [(0, 1.0001), (1, 2)]:
+            path = self.fixture(case(inputs=[tensor([value], datatype="FP32")]))
+            statuses = self.ends(status, "diff", path, "--rest", self.mock.rest, "--against-rest", jittering, *JSON_ONLY)
+            self.assertNotIn("skipped", statuses)
 
     def test_generated_requests(self):
         def model(name, backend, given, returned):

@@ -12,9 +12,21 @@ bool has_outputs(const transport::Reply& reply) { return reply.succeeded() && re
 bool tolerates(const fixtures::ExpectedReply& expected, const Tensor& output) {
   if (!expected.any_of.empty()) return tolerates(expected.any_of.front(), output);
   if (!expected.outputs) return true;
+  if (std::ranges::count(expected.ignored_outputs, output.name) > 0) return true;
   return std::ranges::any_of(*expected.outputs, [&](const fixtures::ExpectedTensor& wanted) {
     return wanted.tensor.name == output.name && !conformance::compare_tensor(wanted, output);
   });
+}
+
+// Threads and batching reorder a float's sums, which moves it by far less than the batch tolerance.
+bool differs_in_last_bits(const conformance::Repeat& repeat, const Tensor& again) {
+  if (!conformance::compare_named(repeat.first, repeat.again, again.name)) return true;
+  const Tensor* first = find_named(repeat.first.response->outputs, again.name);
+  fixtures::ExpectedTensor near = conformance::expecting_within_batch_tolerance({first, 1}).outputs->front();
+  if (!near.tolerance) return false;
+  *near.tolerance->abs /= 10;
+  *near.tolerance->rel /= 10;
+  return !conformance::compare_tensor(near, again);
 }
 
 void note_outputs(const std::string& model, const fixtures::ExpectedReply& expected,
@@ -29,11 +41,8 @@ void note_outputs(const std::string& model, const fixtures::ExpectedReply& expec
       return;
     }
     if (tolerates(expected, output)) continue;
-    if (conformance::compare_named(repeat.first, repeat.again, output.name)) {
-      variation.outputs.emplace(model, output.name);
-    } else {
-      variation.last_bits.emplace(model, output.name);
-    }
+    (differs_in_last_bits(repeat, output) ? variation.last_bits : variation.outputs)
+        .emplace(model, output.name);
   }
 }
 
@@ -66,7 +75,10 @@ std::size_t set_aside_in(const Variation& variation, const std::string& model,
       output = {.at = output.at,
                 .tensor = {name, output.tensor.datatype, {0}},
                 .any_contents = true,
-                .loose = output.loose};
+                .loose = output.loose,
+                .finite = output.finite,
+                .range = output.range,
+                .matches = output.matches};
       result.caveats.insert(
           fmt::format("output {} is set aside, since the reference does not repeat it", cite(name)));
       continue;

@@ -174,6 +174,22 @@ class Record(VerdictCase):
         (written,) = self.out.iterdir()
         self.assertNotRegex(written.read_text(), "sesame|emases|hunter2|in-the-query")
 
+    def test_a_credential_that_shows_only_later_is_taken_out(self):
+        with self.recording() as client:
+            client.echo(request_body([1]))
+            client.call("POST", INFER, {"inputs": [tensor(["." * 5000 + TOKEN], datatype="BYTES")]})
+            client.call("GET", f"/v2/health/ready?api_key={TOKEN}")
+        self.assertIn("recorded 1 case", self.summary)
+        self.assertEqual([path for path in self.out.rglob("*.*") if TOKEN.encode() in path.read_bytes()], [])
+
+    def test_a_success_outweighs_a_refusal_of_the_same_request(self):
+        turns = itertools.count()
+        loading = self.gateway(lambda call: is_inference(call) and next(turns) != 1 and refusal(400))
+        with self.recording("--rest", loading) as client:
+            self.assertEqual([client.call("POST", INFER, request_body([1]))[0] for _ in range(3)], [400, 200, 400])
+        self.assert_tests_and_stands_in(1)
+        self.ends(1, "run", self.out, "--rest", self.editing(lambda call, reply: reply["outputs"][0].update(data=[2])))
+
     def test_the_size_is_capped(self):
         with self.recording(*self.mock.flags, "--max-cases", "2", "--max-bytes", "100") as client:
             for values in [[1], list(range(50)), [2], [3]]:

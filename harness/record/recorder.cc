@@ -1,5 +1,6 @@
 #include "harness/record/recorder.h"
 
+#include <filesystem>
 #include <iostream>
 
 #include "fixtures/format/files.h"
@@ -46,13 +47,16 @@ void Recorder::start_call(transport::Endpoint& server, transport::RawCall call,
                           transport::OnAnswer on_answer) {
   const std::optional<Action> action = action_of(call);
   if (action != Action::kInfer && action != Action::kModelMetadata) {
+    post(
+        0, [this, headers = call.headers, path = call.path] { recording_.note_credentials(headers, path); },
+        [this] { recording_.add_gap(kTooFast); });
     server.start_call(std::move(call), std::move(on_answer));
     return;
   }
   const auto passed = std::make_shared<PassedCall>(
       PassedCall{{call.transport, call.method, call.path, call.headers, call.body}});
   const auto read = [this, passed, action] {
-    recording_.note_headers(passed->call.headers);
+    recording_.note_credentials(passed->call.headers, passed->call.path);
     if (action == Action::kInfer) {
       recording_.add(inference_in(*passed, kMaxMessageBytes));
     } else {
@@ -72,7 +76,7 @@ std::shared_ptr<transport::RequestStream> Recorder::start_stream(transport::Endp
                                                                  transport::RawCall call,
                                                                  transport::OnAnswer on_answer) {
   const auto passed = std::make_shared<PassedStream>(std::max(limits_.bytes, std::size_t{64} << 20));
-  post_for_stream(passed, 0, [this, headers = call.headers] { recording_.note_headers(headers); });
+  post_for_stream(passed, 0, [this, headers = call.headers] { recording_.note_credentials(headers); });
   auto tap = [this, passed, on_answer = std::move(on_answer)](transport::RawAnswer answer) {
     if (answer.is_end || answer.status != 0) {
       post_for_stream(passed, 0, [passed, is_ok = answer.status == 0] { passed->end(is_ok); });
@@ -137,9 +141,11 @@ Status Recorder::write_changed_files() {
     if (!has_ever_answered(model)) continue;
     const fixtures::WrittenFixture fixture = recorded_fixture(name, model);
     for (const auto& [file, contents] : fixture.files) {
-      if (written_tensor_files_.insert(file).second) OIP_TRY(replace_file(folder_ + "/" + file, contents));
+      if (written_files_.insert(file).second) OIP_TRY(replace_file(folder_ + "/" + file, contents));
     }
-    OIP_TRY(replace_file(fmt::format("{}/{}.yaml", folder_, fixtures::file_name_part(name)), fixture.text));
+    const std::string file = fixtures::file_name_part(name) + ".yaml";
+    written_files_.insert(file);
+    OIP_TRY(replace_file(folder_ + "/" + file, fixture.text));
   }
   return {};
 }
@@ -150,6 +156,10 @@ Status Recorder::finish() {
   OIP_TRY(first_error_);
   do_waiting_work();
   recording_.end_sequences();
+  if (recording_.drop_late_credentials()) {
+    for (const std::string& file : std::exchange(written_files_, {}))
+      std::filesystem::remove(folder_ + "/" + file);
+  }
   return write_changed_files();
 }
 

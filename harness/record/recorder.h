@@ -46,7 +46,7 @@ class Recorder {
 
   // Only the recorder's thread uses these.
   Recording recording_;
-  std::set<std::string> written_tensor_files_;
+  std::set<std::string> written_files_;
   Status first_error_;
 
   std::jthread thread_;

@@ -8,6 +8,7 @@
 namespace oipcheck::harness {
 namespace {
 
+constexpr const char* kHasACredential = "a credential is among its data";
 constexpr std::size_t kMaxModels = 1000;
 constexpr std::size_t kMaxSecretBytes = std::size_t{1} << 20;
 // A file that is larger would not load.
@@ -70,6 +71,11 @@ bool has_a_name_twice(const std::vector<Tensor>& tensors) {
                               [&](const Tensor& tensor) { return names.insert(tensor.name).second; });
 }
 
+bool is_a_refusal(const RecordedCase& steps) {
+  const backends::Responses& responses = steps.front().inference.responses;
+  return !responses.empty() && !responses.front().ok();
+}
+
 // Returns whether the step has learnt something.
 bool note_variation(const Inference& again, RecordedStep& step) {
   const auto before = std::tuple(step.noisy_outputs.size(), step.varying_outputs.size(), step.varies_wholly);
@@ -107,7 +113,8 @@ std::string history_after(const std::string& earlier, const Inference& inference
   return fmt::format("{:016x}{:08x}", hash(body.ok() ? body->bytes : ""), hash(names) & UINT32_MAX);
 }
 
-void Recording::note_headers(const Headers& headers) {
+void Recording::note_credentials(Headers headers, std::string_view path) {
+  for (std::string& value : credentials_in_query(path)) headers.emplace_back("secret", std::move(value));
   for (const auto& [name, value] : headers) {
     if (!names_a_credential(name) || value.size() < kLeastCredentialBytes || secret_bytes_ > kMaxSecretBytes)
       continue;
@@ -125,7 +132,7 @@ std::string Recording::obstacle_to(const Inference& inference) {
       inference, [&](const Parameters& any) { uses_a_region = uses_a_region || any.contains(kRegionName); });
   if (uses_a_region) return "its tensors are in shared memory";
 
-  std::vector<std::string> texts = texts_of(inference);
+  const std::vector<std::string> texts = texts_of(inference);
   const auto repeats_a_name = [](const Result<InferResponse>& any) {
     return any.ok() && has_a_name_twice(any->outputs);
   };
@@ -133,15 +140,33 @@ std::string Recording::obstacle_to(const Inference& inference) {
       has_a_name_twice(inference.request.inputs) || std::ranges::any_of(inference.responses, repeats_a_name))
     return "a name in it is missing, repeated or not UTF-8";
 
-  bool has_a_secret = std::ranges::any_of(
+  return holds_a_credential(inference) ? kHasACredential : "";
+}
+
+bool Recording::holds_a_credential(const Inference& inference) const {
+  std::vector<std::string> texts = texts_of(inference);
+  bool found = std::ranges::any_of(
       texts, [&](std::string& text) { return secrets_.blot(text, Secrets::Scope::kNamed); });
   for_each_tensor(inference, [&](const Tensor& tensor) {
-    // A language model may well have a tensor called `token`.
-    const bool is_named_so = tensor.datatype == DataType::kBytes && to_lower(tensor.name) != "token" &&
-                             names_a_secret_parameter(tensor.name);
-    has_a_secret = has_a_secret || is_named_so || (!secrets_.empty() && holds_a_secret(secrets_, {tensor}));
+    found =
+        found || is_named_as_a_secret(tensor) || (!secrets_.empty() && holds_a_secret(secrets_, {tensor}));
   });
-  return has_a_secret ? "a credential is among its data" : "";
+  return found;
+}
+
+bool Recording::drop_late_credentials() {
+  const auto is_unsafe = [this](const RecordedCase& steps) {
+    const auto holds_one = [this](const RecordedStep& step) { return holds_a_credential(step.inference); };
+    if (std::ranges::none_of(steps, holds_one)) return false;
+    left_out_[kHasACredential] += steps.size();
+    return true;
+  };
+  std::size_t dropped = 0;
+  for (auto& [name, model] : models_) dropped += std::erase_if(model.cases, is_unsafe);
+  if (dropped == 0) return false;
+  by_history_.clear();
+  for (const auto& [name, model] : models_) changed_.insert(name);
+  return true;
 }
 
 void Recording::add(Inference inference) {
@@ -149,7 +174,7 @@ void Recording::add(Inference inference) {
     std::erase_if(parameters, [this](const auto& parameter) {
       const auto* text = std::get_if<std::string>(&parameter.second);
       if (text == nullptr || !names_a_secret_parameter(parameter.first)) return false;
-      note_headers({{"secret", *text}});
+      note_credentials({{"secret", *text}});
       return true;
     });
   });
@@ -215,10 +240,14 @@ void Recording::add_gap(const std::string& why) {
 
 void Recording::add_case(RecordedCase steps) {
   const std::string name = steps.front().inference.request.model;
-  if (const auto known = by_history_.find(steps.back().history); known != by_history_.end()) {
-    RecordedCase& first = models_.at(name).cases.at(known->second);
-    for (std::size_t i = 0; i < steps.size(); ++i) {
-      if (note_variation(steps[i].inference, first.at(i))) changed_.insert(name);
+  const auto known = by_history_.find(steps.back().history);
+  RecordedCase* const earlier =
+      known == by_history_.end() ? nullptr : &models_.at(name).cases.at(known->second);
+  // A request that has once succeeded is valid. The model may have been loading when it was refused.
+  const bool replaces_a_refusal = earlier != nullptr && is_a_refusal(*earlier) && !is_a_refusal(steps);
+  if (earlier != nullptr && !replaces_a_refusal) {
+    for (std::size_t i = 0; i < steps.size() && !is_a_refusal(steps); ++i) {
+      if (note_variation(steps[i].inference, earlier->at(i))) changed_.insert(name);
     }
     repeat_count_ += steps.size();
     return;
@@ -233,17 +262,22 @@ void Recording::add_case(RecordedCase steps) {
   if (text_bytes + (models_.contains(name) ? models_.at(name).text_bytes : 0) > kMaxTextBytes)
     obstacle = "its model's file is full";
   if (bytes_ + bytes > limits_.bytes) obstacle = "--max-bytes was reached";
-  if (case_count_ == limits_.cases) obstacle = "--max-cases was reached";
+  if (case_count_ == limits_.cases && !replaces_a_refusal) obstacle = "--max-cases was reached";
   if (!obstacle.empty()) {
     left_out_[obstacle] += steps.size();
     return;
   }
   RecordedModel& model = models_[name];
-  by_history_.emplace(steps.back().history, model.cases.size());
-  model.cases.push_back(std::move(steps));
+  if (replaces_a_refusal) {
+    *earlier = std::move(steps);
+    ++repeat_count_;
+  } else {
+    by_history_.emplace(steps.back().history, model.cases.size());
+    model.cases.push_back(std::move(steps));
+    ++case_count_;
+  }
   model.text_bytes += text_bytes;
   bytes_ += bytes;
-  ++case_count_;
   changed_.insert(name);
 }
 

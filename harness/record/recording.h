@@ -43,13 +43,16 @@ class Recording {
   explicit Recording(RecordingLimits limits) : limits_(limits) {}
 
   // The credentials among these are kept out of all that is added afterwards.
-  void note_headers(const Headers& headers);
+  void note_credentials(Headers headers, std::string_view path = "");
   void add(Inference inference);
   void add(ModelMetadata metadata);
   // Counts a request that could not even be looked at.
   void add_gap(const std::string& why);
   // Each sequence that is under way becomes a case as far as it has come, and takes no more steps.
   void end_sequences();
+  // Drops the cases whose data was seen to be a credential only later. Returns whether there was one. Nothing
+  // may be added afterwards.
+  bool drop_late_credentials();
 
   const std::map<std::string, RecordedModel>& models() const { return models_; }
   // Returns the names of the models that have changed since the last call.
@@ -63,6 +66,7 @@ class Recording {
   using SequenceKey = std::pair<std::string, Parameter>;
 
   std::string obstacle_to(const Inference& inference);
+  bool holds_a_credential(const Inference& inference) const;
   void add_to_sequence(const SequenceKey& key, Inference inference);
   void end_sequence(const SequenceKey& key);
   void add_case(RecordedCase steps);

@@ -1,5 +1,7 @@
 #include "harness/reports/masking.h"
 
+#include <re2/re2.h>
+
 #include <ostream>
 
 #include "backends/codecs/json_reader.h"
@@ -23,19 +25,19 @@ void add_secrets_of(const Parameters& parameters, Secrets& secrets) {
 }
 
 void add_secrets_of_query(std::string_view path, Secrets& secrets) {
-  for (std::size_t at = path.find('?'); at != std::string_view::npos;) {
-    const std::size_t end = path.find('&', ++at);
-    const std::string_view pair = path.substr(at, end - at);
-    if (const std::size_t equals = pair.find('='); equals != std::string_view::npos)
-      add_if_secret(pair.substr(0, equals), unescape(pair.substr(equals + 1)), secrets);
-    at = end;
-  }
+  for (const std::string& value : credentials_in_query(path)) add_if_secret("secret", value, secrets);
 }
 
-// A member's value follows its name, however deep it lies.
+// A member's value follows its name, however deep it lies. The body need not be valid JSON.
 void add_secrets_of_json(std::string_view body, Secrets& secrets) {
+  static const re2::RE2 kMember(R"re("([\w-]+)"\s*:\s*"((?:[^"\\]|\\.)*))re", re2::RE2::Latin1);
   const Result<JsonDocument> document = JsonDocument::parse(body);
-  if (!document.ok()) return;
+  if (!document.ok()) {
+    re2::StringPiece rest(body.data(), body.size());
+    for (std::string name, value; re2::RE2::FindAndConsume(&rest, kMember, &name, &value);)
+      add_if_secret(name, value, secrets);
+    return;
+  }
   const std::span<const JsonValue> values = document->root().descendants();
   for (std::size_t i = 0; i + 1 < values.size(); ++i) {
     if (values[i].is(JsonValue::Kind::kString) && values[i + 1].is(JsonValue::Kind::kString))
@@ -210,14 +212,33 @@ void mask(const Secrets& secrets, conformance::Finding& finding) {
 
 // Stricter than for headers, since models have such parameters as `key` and `stop_token`.
 bool names_a_secret_parameter(std::string_view name) {
-  constexpr std::array kEndings{"apikey",      "accesskey",     "accesstoken",  "authtoken",
-                                "apitoken",    "authorization", "password",     "secret",
-                                "secretkey",   "credential",    "credentials",  "hftoken",
-                                "bearertoken", "sessiontoken",  "refreshtoken", "privatekey"};
+  constexpr std::array kEndings{"apikey",        "accesskey", "accesstoken", "authtoken",    "apitoken",
+                                "authorization", "password",  "secret",      "secretkey",    "credential",
+                                "credentials",   "hftoken",   "bearertoken", "sessiontoken", "refreshtoken",
+                                "privatekey",    "passwd",    "jwt",         "cookie"};
   std::string letters = to_lower(name);
   std::erase_if(letters, [](char letter) { return letter == '_' || letter == '-'; });
   return letters == "token" || letters == "auth" ||
          std::ranges::any_of(kEndings, [&](const char* ending) { return letters.ends_with(ending); });
+}
+
+bool is_named_as_a_secret(const Tensor& tensor) {
+  // A language model may well have a tensor called `token`.
+  return tensor.datatype == DataType::kBytes && to_lower(tensor.name) != "token" &&
+         names_a_secret_parameter(tensor.name);
+}
+
+std::vector<std::string> credentials_in_query(std::string_view path) {
+  std::vector<std::string> values;
+  for (std::size_t at = path.find('?'); at != std::string_view::npos;) {
+    const std::size_t end = path.find('&', ++at);
+    const std::string_view pair = path.substr(at, end - at);
+    const std::string_view name = pair.substr(0, pair.find('='));
+    if (name.size() < pair.size() && (name == "key" || names_a_secret_parameter(name)))
+      values.push_back(unescape(pair.substr(name.size() + 1)));
+    at = end;
+  }
+  return values;
 }
 
 bool holds_a_secret(const Secrets& secrets, std::vector<Tensor> tensors) {

@@ -19,6 +19,9 @@ inline constexpr std::size_t kLeastCredentialBytes = 6;
 
 // Whether the name of a parameter or an input says that its value is a credential.
 bool names_a_secret_parameter(std::string_view name);
+bool is_named_as_a_secret(const Tensor& tensor);
+
+std::vector<std::string> credentials_in_query(std::string_view path);
 
 // These look only for what is certainly a credential.
 bool holds_a_secret(const Secrets& secrets, std::vector<Tensor> tensors);

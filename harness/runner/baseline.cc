@@ -2,6 +2,8 @@
 
 #include <re2/re2.h>
 
+#include <cmath>
+
 #include "backends/tensor/text.h"
 
 namespace oipcheck::harness {
@@ -18,14 +20,21 @@ fixtures::KnownFailure entry_for(const CaseResult& result, const conformance::Fi
                                .contains = steady_pieces(finding.message, is_a_fixture)};
   if (finding.rule != nullptr) entry.rule = finding.rule->id;
   const conformance::TensorErrors* errors = finding.errors.get();
-  if (is_a_fixture && errors != nullptr && errors->are_numbers && errors->incomparable == 0)
-    entry.max_error = conformance::rounded_up(errors->largest * kErrorMargin);
-  // What has no size is held to the first element that differs.
-  if (is_a_fixture && errors != nullptr && !entry.max_error) {
-    const conformance::ElementDifference& first = finding.differences.front();
-    entry.contains.push_back(
-        fmt::format("{}  expected {}  got {}", first.index, first.expected, first.actual));
+  if (!is_a_fixture || errors == nullptr) return entry;
+
+  // The counts of a tensor stay the same however large they are.
+  entry.contains = {finding.message.substr(0, finding.message.find('\n'))};
+  const double limit = conformance::rounded_up(errors->largest * kErrorMargin);
+  const std::optional<DataType> datatype = parse_datatype(finding.detail);
+  if (datatype && is_float(*datatype) && errors->are_numbers && errors->incomparable == 0 &&
+      std::isfinite(limit)) {
+    entry.max_error = limit;
+    return entry;
   }
+  // One wrong label is as wrong as another, so the entry is held to the elements that differ.
+  for (const conformance::ElementDifference& shown : finding.differences)
+    entry.contains.push_back(
+        fmt::format("{}  expected {}  got {}", shown.index, shown.expected, shown.actual));
   return entry;
 }
 
@@ -67,7 +76,10 @@ void Baseline::add(const CaseResult& result) {
       .id = result.id, .file = result.file, .verdict = result.verdict, .findings = result.findings};
   earlier_.apply(covered, /*finds_stale=*/false);
   for (const conformance::Finding& finding : covered.findings) {
-    if (finding.severity != conformance::Severity::kFailure) continue;
+    // To excuse a missing snapshot would be to leave the outputs unchecked for good.
+    if (finding.severity != conformance::Severity::kFailure ||
+        finding.symptom == conformance::Symptom::kNoSnapshot)
+      continue;
     fixtures::KnownFailure entry = entry_for(result, finding);
     if (added_.empty() || added_.back() != entry) added_.push_back(std::move(entry));
   }
@@ -77,6 +89,21 @@ std::vector<fixtures::KnownFailure> Baseline::entries(const CaseIds& ids) const 
   std::vector<fixtures::KnownFailure> all = earlier_.entries_to_keep(judged_ids_, ids);
   all.insert(all.end(), added_.begin(), added_.end());
   return all;
+}
+
+std::vector<fixtures::KnownFailure> Baseline::dropped_entries(const CaseIds& ids) const {
+  const std::vector<fixtures::KnownFailure> kept = earlier_.entries_to_keep(judged_ids_, ids);
+  std::vector<fixtures::KnownFailure> dropped;
+  // Both lists are in the file's order.
+  auto next_kept = kept.begin();
+  for (const fixtures::KnownFailure& entry : earlier_.entries()) {
+    if (next_kept != kept.end() && *next_kept == entry) {
+      ++next_kept;
+    } else {
+      dropped.push_back(entry);
+    }
+  }
+  return dropped;
 }
 
 }  // namespace oipcheck::harness

@@ -16,6 +16,7 @@ class Baseline {
   void add(const CaseResult& result);
 
   std::vector<fixtures::KnownFailure> entries(const CaseIds& ids) const;
+  std::vector<fixtures::KnownFailure> dropped_entries(const CaseIds& ids) const;
 
  private:
   KnownFailures earlier_;

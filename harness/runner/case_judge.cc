@@ -46,10 +46,9 @@ bool CaseJudge::judge_step(std::size_t index, const fixtures::Step& step,
                            const conformance::StepRecord& record) {
   if (record.stream && step.exchanges.front().cancel_after)
     return judge_cancellation(step.exchanges.front(), record.stream->end);
-  if (record.stream) return judge_stream(index, step, *record.stream) && judge_times(step, record);
   if (!step.exchanges.empty() && step.exchanges.front().data_set)
     return judge_data_set({index, 0}, step.exchanges.front(), record);
-  bool met = true;
+  bool met = !record.stream || judge_stream(index, step, *record.stream);
   for (std::size_t i = 0; i < record.replies.size(); ++i) {
     const fixtures::Exchange& exchange = step.exchanges.at(i);
     if (exchange.cancel_after) {
@@ -58,14 +57,9 @@ bool CaseJudge::judge_step(std::size_t index, const fixtures::Step& step,
       met = false;
     }
   }
-  return met && judge_times(step, record);
-}
-
-bool CaseJudge::judge_times(const fixtures::Step& step, const conformance::StepRecord& record) {
-  const std::size_t count_before = result_.findings.size();
-  for (std::size_t i = 0; i < step.exchanges.size(); ++i)
+  for (std::size_t i = 0; met && i < step.exchanges.size(); ++i)
     conformance::append(result_.findings, judge_time(step.exchanges[i], record.times.at(i)));
-  return result_.findings.size() == count_before;
+  return met;
 }
 
 bool CaseJudge::judge_part(const fixtures::Exchange& whole, fixtures::RowRange rows,
@@ -74,9 +68,13 @@ bool CaseJudge::judge_part(const fixtures::Exchange& whole, fixtures::RowRange r
   const fixtures::Exchange exchange = exchange_for_a_part(whole, rows);
   result_.inferred = true;
   conformance::Findings findings = judge_reply(exchange, reply);
-  conformance::append(findings, judge_time(exchange, part.times.front()));
-  for (conformance::Finding& finding : findings) add_proof(finding, reply, nullptr);
+  // A reference or an oracle shows which outputs go by rows.
+  if (findings.empty() && settings_.reference_replies == nullptr && !whole.oracle)
+    findings = check_row_counts(whole, rows, reply.response->outputs);
   has_failed_a_part_ = !findings.empty();
+  if (std::ranges::count(result_.findings, conformance::Symptom::kLate, &conformance::Finding::symptom) == 0)
+    conformance::append(findings, judge_time(exchange, part.times.front()));
+  for (conformance::Finding& finding : findings) add_proof(finding, reply, nullptr);
   // A rule that one reply breaks, thousands are likely to.
   for (conformance::Finding& breach : broken_rules(exchange, reply)) {
     if (std::ranges::count(result_.findings, breach.rule, &conformance::Finding::rule) == 0)
@@ -94,8 +92,12 @@ bool CaseJudge::judge_data_set(Place place, const fixtures::Exchange& whole,
   if (has_failed_a_part_) return false;
   const transport::Reply& reply = record.replies.front();
   const std::size_t count_before = result_.findings.size();
-  const bool met =
-      judge(record.stopped_at ? whole : exchange_for_all_values(whole), reply, reference_reply(place, 0));
+  const auto all_rows = [&] {
+    return fixtures::Exchange{.request = InferRequest{whole.model()},
+                              .expect = expectation_for_all_rows(whole.expect, reply.response->outputs),
+                              .snapshot = whole.snapshot};
+  };
+  const bool met = judge(record.stopped_at ? whole : all_rows(), reply, reference_reply(place, 0));
   for (conformance::Finding& finding : std::span(result_.findings).subspan(count_before)) {
     if (record.stopped_at) {
       name_the_rows(*whole.data_set, *record.stopped_at, finding);
@@ -114,7 +116,7 @@ void CaseJudge::judge_snapshot(const fixtures::Exchange& exchange, const transpo
     result_.outputs.push_back(reply.response->outputs);
     if (reply.response->made_up) findings.push_back({snapshot.at, std::string(kMadeUpOutputs)});
   } else if (const std::optional<std::string> problem = problem_of(snapshot)) {
-    findings.push_back({snapshot.at, *problem});
+    findings.push_back(conformance::finding_of(conformance::Symptom::kNoSnapshot, snapshot.at, *problem));
   } else if (!findings.empty()) {
     findings.back().message +=
         fmt::format("\nif the new outputs are right, --update writes them to {}", printable(snapshot.path));
@@ -133,6 +135,10 @@ const transport::Reply* CaseJudge::reference_reply(Place place, std::size_t turn
 void CaseJudge::add_proof(conformance::Finding& finding, const transport::Reply& reply,
                           const transport::Reply* from_reference) const {
   finding.evidence = conformance::evidence_of(reply);
+  // These limits are the fixture's own.
+  if (finding.symptom == conformance::Symptom::kLate ||
+      finding.symptom == conformance::Symptom::kBeyondLimits)
+    return;
   if (settings_.reference_replies != nullptr && settings_.expectations_only)
     finding.message.insert(0, "unlike the reference: ");
   if (from_reference != nullptr && !from_reference->joined)

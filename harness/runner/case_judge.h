@@ -12,7 +12,7 @@ class CaseJudge {
   CaseJudge(Wire wire, const Target& target, Session& session, RunSettings settings, CaseResult& result)
       : wire_(wire), target_(target), session_(session), settings_(settings), result_(result) {}
 
-  // Returns whether the step's expectations are met, as far as can be told.
+  // Returns whether the step's expectations are met, as far as can be told. A late reply meets them too.
   bool judge_step(std::size_t index, const fixtures::Step& step, const conformance::StepRecord& record);
 
   // Judges the response to some rows of a data set. Returns whether it is worth sending more.
@@ -21,7 +21,6 @@ class CaseJudge {
 
  private:
   bool judge_data_set(Place place, const fixtures::Exchange& whole, const conformance::StepRecord& record);
-  bool judge_times(const fixtures::Step& step, const conformance::StepRecord& record);
   void judge_snapshot(const fixtures::Exchange& exchange, const transport::Reply& reply,
                       conformance::Findings& findings);
   conformance::Grading grading() const;

@@ -31,6 +31,8 @@ class KnownFailures {
   std::vector<fixtures::KnownFailure> entries_to_keep(std::span<const std::string> judged_ids,
                                                       const CaseIds& ids) const;
 
+  const std::vector<fixtures::KnownFailure>& entries() const { return entries_; }
+
  private:
   // What the run has shown of one entry.
   struct Use {

@@ -8,6 +8,7 @@
 #include "conformance/checks/compare_tensors.h"
 #include "fixtures/format/wire_support.h"
 #include "harness/compare/judge_reply.h"
+#include "harness/runner/fixture_limits.h"
 #include "harness/targets/embedded_target.h"
 #include "harness/targets/needs.h"
 #include "mocks/engine/engine_limits.h"
@@ -107,6 +108,16 @@ Questions questions_for(const Reference& reference, const fixtures::Case& scenar
   return questions_as_they_are(scenario);
 }
 
+bool ignores_every_output(const fixtures::Exchange& exchange) {
+  const auto ignores_all = [](const fixtures::ExpectedReply& expected) {
+    return expected.any_alternative([](const fixtures::ExpectedReply& one) {
+      return one.outputs && one.outputs->empty() && !one.ignored_outputs.empty();
+    });
+  };
+  if (!exchange.responses) return ignores_all(exchange.expect);
+  return !exchange.responses->empty() && std::ranges::all_of(*exchange.responses, ignores_all);
+}
+
 bool may_be_refused(const fixtures::Exchange& exchange) {
   return exchange.expect.allows_failure() ||
          (exchange.responses &&
@@ -134,10 +145,9 @@ class AnswerTaker {
       } else {
         replies.push_back(std::move(record.replies[i]));
         exchange.expect = expectation_in(exchange, replies.front());
-        const Result<InferResponse>& response = replies.front().response;
-        if (response.ok() && response->outputs.empty() && !reference_.migration.ignored_outputs.empty())
-          outcome_.setback.skip({"every output is ignored", conformance::Skip::Cause::kNoVerdict});
       }
+      if (ignores_every_output(exchange))
+        outcome_.setback.skip({"every output is ignored", conformance::Skip::Cause::kNoVerdict});
     }
   }
 
@@ -188,6 +198,7 @@ class AnswerTaker {
     // Each float has the tolerance already, which leaves the classifications.
     if (!is_for(Reference::Use::kFixture) && reference_.tolerance != fixtures::Tolerance())
       expected.tolerance = reference_.tolerance;
+    if (is_for(Reference::Use::kDiff)) add_limits(exchange.expect, !reference_.tolerance, expected);
     if (exchange.oracle &&
         (reference_.oracle || backends::backend_for(exchange.oracle->name) == backends::kOnnxBackend))
       conformance::allow_columns(expected);
@@ -349,12 +360,6 @@ std::optional<std::string> why_not_comparable(const Reference& reference, Wire w
   return std::nullopt;
 }
 
-// What is left says only whether, and how, a request may be refused.
-void drop_expected_answers(fixtures::ExpectedReply& expected) {
-  expected.outputs.reset();
-  std::ranges::for_each(expected.any_of, drop_expected_answers);
-}
-
 void drop_oracles(fixtures::Case& scenario) {
   scenario.oracles.clear();
   for (const Place place : places_in(scenario)) place.in(scenario).oracle.reset();
@@ -385,10 +390,8 @@ Result<Consultation> consult(const Reference& reference, Wire wire, const fixtur
   for (fixtures::Step& step : scenario.steps) {
     step.expect = {};
     for (fixtures::Exchange& exchange : step.exchanges) {
-      exchange.snapshot.reset();
-      exchange.within.reset();
-      drop_expected_answers(exchange.expect);
-      if (exchange.responses) std::ranges::for_each(*exchange.responses, drop_expected_answers);
+      if (reference.use != Reference::Use::kDiff) exchange.within.reset();
+      drop_expected_answers(reference.migration.outputs, exchange);
     }
   }
   if (const auto why_not = why_not_comparable(reference, wire, scenario)) {

@@ -77,8 +77,10 @@ Status run_steps(const fixtures::Case& scenario, Wire wire, Target& target, cons
     result.failures = {with_steps(scenario, wire, scenario.steps)};
   if (stops(opening, result)) return {};
   Session& session = *std::get<std::unique_ptr<Session>>(opening);
-  // A broken rule does not end the case: it may be a known failure, which must not hide the later steps.
-  const auto is_the_fixtures = [](const conformance::Finding& finding) { return finding.rule == nullptr; };
+  // A broken rule or a late reply may be a known failure, which must not hide the later steps.
+  const auto ends_the_case = [](const conformance::Finding& finding) {
+    return finding.rule == nullptr && finding.symptom != conformance::Symptom::kLate;
+  };
   CaseJudge judge(wire, target, session, settings, result);
   conformance::Conversation conversation = session.converse(wire, settings.patience, settings.keep_failures);
   conversation.watch_parts(std::bind_front(&CaseJudge::judge_part, &judge));
@@ -93,7 +95,7 @@ Status run_steps(const fixtures::Case& scenario, Wire wire, Target& target, cons
 
     const bool met = judge.judge_step(index, step, record);
     judge_engine_if_seen(step, record, result);
-    if (!met || std::ranges::any_of(result.findings, is_the_fixtures) || !result.reason.empty()) break;
+    if (!met || std::ranges::any_of(result.findings, ends_the_case) || !result.reason.empty()) break;
   }
   conversation.end();
   const std::vector<std::string> device_faults = session.close();

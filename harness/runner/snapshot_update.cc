@@ -6,6 +6,7 @@
 #include "conformance/checks/compare_tensors.h"
 #include "fixtures/format/snapshots.h"
 #include "fixtures/format/wire_support.h"
+#include "harness/compare/judge_rows.h"
 
 namespace oipcheck::harness {
 namespace {
@@ -33,7 +34,8 @@ std::string differences(const fixtures::Exchange& exchange, const fixtures::Expe
       transport::summarize(exchange.request, Wire::kDirect).inference;
   std::vector<std::string> messages;
   for (const conformance::Finding& finding : conformance::compare_outputs(
-           expected, outputs, asked ? asked->classified_outputs : std::vector<std::string>()))
+           exchange.data_set ? expectation_for_all_rows(expected, outputs) : expected, outputs,
+           asked ? asked->classified_outputs : std::vector<std::string>()))
     messages.push_back(finding.message);
   return join(messages, "\n");
 }

@@ -11,7 +11,8 @@ oipcheck_library(system
 add_subdirectory(proto)
 
 oipcheck_library(codecs
-  SOURCES base64.cc calls.cc compression.cc content_types.cc grpc_codec.cc grpc_contents.cc grpc_long_arrays.cc
+  SOURCES base64.cc calls.cc compression.cc content_types.cc event_stream.cc generate_codec.cc
+          rest_settings.cc grpc_codec.cc grpc_contents.cc grpc_long_arrays.cc
           grpc_metadata.cc grpc_status.cc grpc_stream.cc iso_time.cc json_long_arrays.cc json_reader.cc json_tensor.cc json_tree.cc
           json_writer.cc npy.cc npz.cc proto_json.cc rest_decoder.cc rest_encoder.cc rest_extensions.cc rest_metadata.cc
   PUBLIC oipcheck_tensor
@@ -43,7 +44,8 @@ oipcheck_library(batch
   PUBLIC oipcheck_memory)
 
 oipcheck_library(models
-  SOURCES arithmetic.cc batch_inputs.cc builtin_backends.cc config_checker.cc content_model.cc ensemble_model.cc
+  SOURCES added_stubs.cc seeded_text.cc
+          arithmetic.cc batch_inputs.cc builtin_backends.cc config_checker.cc content_model.cc ensemble_model.cc
           function_model.cc metrics.cc model_config.cc model_file.cc output_fault.cc request_model.cc sequence_config.cc signature_model.cc
           softmax_backend.cc stateful_backends.cc stub.cc stub_model.cc
   PUBLIC oipcheck_batch oipcheck_codecs

@@ -1,6 +1,6 @@
 oipcheck_library(checks
   SOURCES check_reply.cc compare_tensors.cc compare_values.cc element_pairs.cc error_loops.cc evidence.cc inspect_grpc.cc
-          inspect_rest.cc inspect_rest_outputs.cc judgement.cc measure_errors.cc tensor_errors.cc
+          inspect_generated.cc inspect_rest.cc inspect_rest_outputs.cc judgement.cc measure_errors.cc tensor_errors.cc
   PUBLIC oipcheck_endpoint oipcheck_format
   PRIVATE oipcheck_proto)
 # These let the compiler turn the loops over elements into vector code. They need no library.
@@ -15,6 +15,7 @@ oipcheck_library(conversation
 oipcheck_library(probes COLD
   SOURCES agreement.cc answer.cc asking.cc cache_probes.cc classification_probes.cc compare_echo.cc
           consistency_probes.cc deviations.cc echo_probes.cc edge_values.cc extension_steps.cc form_probes.cc
+          generate_probes.cc generate_relations.cc generating.cc
           form_survey.cc handwritten_requests.cc history.cc history_probes.cc http_probes.cc inputs.cc
           invalid_probes.cc isolation_probes.cc metadata_probes.cc mistakes.cc model_info_probes.cc order_probes.cc
           probe_context.cc probes.cc relation.cc repeatability.cc repository_probes.cc repro_steps.cc request_maker.cc

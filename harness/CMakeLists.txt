@@ -5,11 +5,11 @@ oipcheck_library(targets COLD
   PRIVATE oipcheck_grpc oipcheck_rest oipcheck_routes oipcheck_triton_host)
 
 oipcheck_library(compare COLD
-  SOURCES judge_engine.cc judge_reply.cc judge_rows.cc
+  SOURCES judge_engine.cc judge_reply.cc judge_rows.cc judge_stream.cc
   PUBLIC oipcheck_checks)
 
 oipcheck_library(runner COLD
-  SOURCES baseline.cc case_judge.cc coverage.cc fixture_limits.cc
+  SOURCES baseline.cc case_judge.cc case_judge_streams.cc coverage.cc fixture_limits.cc
           glob_index.cc known_failures.cc migration.cc probe_tasks.cc
           reference.cc repro_model.cc run_case.cc runner.cc snapshot_update.cc
   PUBLIC oipcheck_compare oipcheck_targets

@@ -10,23 +10,27 @@ oipcheck_library(repository COLD
   PRIVATE oipcheck_proto)
 
 oipcheck_library(service
-  SOURCES credential_mask.cc extension_calls.cc behaviour_chooser.cc journal.cc profile.cc regions.cc service.cc
+  SOURCES behaviour_chooser.cc credential_mask.cc extension_calls.cc journal.cc outcome.cc profile.cc regions.cc
+          service.cc settings.cc
   PUBLIC oipcheck_endpoint oipcheck_repository
   PRIVATE oipcheck_proto)
 set_source_files_properties(service/service.cc PROPERTIES COMPILE_DEFINITIONS OIPCHECK_VERSION="${PROJECT_VERSION}")
 
 oipcheck_library(behaviours COLD
   SOURCES behaviours.cc client_faults.cc encoding_faults.cc extension_faults.cc field_faults.cc hooks.cc http_faults.cc
+          generate_faults.cc
           infer_faults.cc model_quirks.cc quirks.cc relation_faults.cc service_faults.cc stream_behaviours.cc
   PUBLIC oipcheck_service
   PRIVATE oipcheck_proto)
 
 oipcheck_library(routes
-  SOURCES grpc_methods.cc infer_stream.cc journal_routes.cc metrics_route.cc replay.cc rest_routes.cc service_endpoint.cc
-  PUBLIC oipcheck_service)
+  SOURCES control_access.cc generate_call.cc grpc_methods.cc infer_stream.cc journal_report.cc metrics_route.cc
+          own_routes.cc replay.cc response_feed.cc rest_routes.cc service_endpoint.cc
+  PUBLIC oipcheck_service
+  PRIVATE oipcheck_behaviours)
 
 oipcheck_library(rest
-  SOURCES call_and_wait.cc client_connection.cc connection_threads.cc http_library.cc http_listener.cc request_head.cc
+  SOURCES awaited_call.cc client_connection.cc connection_threads.cc http_library.cc http_listener.cc request_head.cc
           rest_server.cc tls_context.cc
   PUBLIC oipcheck_endpoint oipcheck_system
   PRIVATE OpenSSL::SSL PkgConfig::httplib ZLIB::ZLIB)

@@ -1,5 +1,5 @@
 oipcheck_library(endpoint
-  SOURCES request_summary.cc endpoint.cc interruption.cc raw_call.cc reply.cc
+  SOURCES collect.cc request_summary.cc endpoint.cc interruption.cc raw_call.cc reply.cc
   PUBLIC oipcheck_codecs Threads::Threads)
 
 oipcheck_library(clients

@@ -10,6 +10,8 @@
 
 namespace oipcheck::backends {
 
+class Caller;
+
 // What a tensor says of itself beside its elements.
 struct TensorTags {
   Parameters parameters;
@@ -43,6 +45,7 @@ struct ModelResponse {
   Parameters parameters;
   std::map<std::string, TensorTags> tags;  // By output.
   bool made_up = false;                    // It rests on the made-up outputs of another model.
+  bool from_a_stub = false;
 };
 
 enum class BufferRole : std::uint8_t { kOutput, kState };
@@ -79,7 +82,8 @@ struct ModelRequest {
   // A model that answers later may call this once. Its next batch comes when all requests of this one have
   // been released or answered.
   std::function<void(Release)> release = [](Release /*how*/) {};
-  std::uint64_t serial = 0;  // It is unique, and stays the same when the request is rescheduled.
+  std::uint64_t serial = 0;        // It is unique, and stays the same when the request is rescheduled.
+  std::shared_ptr<Caller> caller;  // It may be null.
 
   bool wants(std::string_view output) const {
     return requested_outputs.empty() ||

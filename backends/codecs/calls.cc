@@ -13,6 +13,7 @@ enum class Purpose : std::uint8_t { kHealth, kInference, kOther };
 
 struct CallTraits {
   Action action;
+  std::string_view name;
   DefinedBy defined_by;
   Purpose purpose;
   std::string_view grpc_method;
@@ -27,30 +28,37 @@ constexpr auto kCalls = [] {
   using enum DefinedBy;
   using enum Purpose;
   return std::to_array<CallTraits>({
-      {kLive, kProtocol, kHealth, "ServerLive", "GET", "", "/health/live"},
-      {kReady, kProtocol, kHealth, "ServerReady", "GET", "", "/health/ready"},
-      {kModelReady, kProtocol, kHealth, "ModelReady", "GET", "/models/*/ready"},
-      {kServerMetadata, kProtocol, kOther, "ServerMetadata", "GET", "", "/"},
-      {kModelMetadata, kProtocol, kOther, "ModelMetadata", "GET", "/models/*"},
-      {kInfer, kProtocol, kInference, "ModelInfer", "POST", "/models/*/infer"},
-      {kStreamInfer, kExtension, kInference, "ModelStreamInfer"},
-      {kModelConfig, kExtension, kOther, "ModelConfig", "GET", "/models/*/config"},
-      {kStatistics, kExtension, kOther, "ModelStatistics", "GET", "/models/*/stats", "/models/stats"},
-      {kIndex, kExtension, kOther, "RepositoryIndex", "POST", "", "/repository/index"},
-      {kLoad, kExtension, kOther, "RepositoryModelLoad", "POST", "/repository/models/*/load"},
-      {kUnload, kExtension, kOther, "RepositoryModelUnload", "POST", "/repository/models/*/unload"},
-      {kSystemStatus, kExtension, kOther, "SystemSharedMemoryStatus", "GET",
+      {kLive, "live", kProtocol, kHealth, "ServerLive", "GET", "", "/health/live"},
+      {kReady, "ready", kProtocol, kHealth, "ServerReady", "GET", "", "/health/ready"},
+      {kModelReady, "model_ready", kProtocol, kHealth, "ModelReady", "GET", "/models/*/ready"},
+      {kServerMetadata, "server_metadata", kProtocol, kOther, "ServerMetadata", "GET", "", "/"},
+      {kModelMetadata, "model_metadata", kProtocol, kOther, "ModelMetadata", "GET", "/models/*"},
+      {kInfer, "infer", kProtocol, kInference, "ModelInfer", "POST", "/models/*/infer"},
+      {kStreamInfer, "stream_infer", kExtension, kInference, "ModelStreamInfer"},
+      {kModelConfig, "model_config", kExtension, kOther, "ModelConfig", "GET", "/models/*/config"},
+      {kStatistics, "statistics", kExtension, kOther, "ModelStatistics", "GET", "/models/*/stats",
+       "/models/stats"},
+      {kIndex, "index", kExtension, kOther, "RepositoryIndex", "POST", "", "/repository/index"},
+      {kLoad, "load", kExtension, kOther, "RepositoryModelLoad", "POST", "/repository/models/*/load"},
+      {kUnload, "unload", kExtension, kOther, "RepositoryModelUnload", "POST", "/repository/models/*/unload"},
+      {kSystemStatus, "system_status", kExtension, kOther, "SystemSharedMemoryStatus", "GET",
        "/systemsharedmemory/region/*/status", "/systemsharedmemory/status"},
-      {kSystemRegister, kExtension, kOther, "SystemSharedMemoryRegister", "POST",
+      {kSystemRegister, "system_register", kExtension, kOther, "SystemSharedMemoryRegister", "POST",
        "/systemsharedmemory/region/*/register"},
-      {kSystemUnregister, kExtension, kOther, "SystemSharedMemoryUnregister", "POST",
+      {kSystemUnregister, "system_unregister", kExtension, kOther, "SystemSharedMemoryUnregister", "POST",
        "/systemsharedmemory/region/*/unregister", "/systemsharedmemory/unregister"},
-      {kCudaStatus, kExtension, kOther, "CudaSharedMemoryStatus", "GET", "/cudasharedmemory/region/*/status",
-       "/cudasharedmemory/status"},
-      {kCudaRegister, kExtension, kOther, "CudaSharedMemoryRegister", "POST",
+      {kCudaStatus, "cuda_status", kExtension, kOther, "CudaSharedMemoryStatus", "GET",
+       "/cudasharedmemory/region/*/status", "/cudasharedmemory/status"},
+      {kCudaRegister, "cuda_register", kExtension, kOther, "CudaSharedMemoryRegister", "POST",
        "/cudasharedmemory/region/*/register"},
-      {kCudaUnregister, kExtension, kOther, "CudaSharedMemoryUnregister", "POST",
+      {kCudaUnregister, "cuda_unregister", kExtension, kOther, "CudaSharedMemoryUnregister", "POST",
        "/cudasharedmemory/region/*/unregister", "/cudasharedmemory/unregister"},
+      {kTraceSetting, "trace_setting", kExtension, kOther, "TraceSetting", "POST", "/models/*/trace/setting",
+       "/trace/setting"},
+      {kLogSettings, "log_settings", kExtension, kOther, "LogSettings", "POST", "", "/logging"},
+      {kGenerate, "generate", kExtension, kInference, "", "POST", "/models/*/generate"},
+      {kGenerateStream, "generate_stream", kExtension, kInference, "", "POST", "/models/*/generate_stream"},
+      {kInferEvents, "infer_stream", kExtension, kInference, "", "POST", "/models/*/infer_stream"},
   });
 }();
 
@@ -95,9 +103,15 @@ std::optional<Route> match_named(const CallTraits& call, std::string_view path) 
 
 }  // namespace
 
+std::string_view name_of(Action action) { return traits_of(action).name; }
+
 std::string_view grpc_method_of(Action action) { return traits_of(action).grpc_method; }
 
 std::string_view http_method_of(Action action) { return traits_of(action).http_method; }
+
+bool takes_http_method(Action action, std::string_view method) {
+  return method == http_method_of(action) || (method == "GET" && is_about_settings(action));
+}
 
 bool is_health(Action action) { return traits_of(action).purpose == Purpose::kHealth; }
 
@@ -107,7 +121,7 @@ bool is_inference(Action action) { return traits_of(action).purpose == Purpose::
 
 std::optional<Action> find_grpc_action(std::string_view method) {
   const auto* const found = std::ranges::find(kCalls, method, &CallTraits::grpc_method);
-  if (found == kCalls.end()) return std::nullopt;
+  if (found == kCalls.end() || method.empty()) return std::nullopt;
   return found->action;
 }
 

@@ -30,17 +30,28 @@ enum class Action : std::uint8_t {
   kCudaStatus,
   kCudaRegister,
   kCudaUnregister,
-  kCount,  // This is no call. It lets the compiler check that each call has its row in calls.cc.
+  kTraceSetting,
+  kLogSettings,
+  kGenerate,
+  kGenerateStream,
+  kInferEvents,  // This is MLServer's `infer_stream`.
+  kCount,        // This is no call. It lets the compiler check that each call has its row in calls.cc.
 };
 
 inline constexpr std::array kCoreActions{Action::kLive,           Action::kReady,         Action::kModelReady,
                                          Action::kServerMetadata, Action::kModelMetadata, Action::kInfer};
 
-// Returns the method's name without its service, such as "ModelInfer".
+// Returns a name for people, such as "infer" or "model_ready".
+std::string_view name_of(Action action);
+
+// Returns the method's name without its service, such as "ModelInfer", or nothing for a call that gRPC lacks.
 std::string_view grpc_method_of(Action action);
 
 // Returns "GET" or "POST", or nothing for a call that REST lacks.
 std::string_view http_method_of(Action action);
+
+// The calls on settings also take GET, which only reads them.
+bool takes_http_method(Action action, std::string_view method);
 
 // Whether the call asks if the server or a model is live or ready.
 bool is_health(Action action);
@@ -50,6 +61,20 @@ bool is_extension(Action action);
 
 // Whether the call runs a model.
 bool is_inference(Action action);
+
+// Whether the call has Triton's flat JSON in the place of tensors.
+inline bool is_generation(Action action) {
+  return action == Action::kGenerate || action == Action::kGenerateStream;
+}
+
+// Whether the reply is a stream of server-sent events.
+inline bool sends_events(Action action) {
+  return action == Action::kGenerateStream || action == Action::kInferEvents;
+}
+
+inline bool is_about_settings(Action action) {
+  return action == Action::kTraceSetting || action == Action::kLogSettings;
+}
 
 // A call, with the names that REST puts into its path.
 struct Route {

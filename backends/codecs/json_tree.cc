@@ -39,6 +39,8 @@ void write(const JsonTree& tree, JsonWriter& json) {
 
 }  // namespace
 
+JsonTree JsonTree::of(const JsonValue& value) { return tree_of(value, ""); }
+
 JsonTree JsonTree::parse(std::string_view json) { return tree_of(JsonDocument::parse(json)->root(), ""); }
 
 std::string JsonTree::dump() const {

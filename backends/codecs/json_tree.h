@@ -17,6 +17,7 @@ struct JsonTree {
 
   // Throws unless `json` is valid.
   static JsonTree parse(std::string_view json);
+  static JsonTree of(const JsonValue& value);
   std::string dump() const;
 
   // Returns null if there is no such member.

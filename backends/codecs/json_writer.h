@@ -7,7 +7,7 @@
 
 namespace oipcheck {
 
-// A JsonWriter writes compact JSON. Every key and string must be UTF-8.
+// A JsonWriter writes compact JSON. It is valid only if every key and string is UTF-8.
 class JsonWriter {
  public:
   JsonWriter();

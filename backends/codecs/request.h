@@ -1,7 +1,7 @@
 #pragma once
 
-// A Request is anything that can be sent to a server: an inference, which a codec encodes, or a call that is
-// given as its bytes.
+// A Request is anything that can be sent to a server: an inference, which a codec encodes, a call of
+// `generate`, or a call that is given as its bytes.
 
 #include <string>
 #include <variant>
@@ -35,7 +35,17 @@ struct RawGrpc {
   std::string body;
 };
 
-using Request = std::variant<InferRequest, RawRest, RawGrpc>;
+// Its body has no datatypes and no shapes, so only the server can turn it into tensors.
+struct GenerateRequest {
+  std::string model;
+  std::string version;
+  Action action = Action::kGenerateStream;
+  std::string body;
+
+  Route route() const { return {action, model, version}; }
+};
+
+using Request = std::variant<InferRequest, RawRest, RawGrpc, GenerateRequest>;
 
 // Returns the model that the request says it is for, which a raw one may leave empty.
 inline const std::string& model_of(const Request& request) {

@@ -52,6 +52,9 @@ struct RestStyle {
   JsonLayout layout = JsonLayout::kFlat;
 };
 
+// Returns nothing unless the value is a string, a finite number or a boolean.
+std::optional<Parameter> parameter_in(const JsonValue& value);
+
 // Writes the member "parameters", unless there are none.
 void write_parameters(const Parameters& parameters, JsonWriter& json);
 

@@ -32,20 +32,13 @@ Result<std::string> optional_string(const JsonValue& object, std::string_view ke
   return std::string(value == nullptr ? "" : value->text());
 }
 
-std::optional<Parameter> to_parameter(const JsonValue& value) {
-  if (value.is(Kind::kBool)) return value.text() == "true";
-  if (value.is(Kind::kString)) return std::string(value.text());
-  if (value.is(Kind::kNumber)) return parse_numeric_parameter(value.text());
-  return std::nullopt;
-}
-
 Result<Parameters> read_parameters(const JsonValue& owner, Side side) {
   OIP_ASSIGN(const JsonValue* object, optional_member(owner, "parameters", Kind::kObject));
   Parameters parameters;
   if (object == nullptr) return parameters;
   const auto members = object->children();
   for (std::size_t i = 0; i < members.size(); i += 2) {
-    if (auto value = to_parameter(*members[i + 1])) {
+    if (auto value = parameter_in(*members[i + 1])) {
       parameters.emplace(members[i]->text(), *std::move(value));
     } else if (side == Side::kRequest && !members[i + 1]->is(Kind::kNull)) {
       return invalid_argument("parameter {} must be a string, a finite number or a boolean",
@@ -193,6 +186,13 @@ Result<Message> decode_with(Result<Message> (*read)(const JsonValue&, ExternalTe
 }
 
 }  // namespace
+
+std::optional<Parameter> parameter_in(const JsonValue& value) {
+  if (value.is(Kind::kBool)) return value.text() == "true";
+  if (value.is(Kind::kString)) return std::string(value.text());
+  if (value.is(Kind::kNumber)) return parse_numeric_parameter(value.text());
+  return std::nullopt;
+}
 
 Result<RestParts> split_rest_body(std::string_view body, std::optional<std::string_view> json_length) {
   if (!json_length) return RestParts{.json = body};

@@ -3,6 +3,7 @@
 #include "backends/codecs/grpc_parse.h"
 #include "backends/codecs/json_tree.h"
 #include "backends/codecs/proto_json.h"
+#include "backends/codecs/rest_settings.h"
 #include "backends/tensor/extensions.h"
 #include "oip_extensions.pb.h"
 
@@ -65,6 +66,7 @@ JsonTree tree_of(Message& message, const std::string& bytes) {
 
 Result<std::string> extension_request_from_rest(const RestExtensionCall& call) {
   const Action action = call.route.action;
+  if (is_about_settings(action)) return settings_request_from_rest(call.route, call.body);
   const bool has_body = http_method_of(action) == "POST" && !call.body.empty();
   OIP_ASSIGN(JsonTree tree, parse_tree(has_body ? std::string_view(call.body) : "{}", Kind::kObject));
   for (const auto& [key, text] :
@@ -118,6 +120,7 @@ Result<std::string> extension_reply_from_rest(Action action, std::string_view bo
 }
 
 std::string extension_reply_to_rest(Action action, const std::string& message) {
+  if (is_about_settings(action)) return settings_reply_to_rest(action, message);
   const auto parsed = message_for(action, "Response");
   if (!parsed) return "";
   JsonTree tree = tree_of(*parsed, message);

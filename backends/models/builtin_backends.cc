@@ -5,6 +5,7 @@
 #include "backends/models/ensemble_model.h"
 #include "backends/models/function_model.h"
 #include "backends/models/model_file.h"
+#include "backends/models/seeded_text.h"
 #include "backends/models/signature_model.h"
 #include "backends/models/softmax_backend.h"
 #include "backends/models/stateful_backends.h"
@@ -227,6 +228,7 @@ const std::vector<Backend>& backends() {
       function_backend("append", complete_stateful, append_to_state),
       request_backend("unstack", complete_unstack, unstack),
       request_backend("softmax", complete_softmax, softmax),
+      {kSeededTextBackend, complete_seeded_text, make_seeded_text_model},
       request_backend("mirror", complete_echo, mirror),
       request_backend("reveal", complete_reveal, reveal),
       request_backend("content_types", require_no_signature, recode_content),
@@ -259,13 +261,17 @@ std::vector<std::unique_ptr<Model>> load_instances(const ModelSpec& spec,
   for (const ModelResources& own : resources) {
     if (spec.stubs) {
       models.push_back(make_stub_model(spec, stub_state, own));
-    } else if (spec.file) {
+      continue;
+    }
+    if (spec.file) {
       models.push_back(spec.file->load(spec, own));
     } else if (spec.backend == kEnsembleBackend) {
       models.push_back(make_ensemble_model(spec, own));
     } else {
       models.push_back((*find_backend(spec.backend))->load(spec, own));
     }
+    if (own.added_stubs != nullptr)
+      models.back() = make_stubbable_model(std::move(models.back()), stub_state, own);
   }
   return models;
 }

@@ -137,6 +137,7 @@ class EnsembleRun : public std::enable_shared_from_this<EnsembleRun> {
     ModelCall call{step.model, step.version, request_.id, request_.parameters};
     call.takes_a_stream = true;
     call.cancellation = request_.cancellation;
+    call.caller = request_.caller;
     for (const auto& [own_name, name] : step.inputs) {
       const Value& value = values.at(name);
       if (!value.tensor) continue;

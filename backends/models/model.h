@@ -12,6 +12,7 @@
 
 namespace oipcheck::backends {
 
+class AddedStubs;
 class ModelServer;
 
 // The thread of a model's instance. Any thread may call it.
@@ -21,6 +22,7 @@ class InstanceThread {
   // Runs the task there, after the delay on the engine's clock. Once the model is gone, no task runs.
   virtual void post(std::function<void()> task, Duration delay) = 0;
   void post(std::function<void()> task) { post(std::move(task), Duration(0)); }
+  virtual Duration now() const = 0;
   // A simulated clock stands still while the result is held. A model that works elsewhere needs that.
   [[nodiscard]] virtual std::shared_ptr<void> hold_clock() = 0;
 };
@@ -37,6 +39,7 @@ struct ModelResources {
   std::function<void(Tensor&)> tamper;  // If set, it may change each batched output before the split.
   InnerTensorWatch on_inner_tensor;     // If set, it sees each tensor that a step of an ensemble writes.
   ModelServer* server = nullptr;
+  const AddedStubs* added_stubs = nullptr;  // If it is set, stubs may take the place of any model later.
   std::shared_ptr<InstanceThread> thread;
   std::size_t instance = 0;  // This is the position among the spec's instances.
 };

@@ -22,6 +22,7 @@ struct ModelCall {
   std::vector<std::string> outputs;  // An empty list asks for all.
   bool takes_a_stream = false;       // If false, a decoupled model refuses the call.
   std::stop_token cancellation;
+  std::shared_ptr<Caller> caller;
   // It is called from any thread, perhaps before the call has returned, and must not wait for a model.
   std::function<void(Result<ModelResponse>, bool final)> respond;
 };

@@ -11,8 +11,8 @@ class FunctionOfRequest final : public RequestModel {
       : RequestModel(std::move(spec), std::move(resources)), function_(function) {}
 
  private:
-  Answer answer(const InferRequest& request, std::int64_t rows) override {
-    return {function_(spec(), request, rows)};
+  Answer answer(const InferRequest& request, const ModelRequest& given) override {
+    return {function_(spec(), request, given.rows)};
   }
 
   RequestFunction function_;
@@ -38,19 +38,76 @@ Result<PlacedTensor> place_for(const ModelRequest& request, BufferRole role, con
 
 }  // namespace
 
+// Sends each response of one request when it is due. It works on the instance's thread, and its tasks keep it
+// alive.
+class RequestModel::PacedStream : public std::enable_shared_from_this<PacedStream> {
+ public:
+  PacedStream(const RequestModel& model, ModelRequest request, Answer answer)
+      : model_(model),
+        thread_(model.resources_.thread),
+        request_(std::move(request)),
+        answer_(std::move(answer)),
+        due_(thread_->now()) {}
+
+  void start() {
+    // The next step of a sequence must wait for this one's state.
+    if (!model_.spec_.sequence) request_.release(Release::kForGood);
+    on_cancellation_.emplace(request_.cancellation, [weak = weak_from_this(), thread = thread_] {
+      thread->post([weak] {
+        if (const auto self = weak.lock())
+          self->end(unavailable("the request was cancelled").because(Cause::kCancelled));
+      });
+    });
+    await_next();
+  }
+
+ private:
+  void await_next() {
+    next_ = answer_.paced();
+    if (!next_) return end(model_.send_all_but_the_final(request_, answer_));
+    // Each time counts from when the last one was due, so that lateness does not add up.
+    due_ += next_->takes;
+    thread_->post([self = shared_from_this()] { self->send_next(); },
+                  std::max(due_ - thread_->now(), Duration(0)));
+  }
+
+  void send_next() {
+    if (has_ended_) return;
+    Result<ModelResponse> response = model_.deliver(request_, next_->response, answer_);
+    if (!response.ok()) return end(response.status());
+    request_.respond(std::move(response), false);
+    await_next();
+  }
+
+  void end(Result<ModelResponse> last) {
+    if (!std::exchange(has_ended_, true)) request_.respond(std::move(last), true);
+  }
+
+  const RequestModel& model_;
+  const std::shared_ptr<InstanceThread> thread_;
+  const ModelRequest request_;
+  const Answer answer_;
+  Duration due_;
+  std::optional<PacedResponse> next_;
+  bool has_ended_ = false;
+  std::optional<std::stop_callback<std::function<void()>>> on_cancellation_;
+};
+
 // The requests of a batch run together, so it takes as long as the slowest.
 void RequestModel::execute(std::vector<ModelRequest> batch) {
   const std::vector<Tensor> batch_inputs = derive_batch_inputs(spec_, batch);
-  std::vector<Responses> answers;
+  std::vector<Answer> answers;
   Duration takes(0);
-  for (const ModelRequest& request : batch) {
-    Answer given = answer_to(request, batch_inputs);
-    takes = std::max(takes, given.takes);
-    answers.push_back(std::move(given.responses));
-  }
+  for (const ModelRequest& request : batch)
+    takes = std::max(takes, answers.emplace_back(answer_to(request, batch_inputs)).takes);
   auto send = [this, batch = std::move(batch), answers = std::move(answers)] {
-    for (std::size_t i = 0; i < batch.size(); ++i)
-      batch[i].respond(send_all_but_the_final(batch[i], answers[i]), true);
+    for (std::size_t i = 0; i < batch.size(); ++i) {
+      if (answers[i].paced) {
+        std::make_shared<PacedStream>(*this, batch[i], answers[i])->start();
+      } else {
+        batch[i].respond(send_all_but_the_final(batch[i], answers[i]), true);
+      }
+    }
   };
   if (takes > Duration(0)) {
     resources_.thread->post(std::move(send), takes);
@@ -63,25 +120,30 @@ Answer RequestModel::answer_to(const ModelRequest& request, std::span<const Tens
   Result<InferRequest> fetched = fetch_request(spec_, request, resources_.device);
   if (!fetched.ok()) return {{fetched.status()}};
   fetched->inputs.insert(fetched->inputs.end(), batch_inputs.begin(), batch_inputs.end());
-  return answer(*fetched, request.rows);
+  return answer(*fetched, request);
 }
 
 // Returns the final response, which from a decoupled model has no outputs.
 Result<ModelResponse> RequestModel::send_all_but_the_final(const ModelRequest& request,
-                                                           const Responses& responses) const {
-  ModelResponse last;
-  for (const Result<InferResponse>& response : responses) {
-    OIP_ASSIGN(last, deliver(request, response));
-    if (spec_.decoupled) request.respond(std::exchange(last, {}), false);
+                                                           const Answer& answer) const {
+  ModelResponse last{.from_a_stub = answer.from_a_stub};
+  for (const Result<InferResponse>& response : answer.responses) {
+    OIP_ASSIGN(ModelResponse delivered, deliver(request, response, answer));
+    if (spec_.decoupled) {
+      request.respond(std::move(delivered), false);
+    } else {
+      last = std::move(delivered);
+    }
   }
   OIP_ASSIGN(last.states, unchanged_states(spec_, request, resources_.device));
   return last;
 }
 
 Result<ModelResponse> RequestModel::deliver(const ModelRequest& request,
-                                            const Result<InferResponse>& response) const {
+                                            const Result<InferResponse>& response,
+                                            const Answer& answer) const {
   OIP_TRY(response.status());
-  ModelResponse delivered{.parameters = response->parameters};
+  ModelResponse delivered{.parameters = response->parameters, .from_a_stub = answer.from_a_stub};
   for (const Tensor& output : response->outputs) {
     if (!request.wants(output.name)) continue;
     OIP_ASSIGN(delivered.outputs.emplace_back(),

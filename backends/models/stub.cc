@@ -6,12 +6,38 @@
 namespace oipcheck::backends {
 namespace {
 
+// Returns what the text lacks, such as "does not contain 'cat'". It never quotes the text itself.
+std::optional<std::string> lack_of(const TextPattern& pattern, std::string_view text) {
+  if (pattern.whole && text != *pattern.whole) return "is not " + cite(*pattern.whole);
+  if (text.find(pattern.part) == std::string_view::npos) return "does not contain " + cite(pattern.part);
+  if (pattern.has_a_match && !pattern.has_a_match(text)) return "has no match of " + cite(pattern.expression);
+  return std::nullopt;
+}
+
+std::optional<std::string> lack_of(const TextPattern& pattern, const Tensor& input) {
+  std::optional<std::string> lack = "has no text";
+  for (ElementCursor cursor(input); lack && input.datatype == DataType::kBytes && !cursor.done();)
+    lack = lack_of(pattern, cursor.next());
+  return lack;
+}
+
+void compare_headers(const Stub& stub, const Headers* headers, std::vector<std::string>& found) {
+  for (const auto& [name, pattern] : stub.headers) {
+    const std::optional<std::string_view> value =
+        headers == nullptr ? std::nullopt : find_header(*headers, name);
+    std::optional<std::string> lack = value ? lack_of(pattern, *value) : "is missing";
+    if (value && lack && names_a_credential(name)) lack = "has another value";
+    if (lack) found.push_back(fmt::format("header {} {}", cite(name), *lack));
+  }
+}
+
 std::optional<std::string> difference(const InputPattern& pattern, const Tensor* input) {
   if (input == nullptr) return "is missing";
   if (pattern.datatype.value_or(input->datatype) != input->datatype)
     return fmt::format("is {}, not {}", name_of(input->datatype), name_of(*pattern.datatype));
   if (pattern.shape && !matches(*pattern.shape, input->shape))
     return fmt::format("has the shape {}, not {}", format_shape(input->shape), format_shape(*pattern.shape));
+  if (pattern.text) return lack_of(*pattern.text, *input);
   if (!pattern.bytes || *pattern.bytes == input->bytes) return std::nullopt;
   ElementCursor wanted(input->datatype, *pattern.bytes);
   ElementCursor sent(*input);
@@ -45,6 +71,7 @@ std::vector<std::string> differences(const Stub& stub, const InferRequest& reque
     found.emplace_back("the request asks for other outputs");
   compare("version", stub.version, request.version);
   compare("id", stub.id, request.id);
+  compare_headers(stub, states.headers, found);
   for (const auto& [name, value] : stub.parameters) {
     const auto sent = request.parameters.find(name);
     if (sent == request.parameters.end()) {
@@ -109,28 +136,28 @@ Status check_fits(const ModelSpec& model, const std::vector<TensorSpec>& tensors
   const bool fits = given.shape && std::ranges::count(shape, kAnySize) == 0
                         ? model.allows(*declared, shape)
                         : declared->any_rank || std::ranges::equal(shape, allowed, may_agree);
-  if (fits && given.datatype.value_or(declared->datatype) == declared->datatype) return {};
+  const DataType wanted = given.text ? DataType::kBytes : given.datatype.value_or(declared->datatype);
+  if (fits && wanted == declared->datatype) return {};
   return invalid_argument("{} {} of model {} is {}", role, cite(given.name), cite(model.name),
                           model.describe(*declared));
 }
 
-Status explain_miss(std::span<const Stub> stubs, const InferRequest& request, const StubStates& states) {
-  const Stub* nearest = nullptr;
-  std::vector<std::string> fewest;
-  for (const Stub& stub : stubs) {
-    std::vector<std::string> found = differences(stub, request, states);
-    if (nearest != nullptr && found.size() >= fewest.size()) continue;
-    nearest = &stub;
-    fewest = std::move(found);
-    // No other stub can be nearer.
-    if (fewest.size() == 1) break;
-  }
-  if (nearest == nullptr) return invalid_argument("the model has no stubs");
-  return invalid_argument("no stub matches; the nearest is {}, but {}", cite(nearest->name),
-                          join(fewest, ", and "));
+}  // namespace
+
+void StubMatch::consider(StubMatch other) {
+  if (other.stub != nullptr && (stub == nullptr || other.differences.size() < differences.size()))
+    *this = std::move(other);
 }
 
-}  // namespace
+Status StubMatch::as_a_refusal() const {
+  if (stub == nullptr) return invalid_argument("the model has no stubs");
+  return invalid_argument("no stub matches; the nearest is {}, but {}", cite(stub->name),
+                          join(differences, ", and "));
+}
+
+StubMatch match_stub(const Stub& stub, const InferRequest& request, const StubStates& states) {
+  return {&stub, differences(stub, request, states)};
+}
 
 StubTable::StubTable(std::vector<Stub> stubs) : stubs_(std::move(stubs)) {
   std::unordered_map<std::size_t, std::size_t> counts;
@@ -144,7 +171,7 @@ StubTable::StubTable(std::vector<Stub> stubs) : stubs_(std::move(stubs)) {
   }
 }
 
-Result<const Stub*> StubTable::choose(const InferRequest& request, const StubStates& states) const {
+StubMatch StubTable::choose(const InferRequest& request, const StubStates& states) const {
   std::size_t first = stubs_.size();
   for (const std::size_t offer : offers_of(request, states)) {
     const auto candidates = by_demand_.find(offer);
@@ -154,8 +181,14 @@ Result<const Stub*> StubTable::choose(const InferRequest& request, const StubSta
       if (differences(stubs_[position], request, states).empty()) first = position;
     }
   }
-  if (first < stubs_.size()) return &stubs_[first];
-  return explain_miss(stubs_, request, states);
+  if (first < stubs_.size()) return {&stubs_[first]};
+  StubMatch nearest;
+  for (const Stub& stub : stubs_) {
+    nearest.consider(match_stub(stub, request, states));
+    // No other stub can be nearer.
+    if (nearest.differences.size() == 1) break;
+  }
+  return nearest;
 }
 
 Status check_stub(const Stub& stub, const ModelSpec& model) {

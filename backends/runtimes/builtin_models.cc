@@ -30,6 +30,7 @@ const std::vector<ModelSpec>& builtin_models() {
       model_from("name: 'accumulate' backend: 'accumulate' max_batch_size: 8"),
       model_from("name: 'unstack' backend: 'unstack'"),
       model_from("name: 'row_softmax' backend: 'softmax' max_batch_size: 8 dynamic_batching {}"),
+      model_from("name: 'seeded_text' backend: 'seeded_text'"),
       // An echo that declares its one input, as a raw binary request needs.
       model_from("name: 'fp32_identity' backend: 'identity' max_batch_size: 8 dynamic_batching {} "
                  "input {name: 'INPUT0' data_type: TYPE_FP32 dims: -1} "

@@ -78,7 +78,7 @@ class TokenizerModel final : public RequestModel {
       : RequestModel(std::move(spec), std::move(resources)), tokenizer_(tokenizer) {}
 
  private:
-  Answer answer(const InferRequest& request, std::int64_t /*rows*/) override {
+  Answer answer(const InferRequest& request, const ModelRequest& /*given*/) override {
     if (const Tensor* query = find_named(request.inputs, kQuery)) return {{encode(tokenizer_, *query)}};
     return {{decode(tokenizer_, *find_named(request.inputs, kTokens),
                     *find_named(request.inputs, kTokenCounts))}};

@@ -14,6 +14,8 @@ inline constexpr std::string_view kConfigExtension = "model_configuration";
 inline constexpr std::string_view kStatisticsExtension = "statistics";
 inline constexpr std::string_view kRepositoryExtension = "model_repository";
 inline constexpr std::string_view kUnloadDependentsExtension = "model_repository(unload_dependents)";
+inline constexpr std::string_view kTraceExtension = "trace";
+inline constexpr std::string_view kLoggingExtension = "logging";
 inline constexpr std::string_view kSystemMemoryExtension = "system_shared_memory";
 inline constexpr std::string_view kCudaMemoryExtension = "cuda_shared_memory";
 

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <utf8.h>
 
+#include <bit>
+
 #include <cctype>
 #include <cstdint>
 
@@ -26,6 +28,25 @@ void append_escaped(std::string_view bytes, std::string& out) {
 }  // namespace
 
 bool is_utf8(std::string_view bytes) { return utf8::is_valid(bytes.begin(), bytes.end()); }
+
+std::size_t unfinished_bytes_of(std::string_view bytes) {
+  for (std::size_t count = 1; count <= std::min<std::size_t>(3, bytes.size()); ++count) {
+    // A character's first byte starts with as many ones as it has bytes, and each later one with a single
+    // one.
+    const std::size_t ones = std::countl_one(static_cast<unsigned char>(bytes[bytes.size() - count]));
+    if (ones != 1) return ones > count && ones <= 4 ? count : 0;
+  }
+  return 0;
+}
+
+std::string as_utf8(std::string_view bytes) {
+  // The library throws at a character that the end cuts short, so it is shown one more byte.
+  const std::string ended = std::string(bytes) + ' ';
+  std::string text;
+  utf8::replace_invalid(ended.begin(), ended.end(), std::back_inserter(text));
+  text.pop_back();
+  return text;
+}
 
 std::string printable(std::string_view bytes) {
   std::string out;

@@ -16,6 +16,12 @@ inline constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 
 bool is_utf8(std::string_view bytes);
 
+// Returns how many of the last bytes are the start of a character that has not ended.
+std::size_t unfinished_bytes_of(std::string_view bytes);
+
+// Puts U+FFFD in the place of what is not UTF-8.
+std::string as_utf8(std::string_view bytes);
+
 // Returns one line that is safe in a terminal, JSON and XML: control characters, direction overrides and
 // bytes that are not UTF-8 become \xNN.
 std::string printable(std::string_view bytes);

@@ -86,6 +86,13 @@ void inspect_json_numbers(Inspection& inspection, const InferResponse& response)
 }  // namespace
 
 Judgement check_reply(const transport::Reply& reply, const ModelMetadata* metadata) {
+  if (reply.asked.route && reply.asked.route->action != Action::kInfer &&
+      is_inference(reply.asked.route->action)) {
+    Inspection inspection{reply};
+    // An event is checked as a part of the whole reply.
+    if (!reply.streamed) inspect_generated(inspection);
+    return std::move(inspection.judgement);
+  }
   // What turns a request away is often a gateway, which owes the protocol nothing.
   if (!reply.answered() || !reply.asked.route || reply.turned_away() || reply.joined) return {};
   Inspection inspection{reply};

@@ -70,11 +70,14 @@ std::optional<Evidence> evidence_of(const transport::Reply& reply) {
 }
 
 fixtures::SeenReply seen_of(const transport::Reply& reply) {
-  if (!reply.answered())
-    return {reply.outcome == transport::Outcome::kTimeout ? fixtures::SeenReply::TransportFault::kTimeout
-                                                          : fixtures::SeenReply::TransportFault::kDropped};
+  using Fault = fixtures::SeenReply::TransportFault;
+  const bool was_cut =
+      reply.outcome == transport::Outcome::kDropped && reply.status == 200 && !reply.headers.empty();
+  if (!reply.answered() && !was_cut)
+    return {reply.outcome == transport::Outcome::kTimeout ? Fault::kTimeout : Fault::kDropped};
   if (reply.on_rest()) {
-    fixtures::SeenReply seen{.status = reply.status, .body = reply.body};
+    fixtures::SeenReply seen{
+        .transport_fault = was_cut ? Fault::kCut : Fault::kNone, .status = reply.status, .body = reply.body};
     for (const std::string_view name : {std::string_view("Content-Type"), kJsonLengthHeader}) {
       if (const auto value = find_header(reply.headers, name)) seen.headers.emplace_back(name, *value);
     }

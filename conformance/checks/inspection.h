@@ -45,6 +45,9 @@ inline void inspect_metadata_name(Inspection& inspection, std::string_view name)
 void inspect_rest(Inspection& inspection);
 void inspect_grpc(Inspection& inspection);
 
+// This takes any reply of `generate` or a stream of events, even one that has broken off.
+void inspect_generated(Inspection& inspection);
+
 // Parses an inference reply without its long arrays of numbers, whose tree would take several times the
 // memory of their text, and notes them in `sound_data`. Returns nothing unless decoding has already proved
 // that none of them breaks a rule.

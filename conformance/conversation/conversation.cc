@@ -5,6 +5,7 @@
 #include "conformance/checks/evidence.h"
 #include "conformance/conversation/joined_reply.h"
 #include "conformance/conversation/lent_region.h"
+#include "transport/endpoint/collect.h"
 #include "transport/wrappers/giving_up.h"
 
 namespace oipcheck::conformance {
@@ -53,6 +54,21 @@ bool got_no_region(const fixtures::Exchange& exchange, const transport::Reply& r
   return exchange.shared_memory && !reply.asked.inference;
 }
 
+void use_simulated_times(std::span<const fixtures::Exchange> exchanges, StepRecord& record) {
+  const auto& by_id = record.engine->response_times;
+  record.times.assign(exchanges.size(), record.engine->waited);
+  for (std::size_t i = 0; i < exchanges.size(); ++i) {
+    const auto* request = std::get_if<InferRequest>(&exchanges[i].request);
+    const auto times = request == nullptr ? by_id.begin() : by_id.find(request->id);
+    // A fault may have added responses, and a refusal has taken no time.
+    for (std::size_t turn = 0; transport::Reply & reply : record.stream->by_request[i]) {
+      const bool has_run = times != by_id.end() && !times->second.empty();
+      reply.arrival =
+          has_run ? times->second[std::min(turn++, times->second.size() - 1)] : backends::Duration(0);
+    }
+  }
+}
+
 }  // namespace
 
 bool expects_to_be_turned_away(const fixtures::ExpectedReply& expected) {
@@ -70,6 +86,10 @@ fixtures::Step Turn::with_replies() const {
     std::vector<fixtures::SeenReply>& seen = kept.exchanges[i].seen;
     seen.clear();
     if (kept.exchanges[i].cancel_after || kept.exchanges[i].data_set) continue;
+    if (kept.exchanges[i].generates()) {
+      if (!record.stream->was_left) seen.push_back(seen_of(record.stream->http_reply()));
+      return kept;
+    }
     for (const transport::Reply& reply : record.replies_to(i)) seen.push_back(seen_of(reply));
   }
   if (record.stream && !record.stream->end.succeeded() && !kept.exchanges.back().cancel_after)
@@ -92,7 +112,7 @@ StepRecord Conversation::run(const fixtures::Step& step, transport::SendOptions 
   }
   if (engine_ != nullptr) {
     record.engine = engine_->finish(step);
-    if (step.streamed) record.times.assign(step.exchanges.size(), record.engine->waited);
+    if (step.streamed) use_simulated_times(step.exchanges, record);
   } else {
     note_leftovers(step.exchanges, record);
   }
@@ -179,15 +199,20 @@ StepRecord Conversation::send_in_parts(const fixtures::Exchange& whole,
 
 StepRecord Conversation::stream(std::span<const fixtures::Exchange> exchanges,
                                 const transport::SendOptions& manner) {
+  const fixtures::Exchange& first = exchanges.front();
   std::vector<InferRequest> requests;
-  requests.reserve(exchanges.size());
-  for (const fixtures::Exchange& exchange : exchanges)
-    requests.push_back(std::get<InferRequest>(exchange.request));
-  // Only the lone request of a stream can need a way of its own.
+  for (const fixtures::Exchange& exchange : exchanges) {
+    if (!exchange.generates()) requests.push_back(std::get<InferRequest>(exchange.request));
+  }
+  // Only the lone request of a stream can need a way of its own, or leave early.
   std::vector<std::unique_ptr<transport::Endpoint>> wrappers;
+  transport::Endpoint& way = way_for(first, wrappers);
+  const std::optional<std::size_t> limit = first.of_the_stream.cancel_after;
   const Stopwatch::time_point start = Stopwatch::now();
-  StepRecord record{.stream =
-                        transport::collect_stream(way_for(exchanges.front(), wrappers), requests, manner)};
+  StepRecord record{.stream = first.generates() ? transport::collect_generated(
+                                                      way, std::get<GenerateRequest>(first.request),
+                                                      options_for(first, manner), limit)
+                                                : transport::collect_stream(way, requests, manner, limit)};
   record.times.assign(exchanges.size(), time_since(start));
   return record;
 }

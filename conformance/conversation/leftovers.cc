@@ -3,6 +3,7 @@
 #include "backends/codecs/grpc_codec.h"
 #include "conformance/conversation/extension_call.h"
 #include "fixtures/format/wire_support.h"
+#include "transport/endpoint/collect.h"
 
 namespace oipcheck::conformance {
 namespace {

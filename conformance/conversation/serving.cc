@@ -2,6 +2,8 @@
 
 #include "backends/codecs/grpc_codec.h"
 #include "backends/codecs/json_reader.h"
+#include "conformance/conversation/extension_call.h"
+#include "oip_extensions.pb.h"
 
 namespace oipcheck::conformance {
 namespace {
@@ -12,14 +14,15 @@ bool lacks_the_route(const transport::Reply& reply) {
 
 // The other calls that name a model have an answer for one that is absent.
 bool needs_its_model(std::optional<Action> action) {
-  return action == Action::kInfer || action == Action::kModelMetadata || action == Action::kModelConfig;
+  return (action && is_inference(*action) && action != Action::kStreamInfer) ||
+         action == Action::kModelMetadata || action == Action::kModelConfig;
 }
 
 std::optional<ModelVersion> model_in_path(const RawRest& request) {
   const std::string target = request.path_with_model();
   const std::string_view path = std::string_view(target).substr(0, target.find('?'));
   std::optional<Route> route = find_route(path);
-  // A model may have routes that oipcheck does not know, such as `generate`.
+  // A model may have routes that oipcheck does not know.
   if (!route) route = find_route(path.substr(0, path.rfind('/')));
   if (route && needs_its_model(route->action)) return ModelVersion{route->model, route->version};
   if (!route && request.path.starts_with(fmt::format("/v2/models/{}/", kModelPlaceholder)))
@@ -82,10 +85,26 @@ std::optional<std::string> why_refusal_is_absence(const Asker& ask, const ModelV
   return std::nullopt;
 }
 
+std::optional<bool> ask_if_decoupled(transport::Endpoint& endpoint, const ModelVersion& wanted, Wire wire) {
+  // In this form, a wrapper can give the model the server's name for it.
+  Request request = named_request(Action::kModelConfig, wanted.model, wanted.version, transport_of(wire));
+  std::visit([&](auto& any) { any.model = wanted.model; }, request);
+  if (auto* rest = std::get_if<RawRest>(&request))
+    rest->path = replace_all(path_of({Action::kModelConfig, "", wanted.version}), "/models/",
+                             fmt::format("/models/{}", kModelPlaceholder));
+  const transport::Reply reply = endpoint.send(request, {wire});
+  if (!reply.succeeded()) return std::nullopt;
+  const auto message = extension_reply<inference::ModelConfigResponse>(Action::kModelConfig, reply);
+  if (!message.ok()) return std::nullopt;
+  return message->config().model_transaction_policy().decoupled();
+}
+
 std::optional<ModelVersion> model_needed_by(const Request& request) {
   std::optional<ModelVersion> named;
   if (const auto* infer = std::get_if<InferRequest>(&request)) {
     named = {infer->model, infer->version};
+  } else if (const auto* generate = std::get_if<GenerateRequest>(&request)) {
+    named = {generate->model, generate->version};
   } else if (const auto* rest = std::get_if<RawRest>(&request)) {
     named = model_in_path(*rest);
   } else {

@@ -5,7 +5,7 @@
 
 #include <functional>
 
-#include "transport/endpoint/reply.h"
+#include "transport/endpoint/endpoint.h"
 
 namespace oipcheck::conformance {
 
@@ -40,5 +40,8 @@ std::optional<std::string> why_refusal_is_absence(const Asker& ask, const ModelV
 // The model that must be there for the request to be judged. Nothing for a call about the server, about
 // readiness or about loading, and for a name that is absent on purpose.
 std::optional<ModelVersion> model_needed_by(const Request& request);
+
+// Returns nothing if the server does not show the model's configuration.
+std::optional<bool> ask_if_decoupled(transport::Endpoint& endpoint, const ModelVersion& wanted, Wire wire);
 
 }  // namespace oipcheck::conformance

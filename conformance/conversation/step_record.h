@@ -24,6 +24,8 @@ struct EngineRecord {
   std::vector<std::string> idle_faults;  // For each fault that never struck, why not.
   std::vector<Result<std::optional<std::vector<Tensor>>>> states;  // One for each expected state.
   std::map<std::string, InnerTensor> inner_tensors;  // Only those that are expected have their values.
+  // For each request on a stream, by its id: how long after its arrival each of its responses was made.
+  std::map<std::string, std::vector<backends::Duration>> response_times;
 };
 
 // What came of one step.

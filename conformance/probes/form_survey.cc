@@ -4,6 +4,7 @@
 #include "conformance/probes/compare_echo.h"
 #include "conformance/probes/inputs.h"
 #include "fixtures/format/wire_support.h"
+#include "transport/endpoint/collect.h"
 
 namespace oipcheck::conformance {
 namespace {

@@ -150,6 +150,21 @@ transport::StreamReply ProbeContext::stream(std::span<const InferRequest> reques
   return reply;
 }
 
+transport::StreamReply ProbeContext::stream_as(Wire wire, const InferRequest& request) {
+  transport::SendOptions manner = conversation_.manner();
+  manner.wire = wire;
+  transport::StreamReply reply = *run_step({.exchanges = {{request}}, .streamed = true}, manner).stream;
+  reply.end = note(std::move(reply.end));
+  return reply;
+}
+
+transport::StreamReply ProbeContext::generate(const GenerateRequest& request) {
+  transport::StreamReply reply =
+      *run_step({.exchanges = {{request}}, .streamed = true}, conversation_.manner()).stream;
+  note(reply.http_reply());
+  return reply;
+}
+
 std::vector<transport::StreamReply> ProbeContext::stream_each_at_once(
     std::span<const InferRequest> requests) {
   std::vector<std::future<transport::StreamReply>> pending;

@@ -77,6 +77,10 @@ class ProbeContext {
   // See SendOptions for `linger`.
   transport::StreamReply stream(std::span<const InferRequest> requests,
                                 std::chrono::milliseconds linger = {});
+  // This is for a probe on REST, which holds its replies against those on gRPC.
+  transport::StreamReply stream_as(Wire wire, const InferRequest& request);
+  // The reply is not checked.
+  transport::StreamReply generate(const GenerateRequest& request);
   // Each request gets a stream of its own, as another client's would. The record does not have them.
   std::vector<transport::StreamReply> stream_each_at_once(std::span<const InferRequest> requests);
   // Cancels the stream at its first message, as a client does whose user has left. The record does not have

@@ -26,6 +26,8 @@ const Probes& all_probes() {
     add_metadata_probes(probes);
     add_sequence_probes(probes);
     add_stream_probes(probes);
+    add_generate_probes(probes);
+    add_generate_relations(probes);
     add_classification_probes(probes);
     add_shared_memory_probes(probes);
     add_model_info_probes(probes);

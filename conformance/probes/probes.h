@@ -21,6 +21,8 @@ struct Probe {
   // It is skipped where one of these has been found broken, since it would only find the same fault again.
   std::vector<RuleId> presupposes;
   bool sends_mistakes = false;
+  // No server advertises its extension, so one that answers on the route is held to the rules.
+  bool finds_its_extension = false;
 
   // "conform/infer.ok/plain[echo]/rest-json"
   std::string id(std::string_view model, Wire wire) const;
@@ -52,6 +54,8 @@ void add_http_probes(Probes& probes);
 void add_metadata_probes(Probes& probes);
 void add_sequence_probes(Probes& probes);
 void add_stream_probes(Probes& probes);
+void add_generate_probes(Probes& probes);
+void add_generate_relations(Probes& probes);
 void add_classification_probes(Probes& probes);
 void add_shared_memory_probes(Probes& probes);
 void add_model_info_probes(Probes& probes);

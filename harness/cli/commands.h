@@ -149,6 +149,9 @@ struct MockOptions {
   mocks::EngineLimits limits;
   std::size_t journal_bytes = mocks::kDefaultJournalBytes;
   bool journal_credentials = false;
+  bool allows_control = false;
+  std::vector<std::string> control_hosts;
+  std::vector<std::string> trace_config;
   std::string device = kDefaultDevice;
   BehaviourOptions behaviours;
   backends::RuntimeOptions runtime;

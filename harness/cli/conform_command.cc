@@ -44,12 +44,27 @@ Status check_served(const ConformOptions& options, const mocks::ModelSources& so
   return invalid_argument("model {} runs Python code; allow that with --python", cite(*first));
 }
 
+// Each token takes time, and the probes send hundreds of requests.
+InferRequest a_few_tokens() {
+  InferRequest request{
+      .model = "seeded_text",
+      .inputs = {{"text_input", DataType::kBytes, {1}}, {"max_tokens", DataType::kInt32, {1}}}};
+  static_cast<void>(append_bytes_element("Once upon a time", request.inputs[0].bytes));
+  store(std::int32_t{3}, request.inputs[1].bytes);
+  return request;
+}
+
 Result<int> probe(const ConformOptions& options, const fixtures::Suite& sample,
                   const mocks::ModelSources& sources, CheckRun& run) {
   OIP_ASSIGN(std::vector<conformance::ModelChoice> models, choose_models(options, sample.cases));
   if (models.empty())
-    models = {{"echo", true},  {"fp32_identity", true}, {"add_sub"},
-              {"row_softmax"}, {"accumulate"},          {"unstack"}};
+    models = {{"echo", true},
+              {"fp32_identity", true},
+              {"add_sub"},
+              {"row_softmax"},
+              {"accumulate"},
+              {"unstack"},
+              {"seeded_text", false, a_few_tokens()}};
   for (conformance::ModelChoice& model : models) model.permissions = terms_of(options).permissions;
   OIP_ASSIGN(const ServerUnderTest tested,
              open_server_under_test(options, run.access(), sources, models_to_await(options)));

@@ -414,6 +414,12 @@ CLI::App* add_mock(CLI::App& app, MockOptions& options) {
   add_limit(mock, "--journal-bytes", options.journal_bytes, 0, "Keep so much of the latest requests");
   mock.add_flag("--journal-credentials", options.journal_credentials,
                 "Keep credentials in the journal, which otherwise masks them");
+  mock.add_flag("--allow-control", options.allows_control,
+                "Let clients beyond loopback add stubs and faults");
+  add_repeatable(mock, "--control-host", options.control_hosts, "NAME",
+                 "Let them do so under this host name too");
+  add_repeatable(mock, "--trace-config", options.trace_config, "SETTING=VALUE",
+                 "A trace setting to start with, as in Triton");
   add_device(mock, options.device);
   add_behaviours(mock, options.behaviours);
   add_runtime(mock, options.runtime);

@@ -137,6 +137,10 @@ fixtures::WrittenFixture fixture_of(fixtures::Imported imported, const ImportOpt
       fixtures::Exchange& exchange = step.exchanges.front();
       if (options.snapshot && std::holds_alternative<InferRequest>(exchange.request))
         exchange.snapshot.emplace();
+      if (options.snapshot && exchange.generates()) {
+        exchange.snapshot.emplace();
+        exchange.of_the_stream.text.emplace();
+      }
     }
     cases.push_back(fixtures::case_node(scenario, fmt::format("request {}", cases.size() + 1), values));
   }

@@ -6,6 +6,7 @@
 #include "harness/cli/serving_process.h"
 #include "harness/cli/shared_steps.h"
 #include "mocks/host/mock_host.h"
+#include "mocks/routes/control_access.h"
 #include "transport/clients/connection_options.h"
 
 namespace oipcheck::harness {
@@ -24,6 +25,9 @@ Result<mocks::HostOptions> host_options(const MockOptions& options, mocks::Model
   host.service.journal_bytes = options.journal_bytes;
   host.service.journal_credentials = options.journal_credentials;
   host.service.max_request_bytes = options.max_request_bytes;
+  host.service.control = {options.allows_control || mocks::is_loopback(options.host), options.allows_control,
+                          options.control_hosts};
+  OIP_ASSIGN(host.service.trace, mocks::parse_trace_config(options.trace_config));
   host.rest = {options.host, options.rest_port, options.max_request_bytes, options.max_connections};
   OIP_ASSIGN(host.rest.tls.certificate_chain, transport::read_pem(options.tls_cert));
   OIP_ASSIGN(host.rest.tls.key,

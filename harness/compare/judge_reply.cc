@@ -44,7 +44,7 @@ class ReplyJudge {
  public:
   ReplyJudge(const fixtures::Exchange& exchange, const fixtures::ExpectedReply& expected,
              const transport::Reply& reply)
-      : request_(std::get_if<InferRequest>(&exchange.request)),
+      : infers_(std::holds_alternative<InferRequest>(exchange.request) || exchange.generates()),
         expected_(expected),
         reply_(reply),
         transport_(reply.asked.transport) {}
@@ -53,7 +53,7 @@ class ReplyJudge {
     if (!check_outcome()) return std::move(findings_);
     if (expected_.error) {
       check_error(*expected_.error);
-    } else if (request_ != nullptr || expected_.reads_response()) {
+    } else if (infers_ || expected_.reads_response()) {
       check_response();
     }
     check_raw();
@@ -152,7 +152,7 @@ class ReplyJudge {
     }
   }
 
-  const InferRequest* request_;  // It is null for a raw step.
+  bool infers_;  // It is false for a raw step.
   const fixtures::ExpectedReply& expected_;
   const transport::Reply& reply_;
   Transport transport_;

@@ -2,6 +2,7 @@
 
 #include "conformance/checks/compare_tensors.h"
 #include "conformance/probes/repeatability.h"
+#include "harness/compare/judge_stream.h"
 
 namespace oipcheck::harness {
 namespace {
@@ -50,6 +51,12 @@ void note_replies(const fixtures::Exchange& answered, std::span<const transport:
                   std::vector<transport::Reply> again, Variation& variation) {
   if (!std::ranges::all_of(first, has_outputs) || !std::ranges::all_of(again, has_outputs))
     variation.refuses = true;
+  if (const auto& text = answered.of_the_stream.text; text && text->whole) {
+    const Result<std::string> repeated =
+        fixtures::joined_text_of(responses_with_outputs(again), text->output);
+    if (!repeated.ok() || *repeated != *text->whole) variation.wholly = true;
+    return;
+  }
   if (!std::ranges::equal(first, again, {}, has_outputs, has_outputs)) {
     variation.wholly = true;
     return;

@@ -1,8 +1,12 @@
 #include "harness/record/passed_call.h"
 
 #include "backends/codecs/compression.h"
+#include "backends/codecs/event_stream.h"
+#include "backends/codecs/generate_codec.h"
 #include "backends/codecs/grpc_status.h"
+#include "backends/codecs/json_tree.h"
 #include "backends/codecs/rest_metadata.h"
+#include "harness/reports/masking.h"
 
 namespace oipcheck::harness {
 namespace {
@@ -43,22 +47,73 @@ Result<InferResponse> rest_response_in(const transport::RawAnswer& answer, std::
   return decode_rest_response(parts);
 }
 
+void take_http_error(const transport::RawAnswer& answer, std::size_t max_bytes, Inference& inference) {
+  const bool is_a_verdict = answer.status == 400 || answer.status == 422;
+  Result<std::string> body = plain_body_of(answer, max_bytes);
+  if (body.ok() && body->starts_with("data:")) body = join(EventParser().feed(*body), "");
+  take_error(is_a_verdict ? Code::kInvalidArgument : Code::kInternal,
+             body.ok() ? decode_rest_error(*body) : "", inference);
+}
+
+// Moves them to `found`, from where the recording takes them as it does those of any request.
+void take_out_secret_parameters(JsonTree& tree, Parameters& found) {
+  std::erase_if(tree.items, [&](const JsonTree& member) {
+    if (member.kind != JsonValue::Kind::kString || !names_a_secret_parameter(member.key)) return false;
+    found[fmt::format("{} secret", found.size())] = member.text;
+    return true;
+  });
+  for (JsonTree& item : tree.items) take_out_secret_parameters(item, found);
+}
+
+void take_generated(const transport::RawAnswer& answer, Action action, std::size_t max_bytes,
+                    Inference& inference) {
+  const Result<std::string> body = plain_body_of(answer, max_bytes);
+  if (!body.ok()) return take_response(body.status(), inference);
+  EventParser parser;
+  for (const std::string& json : sends_events(action) ? parser.feed(*body) : std::vector{*body}) {
+    if (generate_error_in(json)) return take_error(Code::kInternal, "", inference);
+    take_response(decode_generate_response(json), inference);
+  }
+  if (!parser.check_framing().ok()) take_response(parser.check_framing(), inference);
+  if (answer.delivery != transport::Delivery()) inference.obstacle = "its stream did not come to its end";
+}
+
+Inference generated_inference_in(const PassedCall& passed, const Route& route, std::size_t max_bytes) {
+  if (!JsonDocument::parse(passed.call.body).ok()) return {.obstacle = kUnreadableRequest};
+  JsonTree body = JsonTree::parse(passed.call.body);
+  Parameters secrets;
+  take_out_secret_parameters(body, secrets);
+  body.erase("id");
+  Result<InferRequest> request = decode_generate_request(body.dump(), {}, GenerateRules::kSpecification);
+  if (!request.ok()) return {.request = {.parameters = secrets}, .obstacle = kUnreadableRequest};
+  Inference inference{.request = *std::move(request),
+                      .streamed = true,
+                      .generate = GenerateRequest{route.model, route.version, route.action, body.dump()}};
+  inference.request.model = route.model;
+  inference.request.version = route.version;
+  inference.request.parameters.merge(secrets);
+  if (passed.answer.status == 200) {
+    take_generated(passed.answer, route.action, max_bytes, inference);
+  } else {
+    take_http_error(passed.answer, max_bytes, inference);
+  }
+  return inference;
+}
+
 Inference rest_inference_in(const PassedCall& passed, std::size_t max_bytes) {
   const auto& [call, answer] = passed;
+  const Route route = *find_route(call.path);
+  if (route.action != Action::kInfer) return generated_inference_in(passed, route, max_bytes);
   Result<RestRequest> decoded = rest_request_in(call);
   if (!decoded.ok()) return {.obstacle = kUnreadableRequest};
   Inference inference{std::move(decoded->request),
                       find_header(call.headers, kJsonLengthHeader) ? Wire::kRestBinary : Wire::kRestJson};
-  const Route route = *find_route(call.path);
   inference.request.model = route.model;
   inference.request.version = route.version;
   if (answer.status == 200) {
     take_response(rest_response_in(answer, max_bytes), inference);
   } else {
-    const bool is_a_verdict = answer.status == 400 || answer.status == 422;
-    const Result<std::string> body = plain_body_of(answer, max_bytes);
-    take_error(is_a_verdict ? Code::kInvalidArgument : Code::kInternal,
-               body.ok() ? decode_rest_error(*body) : "", inference);
+    take_http_error(answer, max_bytes, inference);
   }
   return inference;
 }

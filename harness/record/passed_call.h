@@ -16,6 +16,8 @@ struct Inference {
   backends::Responses
       responses;         // Only the last can be an error, which is the server's verdict on the request.
   std::string obstacle;  // If it cannot be recorded, this says why.
+  // If this is what was sent, `request` is what the mock makes of it for a model that declares nothing.
+  std::optional<GenerateRequest> generate;
 };
 
 struct PassedCall {

@@ -1,5 +1,6 @@
 #include "harness/record/recorded_fixture.h"
 
+#include "backends/codecs/generate_codec.h"
 #include "backends/tensor/extensions.h"
 #include "conformance/checks/compare_tensors.h"
 
@@ -37,8 +38,12 @@ fixtures::ExpectedReply expecting_again(const InferResponse& response, const Rec
 fixtures::Step step_for(const RecordedStep& step) {
   const Inference& inference = step.inference;
   fixtures::Exchange exchange{inference.request};
+  if (inference.generate) exchange.request = *inference.generate;
   if (is_refused(inference)) {
     exchange.expect.error.emplace();
+  } else if (const auto text = streamed_text_of(inference)) {
+    exchange.of_the_stream.text = {.output = text->first};
+    if (step.varying_outputs.empty()) exchange.of_the_stream.text->whole = text->second;
   } else if (inference.responses.size() == 1) {
     exchange.expect = expecting_again(*inference.responses.front(), step);
   } else {
@@ -105,6 +110,8 @@ Habits habits_of(const RecordedModel& model) {
 // The mock makes classes of a model's scores, which the proxy has not seen.
 bool can_be_stubbed(const Inference& inference, const Habits& habits) {
   const auto is_empty = [](const Result<InferResponse>& any) { return any.ok() && any->outputs.empty(); };
+  // The mock takes no tensors on the routes of generate.
+  if (inference.generate && has_tensors(inference.generate->body)) return false;
   const std::string& version = inference.request.version;
   return (version.empty() || version == habits.version) && !asks_for_classes(inference.request) &&
          std::ranges::none_of(inference.responses, is_empty);

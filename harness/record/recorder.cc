@@ -17,6 +17,16 @@ constexpr std::size_t kMaxWaitingBytes = kMaxMessageBytes;
 constexpr std::size_t kBytesForEachTask = 1024;
 constexpr const char* kTooFast = "the traffic came faster than it could be read";
 
+// The first piece has the status and the headers, and the last says how the reply has ended.
+void add_piece(const transport::RawAnswer& piece, transport::RawAnswer& whole) {
+  if (!whole.has_more) {
+    whole = piece;
+    return;
+  }
+  whole.body += piece.body;
+  whole.delivery = piece.delivery;
+}
+
 }  // namespace
 
 class Recorder::TappedStream final : public transport::RequestStream {
@@ -46,7 +56,8 @@ Recorder::Recorder(std::string folder, RecordingLimits limits)
 void Recorder::start_call(transport::Endpoint& server, transport::RawCall call,
                           transport::OnAnswer on_answer) {
   const std::optional<Action> action = action_of(call);
-  if (action != Action::kInfer && action != Action::kModelMetadata) {
+  const bool infers = action && is_inference(*action);
+  if (!infers && action != Action::kModelMetadata) {
     post(
         0, [this, headers = call.headers, path = call.path] { recording_.note_credentials(headers, path); },
         [this] { recording_.add_gap(kTooFast); });
@@ -55,21 +66,23 @@ void Recorder::start_call(transport::Endpoint& server, transport::RawCall call,
   }
   const auto passed = std::make_shared<PassedCall>(
       PassedCall{{call.transport, call.method, call.path, call.headers, call.body}});
-  const auto read = [this, passed, action] {
+  const auto read = [this, passed, infers] {
     recording_.note_credentials(passed->call.headers, passed->call.path);
-    if (action == Action::kInfer) {
+    if (infers) {
       recording_.add(inference_in(*passed, kMaxMessageBytes));
     } else {
       recording_.add(metadata_in(*passed));
     }
   };
-  server.start_call(
-      std::move(call), [this, passed, read, on_answer = std::move(on_answer)](transport::RawAnswer answer) {
-        passed->answer = answer;
-        // This comes first, so that the steps of a sequence are read in their order.
-        post(passed->call.body.size() + answer.body.size(), read, [this] { recording_.add_gap(kTooFast); });
-        on_answer(std::move(answer));
-      });
+  server.start_call(std::move(call),
+                    [this, passed, read, on_answer = std::move(on_answer)](transport::RawAnswer answer) {
+                      add_piece(answer, passed->answer);
+                      if (answer.has_more) return on_answer(std::move(answer));
+                      // This comes first, so that the steps of a sequence are read in their order.
+                      post(passed->call.body.size() + passed->answer.body.size(), read,
+                           [this] { recording_.add_gap(kTooFast); });
+                      on_answer(std::move(answer));
+                    });
 }
 
 std::shared_ptr<transport::RequestStream> Recorder::start_stream(transport::Endpoint& server,

@@ -2,6 +2,7 @@
 
 #include "backends/tensor/extensions.h"
 #include "conformance/checks/compare_tensors.h"
+#include "fixtures/format/joined_text.h"
 #include "fixtures/format/yaml_tree.h"
 #include "harness/reports/masking.h"
 
@@ -36,6 +37,9 @@ void for_all_parameters(AnyInference& inference, const Visit& visit) {
 // Returns every text that a file would have outside the values of tensors.
 std::vector<std::string> texts_of(const Inference& inference) {
   std::vector<std::string> texts{inference.request.model, inference.request.version};
+  if (inference.generate) texts.push_back(inference.generate->body);
+  // A secret may span the tokens of a text.
+  if (const auto text = streamed_text_of(inference)) texts.push_back(as_utf8(text->second));
   for (const RequestedOutput& output : inference.request.outputs) texts.push_back(output.name);
   for_each_tensor(inference, [&](const Tensor& tensor) { texts.push_back(tensor.name); });
   for_all_parameters(inference, [&](const Parameters& parameters) {
@@ -79,6 +83,10 @@ bool is_a_refusal(const RecordedCase& steps) {
 // Returns whether the step has learnt something.
 bool note_variation(const Inference& again, RecordedStep& step) {
   const auto before = std::tuple(step.noisy_outputs.size(), step.varying_outputs.size(), step.varies_wholly);
+  if (const auto text = streamed_text_of(step.inference)) {
+    // The same text may come in other pieces.
+    return streamed_text_of(again) != text && step.varying_outputs.insert(text->first).second;
+  }
   const backends::Responses& first = step.inference.responses;
   if (!std::ranges::equal(first, again.responses, {}, &Result<InferResponse>::ok, &Result<InferResponse>::ok))
     step.varies_wholly = true;
@@ -101,6 +109,17 @@ bool note_variation(const Inference& again, RecordedStep& step) {
 
 }  // namespace
 
+std::optional<std::pair<std::string, std::string>> streamed_text_of(const Inference& inference) {
+  fixtures::ResponseList responses;
+  for (const Result<InferResponse>& response : inference.responses) {
+    if (!response.ok()) return std::nullopt;
+    responses.push_back(&*response);
+  }
+  const std::optional<std::string> name = fixtures::only_text_output_of(responses);
+  if (!name || responses.size() < 2) return std::nullopt;
+  return std::pair(*name, *fixtures::joined_text_of(responses, *name));
+}
+
 std::string history_after(const std::string& earlier, const Inference& inference) {
   InferRequest request = inference.request;
   request.id = earlier;
@@ -108,7 +127,8 @@ std::string history_after(const std::string& earlier, const Inference& inference
   std::ranges::sort(request.inputs, {}, &Tensor::name);
   std::ranges::sort(request.outputs, {}, &RequestedOutput::name);
   const Result<RestBody> body = encode_rest_request(request, {.binary = true});
-  const std::string names = fmt::format("{} {} {}", request.model, request.version, inference.streamed);
+  const std::string names = fmt::format("{} {} {} {}", request.model, request.version, inference.streamed,
+                                        inference.generate ? name_of(inference.generate->action) : "");
   const std::hash<std::string> hash;
   return fmt::format("{:016x}{:08x}", hash(body.ok() ? body->bytes : ""), hash(names) & UINT32_MAX);
 }

@@ -29,6 +29,9 @@ struct RecordedStep {
 // sequence, since a repeat has others.
 std::string history_after(const std::string& earlier, const Inference& inference);
 
+// Returns the output's name and the joined text, if the responses are several and have nothing but that.
+std::optional<std::pair<std::string, std::string>> streamed_text_of(const Inference& inference);
+
 // This is one request, or the steps of one sequence.
 using RecordedCase = std::vector<RecordedStep>;
 

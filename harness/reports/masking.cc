@@ -106,6 +106,8 @@ class Blotter {
 
   void blot(RawGrpc& request) { blot(request.body); }
 
+  void blot(GenerateRequest& request) { blot(request.body); }
+
   void blot(fixtures::ExpectedTensor& expected) { blot(expected.tensor); }
 
   void blot(fixtures::ExpectedReply& expected) {
@@ -130,12 +132,21 @@ class Blotter {
     std::visit([this](auto& request) { blot(request); }, exchange.request);
     blot(exchange.expect);
     blot(exchange.responses);
+    blot(exchange.of_the_stream.each);
+    if (exchange.of_the_stream.text) {
+      blot(exchange.of_the_stream.text->whole);
+      blot(exchange.of_the_stream.text->part.contains);
+    }
     blot(exchange.seen);
   }
 
   void blot(backends::Stub& stub) {
     blot(stub.id);
     blot(stub.parameters);
+    for (auto& [name, pattern] : stub.headers) {
+      blot(pattern.whole);
+      blot(pattern.part);
+    }
     for (backends::InputPattern& input : stub.inputs) {
       if (!input.bytes) continue;
       Tensor tensor{input.name, input.datatype.value(), input.shape.value(), *std::move(input.bytes)};
@@ -259,6 +270,8 @@ void add_secrets_of(const fixtures::Case& scenario, Secrets& secrets) {
       if (const auto* request = std::get_if<InferRequest>(&exchange.request)) {
         add_secrets_of(request->parameters, secrets);
         for (const Tensor& input : request->inputs) add_secrets_of(input.parameters, secrets);
+      } else if (const auto* generate = std::get_if<GenerateRequest>(&exchange.request)) {
+        add_secrets_of_json(generate->body, secrets);
       } else if (const auto* raw = std::get_if<RawRest>(&exchange.request)) {
         add_secrets_of_query(raw->path, secrets);
         add_secrets_of_json(raw->body, secrets);

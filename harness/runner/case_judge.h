@@ -32,7 +32,14 @@ class CaseJudge {
   bool judge_stream(std::size_t index, const fixtures::Step& step, const transport::StreamReply& stream);
   void add_miscount(Place place, const fixtures::Exchange& exchange, std::size_t expected_count,
                     const transport::StreamReply& stream);
-  bool judge_responses(Place place, fixtures::Exchange exchange, const transport::StreamReply& stream);
+  void add_stream_finding(Place place, conformance::Finding finding, const transport::StreamReply& stream);
+  bool judge_request(Place place, const fixtures::Exchange& exchange, const transport::StreamReply& stream);
+  // The case lists each response, or else it says only what holds for any number of them.
+  bool judge_listed(Place place, fixtures::Exchange exchange, const transport::StreamReply& stream);
+  bool judge_unlisted(Place place, const fixtures::Exchange& exchange, const transport::StreamReply& stream);
+  bool may_send(std::size_t response_count, const fixtures::Exchange& exchange);
+  conformance::Findings judge_joined_text(const fixtures::Exchange& exchange,
+                                          std::span<const transport::Reply> replies);
   bool judge(const fixtures::Exchange& exchange, const transport::Reply& reply,
              const transport::Reply* from_reference);
   conformance::Findings broken_rules(const fixtures::Exchange& exchange, const transport::Reply& reply);

@@ -25,7 +25,13 @@ void keep_only_limits(const NameMap& new_names, bool keeps_tolerances, fixtures:
 
 void drop_expected_answers(const NameMap& new_names, fixtures::Exchange& exchange) {
   keep_only_limits(new_names, exchange.snapshot.has_value(), exchange.expect);
+  if (exchange.has_a_snapshot_of_text()) exchange.expect.outputs.reset();
   exchange.snapshot.reset();
+  if (exchange.of_the_stream.each) keep_only_limits(new_names, false, *exchange.of_the_stream.each);
+  if (std::optional<fixtures::ExpectedJoinedText>& text = exchange.of_the_stream.text) {
+    text->whole.reset();
+    text->output = mapped(new_names, text->output);
+  }
   if (!exchange.responses) return;
   for (fixtures::ExpectedReply& response : *exchange.responses) keep_only_limits(new_names, false, response);
 }

@@ -71,6 +71,20 @@ void migrate_request(const Migration& migration, RawGrpc& request) {
   if (std::string after = message.SerializeAsString(); after != before) request.body = std::move(after);
 }
 
+void rename_keys(const NameMap& names, JsonTree& object) {
+  for (JsonTree& member : object.items) member.key = mapped(names, member.key);
+}
+
+void migrate_request(const Migration& migration, GenerateRequest& request) {
+  if (migration.inputs.empty() || !JsonDocument::parse(request.body).ok()) return;
+  JsonTree body = JsonTree::parse(request.body);
+  if (!rename_tensors(migration.inputs, body.find("inputs"))) {
+    rename_keys(migration.inputs, body);
+    if (JsonTree* parameters = body.find("parameters")) rename_keys(migration.inputs, *parameters);
+  }
+  request.body = body.dump();
+}
+
 void migrate_exchange(const Migration& migration, fixtures::Exchange& exchange) {
   exchange.request = migrated(migration, std::move(exchange.request));
   if (!exchange.shared_memory) return;

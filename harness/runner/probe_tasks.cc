@@ -67,7 +67,7 @@ class ProbeRunner {
     result.checked_rules = outcome.judgement.checked;
     result.findings = std::move(outcome.judgement.findings);
     conformance::Grading grading = grading_;
-    grading.extension_advertised = tested.advertises(probe.extension);
+    grading.extension_advertised = probe.finds_its_extension || tested.advertises(probe.extension);
     conformance::grade(result.findings, wire, grading);
     if (keeps_failures_ && result.has(conformance::Severity::kFailure))
       result.failures = {failure_of(probe, tested, wire, outcome.record, result.findings)};

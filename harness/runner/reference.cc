@@ -8,6 +8,7 @@
 #include "conformance/checks/compare_tensors.h"
 #include "fixtures/format/wire_support.h"
 #include "harness/compare/judge_reply.h"
+#include "harness/compare/judge_stream.h"
 #include "harness/runner/fixture_limits.h"
 #include "harness/targets/embedded_target.h"
 #include "harness/targets/needs.h"
@@ -124,6 +125,26 @@ bool may_be_refused(const fixtures::Exchange& exchange) {
           std::ranges::any_of(*exchange.responses, &fixtures::ExpectedReply::allows_failure));
 }
 
+// Servers may cut the same text into other pieces. Returns whether the responses have nothing but a text.
+bool expect_the_same_text(std::span<const transport::Reply> replies, fixtures::Exchange& exchange) {
+  fixtures::ExpectedStream& stream = exchange.of_the_stream;
+  const fixtures::ResponseList responses = responses_with_outputs(replies);
+  const std::optional<std::string> name = fixtures::only_text_output_of(responses);
+  const bool is_a_text = stream.text || (exchange.generates() && replies.size() > 1);
+  if (!is_a_text || !name || responses.size() != replies.size()) return false;
+  if (!stream.text) stream.text.emplace();
+  stream.text->output = *name;
+  stream.text->whole = *fixtures::joined_text_of(responses, *name);
+  if (!stream.each)
+    stream.each = {
+        .at = exchange.expect.at,
+        .outputs = {
+            {{.at = exchange.expect.at, .tensor = {*name, DataType::kBytes, {0}}, .any_contents = true}}}};
+  exchange.responses.reset();
+  exchange.expect = {exchange.expect.at};
+  return true;
+}
+
 // Puts the answers of one session of the reference in the place of a case's expectations.
 class AnswerTaker {
  public:
@@ -157,6 +178,18 @@ class AnswerTaker {
   void take_responses(fixtures::Exchange& exchange, std::span<const transport::Reply> replies) {
     if (is_for(Reference::Use::kExplore) && std::ranges::any_of(replies, &transport::Reply::refused)) {
       exchange.expect = fixtures::success_or_refusal();
+      return;
+    }
+    if (is_for(Reference::Use::kDiff) && expect_the_same_text(replies, exchange)) {
+      for (const std::string& name : reference_.migration.ignored_outputs)
+        exchange.of_the_stream.each->ignored_outputs.push_back(name);
+      return;
+    }
+    // This is the reply of `generate`, or a refusal that has come before any stream.
+    if (exchange.generates() && replies.size() == 1 && !replies.front().streamed) {
+      exchange.expect = expectation_in(exchange, replies.front());
+      exchange.responses.reset();
+      exchange.of_the_stream = {.first_within = exchange.of_the_stream.first_within};
       return;
     }
     std::vector<fixtures::ExpectedReply> responses;
@@ -198,7 +231,8 @@ class AnswerTaker {
     // Each float has the tolerance already, which leaves the classifications.
     if (!is_for(Reference::Use::kFixture) && reference_.tolerance != fixtures::Tolerance())
       expected.tolerance = reference_.tolerance;
-    if (is_for(Reference::Use::kDiff)) add_limits(exchange.expect, !reference_.tolerance, expected);
+    if (is_for(Reference::Use::kDiff))
+      add_limits(exchange.of_the_stream.each.value_or(exchange.expect), !reference_.tolerance, expected);
     if (exchange.oracle &&
         (reference_.oracle || backends::backend_for(exchange.oracle->name) == backends::kOnnxBackend))
       conformance::allow_columns(expected);
@@ -350,6 +384,8 @@ std::optional<std::string> why_not_comparable(const Reference& reference, Wire w
     const Request& request = place.in(scenario).request;
     if (place.in(scenario).cancel_after) return "a request that is cancelled has no reply to compare";
     if (std::holds_alternative<InferRequest>(request)) continue;
+    if (place.in(scenario).generates() && reference.oracle) return "a local model has no route of generate";
+    if (place.in(scenario).generates()) continue;
     if (reference.sends_individually) return "the reference takes no raw step";
     const std::optional<Route> route = transport::summarize(request, wire).route;
     if (!route || route->action != Action::kInfer) return "only replies to inference are compared";
@@ -390,7 +426,10 @@ Result<Consultation> consult(const Reference& reference, Wire wire, const fixtur
   for (fixtures::Step& step : scenario.steps) {
     step.expect = {};
     for (fixtures::Exchange& exchange : step.exchanges) {
-      if (reference.use != Reference::Use::kDiff) exchange.within.reset();
+      if (reference.use != Reference::Use::kDiff) {
+        exchange.within.reset();
+        exchange.of_the_stream = {};
+      }
       drop_expected_answers(reference.migration.outputs, exchange);
     }
   }

@@ -24,7 +24,7 @@ void judge_engine_if_seen(const fixtures::Step& step, const conformance::StepRec
 
 bool allows_a_failure(const fixtures::Case& scenario) {
   const auto may_fail = [](const fixtures::Exchange& exchange) {
-    return exchange.cancel_after || exchange.expect.allows_failure() ||
+    return exchange.cancel_after || exchange.of_the_stream.cancel_after || exchange.expect.allows_failure() ||
            (exchange.responses &&
             std::ranges::any_of(*exchange.responses, &fixtures::ExpectedReply::allows_failure));
   };
@@ -159,9 +159,12 @@ std::optional<conformance::Skip> why_not_judged(const fixtures::Step& step,
   const auto passes_over = [](const transport::Reply& reply) {
     return (reply.busy() && !reply.busy_for_good) || reply.too_large_to_take();
   };
-  if (record.stream && passes_over(record.stream->end))
-    return conformance::Skip{transport::turns_away(record.stream->end),
-                             conformance::Skip::Cause::kTurnedAway};
+  if (record.stream) {
+    const fixtures::Exchange& first = step.exchanges.front();
+    const transport::Reply& call = first.generates() ? record.stream->http_reply() : record.stream->end;
+    if (passes_over(call) && !conformance::expects_to_be_turned_away(first.expect))
+      return conformance::Skip{transport::turns_away(call), conformance::Skip::Cause::kTurnedAway};
+  }
   for (std::size_t i = 0; i < record.replies.size(); ++i) {
     if (passes_over(record.replies[i]) && !conformance::expects_to_be_turned_away(step.exchanges[i].expect))
       return conformance::Skip{transport::turns_away(record.replies[i]),

@@ -150,6 +150,8 @@ class EmbeddedSession final : public Session, private conformance::EngineControl
     clock_.advance(step.advance.value_or(backends::Duration(0)));
     step_start_ = clock_.now();
     take_times();
+    const std::scoped_lock lock(mutex_);
+    response_times_.clear();
   }
 
   conformance::EngineRecord finish(const fixtures::Step& step) override {
@@ -166,6 +168,7 @@ class EmbeddedSession final : public Session, private conformance::EngineControl
       record.states.push_back(engine_.load()->sequence_state(state.model, state.sequence_id));
     const std::scoped_lock lock(mutex_);
     record.batches.swap(batches_);
+    for (const auto& [id, times] : response_times_) record.response_times[id] = *times;
     return record;
   }
 
@@ -210,6 +213,7 @@ class EmbeddedSession final : public Session, private conformance::EngineControl
   void prepare(mocks::Job& job) {
     const std::scoped_lock lock(mutex_);
     job.memory = next_memory_;
+    time_each_response(job);
     job.done = [this, done = std::move(job.done), time = std::exchange(next_time_, nullptr),
                 arrival = clock_.now()](Result<InferResponse> response) {
       note_answer(response, clock_.now() - arrival, time.get());
@@ -219,6 +223,22 @@ class EmbeddedSession final : public Session, private conformance::EngineControl
       const auto computes = [](const backends::ModelSpec& model) { return model.file && !model.stubs; };
       cancellations_.emplace_back(job, clock_, next->first, std::ranges::any_of(models_, computes),
                                   next->second);
+    }
+  }
+
+  // The caller holds the lock.
+  void time_each_response(mocks::Job& job) {
+    const auto times = std::make_shared<std::vector<backends::Duration>>();
+    response_times_[job.request.id] = times;
+    for (mocks::InferCallback* callback : {&job.more, &job.done}) {
+      if (!*callback) continue;
+      *callback = [this, times, next = std::move(*callback),
+                   arrival = clock_.now()](Result<InferResponse> response) {
+        std::unique_lock lock(mutex_);
+        times->push_back(clock_.now() - arrival);
+        lock.unlock();
+        next(std::move(response));
+      };
     }
   }
 
@@ -267,6 +287,7 @@ class EmbeddedSession final : public Session, private conformance::EngineControl
   // A request that was given up may be answered after its time has been taken.
   std::vector<std::shared_ptr<backends::Duration>> times_;
   std::shared_ptr<backends::Duration> next_time_;
+  std::map<std::string, std::shared_ptr<std::vector<backends::Duration>>> response_times_;
   std::size_t queued_count_ = 0;
   fixtures::Batches batches_;
   std::optional<std::pair<backends::Duration, std::stop_source>> next_cancellation_;

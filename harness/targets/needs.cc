@@ -28,7 +28,7 @@ std::set<std::string_view> extensions_needed(const fixtures::Case& scenario) {
   };
   for (const fixtures::Step& step : scenario.steps) {
     // ModelStreamInfer comes with it.
-    if (step.streamed) needed.insert(kSequenceExtension);
+    if (step.streamed && !step.exchanges.front().generates()) needed.insert(kSequenceExtension);
     for (const fixtures::Exchange& exchange : step.exchanges) {
       const auto* request = std::get_if<InferRequest>(&exchange.request);
       if (request != nullptr && std::ranges::any_of(request->outputs, is_classified))
@@ -104,7 +104,8 @@ ServerChange change_made_by(const Request& request) {
     words = to_lower(unescape(unescape(path)));
     // The name of a model may hold any of the words.
     const std::optional<Route> route = find_route(path);
-    if (route && !is_extension(route->action) && words.find("..") == std::string::npos)
+    if (route && (!is_extension(route->action) || is_inference(route->action)) &&
+        words.find("..") == std::string::npos)
       return ServerChange::kNone;
     may_write = rest->method != "GET" && rest->method != "HEAD";
     if (!may_write && words.ends_with("/status") && words.find_first_of("?#;") == std::string::npos)
@@ -125,7 +126,8 @@ ServerChange change_made_by(const Request& request) {
   // Triton's settings for traces and logs name files that it then writes.
   const bool settings = has_in_order("/trace", "/setting") || has_in_order("/v2", "/logging") ||
                         words == "tracesetting" || words == "logsettings";
-  if (may_write && settings) return ServerChange::kModels;
+  const bool controls_a_mock = has_in_order("/oipcheck", "/stubs") || has_in_order("/oipcheck", "/faults");
+  if (may_write && (settings || controls_a_mock)) return ServerChange::kModels;
   return ServerChange::kNone;
 }
 

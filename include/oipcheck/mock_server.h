@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -37,6 +38,16 @@ class MockServer {
     Parameters parameters;
   };
 
+  struct Outcome {
+    std::optional<int> status;  // HTTP's or gRPC's, once the reply has begun.
+    std::string error;
+    std::string stub;          // The one that answered.
+    std::string nearest_stub;  // If none did.
+    std::size_t responses = 0;
+    bool ended = false;
+    bool cancelled = false;  // The client left before the end.
+  };
+
   struct Request {
     std::string wire;  // Such as "rest-json".
     std::string model;
@@ -48,6 +59,8 @@ class MockServer {
     std::vector<std::string> outputs;
     std::string error;     // Why the request could not be decoded.
     bool made_up = false;  // No model has computed the answer, and no stub has given it.
+    std::string call;      // Such as "infer" or "generate_stream".
+    Outcome outcome;
   };
 
   // Both throw std::runtime_error, with the cause, if the server cannot start.
@@ -62,7 +75,12 @@ class MockServer {
   std::vector<Request> requests(const std::string& model = "") const;
   std::uint64_t request_count(const std::string& model = "") const;
 
-  // Forgets the journal, the open sequences, the stubs' states and the faults' counts.
+  // These take what the routes /oipcheck/stubs and /oipcheck/faults do, such as "status=429@1", and throw
+  // std::runtime_error if it is faulty.
+  void add_stub(const std::string& json);
+  void add_fault(const std::string& fault);
+
+  // Makes all as it was at the start.
   void reset();
 
  private:

@@ -40,6 +40,8 @@ Result<Behaviour> find_behaviour(std::string_view kind, const Behaviours& behavi
                           fixtures::nearest(name, known));
 }
 
+}  // namespace
+
 Result<Behaviour> parse_fault(std::string_view text) {
   const std::size_t at = text.find('@');
   const std::string_view head = text.substr(0, at);
@@ -56,12 +58,10 @@ Result<Behaviour> parse_fault(std::string_view text) {
   return fault;
 }
 
-}  // namespace
-
 Behaviours all_faults() {
   Behaviours faults;
   for (const Behaviours& part : {service_faults(), infer_faults(), encoding_faults(), extension_faults(),
-                                 relation_faults(), stream_faults(), http_faults()})
+                                 relation_faults(), stream_faults(), http_faults(), generate_faults()})
     faults.insert(faults.end(), part.begin(), part.end());
   for (Behaviour& fault : faults) {
     if (fault.about == CallKind::kInference) fault.about = calls_about(fault.name);

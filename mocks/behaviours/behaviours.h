@@ -13,7 +13,10 @@ Behaviours field_faults();
 // Each is odd but legal.
 Behaviours all_quirks();
 
-// A fault is NAME[=VALUE][@WHEN]. They come in the order of their lists, whatever that of the names, and a
+// A fault is NAME[=VALUE][@WHEN].
+Result<Behaviour> parse_fault(std::string_view text);
+
+// They come in the order of their lists, whatever that of the names, and a
 // fault has the last word.
 Result<Behaviours> choose_behaviours(std::span<const std::string> faults,
                                      std::span<const std::string> quirks);
@@ -26,6 +29,7 @@ Behaviours extension_faults();
 Behaviours relation_faults();
 Behaviours stream_faults();
 Behaviours http_faults();
+Behaviours generate_faults();
 Behaviours client_faults();
 
 // These are parts of all_quirks().

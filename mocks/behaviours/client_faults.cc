@@ -41,9 +41,26 @@ Result<WireStatus> parse_status(std::string_view text) {
   return invalid_argument("expected an HTTP status from 400 to 599, or a gRPC one such as UNAVAILABLE");
 }
 
+// It takes a count, a time, or both with a colon between them.
+Status set_count_and_time(ResponseFault& fault, std::string_view value) {
+  using Kind = ResponseFault::Kind;
+  if (fault.kind == Kind::kSplitCharacter || fault.kind == Kind::kSplitEvent || fault.kind == Kind::kHoldBack)
+    return invalid_argument("it takes no value");
+  const std::string_view first = value.substr(0, value.find(':'));
+  if (const std::optional<std::size_t> count = parse_number<std::size_t>(first); count && fault.after > 0) {
+    fault.after = *count;
+    if (first == value) return {};
+    value.remove_prefix(first.size() + 1);
+  }
+  if (fault.kind != Kind::kStall) return invalid_argument("expected a number of responses");
+  OIP_ASSIGN(fault.time, fixtures::parse_duration(value));
+  return {};
+}
+
 }  // namespace
 
 Behaviours client_faults() {
+  using Kind = ResponseFault::Kind;
   return {
       {.name = "delay",
        .description = "An inference reply is late: by 1s, or as in delay=200ms.",
@@ -74,10 +91,32 @@ Behaviours client_faults() {
              if (asks_readiness(call.action)) reply = encode_grpc_flag(false);
            },
        .about = CallKind::kReadiness},
+      {.name = "late-first",
+       .description = "A stream begins, but its first response is late: by 1s, or as in late-first=200ms.",
+       .response_fault = ResponseFault{Kind::kStall, 0, 1s}},
+      {.name = "stall",
+       .description =
+           "A stream stalls after one response for 1s, or as in stall=3, stall=200ms or stall=3:200ms.",
+       .response_fault = ResponseFault{Kind::kStall, 1, 1s}},
+      {.name = "error-after",
+       .description = "An error ends a request's responses after one, or as in error-after=3.",
+       .response_fault = ResponseFault{Kind::kError, 1}},
+      {.name = "cut-after",
+       .description = "A stream's connection is lost after one response, or as in cut-after=3.",
+       .response_fault = ResponseFault{Kind::kCut, 1}},
+      {.name = "split-event",
+       .description = "Each server-sent event comes in two chunks, 5 ms apart. The cut lies inside a "
+                      "character if it can.",
+       .response_fault = ResponseFault{Kind::kSplitEvent}},
+      {.name = "split-character",
+       .description =
+           "A text with a character of several bytes comes in two responses, which split that character.",
+       .response_fault = ResponseFault{Kind::kSplitCharacter}},
   };
 }
 
 Status set_value(Behaviour& fault, std::string_view value) {
+  if (fault.response_fault) return set_count_and_time(*fault.response_fault, value);
   if (fault.refusal) {
     OIP_ASSIGN(fault.refusal, parse_status(value));
     return {};

@@ -28,13 +28,9 @@ Engine::Engine(EngineOptions options)
       find_called_model_(std::move(options.find_called_model)),
       change_model_(std::move(options.change_model)),
       pool_(options.device, options.pinned_pool_bytes),
-      resources_{options.device,
-                 options.input_device,
-                 options.output_device,
-                 pool_,
-                 hooks_.on_output,
-                 hooks_.on_inner_tensor,
-                 this} {
+      resources_{options.device, options.input_device, options.output_device,
+                 pool_,          hooks_.on_output,     hooks_.on_inner_tensor,
+                 this,           options.added_stubs} {
   for (backends::ModelSpec& model : options.models) {
     const std::string name = model.name;
     auto scheduler = make_scheduler(std::move(model));
@@ -165,11 +161,12 @@ Result<std::string> Engine::metrics_text() const {
 }
 
 void Engine::infer(InferRequest request, InferCallback done, StreamCallback more,
-                   std::stop_token cancellation) {
+                   std::stop_token cancellation, std::shared_ptr<backends::Caller> client) {
   if (refuses_clients_) return done(unavailable("the server is stopping"));
   submit(std::move(request), {.done = std::move(done),
                               .more = std::move(more),
                               .cancellation = std::move(cancellation),
+                              .client = std::move(client),
                               .is_from_a_client = true});
 }
 
@@ -207,6 +204,7 @@ Result<std::optional<InferResponse>> Engine::enqueue(InferRequest request, Job& 
   admitted.done = std::move(job.done);
   admitted.more = std::move(job.more);
   admitted.cancellation = std::move(job.cancellation);
+  admitted.client = std::move(job.client);
   admitted.is_from_a_client = job.is_from_a_client;
   job = std::move(admitted);
   if (job.is_from_a_client && hooks_.on_arrival) hooks_.on_arrival(job);
@@ -256,6 +254,8 @@ void Engine::report(backends::Breach breach) {
 }
 
 void Engine::reset_models() { for_each_scheduler(&Scheduler::reset_model); }
+
+void Engine::clear_caches() { for_each_scheduler(&Scheduler::clear_cache); }
 
 // A simulated clock must not jump to one model's deadline while another model has yet to start.
 void Engine::hold() {

@@ -38,6 +38,7 @@ struct EngineOptions {
   std::function<Result<std::vector<backends::ModelSpec>>(const std::string& name)> find_called_model;
   // It loads or unloads what a model asks for, and may use the engine for that.
   std::function<Status(const backends::ModelChange&)> change_model;
+  const backends::AddedStubs* added_stubs = nullptr;
 };
 
 class Engine final : private backends::ModelServer {
@@ -51,7 +52,9 @@ class Engine final : private backends::ModelServer {
   Status replace_model(const std::string& name, std::vector<backends::ModelSpec> versions);
   // Returns the error of the first model in the options that did not load.
   const Status& start_status() const { return start_status_; }
+  // Forgets the open sequences, the stubs' states, the cached responses and the statistics.
   void reset_models();
+  void clear_caches();
 
   // No version means the highest.
   Result<ModelMetadata> model_metadata(std::string_view name, std::string_view version) const;
@@ -68,7 +71,7 @@ class Engine final : private backends::ModelServer {
   // and may give `done` a response with no outputs. If `cancellation` asks for a stop while the request
   // waits, it fails and never runs. Once it runs, the model decides.
   void infer(InferRequest request, InferCallback done, StreamCallback more = {},
-             std::stop_token cancellation = {});
+             std::stop_token cancellation = {}, std::shared_ptr<backends::Caller> client = {});
 
   // Between these two, requests are checked and queued but none runs. release() then starts one model
   // after another, so that batches run in the same order every time, and returns when all are answered.

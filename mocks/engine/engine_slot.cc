@@ -18,9 +18,10 @@ bool EngineSlot::ready() const {
 }
 
 void EngineSlot::infer(InferRequest request, InferCallback done, StreamCallback more,
-                       std::stop_token cancellation) const {
+                       std::stop_token cancellation, std::shared_ptr<backends::Caller> client) const {
   const Status status = call([&](Engine& engine) {
-    engine.infer(std::move(request), std::exchange(done, {}), std::move(more), std::move(cancellation));
+    engine.infer(std::move(request), std::exchange(done, {}), std::move(more), std::move(cancellation),
+                 std::move(client));
     return Status();
   });
   if (!status.ok()) done(status);

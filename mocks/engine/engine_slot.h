@@ -28,7 +28,7 @@ class EngineSlot {
 
   // This works as Engine::infer() does.
   void infer(InferRequest request, InferCallback done, StreamCallback more = {},
-             std::stop_token cancellation = {}) const;
+             std::stop_token cancellation = {}, std::shared_ptr<backends::Caller> client = {}) const;
 
  private:
   mutable std::shared_mutex mutex_;

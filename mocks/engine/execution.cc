@@ -58,6 +58,7 @@ class RunningJob {
     request.release_inputs = [this] { input_buffers_.clear(); };
     request.release = std::bind_front(&RunningJob::release, this);
     request.serial = job_.serial;
+    request.caller = job_.client;
     return request;
   }
 
@@ -155,7 +156,7 @@ class RunningJob {
 
   Result<InferResponse> response_from(backends::ModelResponse& produced) const {
     InferResponse response{spec_.name, spec_.version, job_.request.id, produced.parameters};
-    response.made_up = produced.made_up || backends::makes_up_outputs(spec_);
+    response.made_up = produced.made_up || (!produced.from_a_stub && backends::makes_up_outputs(spec_));
     OIP_TRY(check_outputs(produced.outputs));
     if (job_.inner) job_.inner->outputs = std::exchange(produced.outputs, {});
     for (const backends::PlacedTensor& output : produced.outputs) {

@@ -42,6 +42,7 @@ Result<InnerCall> make_inner_call(const backends::ModelCall& call, const backend
   made.caller.done = callback(true);
   made.caller.more = callback(false);
   made.caller.cancellation = call.cancellation;
+  made.caller.client = call.caller;
   return made;
 }
 

@@ -24,6 +24,7 @@ class InstanceLoop final : public backends::InstanceThread {
 
   void post(std::function<void()> task, backends::Duration delay) override;
   using InstanceThread::post;
+  backends::Duration now() const override { return clock_.now(); }
   std::shared_ptr<void> hold_clock() override { return clock_.begin_activity(); }
 
   void set_turn(TakeTurn take_turn);

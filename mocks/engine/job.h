@@ -77,6 +77,7 @@ struct Job {
   InferCallback done;
   StreamCallback more;  // It is empty unless the caller takes a stream.
   std::stop_token cancellation;
+  std::shared_ptr<backends::Caller> client;
   std::unique_ptr<CancellationWatch> cancellation_watch;  // It tells the scheduler, while the job waits.
   std::shared_ptr<InnerTensors> inner;                    // It is null for a client's request.
   std::uint64_t serial = 0;

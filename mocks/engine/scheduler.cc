@@ -234,6 +234,7 @@ void Scheduler::stop() {
 void Scheduler::reset_model() {
   for (const auto& instance : instances_) instance->model().reset();
   cache_.clear();
+  statistics_.restart();
   const std::scoped_lock lock(mutex_);
   batcher_->close_sequences();
   wake_instances();

@@ -51,6 +51,7 @@ class Scheduler {
   void stop();
 
   void reset_model();
+  void clear_cache() { cache_.clear(); }
   std::shared_ptr<SequenceState> state_of(const Parameter& sequence_id);
 
  private:

@@ -42,12 +42,19 @@ void StatisticsRecorder::count_batch(std::int64_t rows) {
 
 void StatisticsRecorder::add_batch_time(std::int64_t rows, backends::Duration time) {
   const std::scoped_lock lock(mutex_);
-  statistics_.batches_by_rows[rows].time += time;
+  // The count may have been restarted since the batch began.
+  if (statistics_.batches_by_rows.contains(rows)) statistics_.batches_by_rows[rows].time += time;
 }
 
 VersionStatistics StatisticsRecorder::snapshot() const {
   const std::scoped_lock lock(mutex_);
   return statistics_;
+}
+
+void StatisticsRecorder::restart() {
+  const std::scoped_lock lock(mutex_);
+  statistics_ = {
+      .name = statistics_.name, .version = statistics_.version, .has_cache = statistics_.has_cache};
 }
 
 }  // namespace oipcheck::mocks

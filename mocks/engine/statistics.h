@@ -59,6 +59,7 @@ class StatisticsRecorder {
   void add_batch_time(std::int64_t rows, backends::Duration time);
 
   VersionStatistics snapshot() const;
+  void restart();
 
  private:
   const Clock& clock_;

@@ -31,7 +31,8 @@ MockHost::MockHost(HostOptions options, backends::Device& device)
                                                        .device = device_,
                                                        .hooks = {.on_breach = log_breach},
                                                        .limits = options_.limits,
-                                                       .change_model = change_model}));
+                                                       .change_model = change_model,
+                                                       .added_stubs = &service_.added_stubs}));
   notes_ = manager_.start();
 }
 

@@ -29,11 +29,13 @@ mocks::HostOptions host_options_for(const MockServer::Options& options) {
                       .seed = options.seed,
                       .profile = options.triton_profile ? mocks::Profile::kTriton : mocks::Profile::kClean,
                       .shared_memory = {options.shared_memory},
-                      .journal_credentials = options.journal_credentials}};
+                      .journal_credentials = options.journal_credentials,
+                      .control = {.is_on = true}}};
 }
 
 MockServer::Request request_of(const mocks::JournalEntry& entry) {
   const InferRequest& sent = entry.request;
+  const mocks::CallOutcome outcome = entry.outcome->get();
   MockServer::Request request{std::string(name_of(entry.arrival.wire)),
                               sent.model,
                               sent.version,
@@ -43,7 +45,11 @@ MockServer::Request request_of(const mocks::JournalEntry& entry) {
                               {},
                               {},
                               entry.error,
-                              entry.made_up};
+                              outcome.made_up,
+                              std::string(name_of(*entry.arrival.action)),
+                              {outcome.status, outcome.error, outcome.stub.matched ? outcome.stub.name : "",
+                               outcome.stub.matched ? "" : outcome.stub.name, outcome.response_count,
+                               outcome.has_ended, outcome.is_cancelled}};
   for (const auto& [name, value] : entry.arrival.headers) request.headers.emplace(to_lower(name), value);
   for (const Tensor& input : sent.inputs)
     request.inputs.push_back(
@@ -82,6 +88,16 @@ std::vector<MockServer::Request> MockServer::requests(const std::string& model) 
 
 std::uint64_t MockServer::request_count(const std::string& model) const {
   return state_->host.service().journal.count(model);
+}
+
+void MockServer::add_stub(const std::string& json) {
+  require(state_->host.service().add_stub(json).status());
+}
+
+void MockServer::add_fault(const std::string& fault) {
+  Result<mocks::Behaviour> behaviour = mocks::parse_fault(fault);
+  require(behaviour.status());
+  require(state_->host.service().behaviours.add(*std::move(behaviour), fault).status());
 }
 
 void MockServer::reset() { require(state_->host.service().reset()); }

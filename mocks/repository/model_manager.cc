@@ -88,6 +88,8 @@ std::vector<std::string> ModelManager::start() {
                                   fixtures::format_place(refusal.file, refusal.at), refusal.message));
     }
   }
+  known_at_start_ = known_;
+  changed_since_start_.clear();
   return notes;
 }
 
@@ -158,6 +160,7 @@ Status ModelManager::replace_in_engine(const std::string& name, std::vector<back
                                        Change& change) {
   on_changed_.wait(change.lock, [&] { return !changing_.contains(name); });
   changing_.insert(name);
+  changed_since_start_.insert(name);
   change.lock.unlock();
   Status status = engine_.call(&Engine::replace_model, name, std::move(versions));
   change.lock.lock();
@@ -219,6 +222,47 @@ Status ModelManager::remove_steps_of(const std::string& name, Change& change) {
     OIP_TRY(remove(step, "unloaded", change));
     OIP_TRY(remove_steps_of(step, change));
   }
+  return {};
+}
+
+Status ModelManager::reset() {
+  Change change = begin_change();
+  for (const std::string& name : std::set(changed_since_start_)) {
+    const auto first = known_at_start_.find(name);
+    std::vector<backends::ModelSpec> versions;
+    if (first != known_at_start_.end() && first->second.loaded) versions = first->second.versions;
+    OIP_TRY(replace_in_engine(name, std::move(versions), change).within("model " + cite(name)));
+    changed_since_start_.erase(name);
+  }
+  known_ = known_at_start_;
+  return {};
+}
+
+Status ModelManager::prepare_for(const backends::Stub& stub) {
+  // A model that runs may have completed its configuration.
+  if (const auto running = engine_.call(&Engine::model_spec, stub.model); running.ok())
+    return check_stub(stub, *running);
+  Change change = begin_change();
+  if (change.reader.has(stub.model) || find_named(sources_.declared, stub.model) != nullptr) {
+    const fixtures::ReadModel model = read(stub.model, {}, change);
+    if (!model.versions.empty() && model.errors.empty()) return check_stub(stub, model.versions.back());
+    return invalid_argument("model {} cannot be served: {}", cite(stub.model), model.why_not_served());
+  }
+  const std::vector<fixtures::DeclaredStub> declared{{.stub = stub}};
+  if (!sources_.repositories.empty()) {
+    fixtures::Diagnostics faults;
+    std::set<std::string> others = names(change.reader);
+    others.erase(stub.model);
+    fixtures::check_stubbed_names(declared, others, faults);
+    if (!faults.empty()) return not_found("{}", faults.begin()->message);
+  }
+  if (known_.size() >= kMaxModels)
+    return unavailable("the server already knows the limit of {} models", kMaxModels);
+  const std::vector<backends::ModelSpec> implied =
+      fixtures::models_implied_by(declared, [](const std::string& /*name*/) { return false; });
+  OIP_TRY(check_stub(stub, implied.front()));
+  OIP_TRY(replace_in_engine(stub.model, implied, change));
+  known_[stub.model] = {.loaded = true, .versions = implied};
   return {};
 }
 

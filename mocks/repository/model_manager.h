@@ -38,6 +38,11 @@ class ModelManager {
   // nothing else needs, and that were not loaded by name.
   Status unload(const std::string& name, bool with_steps);
 
+  // Brings back the models that the start has loaded, as they were then, and unloads all others.
+  Status reset();
+  // Fails unless the stub suits its model. Where there is no repository, a stub can bring a model of its own.
+  Status prepare_for(const backends::Stub& stub);
+
   std::vector<Absence> absences() const;
   // Whether a model was broken at the start, and has been neither loaded nor unloaded since.
   bool has_a_broken_model() const;
@@ -84,6 +89,8 @@ class ModelManager {
   std::condition_variable on_changed_;
   std::set<std::string> changing_;  // The engine is loading or unloading these now.
   std::map<std::string, Known> known_;
+  std::map<std::string, Known> known_at_start_;
+  std::set<std::string> changed_since_start_;
 };
 
 }  // namespace oipcheck::mocks

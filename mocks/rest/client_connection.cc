@@ -62,7 +62,11 @@ bool ClientConnection::fill() {
 // it is sent something. So it is sent the bytes that every reply starts with, and a closed socket resets.
 bool ClientConnection::client_has_left() {
   if (!await(POLLRDHUP, std::chrono::microseconds(0))) return false;
-  if (bytes_sent_ahead_ == 0) {
+  if (sending_ == Sending::kBarePieces) return true;
+  if (sending_ == Sending::kChunks) {
+    // In the middle of a reply, a leading zero in the size of the next chunk does the same.
+    if (!std::exchange(has_padded_the_size_, true) && !send("0")) return true;
+  } else if (bytes_sent_ahead_ == 0) {
     if (!send(std::exchange(outbox_, {})) || !send(kStartOfEveryReply)) return true;
     bytes_sent_ahead_ = kStartOfEveryReply.size();
   }
@@ -106,6 +110,28 @@ bool ClientConnection::finish_reply() {
   const bool sent = deliver(std::exchange(outbox_, {}));
   delivery_ = {};
   return sent;
+}
+
+bool ClientConnection::send_piece(std::string_view bytes, const transport::Delivery& delivery) {
+  using TransportFault = transport::Delivery::TransportFault;
+  if (!pause(delivery.spread)) return false;
+  if (delivery.transport_fault == TransportFault::kReset) {
+    set_option(socket_, SO_LINGER, ::linger{1, 0});
+    return false;
+  }
+  const bool cut_off = delivery.transport_fault == TransportFault::kCutOff;
+  if (cut_off) bytes = bytes.substr(0, bytes.size() / 2);
+  // An empty chunk would end the body.
+  if (bytes.empty()) return !cut_off;
+  has_padded_the_size_ = false;
+  const bool sent =
+      sending_ == Sending::kChunks ? send(fmt::format("{:x}\r\n{}\r\n", bytes.size(), bytes)) : send(bytes);
+  return sent && !cut_off;
+}
+
+bool ClientConnection::end_pieces() {
+  has_padded_the_size_ = false;
+  return std::exchange(sending_, Sending::kWholeReplies) == Sending::kBarePieces || send("0\r\n\r\n");
 }
 
 void ClientConnection::linger() {

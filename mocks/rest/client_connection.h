@@ -22,7 +22,7 @@ class ClientConnection {
   // Returns how many bytes it has read, which is zero only if no more will come.
   std::size_t read(char* data, std::size_t size);
 
-  // Call it only between the end of a request and the first write() of its reply.
+  // Call it only between the end of a request and the first write() of its reply, or between two pieces.
   bool client_has_left();
 
   // Call it before the reply is written.
@@ -31,11 +31,19 @@ class ClientConnection {
   bool write(std::string_view bytes);
   bool finish_reply();
 
+  // These send a body piece by piece, after finish_reply() has sent its head. Without chunks, only the end of
+  // the connection marks that of the body.
+  void begin_pieces(bool as_chunks) { sending_ = as_chunks ? Sending::kChunks : Sending::kBarePieces; }
+  bool send_piece(std::string_view bytes, const transport::Delivery& delivery);
+  bool end_pieces();
+
   // Drops what the client still sends, for a moment. To close a socket with unread bytes resets the
   // connection, and the client may then never see the reply.
   void linger();
 
  private:
+  enum class Sending : std::uint8_t { kWholeReplies, kChunks, kBarePieces };
+
   bool fill();
   bool send(std::string_view bytes);
   bool await(int events, std::chrono::microseconds time) const;
@@ -50,6 +58,8 @@ class ClientConnection {
   std::string outbox_;
   std::size_t bytes_sent_ahead_ = 0;  // So much of the next reply has gone out in client_has_left().
   transport::Delivery delivery_;
+  Sending sending_ = Sending::kWholeReplies;
+  bool has_padded_the_size_ = false;  // A zero has gone out ahead of the next chunk's size.
 };
 
 }  // namespace oipcheck::mocks

@@ -34,6 +34,7 @@ class HttpExchange final : public httplib::Stream {
   }
 
   bool keep_open() const { return keep_open_; }
+  bool body_follows_later() const { return body_follows_later_; }
 
   void answer(const BodyReader& read_body, httplib::Response& response) {
     bool keep_open = true;
@@ -43,6 +44,7 @@ class HttpExchange final : public httplib::Stream {
 
   void fill_in(transport::RawAnswer answer, bool keep_open, httplib::Response& response) {
     answered_ = true;
+    body_follows_later_ = answer.has_more;
     if (!keep_open) keep_open_ = false;
     response.status = answer.status;
     for (const auto& [name, value] : answer.headers) response.set_header(name, value);
@@ -95,6 +97,7 @@ class HttpExchange final : public httplib::Stream {
   std::size_t head_bytes_read_ = 0;
   bool keep_open_;
   bool answered_ = false;
+  bool body_follows_later_ = false;
 };
 
 // The library's handlers are given nothing of the stream, but they run on its thread.
@@ -149,6 +152,7 @@ class HttpLibrary::Implementation final : public httplib::Server {
     set_post_routing_handler([keep_alive](const Request&, Response& response) {
       response.headers.erase("Connection");
       response.headers.erase("Keep-Alive");
+      if (current_exchange->body_follows_later()) response.headers.erase("Content-Length");
       if (current_exchange->keep_open()) {
         response.set_header("Keep-Alive", keep_alive);
       } else {

@@ -19,6 +19,17 @@ constexpr std::size_t kMaxRefusingThreads = 16;
 constexpr std::chrono::microseconds kRefusalPatience = 1s;
 constexpr std::chrono::microseconds kLeastRefusalPatience = 10ms;
 
+// Returns whether the reply has been sent to its end.
+bool send_pieces(ClientConnection& connection, bool as_chunks, transport::RawAnswer first,
+                 const NextPiece& next_piece) {
+  connection.begin_pieces(as_chunks);
+  for (std::optional piece = std::move(first); piece; piece = next_piece()) {
+    if (!connection.send_piece(piece->body, piece->delivery)) return false;
+    if (!piece->has_more) return connection.end_pieces();
+  }
+  return false;
+}
+
 }  // namespace
 
 HttpListener::HttpListener(ListenOptions options, Handler handler)
@@ -129,12 +140,24 @@ void HttpListener::turn_away(int socket, const HttpRefusal& refusal,
 // Returns whether another request may follow.
 bool HttpListener::answer(ClientConnection& connection, RequestHead& head) {
   bool body_is_unread = false;
+  NextPiece next_piece;
+  transport::RawAnswer first_piece;
   const bool keep_open = library_.serve(connection, head, [&](const BodyReader& read_body, bool& open) {
-    transport::RawAnswer answer = handler_(head, connection, read_body, open);
+    transport::RawAnswer answer = handler_(head, connection, read_body, open, next_piece);
     body_is_unread = !open;
+    if (!answer.has_more) return answer;
+    // The library writes only the head of such a reply.
+    first_piece = {.body = std::exchange(answer.body, {}), .delivery = answer.delivery, .has_more = true};
+    answer.delivery = {.delay = std::exchange(first_piece.delivery.delay, {})};
+    if (first_piece.delivery.transport_fault == transport::Delivery::TransportFault::kReset)
+      answer.delivery.transport_fault = first_piece.delivery.transport_fault;
+    if (head.takes_chunks) answer.headers.emplace_back("Transfer-Encoding", "chunked");
+    open = head.takes_chunks;
     return answer;
   });
   if (!connection.finish_reply()) return false;
+  if (next_piece && !send_pieces(connection, head.takes_chunks, std::move(first_piece), next_piece))
+    return false;
   if (body_is_unread) connection.linger();
   return keep_open;
 }

@@ -11,12 +11,16 @@
 
 namespace oipcheck::mocks {
 
+// Waits for the next piece of a reply, and returns nothing if the client leaves first.
+using NextPiece = std::function<std::optional<transport::RawAnswer>()>;
+
 class HttpListener {
  public:
   // It is called from each connection's thread, and may take what it needs from the head. Clearing
-  // `keep_open` closes the connection after the answer.
+  // `keep_open` closes the connection after the answer. If that has more, the handler sets `next_piece`.
   using Handler = std::function<transport::RawAnswer(RequestHead& head, ClientConnection& connection,
-                                                     const BodyReader& read_body, bool& keep_open)>;
+                                                     const BodyReader& read_body, bool& keep_open,
+                                                     NextPiece& next_piece)>;
 
   HttpListener(ListenOptions options, Handler handler);
   // A reply that is under way gets a moment to leave.

@@ -104,6 +104,7 @@ Status RequestHeadParser::take_request_line(std::string_view line) {
   head_.method = method;
   head_.target = target.substr(0, target.find('#'));
   head_.keep_alive = version == "HTTP/1.1";
+  head_.takes_chunks = version == "HTTP/1.1";
   section_bytes_ = 0;
   return {};
 }

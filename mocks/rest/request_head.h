@@ -21,6 +21,7 @@ struct RequestHead {
   bool chunked = false;
   bool expects_continue = false;
   bool keep_alive = false;
+  bool takes_chunks = true;  // A client of HTTP/1.0 does not.
 
   bool operator==(const RequestHead&) const = default;
 };

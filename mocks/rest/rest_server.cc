@@ -1,7 +1,7 @@
 #include "mocks/rest/rest_server.h"
 
 #include "backends/tensor/text.h"
-#include "mocks/rest/call_and_wait.h"
+#include "mocks/rest/awaited_call.h"
 #include "mocks/rest/http_listener.h"
 
 namespace oipcheck::mocks {
@@ -15,7 +15,7 @@ constexpr std::size_t kMaxReservedBytes = std::size_t{16} << 20;
 // The library's own limit looks only at Content-Length, so chunked and compressed bodies would pass it.
 transport::RawAnswer read_and_answer(transport::Endpoint& endpoint, const ListenOptions& options,
                                      RequestHead& head, ClientConnection& connection,
-                                     const BodyReader& read_body, bool& keep_open) {
+                                     const BodyReader& read_body, bool& keep_open, NextPiece& next_piece) {
   transport::RawCall call{Transport::kRest, head.method, head.target, std::move(head.headers)};
   const std::size_t limit = options.max_request_bytes;
   std::size_t size =
@@ -43,7 +43,12 @@ transport::RawAnswer read_and_answer(transport::Endpoint& endpoint, const Listen
     const HttpRefusal refusal = target_too_long();
     return transport::http_error(refusal.status, refusal.message);
   }
-  return call_and_wait(endpoint, std::move(call), [&] { return connection.client_has_left(); });
+  const auto awaited = std::make_shared<AwaitedCall>(endpoint, std::move(call),
+                                                     [&connection] { return connection.client_has_left(); });
+  std::optional<transport::RawAnswer> answer = awaited->next();
+  if (!answer) return transport::http_error(503, "the client has left");
+  if (answer->has_more) next_piece = std::bind_front(&AwaitedCall::next, awaited);
+  return *std::move(answer);
 }
 
 class RestServer final : public Server {

@@ -10,8 +10,12 @@ namespace {
 constexpr std::string_view kHealthCheckPath = "/grpc.health.v1.Health/Check";
 
 transport::RawAnswer answer_with(const ServiceCall& call, Result<std::string> message) {
-  if (message.ok()) return {0, *std::move(message), {}, call.delivery()};
+  if (message.ok()) {
+    call.outcome().end(0);
+    return {0, *std::move(message), {}, call.delivery()};
+  }
   WireError error = call.on_the_wire(message.status());
+  call.outcome().end(error.status.grpc, error.message);
   return {error.status.grpc, std::move(error.message), {}, call.delivery()};
 }
 
@@ -79,8 +83,7 @@ Result<GrpcRequest> decode_infer_request(const ServiceCall& call, std::string_vi
         !status.ok())
       decoded = std::move(status);
   }
-  if (!decoded.ok())
-    call.service().journal.record(arrival, decode_grpc_envelope(message), decoded.status().message());
+  if (!decoded.ok()) call.record_unreadable(arrival, decode_grpc_envelope(message), decoded.status());
   return decoded;
 }
 

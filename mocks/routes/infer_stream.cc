@@ -4,13 +4,20 @@
 #include "backends/tensor/extensions.h"
 
 namespace oipcheck::mocks {
+namespace {
+
+bool only_marks_the_end(const FedResponse& next) {
+  return next.is_final && next.response.ok() && next.response->outputs.empty() &&
+         next.delivery.transport_fault == Delivery::TransportFault::kNone;
+}
+
+}  // namespace
 
 struct InferStream::Request {
   ServiceCall call;
   GrpcCall asked;
   std::string id;
   GrpcForm form = GrpcForm::kRaw;
-  std::atomic<bool> answered = false;
 };
 
 InferStream::InferStream(Service& service, transport::RawCall call, transport::OnAnswer on_answer)
@@ -36,19 +43,23 @@ void InferStream::write(std::string message) {
   const auto self = shared_from_this();
   if (decoded.ok() && is_decoupled(decoded->request)) {
     const Result<bool> flag = flag_parameter(decoded->request.parameters, kWantsEmptyFinal);
-    const auto done = [self, request, wants_final = flag.ok() && *flag](Result<InferResponse> response) {
-      if (wants_final || !response.ok() || !response->outputs.empty())
-        self->send_(self->answer(*request, std::move(response), true));
+    const auto feed =
+        std::make_shared<ResponseFeed>(request->call.response_faults(), request->call.delivery());
+    const auto taking = [&, wants_final = flag.ok() && *flag](bool is_final) {
+      return [self, request, feed, wants_final, is_final](Result<InferResponse> response) {
+        for (FedResponse& next : feed->take(std::move(response), is_final)) {
+          const bool is_silent = !wants_final && only_marks_the_end(next);
+          transport::RawAnswer answer = self->answer(*request, std::move(next));
+          if (!is_silent) self->send_(std::move(answer));
+        }
+      };
     };
-    request->call.infer(std::move(decoded->request), std::move(arrival), done,
-                        [self, request](Result<InferResponse> response) {
-                          self->send_(self->answer(*request, std::move(response), false));
-                        });
+    request->call.infer(std::move(decoded->request), std::move(arrival), taking(true), taking(false));
     return;
   }
   std::unique_lock lock(mutex_);
   const auto done = [self, request, turn = turns_.emplace(turns_.end())](Result<InferResponse> response) {
-    self->answer_in_turn(turn, self->answer(*request, std::move(response), true));
+    self->answer_in_turn(turn, self->answer(*request, {std::move(response), true, request->call.delivery()}));
   };
   lock.unlock();
   if (decoded.ok()) {
@@ -63,20 +74,21 @@ bool InferStream::is_decoupled(const InferRequest& request) const {
   return decoupled.ok() && *decoupled;
 }
 
-transport::RawAnswer InferStream::answer(Request& request, Result<InferResponse> response, bool final) const {
+transport::RawAnswer InferStream::answer(const Request& request, FedResponse next) const {
   const ServiceCall& call = request.call;
-  transport::Delivery delivery = call.delivery();
-  if (request.answered.exchange(true)) delivery.delay = {};
+  auto& [response, final, delivery] = next;
   if (response.ok()) response->parameters[kFinalResponse] = final;
   Result<std::string> reply = encode_infer_reply(call, request.asked, response, request.form);
   StreamedMessage message;
   if (!reply.ok()) {
     WireError error = call.on_the_wire(reply.status());
+    if (final || errors_end_it_) call.outcome().end(error.status.grpc, error.message);
     if (errors_end_it_) return {error.status.grpc, std::move(error.message), {}, delivery};
     // An empty text would read as a success.
     message.error = error.message.empty() ? "the request failed" : printable(error.message);
     reply = encode_grpc_response({.id = request.id, .parameters = {{kFinalResponse, final}}}, request.form);
   }
+  if (final) call.outcome().end(0);
   message.response = *std::move(reply);
   call.apply(&Behaviour::on_stream, message.error);
   return {0, encode_streamed_message(std::move(message)), {}, delivery};

@@ -6,6 +6,7 @@
 #include <list>
 
 #include "mocks/routes/grpc_methods.h"
+#include "mocks/routes/response_feed.h"
 
 namespace oipcheck::mocks {
 
@@ -25,7 +26,7 @@ class InferStream final : public transport::RequestStream, public std::enable_sh
   struct Request;
 
   bool is_decoupled(const InferRequest& request) const;
-  transport::RawAnswer answer(Request& request, Result<InferResponse> response, bool final) const;
+  transport::RawAnswer answer(const Request& request, FedResponse next) const;
   void answer_in_turn(Turns::iterator turn, transport::RawAnswer answer);
 
   Service& service_;

@@ -1,13 +1,13 @@
 #include "mocks/routes/replay.h"
 
 #include "mocks/routes/grpc_methods.h"
-#include "mocks/routes/journal_routes.h"
+#include "mocks/routes/own_routes.h"
 
 namespace oipcheck::mocks {
 namespace {
 
 std::string route_named(Action action, const std::string& model) {
-  return fmt::format("{} {}", grpc_method_of(action), model);
+  return fmt::format("{} {}", name_of(action), model);
 }
 
 transport::RawAnswer replayed(const fixtures::SeenReply& seen, Transport transport) {
@@ -16,6 +16,10 @@ transport::RawAnswer replayed(const fixtures::SeenReply& seen, Transport transpo
   if (transport == Transport::kRest) {
     answer.status = std::max(seen.status, 200);
     answer.headers = seen.headers;
+  }
+  if (seen.transport_fault == SeenFault::kCut) {
+    answer.has_more = true;
+    return answer;
   }
   if (seen.transport_fault != SeenFault::kNone)
     answer.delivery.transport_fault = transport::Delivery::TransportFault::kReset;
@@ -70,6 +74,9 @@ Replay::Replay(transport::Endpoint& inner, std::span<const fixtures::Case> cases
 void Replay::start_call(transport::RawCall call, transport::OnAnswer on_answer) {
   if (const Replies* replies = find(call)) {
     on_answer(replayed(replies->front(), call.transport));
+    if (replies->front().transport_fault == fixtures::SeenReply::TransportFault::kCut &&
+        call.transport == Transport::kRest)
+      on_answer({.delivery = {.transport_fault = transport::Delivery::TransportFault::kCutOff}});
   } else {
     transport::EndpointWrapper::start_call(std::move(call), std::move(on_answer));
   }
@@ -106,6 +113,8 @@ Replay::Key Replay::key_of(const fixtures::Exchange& exchange, Wire wire, bool s
     return grpc_key(find_grpc_action(grpc->method).value_or(Action::kInfer), grpc->body);
   if (const auto* rest = std::get_if<RawRest>(&exchange.request))
     return rest_key(rest->path_with_model(), rest->headers, rest->body);
+  if (const auto* generate = std::get_if<GenerateRequest>(&exchange.request))
+    return rest_key(path_of(generate->route()), {}, generate->body);
   const auto& request = std::get<InferRequest>(exchange.request);
   const Transport transport = wire == Wire::kDirect ? Transport::kGrpc : transport_of(wire);
   const Action action = streamed ? Action::kStreamInfer : Action::kInfer;

@@ -5,8 +5,9 @@
 #include "backends/codecs/rest_extensions.h"
 #include "backends/codecs/rest_metadata.h"
 #include "backends/tensor/text.h"
-#include "mocks/routes/journal_routes.h"
+#include "mocks/routes/generate_call.h"
 #include "mocks/routes/metrics_route.h"
+#include "mocks/routes/own_routes.h"
 #include "mocks/service/extension_calls.h"
 
 namespace oipcheck::mocks {
@@ -109,8 +110,7 @@ class RoutedCall : public std::enable_shared_from_this<RoutedCall> {
     Result<RestRequest> decoded = decode(service, asked);
     Arrival arrival{asked.json_length ? Wire::kRestBinary : Wire::kRestJson, std::move(asked.headers)};
     if (!decoded.ok()) {
-      service.journal.record(std::move(arrival), {asked.route.model, asked.route.version},
-                             decoded.status().message());
+      call_.record_unreadable(std::move(arrival), {asked.route.model, asked.route.version}, decoded.status());
       // An unknown model is reported ahead of a malformed body.
       const Status model = metadata_of(service, asked.route).status();
       finish(model.ok() ? decoded.status() : model);
@@ -144,6 +144,7 @@ class RoutedCall : public std::enable_shared_from_this<RoutedCall> {
     }
     if (made_up_) answer.headers.emplace_back(kMadeUpHeader, "true");
     call_.apply(&Behaviour::rest, asked_, answer);
+    call_.outcome().end(answer.status, answer.status == 200 ? "" : decode_rest_error(answer.body.bytes));
     answer.delivery = call_.delivery();
     if (!encoding_.empty() && answer.status == 200) {
       answer.body.bytes = compress(answer.body.bytes, encoding_);
@@ -180,13 +181,19 @@ void route_rest_call(Service& service, transport::RawCall raw, transport::OnAnsw
   }
   const std::string_view method = http_method_of(route->action);
   const bool stands_for_get = raw.method == "HEAD" && method == "GET";
-  if (raw.method != method && !stands_for_get) {
+  if (!takes_http_method(route->action, raw.method) && !stands_for_get) {
     transport::RawAnswer answer =
         transport::http_error(405, fmt::format("{} takes {}, not {}", cite(raw.path), method, raw.method));
     answer.headers.emplace_back("Allow", method);
     on_answer(std::move(answer));
     return;
   }
+  if (is_generation(route->action) || sends_events(route->action)) {
+    start_generating(service, *route, std::move(raw), std::move(on_answer));
+    return;
+  }
+  // A GET only reads the settings.
+  if (raw.method == "GET") raw.body.clear();
   std::make_shared<RoutedCall>(service, route->action, std::move(raw), std::move(on_answer))->start(*route);
 }
 

@@ -60,6 +60,15 @@ struct Trigger {
   double chance = 1;
 };
 
+// What goes wrong among the responses to one request, on `generate_stream` or from a decoupled model on gRPC.
+struct ResponseFault {
+  enum class Kind : std::uint8_t { kStall, kError, kCut, kSplitCharacter, kSplitEvent, kHoldBack };
+
+  Kind kind = Kind::kStall;
+  std::size_t after = 0;  // The first three kinds strike once so many responses have gone.
+  backends::Duration time{0};
+};
+
 // Each hook is optional and is called from any thread.
 // A behaviour about the extensions' calls sees only those, each as a gRPC call and on REST then as
 // itself. Any other sees the protocol's six calls, and a request on a stream as a ModelInfer.
@@ -79,15 +88,18 @@ struct Behaviour {
   std::function<void(GrpcCall&)> before_grpc;
   std::function<void(const GrpcCall&, Result<std::string>&)> grpc;
   std::function<void(std::string& error_message)> on_stream;
+  // In the place of the two for REST, this sees each piece of a reply of `generate` or a stream of events.
+  std::function<void(Action, transport::RawAnswer&)> generated;
 
   // These two concern a whole stream, so a trigger counts streams. The second wraps the side of its requests.
   std::function<void(Headers& metadata)> before_stream;
   std::function<std::shared_ptr<transport::RequestStream>(std::shared_ptr<transport::RequestStream>)>
       around_stream;
 
-  // These two apply only to inference.
+  // These three apply only to inference.
   transport::Delivery delivery;
   std::optional<WireStatus> refusal;
+  std::optional<ResponseFault> response_fault;
 
   CallKind about = CallKind::kInference;
   std::optional<Trigger> trigger;  // With a trigger, the behaviour sees only the calls that it chooses.

@@ -95,9 +95,9 @@ void mask_data(const Secrets& secrets, Tensor& tensor) {
 
 }  // namespace
 
-void mask_credentials(JournalEntry& entry) {
+std::function<void(std::string&)> mask_credentials(JournalEntry& entry) {
   const Secrets secrets = secrets_in(entry.arrival.headers);
-  if (secrets.empty()) return;
+  if (secrets.empty()) return {};
   // The value of a credential's own header is one of the secrets.
   for (auto& [name, value] : entry.arrival.headers) mask_text(secrets, value);
   mask_error(secrets, entry.error);
@@ -114,6 +114,7 @@ void mask_credentials(JournalEntry& entry) {
     mask_text(secrets, output.name);
     mask_parameters(secrets, output.parameters);
   }
+  return std::bind_front(mask_error, secrets);
 }
 
 }  // namespace oipcheck::mocks

@@ -157,6 +157,37 @@ Reply cuda_unregister(Service& service, const inference::CudaSharedMemoryUnregis
   return empty_reply(service.regions.remove(RegionKind::kCuda, request.name()));
 }
 
+Reply trace_setting(Service& service, const inference::TraceSettingRequest& request) {
+  if (!request.model_name().empty())
+    OIP_TRY(service.engine.call(&Engine::model_config, request.model_name(), "").status());
+  TraceSettings changes;
+  for (const auto& [name, setting] : request.settings())
+    changes[name] = {setting.value().begin(), setting.value().end()};
+  OIP_ASSIGN(const TraceSettings settings, service.settings.change_trace(request.model_name(), changes));
+  inference::TraceSettingResponse reply;
+  for (const auto& [name, values] : settings)
+    (*reply.mutable_settings())[name].mutable_value()->Add(values.begin(), values.end());
+  return reply.SerializeAsString();
+}
+
+Reply log_settings(Service& service, const inference::LogSettingsRequest& request) {
+  LogSettings changes;
+  for (const auto& [name, setting] : request.settings()) {
+    if (setting.has_bool_param()) changes[name] = setting.bool_param();
+    if (setting.has_uint32_param()) changes[name] = setting.uint32_param();
+    if (setting.has_string_param()) changes[name] = setting.string_param();
+  }
+  OIP_ASSIGN(const LogSettings settings, service.settings.change_log(changes));
+  inference::LogSettingsResponse reply;
+  for (const auto& [name, value] : settings) {
+    auto& setting = (*reply.mutable_settings())[name];
+    if (const auto* flag = std::get_if<bool>(&value)) setting.set_bool_param(*flag);
+    if (const auto* number = std::get_if<std::uint32_t>(&value)) setting.set_uint32_param(*number);
+    if (const auto* text = std::get_if<std::string>(&value)) setting.set_string_param(*text);
+  }
+  return reply.SerializeAsString();
+}
+
 Reply dispatch(Service& service, const GrpcCall& call) {
   const auto serve = [&]<typename Request>(Reply (*handler)(Service&, const Request&)) -> Reply {
     OIP_ASSIGN(const Request request, parse_grpc<Request>(call.message));
@@ -185,6 +216,10 @@ Reply dispatch(Service& service, const GrpcCall& call) {
       return serve(cuda_register);
     case Action::kCudaUnregister:
       return serve(cuda_unregister);
+    case Action::kTraceSetting:
+      return serve(trace_setting);
+    case Action::kLogSettings:
+      return serve(log_settings);
     default:
       throw std::logic_error("not a call of an extension");
   }

@@ -22,8 +22,8 @@ std::size_t size_of(const Parameters& parameters) {
 }
 
 std::size_t size_without_bytes(const Arrival& arrival, const InferRequest& request) {
-  std::size_t size = sizeof(JournalEntry) + kItemBytes + 2 * request.model.size() + request.version.size() +
-                     request.id.size() + size_of(request.parameters);
+  std::size_t size = sizeof(JournalEntry) + sizeof(OutcomeSlot) + kItemBytes + 2 * request.model.size() +
+                     request.version.size() + request.id.size() + size_of(request.parameters);
   for (const auto& [name, value] : arrival.headers) size += kItemBytes + name.size() + value.size();
   for (const Tensor& input : request.inputs)
     size += sizeof input + input.name.size() + input.shape.size() * sizeof(std::int64_t) +
@@ -35,8 +35,9 @@ std::size_t size_without_bytes(const Arrival& arrival, const InferRequest& reque
 
 }  // namespace
 
-std::shared_ptr<const JournalEntry> Journal::record(Arrival arrival, const InferRequest& request,
-                                                    std::string error) {
+void Journal::record(Arrival arrival, const InferRequest& request,
+                     const std::shared_ptr<OutcomeSlot>& outcome, std::string error) {
+  const bool infers = arrival.action && is_inference(*arrival.action);
   std::size_t size = size_without_bytes(arrival, request) + error.size();
   std::size_t data_size = 0;
   for (const Tensor& input : request.inputs) data_size += input.bytes.size();
@@ -49,46 +50,60 @@ std::shared_ptr<const JournalEntry> Journal::record(Arrival arrival, const Infer
     entry->request = {request.model, request.version, request.id, request.parameters, {}, request.outputs};
     entry->error = std::move(error);
     entry->has_bytes = fits;
+    entry->outcome = outcome;
     for (const Tensor& input : request.inputs)
       entry->request.inputs.push_back(
           {input.name, input.datatype, input.shape, fits ? input.bytes : "", input.parameters});
-    if (!keeps_credentials_) mask_credentials(*entry);
+    if (!keeps_credentials_) outcome->mask_with(mask_credentials(*entry));
   }
 
   const std::scoped_lock lock(mutex_);
-  ++count_;
-  if (request.model.size() <= kMaxNameBytes &&
+  Shelf& shelf = infers ? inferences_ : other_calls_;
+  ++shelf.count;
+  if (infers && request.model.size() <= kMaxNameBytes &&
       (count_by_model_.size() < kMaxNamesCounted || count_by_model_.contains(request.model)))
     ++count_by_model_[request.model];
-  if (!entry) return nullptr;
-  entry->number = count_;
-  kept_.push_back({entry, size, request.model});
-  for (kept_bytes_ += size; kept_bytes_ > capacity_bytes_; kept_.pop_front())
-    kept_bytes_ -= kept_.front().size_bytes;
-  return entry;
+  if (!entry) return;
+  entry->number = shelf.count;
+  entry->order = inferences_.count + other_calls_.count;
+  shelf.kept.push_back({entry, size, request.model});
+  for (shelf.size_bytes += size; shelf.size_bytes > capacity_bytes_; shelf.kept.pop_front())
+    shelf.size_bytes -= shelf.kept.front().size_bytes;
 }
 
-std::vector<std::shared_ptr<const JournalEntry>> Journal::entries(std::string_view model) const {
-  const std::scoped_lock lock(mutex_);
-  std::vector<std::shared_ptr<const JournalEntry>> found;
-  for (const Kept& kept : kept_) {
-    if (model.empty() || kept.model == model) found.push_back(kept.entry);
+void Journal::Shelf::add_entries_of(std::string_view model, JournalEntries& found) const {
+  for (const Kept& each : kept) {
+    if (model.empty() || each.model == model) found.push_back(each.entry);
   }
+}
+
+JournalEntries Journal::entries(std::string_view model) const {
+  const std::scoped_lock lock(mutex_);
+  JournalEntries found;
+  inferences_.add_entries_of(model, found);
+  return found;
+}
+
+JournalEntries Journal::all_calls(std::string_view model) const {
+  const std::scoped_lock lock(mutex_);
+  JournalEntries found;
+  inferences_.add_entries_of(model, found);
+  other_calls_.add_entries_of(model, found);
+  std::ranges::sort(found, {}, &JournalEntry::order);
   return found;
 }
 
 std::uint64_t Journal::count(std::string_view model) const {
   const std::scoped_lock lock(mutex_);
-  if (model.empty()) return count_;
+  if (model.empty()) return inferences_.count;
   const auto found = count_by_model_.find(model);
   return found == count_by_model_.end() ? 0 : found->second;
 }
 
 void Journal::clear() {
   const std::scoped_lock lock(mutex_);
-  kept_.clear();
-  kept_bytes_ = 0;
-  count_ = 0;
+  inferences_ = {};
+  other_calls_ = {};
   count_by_model_.clear();
 }
 

@@ -10,6 +10,16 @@ namespace {
 
 WireStatus status_of(Code code) { return {http_status_of(code), grpc_status_of(code)}; }
 
+// The specification of `generate` has statuses of its own.
+WireStatus status_in_the_specification(Action action, Code code) {
+  WireStatus status = status_of(code);
+  if (!is_generation(action)) return status;
+  if (code == Code::kInvalidArgument) status.http = 422;
+  if (code == Code::kInternal) status.http = 424;
+  if (code == Code::kUnavailable) status.http = 429;
+  return status;
+}
+
 WireStatus status_in_triton(const Status& error) {
   // These are gRPC's.
   constexpr int kCancelled = 1;
@@ -79,7 +89,7 @@ bool may_be_loose(std::string_view json, const InferRequest& decoded) {
 }  // namespace
 
 WireError wire_error(Profile profile, Action action, const Status& error) {
-  if (profile == Profile::kClean) return {status_of(error.code()), error.message()};
+  if (profile == Profile::kClean) return {status_in_the_specification(action, error.code()), error.message()};
   if (error.cause() != Cause::kUnknownModel) return {status_in_triton(error), error.message()};
   if (action == Action::kModelReady || action == Action::kStatistics)
     return {status_of(Code::kInvalidArgument), error.message()};

@@ -20,14 +20,22 @@ InferCallback writing_to(const std::shared_ptr<Binding>& binding, bool final, In
   };
 }
 
-InferCallback marking(const std::shared_ptr<const JournalEntry>& entry, InferCallback next) {
-  if (!entry || !next) return next;
-  return [kept = std::weak_ptr(entry), next = std::move(next)](Result<InferResponse> response) {
-    if (response.ok() && response->made_up) {
-      if (const auto marked = kept.lock()) marked->made_up = true;
-    }
+InferCallback noting(const std::shared_ptr<OutcomeSlot>& outcome,
+                     const std::shared_ptr<backends::Caller>& caller, InferCallback next) {
+  if (!next) return next;
+  return [outcome, caller, next = std::move(next)](Result<InferResponse> response) {
+    outcome->note_response(response.ok() && !response->outputs.empty(), response.ok() && response->made_up,
+                           caller->stub_choice());
     next(std::move(response));
   };
+}
+
+// A cached response may be one that the stubs would no longer give.
+void clear_caches(const EngineSlot& slot) {
+  static_cast<void>(slot.call([](Engine& engine) {
+    engine.clear_caches();
+    return Status();
+  }));
 }
 
 }  // namespace
@@ -37,6 +45,8 @@ Service::Service(const EngineSlot& slot, ServiceOptions options, ModelManager* m
       manager(model_manager),
       profile(options.profile),
       max_request_bytes(options.max_request_bytes),
+      control(std::move(options.control)),
+      settings(std::move(options.trace)),
       behaviours(std::move(options.behaviours), options.seed),
       regions(options.shared_memory),
       journal(options.journal_bytes, options.journal_credentials) {}
@@ -51,7 +61,8 @@ ServerMetadata Service::metadata() const {
   ServerMetadata metadata{triton ? "triton" : "oipcheck", OIPCHECK_VERSION};
   for (const std::string_view extension :
        {kBinaryExtension, kClassificationExtension, kSequenceExtension, kScheduleExtension, kConfigExtension,
-        kStatisticsExtension, kRepositoryExtension, kUnloadDependentsExtension})
+        kStatisticsExtension, kRepositoryExtension, kUnloadDependentsExtension, kTraceExtension,
+        kLoggingExtension})
     metadata.extensions.emplace_back(extension);
   // Triton takes string ids without saying so, and lists shared memory even when that is off.
   if (!triton) metadata.extensions.emplace_back(kStringSequenceExtension);
@@ -61,18 +72,48 @@ ServerMetadata Service::metadata() const {
 }
 
 Status Service::reset() {
-  journal.clear();
+  added_stubs.clear();
   behaviours.restart();
+  settings.restart();
+  for (const RegionKind kind : {RegionKind::kSystem, RegionKind::kCuda}) {
+    if (regions.allows(kind)) OIP_TRY(regions.remove(kind, ""));
+  }
+  if (manager != nullptr) OIP_TRY(manager->reset());
+  journal.clear();
   return engine.call([](Engine& running) {
     running.reset_models();
     return Status();
   });
 }
 
+Result<std::string> Service::add_stub(std::string_view json) {
+  if (manager == nullptr) return unavailable("this server's models are fixed");
+  OIP_ASSIGN(backends::Stub stub, fixtures::read_sent_stub(json));
+  OIP_TRY(manager->prepare_for(stub));
+  Result<std::string> id = added_stubs.add(std::move(stub), std::string(json));
+  clear_caches(engine);
+  return id;
+}
+
+bool Service::remove_stub(std::optional<std::string_view> id) {
+  if (!id) added_stubs.clear();
+  const bool was_there = !id || added_stubs.remove(*id);
+  clear_caches(engine);
+  return was_there;
+}
+
+void ServiceCall::record_unreadable(Arrival arrival, const InferRequest& envelope,
+                                    const Status& error) const {
+  arrival.action = action_;
+  service_->journal.record(std::move(arrival), envelope, outcome_, error.message());
+}
+
 void ServiceCall::infer(InferRequest request, Arrival arrival, InferCallback done,
                         StreamCallback more) const {
   const Wire wire = arrival.wire;
-  const std::shared_ptr<const JournalEntry> entry = service_->journal.record(std::move(arrival), request);
+  const auto caller = std::make_shared<backends::Caller>(arrival.headers);
+  arrival.action = action_;
+  service_->journal.record(std::move(arrival), request, outcome_);
   if (has(&Behaviour::refusal)) {
     done(unavailable("the mock was told to refuse this request"));
     return;
@@ -93,13 +134,14 @@ void ServiceCall::infer(InferRequest request, Arrival arrival, InferCallback don
   }
   const auto binding = std::make_shared<Binding>(*std::move(bound));
   done = writing_to(binding, true, through(&Behaviour::after_regions, std::move(done)));
-  done = marking(entry, through(&Behaviour::response, std::move(done)));
+  done = noting(outcome_, caller, through(&Behaviour::response, std::move(done)));
   service_->engine.infer(std::move(request), std::move(done),
-                         writing_to(binding, false, marking(entry, std::move(more))), cancellation_);
+                         writing_to(binding, false, noting(outcome_, caller, std::move(more))), cancellation_,
+                         caller);
 }
 
 Result<Binding> ServiceCall::prepare(InferRequest& request, Wire wire) const {
-  for (const Behaviour* behaviour : behaviours_) {
+  for (const auto& behaviour : behaviours_) {
     if (behaviour->request) OIP_TRY(behaviour->request(request, wire));
   }
   OIP_TRY(check_for_profile(service_->profile, request, wire));
@@ -108,7 +150,7 @@ Result<Binding> ServiceCall::prepare(InferRequest& request, Wire wire) const {
 
 WireError ServiceCall::on_the_wire(const Status& error) const {
   WireError wire = wire_error(service_->profile, action_, error);
-  for (const Behaviour* behaviour : behaviours_) {
+  for (const auto& behaviour : behaviours_) {
     if (behaviour->refusal && is_inference(action_)) wire.status = *behaviour->refusal;
   }
   return wire;
@@ -117,12 +159,20 @@ WireError ServiceCall::on_the_wire(const Status& error) const {
 transport::Delivery ServiceCall::delivery() const {
   transport::Delivery total;
   if (!is_inference(action_)) return total;
-  for (const Behaviour* behaviour : behaviours_) {
+  for (const auto& behaviour : behaviours_) {
     const transport::Delivery& own = behaviour->delivery;
     total = {total.delay + own.delay, total.spread + own.spread,
              std::max(total.transport_fault, own.transport_fault)};
   }
   return total;
+}
+
+std::vector<ResponseFault> ServiceCall::response_faults() const {
+  std::vector<ResponseFault> faults;
+  for (const auto& behaviour : behaviours_) {
+    if (behaviour->response_fault) faults.push_back(*behaviour->response_fault);
+  }
+  return faults;
 }
 
 RestAnswer rest_error(int status, std::string_view message) { return {status, {encode_rest_error(message)}}; }

@@ -1,5 +1,6 @@
 #include "transport/clients/client.h"
 
+#include "backends/codecs/generate_codec.h"
 #include "backends/codecs/grpc_codec.h"
 #include "backends/codecs/grpc_stream.h"
 
@@ -7,6 +8,8 @@ namespace oipcheck::transport {
 namespace {
 
 Result<InferResponse> decode(const Reply& reply) {
+  if (reply.asked.route && reply.asked.route->action == Action::kGenerate)
+    return decode_generate_response(reply.body);
   std::span<const std::string> shared;
   if (reply.asked.inference) shared = reply.asked.inference->shared_outputs;
   if (!reply.on_rest()) return decode_grpc_response(reply.body, shared);

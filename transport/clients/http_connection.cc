@@ -18,6 +18,8 @@ struct Received {
   std::size_t header_bytes = 0;
   bool too_large = false;
   std::function<void()> on_first_bytes;
+  decltype(SendOptions::on_piece) on_piece;
+  bool is_a_success = false;
 };
 
 std::size_t on_header(char* data, std::size_t /*one*/, std::size_t size, Received* received) {
@@ -25,6 +27,7 @@ std::size_t on_header(char* data, std::size_t /*one*/, std::size_t size, Receive
   received->too_large = received->header_bytes > kMaxHeaderBytes;
   const std::string_view line(data, size);
   if (line.starts_with("HTTP/")) {
+    received->is_a_success = line.substr(line.find(' ') + 1).starts_with("200");
     received->reply.headers.clear();  // Those of an interim reply.
   } else if (const std::size_t colon = line.find(':'); colon != std::string_view::npos) {
     received->reply.headers.emplace_back(line.substr(0, colon), trim(line.substr(colon + 1)));
@@ -43,6 +46,7 @@ std::size_t on_body(char* data, std::size_t /*one*/, std::size_t size, Received*
     received->reply.body.reserve(
         std::min(parse_number<std::size_t>(*length).value_or(0), received->max_body_bytes));
   received->reply.body.append(data, size);
+  if (received->on_piece && received->is_a_success) received->on_piece(received->reply.headers, {data, size});
   return size;
 }
 
@@ -207,7 +211,7 @@ bool HttpConnection::may_have_been_closed() const {
 }
 
 Reply HttpConnection::exchange(const HttpRequest& request, const SendOptions& options) {
-  Received received{options_.max_reply_bytes};
+  Received received{.max_body_bytes = options_.max_reply_bytes, .on_piece = options.on_piece};
   std::array<char, CURL_ERROR_SIZE> detail{};
   const HeaderList headers(request.headers, options_.headers);
   CURL* const handle = handle_.get();
@@ -279,7 +283,14 @@ Reply HttpConnection::exchange(const HttpRequest& request, const SendOptions& op
   } else if (code == CURLE_COULDNT_CONNECT && attempts_left < attempts) {
     reply = {Outcome::kDropped, "the connection was dropped with no reply, and no other can be made"};
   } else if (code != CURLE_OK) {
-    reply = failure(code, detail[0] != '\0' ? detail.data() : curl_easy_strerror(code), status != 0, options);
+    Reply begun = std::exchange(
+        reply,
+        failure(code, detail[0] != '\0' ? detail.data() : curl_easy_strerror(code), status != 0, options));
+    // What a stream has sent before it broke off is still worth showing.
+    if (options.on_piece) {
+      reply.headers = std::move(begun.headers);
+      reply.body = std::move(begun.body);
+    }
   }
   reply.status = static_cast<int>(status);
   return reply;

@@ -1,6 +1,8 @@
 #include <list>
 #include <mutex>
 
+#include "backends/codecs/event_stream.h"
+#include "backends/codecs/generate_codec.h"
 #include "backends/codecs/rest_codec.h"
 #include "backends/codecs/rest_metadata.h"
 #include "transport/clients/call_threads.h"
@@ -18,6 +20,26 @@ Reply interpret(Reply reply) {
   reply.outcome = error && !gave_up ? Outcome::kRefusal : Outcome::kOtherStatus;
   if (error) reply.code = code_of_http_status(reply.status);
   reply.message = decode_rest_error(reply.body);
+  return reply;
+}
+
+// The specification of `generate` has statuses of its own, and sends an error on the stream's route as an
+// event.
+Reply interpret_generated(Reply reply, Action action) {
+  if (reply.succeeded() && action == Action::kGenerate) {
+    if (std::optional<std::string> error = generate_error_in(reply.body)) {
+      reply.outcome = Outcome::kOtherStatus;
+      reply.message = *std::move(error);
+    }
+  }
+  if (!reply.answered() || reply.status == 200) return reply;
+  if (const std::vector<std::string> events = EventParser().feed(reply.body); !events.empty())
+    reply.message = decode_rest_error(events.front());
+  if (reply.status == 424) reply.code = Code::kInternal;
+  if (reply.status == 429) {
+    reply.outcome = Outcome::kRefusal;
+    reply.code = Code::kUnavailable;
+  }
   return reply;
 }
 
@@ -55,6 +77,10 @@ class RestClient final : public Client {
     // The body of a raw call has already been decompressed. That of the reply is passed on as it comes.
     std::erase_if(call.headers,
                   [](const auto& header) { return to_lower(header.first) == "content-encoding"; });
+    if (const std::optional<Route> route = find_route(call.path); route && sends_events(route->action)) {
+      relay_events(std::move(call), on_answer);
+      return;
+    }
     if (call.client_has_left) {
       on_answer(gateway_answer([&] { return relay(call); }, Transport::kRest));
       return;
@@ -63,9 +89,30 @@ class RestClient final : public Client {
   }
 
  private:
-  Reply relay(const RawCall& call) {
+  // The caller's thread must be free to send each piece on, so the call gets another.
+  void relay_events(RawCall call, const OnAnswer& on_answer) {
+    call.client_has_left = nullptr;
+    const auto has_begun = std::make_shared<bool>(false);
+    const auto on_piece = [has_begun, on_answer](const Headers& headers, std::string_view piece) {
+      RawAnswer answer{.status = 200, .body = std::string(piece), .has_more = true};
+      if (!std::exchange(*has_begun, true)) answer.headers = headers;
+      drop_hop_headers(answer.headers);
+      on_answer(std::move(answer));
+    };
+    const auto on_end = [has_begun, on_answer](RawAnswer whole) {
+      using Fault = Delivery::TransportFault;
+      if (!*has_begun) return on_answer(std::move(whole));
+      on_answer({.status = 200,
+                 .delivery = {.transport_fault = whole.status == 200 ? Fault::kNone : Fault::kCutOff}});
+    };
+    threads_.start([this, call = std::move(call), on_piece] { return relay(call, on_piece); }, on_end);
+  }
+
+  Reply relay(const RawCall& call, decltype(SendOptions::on_piece) on_piece = {}) {
     Reply reply = send_once({call.method, base_.url + call.path, call.headers, {call.body}},
-                            {.cancellation = call.cancellation, .is_abandoned = call.client_has_left});
+                            {.cancellation = call.cancellation,
+                             .is_abandoned = call.client_has_left,
+                             .on_piece = std::move(on_piece)});
     drop_hop_headers(reply.headers);
     return reply;
   }
@@ -75,6 +122,13 @@ class RestClient final : public Client {
       const bool decompress = !options.pins_raw_bytes || find_header(raw->headers, "Accept-Encoding");
       return send_and_follow(
           {raw->method, base_.url + raw->path_with_model(), raw->headers, {raw->body}, decompress}, options);
+    }
+    if (const auto* generate = std::get_if<GenerateRequest>(&request)) {
+      const Headers headers{{"Content-Type", "application/json"}};
+      return interpret_generated(
+          send_and_follow({"POST", base_.url + path_of(generate->route()), headers, {generate->body}, true},
+                          options),
+          generate->action);
     }
     const auto& infer = std::get<InferRequest>(request);
     RestPieces body = encoded_or_throw(encode_rest_request_in_pieces(

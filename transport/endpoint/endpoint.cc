@@ -32,16 +32,6 @@ PendingReply start(Endpoint& endpoint, const Request& request, SendOptions optio
   return {std::move(cancellation), std::async(std::launch::async, std::move(send))};
 }
 
-StreamReply collect_stream(Endpoint& endpoint, std::span<const InferRequest> requests,
-                           const SendOptions& options) {
-  StreamReply whole{.by_request = std::vector<std::vector<Reply>>(requests.size())};
-  whole.end = endpoint.stream(requests, options, [&](std::optional<std::size_t> request, Reply message) {
-    std::vector<Reply>& messages = request ? whole.by_request[*request] : whole.strays;
-    messages.push_back(std::move(message));
-  });
-  return whole;
-}
-
 Reply ask(Endpoint& endpoint, const Route& route, const SendOptions& options) {
   return endpoint.send(request_for(route, transport_of(options.wire)), options);
 }

@@ -43,6 +43,8 @@ struct SendOptions {
   std::chrono::milliseconds linger{0};
   std::stop_token cancellation;
   std::function<bool()> is_abandoned;  // If set, it is asked now and then whether to give up.
+  // If set, it gets each piece of the body of an HTTP 200 as it comes, with that reply's headers.
+  std::function<void(const Headers&, std::string_view piece)> on_piece;
 
   // Whether the sender no longer wants a reply.
   bool is_cancelled() const;
@@ -82,7 +84,8 @@ class Endpoint {
 
   // Starts a call that has one request, and does not wait for a model or another server unless the call has
   // `client_has_left`. `on_answer` is
-  // called once, or perhaps never if the call is cancelled. The endpoint must outlive the call.
+  // called until an answer lacks `has_more`, or perhaps never if the call is cancelled. The endpoint must
+  // outlive the call.
   virtual void start_call(RawCall call, OnAnswer on_answer) = 0;
 
   // Starts a ModelStreamInfer call in the same way. `on_answer` gets each message as it comes, and then an
@@ -136,10 +139,6 @@ class [[nodiscard]] PendingReply {
 // result.
 PendingReply start(
     Endpoint& endpoint, const Request& request, SendOptions options, std::function<void()> on_end = [] {});
-
-// Runs a whole stream, and returns each message under its request.
-StreamReply collect_stream(Endpoint& endpoint, std::span<const InferRequest> requests,
-                           const SendOptions& options);
 
 // Makes a health or metadata call.
 Reply ask(Endpoint& endpoint, const Route& route, const SendOptions& options);

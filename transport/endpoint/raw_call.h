@@ -50,6 +50,9 @@ struct RawAnswer {
   Headers headers;   // On gRPC they become the trailers, and count only in the answer that ends the call.
   Delivery delivery;
   bool is_end = false;  // If set, the answer carries no message and only ends a gRPC call.
+  // On REST, further answers follow, of which only the body and the delivery count. Each is sent at once, as
+  // a chunk. The `spread` of such an answer is a pause before its body.
+  bool has_more = false;
 };
 
 // It may be called from any thread, even before the function that was given it has returned.

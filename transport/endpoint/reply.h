@@ -3,6 +3,7 @@
 // A reply is what came of a request that oipcheck sent: the server's answer, or what happened in its place.
 // It is the same type for every wire form.
 
+#include <chrono>
 #include <cstdint>
 #include <span>
 #include <string>
@@ -48,6 +49,7 @@ struct Reply {
   bool streamed = false;       // It is one message of a stream, and has no status of its own.
   bool busy_for_good = false;  // The server stayed busy for as long as a patient sender tried.
   bool joined = false;         // It stands for all the replies to a data set, and has no bytes of its own.
+  std::chrono::microseconds arrival{0};  // On a stream, it came so long after the start.
 
   bool succeeded() const { return outcome == Outcome::kSuccess; }
   bool refused() const { return outcome == Outcome::kRefusal; }
@@ -68,11 +70,18 @@ struct Reply {
   bool turned_away() const { return denies_access() || busy() || too_large_to_take(); }
 };
 
-// This is what came of a ModelStreamInfer call.
+// This is what came of a ModelStreamInfer call, or of a call of `generate`.
 struct StreamReply {
   Reply end;
   std::vector<std::vector<Reply>> by_request;
   std::vector<Reply> strays;  // These messages have no request's id.
+  bool was_left = false;      // The sender had as many messages as it wanted, and cancelled the rest.
+
+  // On REST, this is the reply as a whole. If it had no events, it counts as the request's one response.
+  const Reply& http_reply() const {
+    const std::vector<Reply>& responses = by_request.front();
+    return !responses.empty() && !responses.front().streamed ? responses.front() : end;
+  }
 };
 
 // Returns a text such as "HTTP 400" or "gRPC NOT_FOUND".

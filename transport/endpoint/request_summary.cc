@@ -68,6 +68,15 @@ RequestSummary summary_of(const RawGrpc& request, Wire /*wire*/) {
   return asked;
 }
 
+RequestSummary summary_of(const GenerateRequest& request, Wire /*wire*/) {
+  RequestSummary asked{Transport::kRest, request.route(), RequestSummary::Inference()};
+  const Result<JsonDocument> body = JsonDocument::parse(request.body);
+  const JsonValue* id =
+      body.ok() && body->root().is(JsonValue::Kind::kObject) ? body->root().find("id") : nullptr;
+  if (id != nullptr && id->is(JsonValue::Kind::kString)) asked.inference->id = id->text();
+  return asked;
+}
+
 }  // namespace
 
 RequestSummary summarize(const Request& request, Wire wire) {
@@ -88,6 +97,7 @@ std::optional<InferRequest> inference_in(const Request& request) {
     if (!decoded.ok()) return std::nullopt;
     return std::move(decoded->request);
   }
+  if (std::holds_alternative<GenerateRequest>(request)) return std::nullopt;
   const auto& rest = std::get<RawRest>(request);
   const std::optional<Route> route = find_route(rest.path_with_model());
   if (!route || route->action != Action::kInfer) return std::nullopt;
@@ -104,7 +114,8 @@ bool may_be_in_a_sequence(const Request& request) {
   if (const auto* infer = std::get_if<InferRequest>(&request)) return infer->parameters.contains(kSequenceId);
   if (const auto* rest = std::get_if<RawRest>(&request))
     return rest->body.find(kSequenceId) != std::string::npos;
-  return std::get<RawGrpc>(request).body.find(kSequenceId) != std::string::npos;
+  const auto* grpc = std::get_if<RawGrpc>(&request);
+  return grpc != nullptr && grpc->body.find(kSequenceId) != std::string::npos;
 }
 
 }  // namespace oipcheck::transport

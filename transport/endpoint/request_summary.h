@@ -25,7 +25,7 @@ struct RequestSummary {
   };
 
   Transport transport = Transport::kNone;
-  std::optional<Route> route;          // Nothing for a call outside the protocol's six.
+  std::optional<Route> route;          // Nothing for a raw call outside the protocol's six.
   std::optional<Inference> inference;  // Nothing if the request cannot be read.
 };
 

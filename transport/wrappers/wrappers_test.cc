@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "transport/endpoint/collect.h"
 #include "transport/endpoint/testing.h"
 #include "transport/wrappers/renaming.h"
 #include "transport/wrappers/retries.h"

@@ -1,7 +1,7 @@
 #pragma once
 
-// These are the mock's own REST routes, which read the journal and reset the mock. They are no part of any
-// protocol.
+// These are the mock's own REST routes, through which a test reads the journal, adds stubs and faults, and
+// resets the mock. They are no part of any protocol.
 
 #include "mocks/service/service.h"
 

@@ -1,5 +1,7 @@
-#include "mocks/routes/journal_routes.h"
+#include "mocks/routes/journal_report.h"
 
+#include "backends/codecs/grpc_status.h"
+#include "backends/codecs/rest_codec.h"
 #include "backends/tensor/text.h"
 #include "fixtures/format/wire_support.h"
 
@@ -24,6 +26,18 @@ void write_input(const Tensor& input, bool has_bytes, JsonWriter& json) {
     json.key("hex").string(to_hex(input.bytes));
   }
   json.end_object();
+}
+
+void write_outcome(const CallOutcome& outcome, Transport transport, JsonWriter& json) {
+  json.begin_object();
+  if (outcome.status && transport == Transport::kRest) json.key("status").integer(*outcome.status);
+  if (outcome.status && transport == Transport::kGrpc)
+    json.key("status").string(grpc_status_name(*outcome.status));
+  if (!outcome.error.empty()) json.key("error").string(outcome.error);
+  if (!outcome.stub.name.empty())
+    json.key(outcome.stub.matched ? "stub" : "nearest_stub").string(as_text(outcome.stub.name));
+  json.key("responses").integer(outcome.response_count);
+  json.key("ended").boolean(outcome.has_ended).key("cancelled").boolean(outcome.is_cancelled).end_object();
 }
 
 void write_entry(const JournalEntry& entry, JsonWriter& json) {
@@ -54,51 +68,34 @@ void write_entry(const JournalEntry& entry, JsonWriter& json) {
   }
   json.end_array();
   if (!entry.error.empty()) json.key("error").string(printable(entry.error));
-  if (entry.made_up) json.key("made_up").boolean(true);
+  const CallOutcome outcome = entry.outcome->get();
+  if (outcome.made_up) json.key("made_up").boolean(true);
+  json.key("call").string(entry.arrival.action ? name_of(*entry.arrival.action) : "unknown");
+  write_outcome(outcome, transport_of(entry.arrival.wire), json.key("outcome"));
   json.end_object();
 }
 
-RestBody report(const Journal& journal, const std::string& model, bool with_entries) {
-  // The entries are read first, so that the count is never the smaller.
-  std::vector<std::shared_ptr<const JournalEntry>> entries;
-  if (with_entries) entries = journal.entries(model);
-  JsonWriter json;
-  json.begin_object().key("count").integer(journal.count(model));
-  if (with_entries) {
-    json.key("requests").begin_array();
-    for (const auto& entry : entries) write_entry(*entry, json);
-    json.end_array();
-  }
-  return {json.end_object().take()};
+void write_entries(const JournalEntries& entries, JsonWriter& json) {
+  json.begin_array();
+  for (const auto& entry : entries) write_entry(*entry, json);
+  json.end_array();
 }
 
 }  // namespace
 
-RestAnswer route_own_call(Service& service, const RestCall& call) {
-  constexpr std::string_view kModelQuery = "?model=";
-  const std::string_view path = call.target.substr(0, call.target.find('?'));
-  const std::string_view query = call.target.substr(path.size());
-  const std::string route = fmt::format("{} {}", call.method, path.substr(kOwnRoutes.size()));
-  const bool reads = route == "GET requests" || route == "GET requests/count";
-  // A misspelt filter must not make a count look right.
-  const bool names_a_model = query.starts_with(kModelQuery) && query.find('&') == std::string_view::npos;
-  if (!query.empty() && (!reads || !names_a_model))
-    return rest_error(400, "the only query is model=NAME, on the routes that read requests");
-  if (reads) {
-    std::string model;
-    if (names_a_model) model = unescape(replace_all(query.substr(kModelQuery.size()), "+", " "));
-    return {.body = report(service.journal, model, route == "GET requests")};
-  }
-  if (route == "DELETE requests") {
-    service.journal.clear();
-  } else if (route != "POST reset") {
-    return rest_error(
-        404, fmt::format("below {} are GET requests, GET requests/count, DELETE requests and POST reset",
-                         kOwnRoutes));
-  } else if (const Status status = service.reset(); !status.ok()) {
-    return rest_error(503, status.message());
-  }
-  return {.body = {"{}"}};
+std::string report_requests(const Journal& journal, const std::string& model, bool with_entries) {
+  // The entries are read first, so that the count is never the smaller.
+  const JournalEntries entries = with_entries ? journal.entries(model) : JournalEntries();
+  JsonWriter json;
+  json.begin_object().key("count").integer(journal.count(model));
+  if (with_entries) write_entries(entries, json.key("requests"));
+  return json.end_object().take();
+}
+
+std::string report_calls(const Journal& journal, const std::string& model) {
+  JsonWriter json;
+  write_entries(journal.all_calls(model), json.begin_object().key("calls"));
+  return json.end_object().take();
 }
 
 }  // namespace oipcheck::mocks

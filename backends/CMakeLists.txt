@@ -108,7 +108,7 @@ add_library(device_suites OBJECT batch/batch_copier_test.cc batch/input_collecto
 oipcheck_configure_test(device_suites oipcheck_models)
 
 oipcheck_unit_tests(backends_test
-  SOURCES batch/past_4_gib_test.cc codecs/codecs_test.cc codecs/grpc_long_arrays_test.cc codecs/round_trip_test.cc
+  SOURCES batch/past_4_gib_test.cc codecs/codecs_test.cc codecs/generate_test.cc codecs/grpc_long_arrays_test.cc codecs/round_trip_test.cc
           memory/host_copier_test.cc memory/simulated_device_test.cc runtimes/runtimes_test.cc tensor/tensor_test.cc
   LIBRARIES device_suites oipcheck_proto oipcheck_runtimes)
 

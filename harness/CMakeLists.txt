@@ -64,7 +64,7 @@ oipcheck_python_tests(docs/docs_test.py harness/cli/cli_test.py harness/cli/conf
   harness/runner/large_suites_test.py ci/released/released_test.py
   harness/backends/backends_test.py harness/explore/explore_test.py harness/reports/saved_failures_test.py
   harness/explore/real_models_test.py harness/cli/model_choice_test.py
-  harness/compare/expectations_test.py harness/compare/data_sets_test.py harness/runner/snapshots_test.py
+  harness/compare/expectations_test.py harness/compare/data_sets_test.py harness/compare/streams_test.py harness/runner/snapshots_test.py
   harness/runner/baseline_test.py harness/explore/migration_test.py harness/record/record_test.py)
 
 if(OIPCHECK_BUILD_TESTS AND NOT OIPCHECK_SANITIZE)

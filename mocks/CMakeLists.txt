@@ -67,7 +67,8 @@ oipcheck_unit_tests(mock_server_test SOURCES host/mock_server_test.cc LIBRARIES 
 oipcheck_python_tests(
   mocks/mock_test.py mocks/engine/cancellation_test.py mocks/engine/metrics_test.py
   mocks/repository/python_models_test.py mocks/behaviours/client_faults_test.py mocks/repository/configs_test.py
-  mocks/repository/repository_test.py mocks/rest/connections_test.py mocks/service/journal_test.py mocks/service/limits_test.py)
+  mocks/repository/repository_test.py mocks/rest/connections_test.py mocks/service/journal_test.py mocks/service/limits_test.py
+  mocks/routes/control_test.py mocks/routes/generate_test.py)
 
 if(oipcheck_has_onnx)
   oipcheck_python_tests(mocks/repository/model_files_test.py)

@@ -23,6 +23,19 @@ def request_body(values):
     return json.dumps({"inputs": [tensor(values)]}).encode()
 
 
+def text_response(text, name="text_output", **more):
+    """One response of a stub. The text may be bytes."""
+    data = text.encode() if isinstance(text, str) else text
+    output = {"name": name, "datatype": "BYTES", "shape": [1], "hex": (struct.pack("<I", len(data)) + data).hex()}
+    return {"outputs": [output], **more}
+
+
+def talker(*responses, model="talk", **more):
+    """A stub that streams. A response may be just its text."""
+    stream = [each if isinstance(each, dict) else text_response(each) for each in responses]
+    return {"model": model, "respond": {"stream": stream}, **more}
+
+
 def protobuf_field(number, contents):
     """A field of under 128 bytes that is text, bytes or a message."""
     return bytes([number << 3 | 2, len(contents)]) + contents

@@ -124,6 +124,13 @@ TEST(ProtocolFields, OfTheExtensions) {
   const Schema published{
       // The second field is published as a ModelInferResponse, which is the same on the wire as its bytes.
       {"ModelStreamInferResponse", "1:error_message:string 2:infer_response:bytes"},
+      {"TraceSettingRequest", "1:settings:map<string,SettingValue> 2:model_name:string"},
+      {"TraceSettingRequest.SettingValue", "1:value:string[]"},
+      {"TraceSettingResponse", "1:settings:map<string,SettingValue>"},
+      {"TraceSettingResponse.SettingValue", "1:value:string[]"},
+      {"LogSettingsRequest", "1:settings:map<string,SettingValue>"},
+      {"LogSettingsRequest.SettingValue", "1:bool_param:bool? 2:uint32_param:uint32? 3:string_param:string?"},
+      {"LogSettingsResponse", "1:settings:map<string,SettingValue>"},
       {"ModelConfigRequest", "1:name:string 2:version:string"},
       {"ModelConfigResponse", "1:config:ModelConfig"},
       {"ModelStatisticsRequest", "1:name:string 2:version:string"},

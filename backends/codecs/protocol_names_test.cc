@@ -43,11 +43,18 @@ TEST(ProtocolNames, OfTheGrpcServiceAndItsMethods) {
       {kCudaStatus, "CudaSharedMemoryStatus"},
       {kCudaRegister, "CudaSharedMemoryRegister"},
       {kCudaUnregister, "CudaSharedMemoryUnregister"},
+      {kTraceSetting, "TraceSetting"},
+      {kLogSettings, "LogSettings"},
+      {kGenerate, ""},
+      {kGenerateStream, ""},
+      {kInferEvents, ""},
   };
   EXPECT_EQ(methods.size(), static_cast<std::size_t>(kCount)) << "A new call belongs in this file's lists.";
   for (const auto& [action, method] : methods) {
     EXPECT_EQ(grpc_method_of(action), method);
-    EXPECT_EQ(find_grpc_action(method), action) << method;
+    EXPECT_EQ(find_grpc_action(method),
+              std::string_view(method).empty() ? std::nullopt : std::optional(action))
+        << method;
   }
 }
 
@@ -67,6 +74,12 @@ TEST(ProtocolNames, OfTheRestRoutes) {
       {"GET", "/v2/models/stats", {kStatistics}},
       {"GET", "/v2/models/m/stats", {kStatistics, "m"}},
       {"GET", "/v2/models/m/versions/3/stats", {kStatistics, "m", "3"}},
+      {"POST", "/v2/models/m/generate", {kGenerate, "m"}},
+      {"POST", "/v2/models/m/versions/3/generate_stream", {kGenerateStream, "m", "3"}},
+      {"POST", "/v2/models/m/infer_stream", {kInferEvents, "m"}},
+      {"POST", "/v2/trace/setting", {kTraceSetting}},
+      {"POST", "/v2/models/m/trace/setting", {kTraceSetting, "m"}},
+      {"POST", "/v2/logging", {kLogSettings}},
       {"POST", "/v2/repository/index", {kIndex}},
       {"POST", "/v2/repository/models/m/load", {kLoad, "m"}},
       {"POST", "/v2/repository/models/m/unload", {kUnload, "m"}},
@@ -317,7 +330,8 @@ TEST(Calls, AreGroupedAsTheProtocolGroupsThem) {
               ElementsAre(kLive, kReady, kModelReady, kServerMetadata, kModelMetadata, kInfer));
   EXPECT_THAT(calls_where(is_core), testing::ElementsAreArray(kCoreActions));
   EXPECT_THAT(calls_where(is_health), ElementsAre(kLive, kReady, kModelReady));
-  EXPECT_THAT(calls_where(is_inference), ElementsAre(kInfer, kStreamInfer));
+  EXPECT_THAT(calls_where(is_inference),
+              ElementsAre(kInfer, kStreamInfer, kGenerate, kGenerateStream, kInferEvents));
 }
 
 }  // namespace

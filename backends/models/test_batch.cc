@@ -17,7 +17,7 @@ ModelSpec test_model(const ModelMemory& memory) {
 }
 
 // Keeps one request's buffers and answers.
-struct Caller {
+struct TestCaller {
   std::vector<Buffer> buffers;
   std::vector<Answer> answers;
 
@@ -58,7 +58,7 @@ void expect_own_tensors(const TestRequest& request, const ModelResponse& respons
 }
 
 // Returns what the model must be given: the inputs of the requests that have not been refused, end to end.
-void expect_joined(const TestBatch& batch, const std::vector<Caller>& callers,
+void expect_joined(const TestBatch& batch, const std::vector<TestCaller>& callers,
                    const std::vector<Tensor>& got) {
   for (std::size_t input = 0; input < got.size(); ++input) {
     std::string joined;
@@ -109,7 +109,7 @@ std::vector<CopyOptions> all_copy_options(std::size_t chunk_bytes) {
 
 std::vector<std::string> run_and_check(const TestBatch& batch, Device& plain, Device& under_test,
                                        const ModelRunner& runner) {
-  std::vector<Caller> callers(batch.requests.size());
+  std::vector<TestCaller> callers(batch.requests.size());
   std::vector<ModelRequest> requests;
   requests.reserve(callers.size());
   for (std::size_t i = 0; i < callers.size(); ++i)

@@ -8,6 +8,7 @@ from conformance.checks import rules_page
 
 WIRES = {"REST": {"rest-json", "rest-binary"}, "gRPC": {"grpc-typed", "grpc-raw"}}
 CLIENT_FAULTS = {"delay", "slow-body", "cut-off", "reset", "status", "not-ready"}
+CLIENT_FAULTS |= {"late-first", "stall", "error-after", "cut-after", "split-event", "split-character"}
 NEEDS_A_GPU = "shm.cuda-lifecycle"
 
 
@@ -86,7 +87,7 @@ class CatalogueTest(unittest.TestCase):
             result, report = conform_with_report(*server.flags, "--model", "add_sub")
         self.assertEqual(result.returncode, 1)
         broken = {finding["rule"] for case in report["cases"] for finding in case["findings"]}
-        self.assertEqual(broken, {"infer.id-echo", "stream.infer"})
+        self.assertEqual(broken, {"infer.id-echo", "stream.infer", "generate.id"})
         self.assertEqual(result.stdout.count("FAIL "), 2, "each rule is one entry")
 
     def test_all_quirks_at_once_raise_nothing(self):

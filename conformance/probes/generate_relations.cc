@@ -15,14 +15,15 @@ constexpr Wire kOtherWay = Wire::kGrpcRaw;
 // A difference counts only if it shows so many times in a row.
 constexpr int kSightings = 4;
 
-// A flat body has no shapes, so the server may make another request of it.
+// A flat body has no shapes, so the other way gets the request that Triton would make of it.
 Generating find_the_same_request(ProbeContext& probe) {
   Generating way = find_a_way_to_generate(probe);
   if (way.with_tensors) return way;
   const Result<InferRequest> mapped = decode_generate_request(way.on(Action::kGenerate)->body,
                                                               probe.model().metadata, GenerateRules::kTriton);
-  if (probe.model().metadata.inputs.empty() || !mapped.ok() || mapped->inputs != way.request.inputs)
+  if (probe.model().metadata.inputs.empty() || !mapped.ok())
     probe.does_not_apply("a flat body cannot hold the request");
+  way.request.inputs = mapped->inputs;
   return way;
 }
 

@@ -17,7 +17,7 @@ std::string why_nothing_works(const ModelUnderTest& tested) {
 
 std::string describe(const ModelUnderTest& tested) {
   const std::string name = fmt::format("model {}{}", cite(tested.name), tested.echo ? " (an echo)" : "");
-  if (tested.is_decoupled()) return name + ": decoupled, so of inference only its stream is checked";
+  if (tested.is_decoupled()) return name + ": decoupled, so of inference only its streams are checked";
   if (!tested.plain || tested.may_need_a_version)
     return fmt::format("{}: no inference is checked: {}", name, tested.why_no_plain.reason);
   if (!tested.works_somewhere())

@@ -125,8 +125,10 @@ class WhatWasChecked(VerdictCase):
         self.ends(0, *flags, "--filter", "conform/health.*")
         self.ends(1, "conform", "--model", "identity", "--fault", "health.live", *JSON_ONLY)
 
-    def test_conform_on_a_decoupled_model_needs_grpc(self):
-        self.ends(2, "conform", *self.mock.flags[:2], "--model", "unstack", says="gRPC stream")
+    def test_conform_on_a_decoupled_model_needs_a_stream(self):
+        no_events = self.gateway(lambda call: "/generate" in call.path and refusal(404))
+        self.ends(2, "conform", "--rest", no_events, "--model", "unstack", says="gRPC stream")
+        self.ends(0, "conform", *self.mock.flags[:2], "--model", "unstack")
         self.ends(0, "conform", *self.mock.flags, "--model", "unstack")
 
     def test_a_probe_for_another_kind_of_model_is_no_skip(self):

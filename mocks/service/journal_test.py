@@ -20,7 +20,8 @@ class JournalTest(MockCase):
         (entry,) = client.call("GET", REQUESTS)[1]["requests"]
         self.assertEqual(entry.pop("headers")["x-trace"], "t")
         where = {"number": 1, "wire": "rest-json", "streamed": False, "model": "echo", "version": "1"}
-        self.assertEqual(entry, where | request)
+        outcome = {"status": 200, "responses": 1, "ended": True, "cancelled": False}
+        self.assertEqual(entry, where | request | {"call": "infer", "outcome": outcome})
 
     def test_header_values_are_kept_as_they_were_sent(self):
         client = self.start()

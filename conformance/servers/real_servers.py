@@ -14,7 +14,7 @@ ECHO_MODELS = {
     "kserve": ["echo"],
 }
 REAL_MODELS = {
-    "triton": ["add_sub", "accumulate", "unstack"],
+    "triton": ["add_sub", "accumulate", "unstack", "speller"],
     "mlserver": ["classifier", "pooling"],
     "kserve": ["classifier"],
 }

@@ -7,6 +7,8 @@ namespace oipcheck::mocks {
 namespace {
 
 constexpr auto kClientCheckInterval = std::chrono::milliseconds(50);
+// In the middle of a stream, each write checks on the client too.
+constexpr auto kClientCheckIntervalOfAStream = std::chrono::milliseconds(250);
 
 }  // namespace
 
@@ -20,10 +22,25 @@ class AwaitedCall::TaskInbox {
     on_post_.notify_one();
   }
 
-  // Returns an empty task if none comes in time.
-  transport::Task take(std::chrono::milliseconds patience) {
+  void use_shortcut(Shortcut shortcut) {
+    const std::scoped_lock lock(mutex_);
+    shortcut_ = std::move(shortcut);
+  }
+
+  // Returns whether nothing is left to do for the piece.
+  bool take_the_shortcut(transport::RawAnswer& piece) {
+    const std::scoped_lock lock(mutex_);
+    return shortcut_ && is_waiting_ && tasks_.empty() && shortcut_(piece);
+  }
+
+  // Returns an empty task if it is time to check on the client.
+  transport::Task take() {
     std::unique_lock lock(mutex_);
-    if (!on_post_.wait_for(lock, patience, [this] { return !tasks_.empty(); })) return {};
+    is_waiting_ = true;
+    on_post_.wait_for(lock, shortcut_ ? kClientCheckIntervalOfAStream : kClientCheckInterval,
+                      [this] { return !tasks_.empty(); });
+    is_waiting_ = false;
+    if (tasks_.empty()) return {};
     transport::Task task = std::move(tasks_.front());
     tasks_.pop_front();
     return task;
@@ -33,6 +50,8 @@ class AwaitedCall::TaskInbox {
   std::mutex mutex_;
   std::condition_variable on_post_;
   std::list<transport::Task> tasks_;
+  Shortcut shortcut_;
+  bool is_waiting_ = false;
 };
 
 AwaitedCall::AwaitedCall(transport::Endpoint& endpoint, transport::RawCall call,
@@ -45,14 +64,19 @@ AwaitedCall::AwaitedCall(transport::Endpoint& endpoint, transport::RawCall call,
   call.cancellation = cancellation_.get_token();
   call.offload = post;
   call.client_has_left = client_has_left_;
-  endpoint.start_call(std::move(call), [this, post](transport::RawAnswer answer) {
-    post([this, answer = std::move(answer)]() mutable { answer_ = std::move(answer); });
-  });
+  endpoint.start_call(
+      std::move(call), [this, post, weak_inbox = std::weak_ptr(inbox_)](transport::RawAnswer answer) {
+        if (const auto open = weak_inbox.lock(); open && answer.has_more && open->take_the_shortcut(answer))
+          return;
+        post([this, answer = std::move(answer)]() mutable { answer_ = std::move(answer); });
+      });
 }
+
+void AwaitedCall::use_shortcut(Shortcut shortcut) { inbox_->use_shortcut(std::move(shortcut)); }
 
 std::optional<transport::RawAnswer> AwaitedCall::next() {
   while (!answer_) {
-    if (const transport::Task task = inbox_->take(kClientCheckInterval)) {
+    if (const transport::Task task = inbox_->take()) {
       task();
     } else if (client_has_left_()) {
       return std::nullopt;

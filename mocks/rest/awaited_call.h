@@ -18,6 +18,12 @@ class AwaitedCall {
   // Returns nothing if the client leaves first.
   std::optional<transport::RawAnswer> next();
 
+  // With hundreds of streams, waking a thread for each event costs more than all else. So while next() waits,
+  // the thread that has made a piece may pass it to this function, which must not block. If that returns
+  // false, next() gets the piece, or what the function has left of it.
+  using Shortcut = std::function<bool(transport::RawAnswer& piece)>;
+  void use_shortcut(Shortcut shortcut);
+
  private:
   class TaskInbox;
 

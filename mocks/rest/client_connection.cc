@@ -28,7 +28,10 @@ BIO* chain_for(int socket, SSL_CTX* tls) {
 }  // namespace
 
 ClientConnection::ClientConnection(int socket, SSL_CTX* tls, std::chrono::microseconds patience)
-    : socket_(socket), patience_(patience), io_(chain_for(socket, tls), BIO_free_all) {
+    : socket_(socket),
+      has_tls_(tls != nullptr),
+      patience_(patience),
+      io_(chain_for(socket, tls), BIO_free_all) {
   const auto seconds = std::chrono::floor<std::chrono::seconds>(patience);
   const timeval timeout{seconds.count(), (patience - seconds).count()};
   for (const int name : {SO_RCVTIMEO, SO_SNDTIMEO}) set_option(socket, name, timeout);
@@ -65,6 +68,7 @@ bool ClientConnection::client_has_left() {
   if (sending_ == Sending::kBarePieces) return true;
   if (sending_ == Sending::kChunks) {
     // In the middle of a reply, a leading zero in the size of the next chunk does the same.
+    if (!send(std::exchange(outbox_, {}))) return true;
     if (!std::exchange(has_padded_the_size_, true) && !send("0")) return true;
   } else if (bytes_sent_ahead_ == 0) {
     if (!send(std::exchange(outbox_, {})) || !send(kStartOfEveryReply)) return true;
@@ -114,19 +118,29 @@ bool ClientConnection::finish_reply() {
 
 bool ClientConnection::send_piece(std::string_view bytes, const transport::Delivery& delivery) {
   using TransportFault = transport::Delivery::TransportFault;
-  if (!pause(delivery.spread)) return false;
+  if (!send(std::exchange(outbox_, {})) || !pause(delivery.spread)) return false;
   if (delivery.transport_fault == TransportFault::kReset) {
     set_option(socket_, SO_LINGER, ::linger{1, 0});
     return false;
   }
   const bool cut_off = delivery.transport_fault == TransportFault::kCutOff;
   if (cut_off) bytes = bytes.substr(0, bytes.size() / 2);
+  return send(framed(bytes)) && !cut_off;
+}
+
+bool ClientConnection::send_piece_without_waiting(std::string& bytes) {
+  if (has_tls_) return false;
+  outbox_ += framed(std::exchange(bytes, {}));
+  const ssize_t count = ::send(socket_, outbox_.data(), outbox_.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+  outbox_.erase(0, std::max<ssize_t>(count, 0));
+  return outbox_.empty();
+}
+
+std::string ClientConnection::framed(std::string_view piece) {
   // An empty chunk would end the body.
-  if (bytes.empty()) return !cut_off;
+  if (piece.empty() || sending_ != Sending::kChunks) return std::string(piece);
   has_padded_the_size_ = false;
-  const bool sent =
-      sending_ == Sending::kChunks ? send(fmt::format("{:x}\r\n{}\r\n", bytes.size(), bytes)) : send(bytes);
-  return sent && !cut_off;
+  return fmt::format("{:x}\r\n{}\r\n", piece.size(), piece);
 }
 
 bool ClientConnection::end_pieces() {

@@ -36,6 +36,9 @@ class ClientConnection {
   void begin_pieces(bool as_chunks) { sending_ = as_chunks ? Sending::kChunks : Sending::kBarePieces; }
   bool send_piece(std::string_view bytes, const transport::Delivery& delivery);
   bool end_pieces();
+  // Returns whether all has gone. Otherwise what it leaves of the bytes is for the next send_piece(). Another
+  // thread may call it while the connection's own waits.
+  bool send_piece_without_waiting(std::string& bytes);
 
   // Drops what the client still sends, for a moment. To close a socket with unread bytes resets the
   // connection, and the client may then never see the reply.
@@ -45,12 +48,14 @@ class ClientConnection {
   enum class Sending : std::uint8_t { kWholeReplies, kChunks, kBarePieces };
 
   bool fill();
+  std::string framed(std::string_view piece);
   bool send(std::string_view bytes);
   bool await(int events, std::chrono::microseconds time) const;
   bool pause(std::chrono::microseconds time) const;
   bool deliver(std::string_view reply);
 
   int socket_;
+  bool has_tls_;
   std::chrono::microseconds patience_;
   std::unique_ptr<BIO, decltype(&BIO_free_all)> io_;
   std::array<char, std::size_t{16} << 10> inbox_{};

@@ -47,7 +47,12 @@ transport::RawAnswer read_and_answer(transport::Endpoint& endpoint, const Listen
                                                      [&connection] { return connection.client_has_left(); });
   std::optional<transport::RawAnswer> answer = awaited->next();
   if (!answer) return transport::http_error(503, "the client has left");
-  if (answer->has_more) next_piece = std::bind_front(&AwaitedCall::next, awaited);
+  if (answer->has_more) {
+    awaited->use_shortcut([&connection](transport::RawAnswer& piece) {
+      return piece.delivery == transport::Delivery() && connection.send_piece_without_waiting(piece.body);
+    });
+    next_piece = std::bind_front(&AwaitedCall::next, awaited);
+  }
   return *std::move(answer);
 }
 

@@ -20,6 +20,10 @@ def events_in(body):
 
 
 class StreamCase(MockCase):
+    def start(self, *arguments):
+        self.watcher = super().start(*arguments)
+        return self.watcher
+
     def start_with_stubs(self, stubs, *flags):
         return self.start_with(json.dumps({"stubs": stubs}), *flags)
 
@@ -32,7 +36,7 @@ class StreamCase(MockCase):
         return [event.get("text_output", event) for event in events_in(self.open(model, body=body).read())]
 
     def outcomes(self):
-        return [entry["outcome"] for entry in self.client().call("GET", "/oipcheck/requests")[1]["requests"]]
+        return [entry["outcome"] for entry in self.watcher.call("GET", "/oipcheck/requests")[1]["requests"]]
 
 
 class Generate(StreamCase):
@@ -115,6 +119,9 @@ class Generate(StreamCase):
 
 
 class Pace(StreamCase):
+    def has_counted_a_failure(self):
+        return self.watcher.call("GET", "/v2/models/talk/stats")[1]["model_stats"][0]["inference_stats"]["fail"]["count"]
+
     def test_an_event_leaves_when_it_is_made_and_leaving_cancels(self):
         self.start_with_stubs([talker("a", text_response("b", takes=AN_HOUR))])
         # A paced stream does not hold the model's one instance.
@@ -124,8 +131,7 @@ class Pace(StreamCase):
         reply.close()
         self.last_client.connection.close()
         self.poll_until(lambda: self.outcomes()[1]["cancelled"])
-        failures = "/v2/models/talk/stats"
-        self.poll_until(lambda: self.client().call("GET", failures)[1]["model_stats"][0]["inference_stats"]["fail"]["count"])
+        self.poll_until(self.has_counted_a_failure)
         self.assertEqual([(each["status"], each["responses"]) for each in self.outcomes()], [(200, 1)] * 2)
 
 
@@ -148,6 +154,13 @@ class SeededText(StreamCase):
 
     def test_generate_has_all_the_text(self):
         self.assertEqual(json.load(self.open("seeded_text", "generate"))["text_output"], "".join(self.text()))
+
+    def test_a_client_that_reads_late_loses_nothing(self):
+        options = {"max_tokens": 100_000, "tokens_per_second": 1_000_000}
+        reply = self.open("seeded_text", body={"text_input": "hi", "parameters": options})
+        self.poll_until(lambda: self.outcomes()[0]["ended"])
+        whole = json.load(self.open("seeded_text", "generate", {"text_input": "hi", "parameters": options}))
+        self.assertEqual("".join(event["text_output"] for event in events_in(reply.read())), whole["text_output"])
 
     def test_its_limit(self):
         self.assertIn("from 1 to 100000", self.text(max_tokens=100_001)[0]["error"])

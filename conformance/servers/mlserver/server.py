@@ -1,7 +1,7 @@
 """Serves the echo model beside this file with `mlserver start`.
 
 Takes a folder to work in. With --scikit-learn after it, two scikit-learn models are served too, with batching on.
-With --models and a folder, so are the models in that.
+With --models and a folder, so are the models in that. --streaming has the settings without which it bypasses a stream.
 """
 
 import json
@@ -53,6 +53,8 @@ def serve(folder: Path, flags: list[str]) -> None:
         shutil.copytree(flags[flags.index("--models") + 1], folder, dirs_exist_ok=True)
     rest_port, grpc_port = announce_free_ports()
     settings = {"host": LOOPBACK, "http_port": rest_port, "grpc_port": grpc_port, "metrics_endpoint": None}
+    if "--streaming" in flags:
+        settings |= {"parallel_workers": 0, "gzip_enabled": False}
     (folder / "settings.json").write_text(json.dumps(settings))
     os.chdir(folder)  # It makes its own folders in the current one.
     program = Path(sys.executable).with_name("mlserver")

@@ -1,5 +1,5 @@
-# Triton 2.51.0 with add_sub, accumulate and unstack, under --strict. The echoes have each of these too.
-# triton_test.py confirms each entry without oipcheck.
+# Triton 2.51.0 with add_sub, accumulate, unstack and speller, under --strict. The echoes have all but the last two too.
+# triton_test.py and generate_test.py confirm each entry without oipcheck.
 known_failures:
   - pattern: conform/infer.id-echo/nul[*
     rule: infer.id-echo
@@ -21,3 +21,11 @@ known_failures:
     rule: binary.output-default
     contains: came as JSON despite binary_data_output
     reason: Triton ignores binary_data_output for an output that is named
+  - pattern: conform/generate.error-status/several-responses[*
+    rule: generate.error-status
+    contains: generate expects model to produce exactly 1 response
+    reason: Triton sends that error with 200
+  - pattern: conform/generate.valid-json/other-scripts[speller]/*
+    rule: generate.valid-json
+    contains: is not UTF-8
+    reason: Triton puts half a character into an event as raw bytes

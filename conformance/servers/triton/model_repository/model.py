@@ -66,6 +66,14 @@ class TritonPythonModel:
             sender.send(pb_utils.InferenceResponse(self.tensors([element])))
         sender.send(flags=pb_utils.TRITONSERVER_RESPONSE_COMPLETE_FINAL)
 
+    def spell(self, request: pb_utils.InferenceRequest) -> None:
+        """Sends the start of its prompt back two bytes at a time. Like a model's tokens, those split characters."""
+        sender = request.get_response_sender()
+        prompt = self.arrays(request)[0][0][:16]
+        for start in range(0, len(prompt), 2):
+            sender.send(pb_utils.InferenceResponse(self.tensors([np.array([prompt[start : start + 2]], object)])))
+        sender.send(flags=pb_utils.TRITONSERVER_RESPONSE_COMPLETE_FINAL)
+
     def state(self, request: pb_utils.InferenceRequest, initial: list[Any]) -> list[Any]:
         starts = request.flags() & pb_utils.TRITONSERVER_REQUEST_FLAG_SEQUENCE_START
         fills_an_empty_slot = request.correlation_id() == 0

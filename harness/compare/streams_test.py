@@ -9,7 +9,9 @@ from harness.base_test import VerdictCase, refusal
 from mocks.base_test import Client, talker, tensor, text_response
 
 PROMPT = tensor(["hi"], "text_input", "BYTES")
-PACED = talker(*(text_response(text, takes=takes) for text, takes in [("go", "300ms"), ("od ", "40ms"), ("día", "70ms")]))
+PACED = talker(
+    *(text_response(text, takes=takes) for text, takes in [("go", "300ms"), ("od ", "40ms"), ("día", "70ms")])
+)
 
 
 def generating(expect=None, model="talk", **more):
@@ -66,7 +68,12 @@ class Expectations(StreamsCase):
         self.fails({"count": [4, 9]}, "expected 4 to 9 responses, got 3")
 
     def test_text(self):
-        for text in ("good día", {"contains": "d d"}, {"matches": "^go+d"}, {"output": "text_output", "equals": "good día"}):
+        for text in (
+            "good día",
+            {"contains": "d d"},
+            {"matches": "^go+d"},
+            {"output": "text_output", "equals": "good día"},
+        ):
             self.holds({"text": text})
         self.fails({"text": "good dïa"}, "differs from byte 6")
         self.fails({"text": "good día."}, "goes on with nothing")
@@ -102,7 +109,9 @@ class Expectations(StreamsCase):
         client = Client(server.rest)
         self.addCleanup(client.connection.close)
         self.poll_until(
-            lambda: all(each["outcome"]["cancelled"] for each in client.call("GET", "/oipcheck/requests")[1]["requests"])
+            lambda: all(
+                each["outcome"]["cancelled"] for each in client.call("GET", "/oipcheck/requests")[1]["requests"]
+            )
         )
         self.fails(None, "to be cancelled after 4 responses, but it ended with 3", cancel_after={"responses": 4})
 
@@ -162,7 +171,10 @@ class Expectations(StreamsCase):
             (generating({"text": {}}), "'text' needs"),
             (generating({"count": 1}, cancel_after={"responses": 1}), "cuts short"),
             ({"name": "a", "generate": {"text_input": "hi"}}, "needs a 'model'"),
-            ({"name": "a", "infer": {"model": "echo", "inputs": [PROMPT]}, "expect": {"text": "a"}}, "is for 'generate'"),
+            (
+                {"name": "a", "infer": {"model": "echo", "inputs": [PROMPT]}, "expect": {"text": "a"}},
+                "is for 'generate'",
+            ),
         ]:
             self.assertIn(says, self.refusal("lint", self.fixture(step)))
 

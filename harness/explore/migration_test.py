@@ -76,7 +76,9 @@ class Migration(VerdictCase):
         jittering = self.editing(lambda call, reply: reply["outputs"][0].update(data=[1 + next(turns) % 2 * 1e-5]))
         for status, value in [(0, 1.0001), (1, 2)]:
             path = self.fixture(case(inputs=[tensor([value], datatype="FP32")]))
-            statuses = self.ends(status, "diff", path, "--rest", self.mock.rest, "--against-rest", jittering, *JSON_ONLY)
+            statuses = self.ends(
+                status, "diff", path, "--rest", self.mock.rest, "--against-rest", jittering, *JSON_ONLY
+            )
             self.assertNotIn("skipped", statuses)
 
     def test_generated_requests(self):

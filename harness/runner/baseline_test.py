@@ -34,7 +34,9 @@ class Baseline(VerdictCase):
 
     def test_a_large_count_may_not_grow(self):
         def with_wrong(count):
-            sent, wanted = (tensor(each, datatype="FP32") for each in ([1] * count + [0] * (30000 - count), [0] * 30000))
+            sent, wanted = (
+                tensor(each, datatype="FP32") for each in ([1] * count + [0] * (30000 - count), [0] * 30000)
+            )
             return "run", self.fixture(case(inputs=[sent], expect={"outputs": [wanted]})), "--wire", "direct"
 
         self.ends(1, *with_wrong(10000), *WRITE)

@@ -1,5 +1,6 @@
 #include "mocks/rest/awaited_call.h"
 
+#include <atomic>
 #include <condition_variable>
 #include <list>
 
@@ -7,6 +8,9 @@ namespace oipcheck::mocks {
 namespace {
 
 constexpr auto kClientCheckInterval = std::chrono::milliseconds(50);
+// A model may write faster than its client reads, and cannot be made to wait.
+constexpr std::size_t kMaxUnsentBytes = std::size_t{256} << 20;
+constexpr std::size_t kOverheadOfAPiece = 256;
 // In the middle of a stream, each write checks on the client too.
 constexpr auto kClientCheckIntervalOfAStream = std::chrono::milliseconds(250);
 
@@ -26,6 +30,8 @@ class AwaitedCall::TaskInbox {
     const std::scoped_lock lock(mutex_);
     shortcut_ = std::move(shortcut);
   }
+
+  std::atomic<std::size_t>& unsent_bytes() { return unsent_bytes_; }
 
   // Returns whether nothing is left to do for the piece.
   bool take_the_shortcut(transport::RawAnswer& piece) {
@@ -52,24 +58,32 @@ class AwaitedCall::TaskInbox {
   std::list<transport::Task> tasks_;
   Shortcut shortcut_;
   bool is_waiting_ = false;
+  std::atomic<std::size_t> unsent_bytes_ = 0;
 };
 
 AwaitedCall::AwaitedCall(transport::Endpoint& endpoint, transport::RawCall call,
                          std::function<bool()> client_has_left)
     : inbox_(std::make_shared<TaskInbox>()), client_has_left_(std::move(client_has_left)) {
   // Tasks run only within next(). One that comes after this object has gone finds no inbox, and is dropped.
-  const auto post = [weak_inbox = std::weak_ptr(inbox_)](transport::Task task) {
+  call.offload = [weak_inbox = std::weak_ptr(inbox_)](transport::Task task) {
     if (const auto open = weak_inbox.lock()) open->post(std::move(task));
   };
   call.cancellation = cancellation_.get_token();
-  call.offload = post;
   call.client_has_left = client_has_left_;
-  endpoint.start_call(
-      std::move(call), [this, post, weak_inbox = std::weak_ptr(inbox_)](transport::RawAnswer answer) {
-        if (const auto open = weak_inbox.lock(); open && answer.has_more && open->take_the_shortcut(answer))
-          return;
-        post([this, answer = std::move(answer)]() mutable { answer_ = std::move(answer); });
-      });
+  endpoint.start_call(std::move(call), [this, weak_inbox = std::weak_ptr(inbox_),
+                                        stop = cancellation_](transport::RawAnswer answer) {
+    const auto open = weak_inbox.lock();
+    if (!open || stop.stop_requested() || (answer.has_more && open->take_the_shortcut(answer))) return;
+    const std::size_t size = answer.has_more ? answer.body.size() + kOverheadOfAPiece : 0;
+    if (open->unsent_bytes().fetch_add(size) > kMaxUnsentBytes) {
+      answer = {.delivery = {.transport_fault = transport::Delivery::TransportFault::kCutOff}};
+      stop.request_stop();
+    }
+    open->post([this, size, answer = std::move(answer)]() mutable {
+      inbox_->unsent_bytes() -= size;
+      answer_ = std::move(answer);
+    });
+  });
 }
 
 void AwaitedCall::use_shortcut(Shortcut shortcut) { inbox_->use_shortcut(std::move(shortcut)); }

@@ -102,7 +102,11 @@ class Stubs(ControlCase):
             self.assert_refused(refused, 400, "cannot name a file")
 
     def test_a_faulty_stub_changes_nothing(self):
-        for body, says in [("model: echo", "the stub"), ({**stub(1), "macth": {}}, "did you mean 'match'"), ("[]", "map")]:
+        for body, says in [
+            ("model: echo", "the stub"),
+            ({**stub(1), "macth": {}}, "did you mean 'match'"),
+            ("[]", "map"),
+        ]:
             self.assert_refused(self.control.call("POST", STUBS, body), 400, says)
         self.assertEqual(self.answer(), [1])
 
@@ -126,8 +130,15 @@ class Reset(ControlCase):
         segment = SharedMemory(create=True, size=8)
         self.addCleanup(segment.unlink)
         self.addCleanup(segment.close)
-        views = [("GET", f"/v2/{path}") for path in ("models/stats", "systemsharedmemory/status", "trace/setting", "logging")]
-        views += [("GET", "/v2/models/add_sub/config"), ("POST", "/v2/repository/index"), ("GET", STUBS), ("GET", FAULTS)]
+        views = [
+            ("GET", f"/v2/{path}") for path in ("models/stats", "systemsharedmemory/status", "trace/setting", "logging")
+        ]
+        views += [
+            ("GET", "/v2/models/add_sub/config"),
+            ("POST", "/v2/repository/index"),
+            ("GET", STUBS),
+            ("GET", FAULTS),
+        ]
         before = [self.control.call(*view) for view in views]
         for path, body in [
             ("models/echo/infer", request_body([1])),
@@ -161,8 +172,14 @@ class Access(ControlCase):
 
     def test_a_web_page_is_refused(self):
         own = f"http://{self.server.rest}"
-        for headers in [{"Origin": "https://example.com"}, {"Origin": "null"}, {"Origin": "http://localhost:3000"},
-                        {"Host": "example.com"}, {"Host": "127.0.0.1.example.com"}, {"Sec-Fetch-Site": "cross-site"}]:
+        for headers in [
+            {"Origin": "https://example.com"},
+            {"Origin": "null"},
+            {"Origin": "http://localhost:3000"},
+            {"Host": "example.com"},
+            {"Host": "127.0.0.1.example.com"},
+            {"Sec-Fetch-Site": "cross-site"},
+        ]:
             self.assertEqual(self.statuses(headers), {True}, headers)
         self.assertEqual(self.answer(), [1])
         for headers in [{"Origin": own}, {"Host": "localhost:1"}, {"Host": "[::1]:1"}]:
@@ -171,7 +188,12 @@ class Access(ControlCase):
     def test_other_hosts_must_be_asked_for(self):
         self.assertEqual(self.statuses({"Host": "mock:8000"}), {True})
         self.control = self.start("--allow-control", "--control-host", "mock.ci.test")
-        for host, refused in [("mock:8000", False), ("10.0.0.7", False), ("mock.ci.test", False), ("example.com", True)]:
+        for host, refused in [
+            ("mock:8000", False),
+            ("10.0.0.7", False),
+            ("mock.ci.test", False),
+            ("example.com", True),
+        ]:
             self.assertEqual(self.statuses({"Host": host}), {refused}, host)
 
     def test_they_are_off_unless_the_mock_is_known_to_be_on_loopback(self):
@@ -187,7 +209,12 @@ class Calls(ControlCase):
         self.control.call("POST", "/v2/repository/models/identity/unload")
         self.control.call("GET", "/v3")
         calls = self.control.call("GET", "/oipcheck/calls")[1]["calls"]
-        wanted = [("model_ready", "nobody", 404), ("infer", "echo", 200), ("unload", "identity", 200), ("unknown", "", 404)]
+        wanted = [
+            ("model_ready", "nobody", 404),
+            ("infer", "echo", 200),
+            ("unload", "identity", 200),
+            ("unknown", "", 404),
+        ]
         self.assertEqual([(each["call"], each["model"], each["outcome"]["status"]) for each in calls], wanted)
         self.assertEqual(self.control.call("GET", "/oipcheck/requests")[1]["count"], 1)
 

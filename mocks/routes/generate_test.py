@@ -109,7 +109,9 @@ class Generate(StreamCase):
         for version in ("1.0", "1.1"):
             host, port = self.server.rest.split(":")
             raw = self.enterContext(socket.create_connection((host, int(port))))
-            raw.sendall(f'POST /v2/models/talk/generate_stream HTTP/{version}\r\nContent-Length: 7\r\n\r\n{{"x":1}}'.encode())
+            raw.sendall(
+                f'POST /v2/models/talk/generate_stream HTTP/{version}\r\nContent-Length: 7\r\n\r\n{{"x":1}}'.encode()
+            )
             if version == "1.1":
                 raw.shutdown(socket.SHUT_WR)
             reply = http.client.HTTPResponse(raw)
@@ -120,7 +122,9 @@ class Generate(StreamCase):
 
 class Pace(StreamCase):
     def has_counted_a_failure(self):
-        return self.watcher.call("GET", "/v2/models/talk/stats")[1]["model_stats"][0]["inference_stats"]["fail"]["count"]
+        return self.watcher.call("GET", "/v2/models/talk/stats")[1]["model_stats"][0]["inference_stats"]["fail"][
+            "count"
+        ]
 
     def test_an_event_leaves_when_it_is_made_and_leaving_cancels(self):
         self.start_with_stubs([talker("a", text_response("b", takes=AN_HOUR))])
@@ -145,7 +149,9 @@ class SeededText(StreamCase):
     def test_the_prompt_and_the_seed_decide(self):
         self.assertEqual(len(self.text()), 20)
         self.assertEqual(self.text(max_tokens=5), self.text()[:5])
-        self.assertEqual(len({tuple(each) for each in (self.text(), self.text(), self.text("ho"), self.text(seed=1))}), 3)
+        self.assertEqual(
+            len({tuple(each) for each in (self.text(), self.text(), self.text("ho"), self.text(seed=1))}), 3
+        )
 
     def test_a_stop_may_span_tokens(self):
         tokens = self.text()

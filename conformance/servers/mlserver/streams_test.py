@@ -25,7 +25,9 @@ class Streams(unittest.TestCase):
         return connection.getresponse()
 
     def test_conform_finds_the_stream_that_is_cut(self):
-        result, report = conform_with_report(*self.server.flags, "--model", "echo", "--echo", "--filter", "*/generate.*")
+        result, report = conform_with_report(
+            *self.server.flags, "--model", "echo", "--echo", "--filter", "*/generate.*"
+        )
         self.assertEqual(result.returncode, 1)
         failed = [case["id"] for case in report["cases"] if case["status"] == "failed"]
         self.assertEqual(failed, ["conform/generate.clean-end/unknown-model[echo]/rest-json"], result.stdout)

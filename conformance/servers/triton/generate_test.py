@@ -41,7 +41,9 @@ class Generate(unittest.TestCase):
     @classmethod
     def setUpClass(cls):
         cls.triton = cls.enterClassContext(started("triton", models=MODELS))
-        cls.ours = cls.enterClassContext(mock("--models", REPOSITORY, "--profile", "triton", "--python", sys.executable))
+        cls.ours = cls.enterClassContext(
+            mock("--models", REPOSITORY, "--profile", "triton", "--python", sys.executable)
+        )
 
     def test_the_mock_answers_byte_for_byte_as_triton_does(self):
         for model, body in CALLS:

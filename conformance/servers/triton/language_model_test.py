@@ -29,11 +29,17 @@ class LanguageModel(unittest.TestCase):
         cls.ours = cls.enterClassContext(mock("--models", REPOSITORY, "--python", sys.executable))
 
     def fixture(self, expect):
-        prompt = {"name": "text_input", "datatype": "BYTES", "shape": [1], "data": ["$prompt"]}
-        events = {"name": "events", "generate": {"model": MODEL, "text_input": "$prompt"}, "expect": expect}
-        on_grpc = {"name": "grpc", "stream": [{"infer": {"model": MODEL, "inputs": [prompt]}, "expect": expect}]}
+        cases = []
+        for number, text in enumerate(PROMPTS):
+            request = {
+                "model": MODEL,
+                "inputs": [{"name": "text_input", "datatype": "BYTES", "shape": [1], "data": [text]}],
+            }
+            cases.append(
+                {"name": f"events {number}", "generate": {"model": MODEL, "text_input": text}, "expect": expect}
+            )
+            cases.append({"name": f"grpc {number}", "stream": [{"infer": request, "expect": expect}]})
         path = Path(self.enterContext(tempfile.TemporaryDirectory())) / "prompts.yaml"
-        cases = [{**each, "matrix": {"prompt": PROMPTS}} for each in (events, on_grpc)]
         path.write_text(json.dumps({"cases": cases}))
         return path
 
@@ -56,7 +62,9 @@ class LanguageModel(unittest.TestCase):
     def test_conform_checks_each_rule_of_a_stream(self):
         sample = ("--sample", self.fixture({}))
         result, report = conform_with_report(*self.triton.flags, "--model", MODEL, *sample, "--filter", "*/generate.*")
-        verdicts = {rule["id"]: set(rule["wires"].values()) for rule in report["rules"] if rule["id"].startswith("generate")}
+        verdicts = {
+            rule["id"]: set(rule["wires"].values()) for rule in report["rules"] if rule["id"].startswith("generate")
+        }
         self.assertEqual(verdicts.pop("generate.error-status"), {"failed"}, result.stdout)
         verdicts.pop("generate.agrees-with-infer", None)
         self.assertEqual(list(verdicts.values()), [{"passed"}] * 8, result.stdout)

@@ -1,5 +1,7 @@
 """Streams the most likely tokens of distilbert/distilgpt2. The network is small enough to run in NumPy."""
 
+from __future__ import annotations
+
 import json
 import os
 from collections.abc import Iterator
@@ -61,7 +63,7 @@ class TritonPythonModel:
     def initialize(self, arguments: dict[str, str]) -> None:
         folder = Path(os.environ["DISTILGPT2_FOLDER"])
         self.network = Gpt2(folder)
-        self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+        self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json")).compile()
 
     def execute(self, requests: list[pb_utils.InferenceRequest]) -> None:
         for request in requests:

@@ -11,14 +11,14 @@ namespace oipcheck {
 
 inline constexpr std::string_view kEventStreamType = "text/event-stream";
 
-// The data must have no line break.
-inline std::string frame_event(std::string_view data) { return fmt::format("data: {}\n\n", data); }
+std::string frame_event(std::string_view data);
 
 // Reads a stream in whatever pieces it arrives.
 class EventParser {
  public:
   // Returns the data of the events that these bytes complete. It leaves out those that carry no response: the
-  // empty ones, the end marker `[DONE]`, and those of a type of their own, such as `ping`.
+  // empty ones, the end marker `[DONE]`, and those of a type of their own that name no model, such as `ping`.
+  // One of the type `error` always comes as the JSON of an error.
   std::vector<std::string> feed(std::string_view bytes);
 
   // Call it at the end. It fails if a client would lose something: a line that is no field, or an event that

@@ -299,13 +299,15 @@ std::optional<std::string> generate_error_in(std::string_view json) {
   if (json.find(R"("error")") == std::string_view::npos) return std::nullopt;
   const Result<JsonDocument> document = parse_object(json);
   const JsonValue* error = document.ok() ? document->root().find("error") : nullptr;
-  if (error == nullptr) return std::nullopt;
-  // Beside a model's name and other outputs, it may be an output.
+  if (error == nullptr || error->is(JsonKind::kNull)) return std::nullopt;
+  // Beside a model's name and other outputs, it is an output unless it has something to say.
+  const bool has_a_message =
+      error->is(JsonKind::kObject) || (error->is(JsonKind::kString) && !error->text().empty());
   constexpr std::array kBesideAnError{"error", "id", "model_name", "model_version"};
   const auto is_an_output = [&](const auto& member) {
     return std::ranges::count(kBesideAnError, member.first) == 0;
   };
-  if (document->root().find("model_name") != nullptr &&
+  if (!has_a_message && document->root().find("model_name") != nullptr &&
       std::ranges::any_of(members_of(document->root()), is_an_output))
     return std::nullopt;
   return error->is(JsonKind::kString) ? std::string(error->text()) : JsonTree::of(*error).dump();

@@ -14,7 +14,8 @@ using testing::HasSubstr;
 TEST(EventParser, ReadsEveryFormWhereverTheBytesAreCut) {
   const std::string_view stream =
       "\xef\xbb\xbf"
-      "data: a\n\n: comment\r\ndata:b\r\ndata:  c\r\n\r\nid: 1\rretry: 5\revent: message\rdata: d\r\r"
+      "data: a\n\n: comment\r\ndata:b\r\ndata:  c\r\n\r\nid: 1\rretry: 5\rx-trace: 1\revent: message\rdata: "
+      "d\r\r"
       "event: ping\ndata: 1\n\ndata\n\ndata: [DONE]\n\n";
   for (std::size_t cut = 0; cut <= stream.size(); ++cut) {
     EventParser parser;
@@ -25,9 +26,16 @@ TEST(EventParser, ReadsEveryFormWhereverTheBytesAreCut) {
   }
 }
 
+TEST(EventParser, KeepsErrorsAndResponsesOfAnyType) {
+  EXPECT_THAT(
+      EventParser().feed("event: error\ndata: boom\n\nevent: token\ndata: {\"model_name\":\"m\"}\n\n"),
+      ElementsAre(R"({"error":"boom"})", R"({"model_name":"m"})"));
+}
+
 TEST(EventParser, SaysWhatAClientWouldLose) {
   for (const auto& [stream, cause] :
        std::map<std::string, std::string>{{"data: a\n\n{\"b\":1}\n\n", "line 3 is no field"},
+                                          {"error: oom\n\n", "line 1 is no field"},
                                           {"data: a\n", "no blank line"},
                                           {"data: a", "no blank line"}}) {
     EventParser parser;

@@ -80,13 +80,18 @@ class RequestModel::PacedStream : public std::enable_shared_from_this<PacedStrea
   }
 
   void end(Result<ModelResponse> last) {
-    if (!std::exchange(has_ended_, true)) request_.respond(std::move(last), true);
+    if (std::exchange(has_ended_, true)) return;
+    request_.respond(std::move(last), true);
+    // The task for the next response may keep this object for a long time yet.
+    request_ = {};
+    answer_ = {};
+    next_.reset();
   }
 
   const RequestModel& model_;
   const std::shared_ptr<InstanceThread> thread_;
-  const ModelRequest request_;
-  const Answer answer_;
+  ModelRequest request_;
+  Answer answer_;
   Duration due_;
   std::optional<PacedResponse> next_;
   bool has_ended_ = false;

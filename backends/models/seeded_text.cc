@@ -127,16 +127,24 @@ class SeededTextModel final : public RequestModel {
 }  // namespace
 
 Status complete_seeded_text(ModelSpec& spec) {
-  if (!spec.takes_any_tensors() || spec.batched())
-    return invalid_argument("backend {} takes no declared tensors and no max_batch_size", spec.backend);
   const auto option = [](const char* name, DataType datatype, std::int64_t size) {
     return TensorSpec{.name = name, .datatype = datatype, .dims = {size}, .optional = true};
   };
-  spec.inputs = {{"text_input", DataType::kBytes, {1}},
-                 option("max_tokens", DataType::kInt32, 1),
-                 option("stop", DataType::kBytes, kAnySize),
-                 option("seed", DataType::kInt64, 1)};
-  spec.outputs = {{"text_output", DataType::kBytes, {1}}};
+  const std::vector<TensorSpec> inputs = {{"text_input", DataType::kBytes, {1}},
+                                          option("max_tokens", DataType::kInt32, 1),
+                                          option("stop", DataType::kBytes, kAnySize),
+                                          option("seed", DataType::kInt64, 1)};
+  const std::vector<TensorSpec> outputs = {{"text_output", DataType::kBytes, {1}}};
+  // A client may send the model's own configuration back.
+  const auto is_the_same = [](const TensorSpec& left, const TensorSpec& right) {
+    return left.name == right.name && left.datatype == right.datatype && left.dims == right.dims;
+  };
+  const bool declares_its_own = std::ranges::equal(spec.inputs, inputs, is_the_same) &&
+                                std::ranges::equal(spec.outputs, outputs, is_the_same);
+  if (spec.batched() || !(spec.takes_any_tensors() || declares_its_own))
+    return invalid_argument("backend {} takes no tensors but its own, and no max_batch_size", spec.backend);
+  spec.inputs = inputs;
+  spec.outputs = outputs;
   spec.decoupled = true;
   return {};
 }

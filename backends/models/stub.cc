@@ -6,6 +6,13 @@
 namespace oipcheck::backends {
 namespace {
 
+// JavaScript and Go write 1.0 as 1.
+bool is_written_as_an_integer(const Parameter& wanted, const Parameter& sent) {
+  const auto* number = std::get_if<double>(&wanted);
+  const auto* integer = std::get_if<std::int64_t>(&sent);
+  return number != nullptr && integer != nullptr && *number == static_cast<double>(*integer);
+}
+
 // Returns what the text lacks, such as "does not contain 'cat'". It never quotes the text itself.
 std::optional<std::string> lack_of(const TextPattern& pattern, std::string_view text) {
   if (pattern.whole && text != *pattern.whole) return "is not " + cite(*pattern.whole);
@@ -75,8 +82,10 @@ std::vector<std::string> differences(const Stub& stub, const InferRequest& reque
   for (const auto& [name, value] : stub.parameters) {
     const auto sent = request.parameters.find(name);
     if (sent == request.parameters.end()) {
-      found.push_back(fmt::format("parameter {} is missing", cite(name)));
-    } else if (sent->second != value) {
+      const bool is_an_input = find_named(request.inputs, name) != nullptr;
+      found.push_back(fmt::format("parameter {} is missing{}", cite(name),
+                                  is_an_input ? "; it has come as an input" : ""));
+    } else if (sent->second != value && !is_written_as_an_integer(value, sent->second)) {
       found.push_back(
           fmt::format("parameter {} is {}, not {}", cite(name), describe(sent->second), describe(value)));
     }

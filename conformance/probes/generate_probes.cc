@@ -9,7 +9,12 @@ namespace {
 // On a model with several responses, `generate` is an error, which has a probe of its own.
 bool suits_generate(const Generating& way) { return way.first.by_request.front().size() == 1; }
 
-void check_the_stream(ProbeContext& probe) { probe.check(find_a_way_to_generate(probe).first.http_reply()); }
+void check_the_stream(ProbeContext& probe) {
+  const Generating way = find_a_way_to_generate(probe);
+  probe.check(way.first.http_reply());
+  if (way.stream_fails || std::ranges::any_of(way.first.by_request.front(), &transport::Reply::refused))
+    probe.skip("a valid request gets an error on generate_stream");
+}
 
 void check_both_routes(ProbeContext& probe) {
   const Generating way = find_a_way_to_generate(probe);

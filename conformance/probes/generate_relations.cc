@@ -1,7 +1,10 @@
 // The routes of `generate` are only another way to the same model. So they give what `infer` and gRPC's
 // stream give, and as early.
+#include <cmath>
+
 #include "backends/codecs/generate_codec.h"
 #include "backends/tensor/element.h"
+#include "backends/tensor/floats.h"
 #include "conformance/probes/generating.h"
 #include "conformance/probes/repeatability.h"
 
@@ -12,8 +15,6 @@ using Milliseconds = std::chrono::duration<double, std::milli>;
 using Responses = std::vector<transport::Reply>;
 
 constexpr Wire kOtherWay = Wire::kGrpcRaw;
-// A difference counts only if it shows so many times in a row.
-constexpr int kSightings = 4;
 
 // A flat body has no shapes, so the other way gets the request that Triton would make of it.
 Generating find_the_same_request(ProbeContext& probe) {
@@ -89,6 +90,33 @@ NameSet outputs_to_compare(const transport::Reply& joined) {
   return names;
 }
 
+// Triton puts no floats of 16 bits into JSON, and JSON has no NaN.
+bool suits_json(const Tensor& output) {
+  if (output.datatype == DataType::kFp16 || output.datatype == DataType::kBf16) return false;
+  for (ElementCursor cursor(output); is_float(output.datatype) && !cursor.done();) {
+    if (!std::isfinite(load_float(output.datatype, cursor.next()))) return false;
+  }
+  return true;
+}
+
+// Returns a reply to the request that has no error in it. The other way has just had none.
+transport::StreamReply generate_without_error(ProbeContext& probe, const GenerateRequest& request,
+                                              bool must_succeed,
+                                              const std::function<Responses()>& ask_the_other_way) {
+  for (int turn = 1;; ++turn) {
+    transport::StreamReply stream = generate_and_check(probe, request);
+    const Responses& responses = stream.by_request.front();
+    if (stream.end.succeeded() && are_all_read(responses)) return stream;
+    const auto error = std::ranges::find_if(responses, &transport::Reply::refused);
+    if (!must_succeed || error == responses.end() || lacks_the_route(*error))
+      probe.skip("the request does not succeed on this route");
+    probe.require(probe.rule(), turn < kSightings, stream.http_reply(),
+                  fmt::format("the request succeeds the other way, but on {} it gets {}",
+                              name_of(request.action), describe(*error)));
+    ask_the_other_way();
+  }
+}
+
 void require_agreement(ProbeContext& probe, const GenerateRequest& request,
                        const std::function<Responses()>& ask_the_other_way) {
   const auto ask = [&] {
@@ -101,13 +129,13 @@ void require_agreement(ProbeContext& probe, const GenerateRequest& request,
   NameSet differing = outputs_to_compare(expected);
   if (differing.empty() || differing.size() > kMaxTensorsCompared)
     probe.does_not_apply("the model has no output to compare");
+  const std::vector<Tensor>& outputs = expected.response->outputs;
+  const bool must_succeed = differing.size() == outputs.size() && std::ranges::all_of(outputs, suits_json);
   probe.applied(probe.rule());
   transport::StreamReply stream;
   transport::Reply generated;
   for (int turn = 0; turn < kSightings && !differing.empty(); ++turn) {
-    stream = generate_and_check(probe, request);
-    if (!stream.end.succeeded() || !are_all_read(stream.by_request.front()))
-      probe.skip("the request does not succeed on this route");
+    stream = generate_without_error(probe, request, must_succeed, ask);
     generated = joined_like(first, stream.by_request.front());
     std::erase_if(differing,
                   [&](const std::string& name) { return !compare_named(expected, generated, name); });
@@ -131,7 +159,7 @@ void agree_with_infer(ProbeContext& probe) {
 Generating find_a_stream_on_both_transports(ProbeContext& probe) {
   if (!probe.model().is_decoupled()) probe.does_not_apply("the model is not known to be decoupled");
   Generating way = find_the_same_request(probe);
-  if (!way.has_a_stream()) probe.does_not_apply("the model has no stream");
+  if (!way.has_a_stream() && !way.stream_fails) probe.does_not_apply("the model has no stream");
   if (!probe.offers(kOtherWay)) probe.skip("it needs the same stream on gRPC; pass --grpc");
   return way;
 }

@@ -6,10 +6,6 @@
 namespace oipcheck::conformance {
 namespace {
 
-bool lacks_the_route(const transport::Reply& reply) {
-  return reply.code == Code::kNotFound || reply.code == Code::kUnimplemented || reply.denies_access();
-}
-
 bool has_generated(const transport::StreamReply& stream) {
   const std::vector<transport::Reply>& responses = stream.by_request.front();
   return stream.http_reply().status == 200 && (responses.empty() || responses.front().succeeded());
@@ -21,6 +17,10 @@ std::vector<InferRequest> requests_to_try(ProbeContext& probe) {
 }
 
 }  // namespace
+
+bool lacks_the_route(const transport::Reply& reply) {
+  return reply.code == Code::kNotFound || reply.code == Code::kUnimplemented || reply.denies_access();
+}
 
 std::optional<GenerateRequest> Generating::on(Action action) const {
   Result<std::string> body = encode_generate_request(request);
@@ -36,8 +36,10 @@ Generating find_a_way_to_generate(ProbeContext& probe) {
   const std::vector<InferRequest> requests = requests_to_try(probe);
   bool has_a_route = false;
   for (const Action action : {Action::kGenerateStream, Action::kGenerate}) {
+    const bool stream_fails = has_a_route;
     for (std::size_t turn = 0; turn < 2 * requests.size(); ++turn) {
       Generating way{requests[turn / 2], /*with_tensors=*/turn % 2 == 1};
+      way.stream_fails = stream_fails;
       way.request.id.clear();
       way.request.outputs.clear();
       const std::optional<GenerateRequest> request = way.on(action);

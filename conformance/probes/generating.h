@@ -11,11 +11,14 @@ struct Generating {
   InferRequest request;
   bool with_tensors = false;  // The server is MLServer's kind, and takes the body of an inference.
   transport::StreamReply first;
+  bool stream_fails = false;  // `generate_stream` is there, but only `generate` has answered.
 
   bool has_a_stream() const { return sends_events(first.http_reply().asked.route->action); }
   // Returns nothing if JSON cannot hold the request.
   std::optional<GenerateRequest> on(Action action) const;
 };
+
+bool lacks_the_route(const transport::Reply& reply);
 
 // Ends the probe if the server lacks the routes, or the model answers on neither. The reply is not checked.
 Generating find_a_way_to_generate(ProbeContext& probe);

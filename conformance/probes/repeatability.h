@@ -10,6 +10,9 @@ namespace oipcheck::conformance {
 
 // A fair coin gets through so many repeats once in 16 million runs.
 inline constexpr unsigned kRepeats = 24;
+// A model may give another answer only now and then. So a difference counts once it has shown so many times
+// in a row.
+inline constexpr int kSightings = 4;
 
 // Replicas of a model on different hardware may round differently, and a form may always reach the same one.
 inline std::optional<fixtures::Tolerance> tolerance_of_replicas(DataType datatype) {

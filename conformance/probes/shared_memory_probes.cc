@@ -102,10 +102,12 @@ ProbeContext::Script every_tensor(std::size_t region_offset, std::size_t first_t
         use.outputs.emplace_back(output.name, output.bytes.size());
       expected.push_back({.tensor = output, .tolerance = tolerance_of_replicas(output.datatype)});
     }
-    const SharedReply shared =
-        or_skip(probe, send_through_shared_memory(send, probe.transport(), request, use));
-    if (!shared.registered) require_registered(probe, shared.reply);
-    const transport::Reply& reply = shared.reply;
+    const auto ask = [&] {
+      SharedReply shared = or_skip(probe, send_through_shared_memory(send, probe.transport(), request, use));
+      if (!shared.registered) require_registered(probe, shared.reply);
+      return std::move(shared.reply);
+    };
+    transport::Reply reply = ask();
     const auto compare = [&]() -> Findings {
       if (!reply.succeeded()) return {{.message = describe(reply)}};
       if (!reply.response.ok()) return {{.message = printable(reply.response.status().message())}};
@@ -119,6 +121,10 @@ ProbeContext::Script every_tensor(std::size_t region_offset, std::size_t first_t
         probe.skip("the model is not deterministic");
       for (fixtures::ExpectedTensor& output : expected)
         output.any_contents = !steady.contains(output.tensor.name);
+      differences = compare();
+    }
+    for (int turn = 1; turn < kSightings && !differences.empty() && reply.succeeded(); ++turn) {
+      reply = ask();
       differences = compare();
     }
     probe.check(reply);

@@ -2,6 +2,7 @@
 #include "conformance/checks/compare_tensors.h"
 #include "fixtures/format/testing.h"
 #include "harness/compare/judge_reply.h"
+#include "harness/compare/judge_stream.h"
 
 namespace oipcheck::harness {
 namespace {
@@ -151,6 +152,18 @@ TEST(JudgeReply, RawStepsPinStatusHeadersAndBytes) {
   EXPECT_THAT(judge("rest: {path: /}, expect: {headers: {A: ''}, body: '{}abc', binary: '6163'}", reply),
               ElementsAre("header A: expected '', got none", HasSubstr("the body differs from byte 4"),
                           HasSubstr("the binary data differs from byte 1")));
+}
+
+TEST(JudgePace, AResponseWithNoOutputsEndsNoWait) {
+  using namespace std::chrono_literals;
+  std::vector<transport::Reply> replies(4, {.response = InferResponse()});
+  for (int turn = 0; turn < 4; ++turn) replies[turn].arrival = turn * 300ms;
+  for (const int turn : {1, 3}) replies[turn].response->outputs = {{"text", kBytes, {0}}};
+  fixtures::Exchange exchange;
+  exchange.of_the_stream.first_within = 200ms;
+  exchange.of_the_stream.next_within = 400ms;
+  EXPECT_THAT(messages(judge_pace(exchange, replies)),
+              ElementsAre(HasSubstr("took 300 ms"), HasSubstr("took 600 ms")));
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "harness/compare/judge_stream.h"
 
+#include "backends/tensor/element.h"
 #include "backends/tensor/text.h"
 
 namespace oipcheck::harness {
@@ -24,6 +25,28 @@ std::string describe_difference(std::string_view expected, std::string_view actu
                      show(actual));
 }
 
+// A response with no outputs, such as a sign of life, ends nobody's wait. It counts only if all are like it.
+std::vector<backends::Duration> arrivals_that_count(std::span<const transport::Reply> replies) {
+  const bool all_count = std::ranges::all_of(replies, &transport::Reply::is_empty_response);
+  std::vector<backends::Duration> arrivals;
+  for (const transport::Reply& reply : replies) {
+    if (all_count || !reply.is_empty_response()) arrivals.push_back(reply.arrival);
+  }
+  return arrivals;
+}
+
+void convert_if_possible(DataType datatype, Tensor& tensor) {
+  if (tensor.datatype == datatype) return;
+  std::string bytes;
+  for (ElementCursor cursor(tensor); !cursor.done();) {
+    std::string number;
+    append_element_text(tensor.datatype, cursor.next(), number);
+    if (!parse_element(datatype, number, bytes).ok()) return;
+  }
+  tensor.datatype = datatype;
+  tensor.bytes = std::move(bytes);
+}
+
 }  // namespace
 
 fixtures::ResponseList responses_with_outputs(std::span<const transport::Reply> replies) {
@@ -33,6 +56,21 @@ fixtures::ResponseList responses_with_outputs(std::span<const transport::Reply> 
       responses.push_back(&*reply.response);
   }
   return responses;
+}
+
+void read_numbers_as_expected(const fixtures::ExpectedReply& expected, transport::Reply& reply) {
+  const bool names_datatypes = reply.body.find(R"("datatype")") != std::string::npos;
+  if (!expected.outputs || !reply.response.ok() || names_datatypes) return;
+  const auto is_a_number = [](DataType datatype) {
+    return datatype == DataType::kInt64 || datatype == DataType::kFp64;
+  };
+  for (const fixtures::ExpectedTensor& wanted : *expected.outputs) {
+    for (Tensor& output : reply.response->outputs) {
+      if (output.name != wanted.tensor.name || wanted.any_datatype) continue;
+      if (is_a_number(output.datatype) && is_a_number(wanted.tensor.datatype))
+        convert_if_possible(wanted.tensor.datatype, output);
+    }
+  }
 }
 
 conformance::Findings judge_count(const fixtures::Exchange& exchange, std::size_t count) {
@@ -80,18 +118,19 @@ conformance::Findings judge_pace(const fixtures::Exchange& exchange,
         fmt::format("expected {} within {:g} ms, but it took {:g} ms{}", what, Milliseconds(*limit).count(),
                     Milliseconds(took).count(), detail)));
   };
-  if (replies.empty()) return findings;
-  check(expected.first_within, "the first response", replies.front().arrival, "");
+  const std::vector<backends::Duration> arrivals = arrivals_that_count(replies);
+  if (arrivals.empty()) return findings;
+  check(expected.first_within, "the first response", arrivals.front(), "");
   std::size_t slowest = 0;
   backends::Duration longest_gap(0);
-  for (std::size_t turn = 1; turn < replies.size(); ++turn) {
-    const backends::Duration gap = replies[turn].arrival - replies[turn - 1].arrival;
+  for (std::size_t turn = 1; turn < arrivals.size(); ++turn) {
+    const backends::Duration gap = arrivals[turn] - arrivals[turn - 1];
     if (gap <= longest_gap) continue;
     slowest = turn;
     longest_gap = gap;
   }
   check(expected.next_within, "each next response", longest_gap,
-        fmt::format("\nthat was the wait for response {} of {}", slowest + 1, replies.size()));
+        fmt::format("\nthat was the wait for response {} of {}", slowest + 1, arrivals.size()));
   return findings;
 }
 

@@ -119,7 +119,7 @@ class Expectations(StreamsCase):
         self.holds(None)
         self.holds(None, *self.serving(PACED | talker("a", "b")).flags)
         self.fails(None, "response 2 of 2: expected success", "--fault", "error-after=1")
-        self.fails(None, "the stream ended with", "--fault", "cut-after=3")
+        self.fails(None, "the stream ", "--fault", "cut-after=3")
         # A model that is not decoupled still owes its one response.
         twice = ("--fault", "generate.agrees-with-stream")
         self.ends(1, "run", self.fixture(generating(model="echo")), *twice, says="expected 1 response, got 2")
@@ -159,9 +159,21 @@ class Expectations(StreamsCase):
             (events(token("a"), token("b"), end="\n"), "no blank line"),
             (events(token("a"), {"text_output": "b"}), "event 2: asked model"),
             (events(token("ab"), {"error": "out of memory"}), "out of memory"),
+            (events(token("ab"), token("", error="out of memory")), "out of memory"),
             (refusal(404), "HTTP 404"),
         ]:
             self.ends(1, "run", path, "--rest", self.answering(lambda answer=answer: answer), says=says)
+
+    def test_the_rules_hold_until_a_stream_is_cancelled(self):
+        path = self.fixture(generating({"text": "a"}, cancel_after={"responses": 1}))
+        self.ends(0, "run", path, "--rest", self.answering(lambda: events(token("a"), {"stray": 1})))
+        foreign = self.answering(lambda: events(token("a", model_name="other"), token("b")))
+        self.ends(1, "run", path, "--rest", foreign, says="its model_name is 'other'")
+
+    def test_a_sign_of_life_does_not_count_towards_cancelling(self):
+        path = self.fixture(generating({"text": "ab"}, cancel_after={"responses": 2}))
+        alive = {"model_name": "talk"}
+        self.ends(0, "run", path, "--rest", self.answering(lambda: events(alive, token("a"), token("b"), token("c"))))
 
     def test_what_cannot_be_meant(self):
         for step, says in [
@@ -182,7 +194,7 @@ class Expectations(StreamsCase):
 class SavedFailures(StreamsCase):
     def test_a_saved_stream_fails_again_and_replays(self):
         expect = {"text": {"matches": "^good"}, "count": [1, 9], "each": {"version": "1"}, "next_within": "60s"}
-        for fault, says in [("error-after=1", "told to fail"), ("cut-after=2", "the stream ended with")]:
+        for fault, says in [("error-after=1", "told to fail"), ("cut-after=2", "the stream broke off")]:
             server = self.serving(talker("go", "od", "!"), flags=("--fault", fault))
             self.ends(1, "run", self.both(expect), *server.flags, "--save-failures", fault)
             self.assertEqual(self.ends(0, "run", fault), ["passed"] * 3)
@@ -210,6 +222,27 @@ class Diff(StreamsCase):
         self.assertEqual(self.diff(1, scored(1), scored(2), says="score"), ["failed"] * 3)
         self.assertEqual(self.diff(1, talker("a", "a"), scored(2), says="score"), ["failed"] * 3)
 
+    def test_one_event_may_become_two(self):
+        flags = ("--rest", self.serving(talker("a", "b")).rest, "--against-rest", self.serving(talker("ab")).rest)
+        self.assertEqual(self.ends(0, "diff", self.fixture(generating()), *flags), ["passed"])
+        cancelled = self.fixture(generating(cancel_after={"responses": 1}))
+        self.assertEqual(self.ends(2, "diff", cancelled, *flags), ["skipped"])
+
+    def between(self, status, old, new):
+        flags = ("--rest", self.answering(lambda: new), "--against-rest", self.answering(lambda: old))
+        self.ends(status, "diff", self.fixture(generating()), *flags)
+
+    def test_a_number_may_be_spelt_either_way(self):
+        for status, old, new in [(0, 0, 0.0), (0, -2.0, -2), (1, 0, 0.5), (1, 0.5, 0), (1, 0, "0")]:
+            self.between(status, events(token("a", score=old)), events(token("a", score=new)))
+
+    def test_broken_streams_do_not_pass(self):
+        whole = events(token("a"))
+        partial = Answer(200, whole.body + b'data: {"model', whole.headers)
+        self.between(1, whole, partial)
+        self.between(1, partial, whole)
+        self.between(2, events(), events())
+
     def test_a_reference_that_samples_gives_no_verdict(self):
         turns = itertools.count()
         sampling = self.answering(lambda: events(token("a"), token(str(next(turns)))))
@@ -217,7 +250,30 @@ class Diff(StreamsCase):
         self.assertEqual(self.ends(2, "diff", self.fixture(generating()), *flags), ["skipped"])
 
 
+class Conform(StreamsCase):
+    def test_a_stream_that_fails_only_on_rest(self):
+        for fault in ("error-after=0", "error-after=1"):
+            flags = ("--rest", self.enterContext(mock("--fault", fault)).rest, "--grpc", self.enterContext(mock()).grpc)
+            result = oipcheck("conform", *flags, "--model", "seeded_text", "--filter", "*/generate.agrees*")
+            self.assertEqual(result.returncode, 1, result.stdout)
+            self.assertIn("succeeds the other way, but on generate_stream", result.stdout)
+
+
+    def test_the_built_in_model_keeps_every_rule(self):
+        result = oipcheck("conform", "--model", "seeded_text", "--strict")
+        self.assertEqual(result.returncode, 0, result.stdout)
+
+
 class Record(StreamsCase):
+    def test_an_event_with_no_outputs_is_left_out(self):
+        server = self.answering(lambda: events(token("a"), token(None)))
+        with serving(OIPCHECK, "record", "--rest", server, "--rest-port", "0", "--out", self.folder / "out") as proxy:
+            self.ends(0, "run", self.fixture(generating({"text": "a"})), "--rest", proxy.rest)
+            proxy.process.terminate()
+            proxy.process.wait()
+        for flags in ((), ("--rest", server)):
+            self.ends(0, "run", "out", *flags)
+
     def test_events_pass_as_they_come_and_become_cases(self):
         endless = talker("a", text_response("b", takes="3600s"), match={"inputs": [{"name": "wait"}]})
         server = self.serving(endless, talker("go", "od"))

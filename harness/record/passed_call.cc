@@ -72,7 +72,10 @@ void take_generated(const transport::RawAnswer& answer, Action action, std::size
   EventParser parser;
   for (const std::string& json : sends_events(action) ? parser.feed(*body) : std::vector{*body}) {
     if (generate_error_in(json)) return take_error(Code::kInternal, "", inference);
-    take_response(decode_generate_response(json), inference);
+    Result<InferResponse> response = decode_generate_response(json);
+    // A stub cannot send a response that has no outputs.
+    const bool is_empty = sends_events(action) && response.ok() && response->outputs.empty();
+    if (!is_empty) take_response(std::move(response), inference);
   }
   if (!parser.check_framing().ok()) take_response(parser.check_framing(), inference);
   if (answer.delivery != transport::Delivery()) inference.obstacle = "its stream did not come to its end";

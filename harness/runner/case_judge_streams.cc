@@ -14,13 +14,18 @@ bool CaseJudge::judge_stream(std::size_t index, const fixtures::Step& step,
   }
   if (!stream.end.succeeded()) {
     conformance::Finding finding = finding_of_failure(step.at, stream.end);
-    finding.message.insert(0, "the stream ended with ");
+    finding.message.insert(0, stream.end.answered() ? "the stream ended with " : "the stream broke off: ");
     add_proof(finding, stream.end, nullptr);
     result_.findings.push_back(std::move(finding));
     return false;
   }
   if (step.exchanges.front().generates())
     conformance::append(result_.findings, broken_rules(step.exchanges.front(), stream.end));
+  // Where no rules are checked, what a client would lose is still a difference.
+  if (settings_.expectations_only && !stream.framing.ok()) {
+    add_stream_finding({index, 0}, {step.at, stream.framing.message()}, stream);
+    return false;
+  }
   bool met = stream.strays.empty();
   if (!met) {
     result_.findings.push_back(
@@ -73,9 +78,9 @@ bool CaseJudge::judge_request(Place place, const fixtures::Exchange& exchange,
   conformance::Findings findings;
   if (const std::optional<std::size_t> count = exchange.of_the_stream.cancel_after;
       count && !stream.was_left) {
-    findings.push_back(
-        {exchange.expect.at, fmt::format("the request was to be cancelled after {}, but it ended with {}",
-                                         count_of(*count, "response"), replies.size())});
+    findings.push_back({exchange.expect.at,
+                        fmt::format("the request was to be cancelled after {}, but it ended with {}",
+                                    count_of(*count, "response"), responses_with_outputs(replies).size())});
   } else if (exchange.of_the_stream.text) {
     findings = judge_joined_text(exchange, replies);
   }
@@ -101,6 +106,7 @@ bool CaseJudge::judge_listed(Place place, fixtures::Exchange exchange, const tra
     // One of a decoupled model's responses need not have every output.
     reply.asked.inference->whole = !exchange.responses && !settings_.generated;
     exchange.expect = expected[turn];
+    if (exchange.generates()) read_numbers_as_expected(exchange.expect, reply);
     if (!judge(exchange, reply, reference_reply(place, turn))) met = false;
   }
   return met;
@@ -116,8 +122,7 @@ bool CaseJudge::judge_unlisted(Place place, const fixtures::Exchange& exchange,
   for (std::size_t turn = 0; turn < replies.size(); ++turn) {
     transport::Reply reply = replies[turn];
     reply.asked.inference->whole = replies.size() == 1 && !stream.was_left;
-    const bool only_marks_the_end = reply.response.ok() && reply.response->outputs.empty();
-    one.expect = expected.each && !only_marks_the_end ? *expected.each : success;
+    one.expect = expected.each && !reply.is_empty_response() ? *expected.each : success;
     const auto count_before = std::ssize(result_.findings);
     const bool met = judge(one, reply, nullptr);
     // A rule that one response breaks, hundreds are likely to.

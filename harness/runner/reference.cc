@@ -125,13 +125,19 @@ bool may_be_refused(const fixtures::Exchange& exchange) {
           std::ranges::any_of(*exchange.responses, &fixtures::ExpectedReply::allows_failure));
 }
 
+bool are_all_read(std::span<const transport::Reply> replies) {
+  return std::ranges::all_of(
+      replies, [](const transport::Reply& any) { return any.succeeded() && any.response.ok(); });
+}
+
 // Servers may cut the same text into other pieces. Returns whether the responses have nothing but a text.
 bool expect_the_same_text(std::span<const transport::Reply> replies, fixtures::Exchange& exchange) {
   fixtures::ExpectedStream& stream = exchange.of_the_stream;
   const fixtures::ResponseList responses = responses_with_outputs(replies);
   const std::optional<std::string> name = fixtures::only_text_output_of(responses);
-  const bool is_a_text = stream.text || (exchange.generates() && replies.size() > 1);
-  if (!is_a_text || !name || responses.size() != replies.size()) return false;
+  const bool is_a_text =
+      stream.text || (exchange.generates() && !replies.empty() && replies.front().streamed);
+  if (!is_a_text || !name || !are_all_read(replies)) return false;
   if (!stream.text) stream.text.emplace();
   stream.text->output = *name;
   stream.text->whole = *fixtures::joined_text_of(responses, *name);
@@ -152,7 +158,7 @@ class AnswerTaker {
       : reference_(reference), wire_(wire), session_(session), outcome_(outcome) {}
 
   void take(conformance::StepRecord record, std::span<const std::optional<Place>> askers) {
-    if (record.stream && !record.stream->end.succeeded()) {
+    if (record.stream && (!record.stream->end.succeeded() || !record.stream->framing.ok())) {
       blame(askers.front()->in(outcome_.scenario), record.stream->end);
       return;
     }
@@ -178,6 +184,12 @@ class AnswerTaker {
   void take_responses(fixtures::Exchange& exchange, std::span<const transport::Reply> replies) {
     if (is_for(Reference::Use::kExplore) && std::ranges::any_of(replies, &transport::Reply::refused)) {
       exchange.expect = fixtures::success_or_refusal();
+      return;
+    }
+    const bool is_empty = std::ranges::all_of(replies, &transport::Reply::is_empty_response);
+    if (exchange.generates() && is_empty && !exchange.of_the_stream.count) {
+      outcome_.setback.skip(
+          {"the reference sends no output to compare", conformance::Skip::Cause::kNoVerdict});
       return;
     }
     if (is_for(Reference::Use::kDiff) && expect_the_same_text(replies, exchange)) {
@@ -383,6 +395,8 @@ std::optional<std::string> why_not_comparable(const Reference& reference, Wire w
   for (const Place place : places_in(scenario)) {
     const Request& request = place.in(scenario).request;
     if (place.in(scenario).cancel_after) return "a request that is cancelled has no reply to compare";
+    if (place.in(scenario).of_the_stream.cancel_after && reference.use == Reference::Use::kDiff)
+      return "servers may cut a stream into other pieces, so one that is cancelled cannot be compared";
     if (std::holds_alternative<InferRequest>(request)) continue;
     if (place.in(scenario).generates() && reference.oracle) return "a local model has no route of generate";
     if (place.in(scenario).generates()) continue;

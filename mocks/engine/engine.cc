@@ -91,6 +91,12 @@ Status Engine::replace_model(const std::string& name, std::vector<backends::Mode
   return {};
 }
 
+void Engine::skip_delays_of(const std::string& name) {
+  for_each_scheduler([&](Scheduler& scheduler) {
+    if (scheduler.spec().name == name) scheduler.skip_model_delays();
+  });
+}
+
 Result<Scheduler*> Engine::find(std::string_view name, std::string_view version) const {
   const auto model = models_.find(name);
   if (model == models_.end() || model->second.empty()) {

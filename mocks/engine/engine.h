@@ -50,6 +50,8 @@ class Engine final : private backends::ModelServer {
   // Replaces all versions of a model; with none, it is gone. Returns when the old ones have answered their
   // requests.
   Status replace_model(const std::string& name, std::vector<backends::ModelSpec> versions);
+  // For a model that is about to go, and whose answers are not worth a wait.
+  void skip_delays_of(const std::string& name);
   // Returns the error of the first model in the options that did not load.
   const Status& start_status() const { return start_status_; }
   // Forgets the open sequences, the stubs' states, the cached responses and the statistics.

@@ -209,6 +209,10 @@ void Scheduler::hurry() {
   wake_instances();
 }
 
+void Scheduler::skip_model_delays() {
+  for (const auto& instance : instances_) instance->loop().hurry();
+}
+
 void Scheduler::retire() {
   hurry();
   wait_until_idle();

@@ -43,6 +43,8 @@ class Scheduler {
   bool is_idle() const;
   // From now on, no job waits out a delay in the queue.
   void hurry();
+  // From now on, no model waits out a delay of its own, such as a stub's.
+  void skip_model_delays();
 
   // Runs the waiting jobs without waiting out any delay, and returns once they are answered. No job may
   // follow.

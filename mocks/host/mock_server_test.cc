@@ -60,6 +60,22 @@ TEST(MockServerOnRestAndGrpc, ResetStartsTheFaultsAgain) {
   }
 }
 
+TEST(MockServerOnRestAndGrpc, ATestAddsStubsAndFaultsAndSeesWhatCameOfThem) {
+  MockServer server;
+  server.add_stub(
+      R"({"model": "echo", "name": "busy", "respond": {"error": {"class": "unavailable", "message": "later"}}})");
+  server.add_fault("status=429@2");
+  EXPECT_EQ(infer(server.rest_url(), "echo"), 503);
+  EXPECT_EQ(infer(server.rest_url(), "echo"), 429);
+  const MockServer::Outcome outcome = server.requests().at(0).outcome;
+  EXPECT_EQ(outcome.status, 503);
+  EXPECT_EQ(outcome.stub, "busy");
+  EXPECT_THROW(server.add_stub("{}"), std::runtime_error);
+  EXPECT_THROW(server.add_fault("dealy"), std::runtime_error);
+  server.reset();
+  EXPECT_EQ(infer(server.rest_url(), "echo"), 200);
+}
+
 TEST(MockServerOnRestAndGrpc, EachHasItsOwnPortsUntilItIsDestroyed) {
   const MockServer lasting;
   auto brief = std::make_unique<MockServer>();

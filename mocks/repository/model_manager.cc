@@ -3,6 +3,7 @@
 #include <google/protobuf/util/message_differencer.h>
 
 #include "backends/codecs/grpc_parse.h"
+#include "backends/models/added_stubs.h"
 #include "backends/models/builtin_backends.h"
 #include "backends/models/model_file.h"
 #include "backends/tensor/text.h"
@@ -169,6 +170,16 @@ Status ModelManager::replace_in_engine(const std::string& name, std::vector<back
   return status;
 }
 
+// A stream that an earlier test has left open must not hold up the next.
+Status ModelManager::replace_without_delay(const std::string& name, std::vector<backends::ModelSpec> versions,
+                                           Change& change) {
+  OIP_TRY(engine_.call([&](Engine& running) {
+    running.skip_delays_of(name);
+    return Status();
+  }));
+  return replace_in_engine(name, std::move(versions), change);
+}
+
 Status ModelManager::load(const std::string& name, const backends::ModelOverride& sent) {
   OIP_TRY(check_control());
   if (!sent.files.empty() && !sent.config_json)
@@ -231,7 +242,7 @@ Status ModelManager::reset() {
     const auto first = known_at_start_.find(name);
     std::vector<backends::ModelSpec> versions;
     if (first != known_at_start_.end() && first->second.loaded) versions = first->second.versions;
-    OIP_TRY(replace_in_engine(name, std::move(versions), change).within("model " + cite(name)));
+    OIP_TRY(replace_without_delay(name, std::move(versions), change).within("model " + cite(name)));
     changed_since_start_.erase(name);
   }
   known_ = known_at_start_;
@@ -262,7 +273,20 @@ Status ModelManager::prepare_for(const backends::Stub& stub) {
       fixtures::models_implied_by(declared, [](const std::string& /*name*/) { return false; });
   OIP_TRY(check_stub(stub, implied.front()));
   OIP_TRY(replace_in_engine(stub.model, implied, change));
-  known_[stub.model] = {.loaded = true, .versions = implied};
+  known_[stub.model] = {.loaded = true, .came_with_a_stub = true, .versions = implied};
+  return {};
+}
+
+Status ModelManager::drop_models_without(const backends::AddedStubs& stubs) {
+  Change change = begin_change();
+  std::vector<std::string> unneeded;
+  for (const auto& [name, known] : known_) {
+    if (known.came_with_a_stub && stubs.of_model(name).empty()) unneeded.push_back(name);
+  }
+  for (const std::string& name : unneeded) {
+    known_.erase(name);
+    OIP_TRY(replace_without_delay(name, {}, change));
+  }
   return {};
 }
 

@@ -42,6 +42,8 @@ class ModelManager {
   Status reset();
   // Fails unless the stub suits its model. Where there is no repository, a stub can bring a model of its own.
   Status prepare_for(const backends::Stub& stub);
+  // Unloads each model that a stub has brought, once it has no stub left.
+  Status drop_models_without(const backends::AddedStubs& stubs);
 
   std::vector<Absence> absences() const;
   // Whether a model was broken at the start, and has been neither loaded nor unloaded since.
@@ -53,6 +55,7 @@ class ModelManager {
     bool by_name = false;        // A client has asked for this very model.
     bool awaits_a_step = false;  // It is an ensemble that is down only because a step is.
     bool broken_at_start = false;
+    bool came_with_a_stub = false;
     std::string why_absent;
     std::vector<std::string> steps;
     std::vector<backends::ModelSpec> versions;  // These are the versions that it last had.
@@ -80,6 +83,8 @@ class ModelManager {
   Status remove_steps_of(const std::string& name, Change& change);
   Status replace_in_engine(const std::string& name, std::vector<backends::ModelSpec> versions,
                            Change& change);
+  Status replace_without_delay(const std::string& name, std::vector<backends::ModelSpec> versions,
+                               Change& change);
 
   const ModelSources sources_;
   const ModelControl control_;

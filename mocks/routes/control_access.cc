@@ -28,11 +28,10 @@ bool is_loopback(const std::string& host) {
   return host == "localhost" || host == "::1" || (host.starts_with("127.") && is_an_address(host));
 }
 
-Status check_control_access(const ControlAccess& access, const Headers& headers) {
-  if (!access.is_on)
-    return unavailable("this route is off; a mock that listens beyond loopback needs --allow-control");
+Status check_is_no_web_page(const ControlAccess& access, const Headers& headers) {
   const std::string authority = to_lower(find_header(headers, "Host").value_or("localhost"));
-  if (!is_our_host(access, host_in(authority)))
+  // Control is off only beyond loopback, where the mock goes by names that it has not been told.
+  if (access.is_on && !is_our_host(access, host_in(authority)))
     return unavailable("the Host {} may be a web page's; if it is the mock's, pass it to --control-host",
                        cite(authority));
   const std::optional<std::string_view> origin = find_header(headers, "Origin");

@@ -10,6 +10,6 @@ namespace oipcheck::mocks {
 // The host is a name or an address, with no port and no brackets.
 bool is_loopback(const std::string& host);
 
-Status check_control_access(const ControlAccess& access, const Headers& headers);
+Status check_is_no_web_page(const ControlAccess& access, const Headers& headers);
 
 }  // namespace oipcheck::mocks

@@ -1,9 +1,11 @@
 """The routes through which a test controls a running mock, and Triton's settings."""
 
 import json
+from http.client import HTTPException
 from multiprocessing.shared_memory import SharedMemory
+from urllib.request import urlopen
 
-from mocks.base_test import MockCase, request_body, talker, tensor
+from mocks.base_test import MockCase, request_body, talker, tensor, text_response
 
 STUBS, FAULTS, RESET = "/oipcheck/stubs", "/oipcheck/faults", "/oipcheck/reset"
 GPU_MODEL = """platform: "tensorrt_plan" input {name: "x" data_type: TYPE_INT32 dims: 1}
@@ -60,6 +62,10 @@ class Stubs(ControlCase):
         outcome = self.last_entry()["outcome"]
         self.assertEqual((outcome["status"], outcome["nearest_stub"]), (400, "any cat"))
 
+    def test_a_whole_float_may_come_as_an_integer(self):
+        self.add(stub(2, match={"parameters": {"temperature": 1.0}}))
+        self.assertEqual(self.control.echo({"inputs": [tensor([1])], "parameters": {"temperature": 1}}), [2])
+
     def test_on_grpc(self):
         self.add(stub(2, name="tenant", match={"headers": {"x-tenant": "a"}}))
         for header, key, status in [("x-tenant: a", "stub", "OK"), ("x-tenant: b", "nearest_stub", "INVALID_ARGUMENT")]:
@@ -72,6 +78,14 @@ class Stubs(ControlCase):
         self.assertEqual(self.control.call("POST", "/v2/models/talk/generate", {"x": 1})[1]["text_output"], "🙂")
         self.control.call("POST", RESET)
         self.assertEqual(self.control.call("GET", "/v2/models/talk/ready")[0], 404)
+
+    def test_that_model_goes_with_its_last_stub(self):
+        first, _ = self.add(stub(1, "talk")), self.add(stub(2, "talk"))
+        self.control.call("DELETE", f"{STUBS}/{first}")
+        self.assertEqual(self.answer("talk"), [2])
+        self.control.call("DELETE", STUBS)
+        self.assertEqual(self.control.call("GET", "/v2/models/talk/ready")[0], 404)
+        self.add(talker("a"))
 
     def test_beside_a_repository(self):
         self.with_a_repository()
@@ -156,6 +170,12 @@ class Reset(ControlCase):
         self.assertEqual(self.control.call("POST", RESET)[0], 200)
         self.assertEqual([self.control.call(*view) for view in views], before)
 
+    def test_it_does_not_wait_for_an_open_stream(self):
+        self.add(talker("a", text_response("b", takes="3600s")))
+        with urlopen(f"http://{self.server.rest}/v2/models/talk/generate_stream", b'{"x": 1}', timeout=30) as stream:
+            stream.readline()
+            self.assertEqual(self.control.call("POST", RESET)[0], 200)
+
     def test_a_model_that_was_loaded_later_goes(self):
         self.with_a_repository("--model-control", "explicit")
         self.add(stub(9, "ranker"))
@@ -168,6 +188,7 @@ class Reset(ControlCase):
 class Access(ControlCase):
     def statuses(self, headers):
         calls = [("POST", STUBS, stub(9)), ("DELETE", FAULTS, None), ("GET", "/oipcheck/calls", None)]
+        calls += [("GET", "/oipcheck/requests", None), ("POST", RESET, None)]
         return {self.control.call(*call, headers)[0] == 403 for call in calls}
 
     def test_a_web_page_is_refused(self):
@@ -200,6 +221,8 @@ class Access(ControlCase):
         # This is a spelling of loopback that the mock does not take for one.
         self.control = self.start("--host", "127.1")
         self.assert_refused(self.control.call("GET", STUBS, None, {"Host": "localhost"}), 403, "--allow-control")
+        self.assertEqual(self.control.call("POST", RESET, None, {"Host": "mock.ci.test"})[0], 200)
+        self.assertEqual(self.control.call("POST", RESET, None, {"Origin": "https://example.com"})[0], 403)
 
 
 class Calls(ControlCase):
@@ -217,6 +240,13 @@ class Calls(ControlCase):
         ]
         self.assertEqual([(each["call"], each["model"], each["outcome"]["status"]) for each in calls], wanted)
         self.assertEqual(self.control.call("GET", "/oipcheck/requests")[1]["count"], 1)
+
+    def test_a_connection_that_the_mock_breaks_is_not_cancelled(self):
+        self.add({"fault": "cut-off"}, FAULTS)
+        url = f"http://{self.server.rest}/v2/models/seeded_text/generate_stream"
+        with self.assertRaises(HTTPException), urlopen(url, b'{"text_input": "hi"}', timeout=30) as stream:
+            stream.read()
+        self.assertLessEqual({"ended": True, "cancelled": False}.items(), self.last_entry()["outcome"].items())
 
     def test_an_error_shows_no_credential(self):
         self.add(stub(1, match={"id": "a"}))

@@ -146,7 +146,9 @@ class GenerateCall : public std::enable_shared_from_this<GenerateCall> {
     }
     held_back_ += json->empty() ? "" : frame_event(*json);
     if (feed_.has(ResponseFault::Kind::kHoldBack) && !next.is_final) return;
-    if (next.is_final) call_.outcome().end(200, last_error_);
+    // If the mock breaks the connection, the client is not the one who left.
+    const bool breaks_off = next.delivery.transport_fault != Delivery::TransportFault::kNone;
+    if (next.is_final || breaks_off) call_.outcome().end(200, last_error_);
     send_bytes(std::exchange(held_back_, {}), next.delivery);
     if (next.is_final) send({200});
   }

@@ -98,10 +98,10 @@ RestAnswer read_journal(const Journal& journal, const OwnCall& own) {
 
 RestAnswer route_own_call(Service& service, const RestCall& call) {
   const OwnCall own = own_call_in(call);
-  if (own.subject == "stubs" || own.subject == "faults" || own.subject == "calls") {
-    if (const Status access = check_control_access(service.control, call.headers); !access.ok())
-      return rest_error(403, access.message());
-  }
+  if (!service.control.is_on && (own.subject == "stubs" || own.subject == "faults" || own.subject == "calls"))
+    return rest_error(403, "this route is off; a mock that listens beyond loopback needs --allow-control");
+  if (const Status access = check_is_no_web_page(service.control, call.headers); !access.ok())
+    return rest_error(403, access.message());
   if (own.method == "GET" && (own.subject == "requests" || own.subject == "calls"))
     return read_journal(service.journal, own);
   if (!own.query.empty()) return rest_error(400, "only the routes that read the journal take a query");

@@ -72,6 +72,9 @@ ServerMetadata Service::metadata() const {
 }
 
 Status Service::reset() {
+  const std::scoped_lock lock(changing_stubs);
+  // This comes before anything that can wait, so that the calls of a client who has given up on it stay.
+  journal.clear();
   added_stubs.clear();
   behaviours.restart();
   settings.restart();
@@ -79,7 +82,6 @@ Status Service::reset() {
     if (regions.allows(kind)) OIP_TRY(regions.remove(kind, ""));
   }
   if (manager != nullptr) OIP_TRY(manager->reset());
-  journal.clear();
   return engine.call([](Engine& running) {
     running.reset_models();
     return Status();
@@ -89,6 +91,7 @@ Status Service::reset() {
 Result<std::string> Service::add_stub(std::string_view json) {
   if (manager == nullptr) return unavailable("this server's models are fixed");
   OIP_ASSIGN(backends::Stub stub, fixtures::read_sent_stub(json));
+  const std::scoped_lock lock(changing_stubs);
   OIP_TRY(manager->prepare_for(stub));
   Result<std::string> id = added_stubs.add(std::move(stub), std::string(json));
   clear_caches(engine);
@@ -96,8 +99,11 @@ Result<std::string> Service::add_stub(std::string_view json) {
 }
 
 bool Service::remove_stub(std::optional<std::string_view> id) {
+  const std::scoped_lock lock(changing_stubs);
   if (!id) added_stubs.clear();
   const bool was_there = !id || added_stubs.remove(*id);
+  // It fails only while the server stops.
+  if (manager != nullptr) static_cast<void>(manager->drop_models_without(added_stubs));
   clear_caches(engine);
   return was_there;
 }

@@ -53,6 +53,7 @@ struct Service {
   const std::size_t max_request_bytes;
   const ControlAccess control;
   backends::AddedStubs added_stubs;
+  std::mutex changing_stubs;  // A stub and the model that it brings come and go together.
   Settings settings;
   BehaviourChooser behaviours;
   Regions regions;

@@ -24,10 +24,16 @@ class Collector {
   void add(std::optional<std::size_t> request, Reply message) {
     if (whole_.was_left) return;
     message.arrival = std::chrono::ceil<std::chrono::microseconds>(std::chrono::steady_clock::now() - start_);
+    if (!message.is_empty_response()) ++count_;
     (request ? whole_.by_request[*request] : whole_.strays).push_back(std::move(message));
-    whole_.was_left = ++count_ == limit_;
-    if (whole_.was_left) leaving_.request_stop();
+    if (count_ == limit_) leave();
   }
+
+  void leave() {
+    whole_.was_left = true;
+    leaving_.request_stop();
+  }
+  bool has_what_it_wanted() const { return count_ == limit_; }
 
   StreamReply finish(Reply end) {
     whole_.end = std::move(end);
@@ -70,11 +76,19 @@ StreamReply collect_stream(Endpoint& endpoint, std::span<const InferRequest> req
 
 StreamReply collect_generated(Endpoint& endpoint, const GenerateRequest& request, const SendOptions& options,
                               std::optional<std::size_t> limit) {
-  Collector collector(1, options, std::min(limit.value_or(kMaxEvents), kMaxEvents));
+  Collector collector(1, options, limit);
+  std::size_t event_count = 0;
   EventParser parser;
+  Headers head;
   if (sends_events(request.action)) {
     collector.options().on_piece = [&](const Headers& headers, std::string_view piece) {
-      for (std::string& data : parser.feed(piece)) collector.add(0, reply_in_event(std::move(data), headers));
+      if (head.empty()) head = headers;
+      for (std::string& data : parser.feed(piece)) {
+        if (++event_count > kMaxEvents) return collector.leave();
+        // An event with no outputs is no response, though it stays in the body for the rules.
+        Reply event = reply_in_event(std::move(data), headers);
+        if (!event.is_empty_response()) collector.add(0, std::move(event));
+      }
     };
   }
   Reply reply = endpoint.send(request, collector.options());
@@ -83,9 +97,17 @@ StreamReply collect_generated(Endpoint& endpoint, const GenerateRequest& request
   if (reply.answered() && (!reply.succeeded() || !sends_events(request.action)))
     collector.add(0, std::exchange(reply, {.asked = {Transport::kRest}, .sent = sent}));
   StreamReply whole = collector.finish(std::move(reply));
-  if (whole.was_left && limit != whole.by_request.front().size()) {
+  if (!whole.was_left) {
+    whole.framing = parser.check_framing();
+  } else if (!collector.has_what_it_wanted()) {
     whole.end.outcome = Outcome::kTooLarge;
     whole.end.message = fmt::format("the stream has more than the limit of {} events", kMaxEvents);
+  } else if (whole.by_request.front().front().streamed) {
+    // The rules hold for the part that was read, as if the stream had ended there.
+    whole.end = {.asked = asked, .sent = sent};
+    whole.end.status = 200;
+    whole.end.headers = std::move(head);
+    for (const Reply& event : whole.by_request.front()) whole.end.body += frame_event(event.body);
   }
   // Each event keeps the request as its evidence, so a large one is left out.
   constexpr std::size_t kMaxEvidenceBytes = 4096;

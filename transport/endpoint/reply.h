@@ -51,6 +51,8 @@ struct Reply {
   bool joined = false;         // It stands for all the replies to a data set, and has no bytes of its own.
   std::chrono::microseconds arrival{0};  // On a stream, it came so long after the start.
 
+  // Such a response only marks the end of a stream, or is a sign of life.
+  bool is_empty_response() const { return succeeded() && response.ok() && response->outputs.empty(); }
   bool succeeded() const { return outcome == Outcome::kSuccess; }
   bool refused() const { return outcome == Outcome::kRefusal; }
   bool answered() const { return outcome <= Outcome::kOtherStatus; }
@@ -76,6 +78,8 @@ struct StreamReply {
   std::vector<std::vector<Reply>> by_request;
   std::vector<Reply> strays;  // These messages have no request's id.
   bool was_left = false;      // The sender had as many messages as it wanted, and cancelled the rest.
+
+  Status framing;  // It fails if a body of events had something that a client would lose.
 
   // On REST, this is the reply as a whole. If it had no events, it counts as the request's one response.
   const Reply& http_reply() const {

@@ -1,6 +1,7 @@
 #include "backends/codecs/generate_codec.h"
 
 #include <map>
+#include <ranges>
 #include <set>
 
 #include "backends/codecs/json_tree.h"
@@ -73,8 +74,8 @@ Result<Shape> shape_with_count(const Shape& declared, std::int64_t count) {
     fits = fits && left % size == 0;
     left /= size;
   }
-  for (auto size = shape.rbegin(); size != shape.rend(); ++size) {
-    if (*size == kAnySize) *size = std::exchange(left, 1);
+  for (std::int64_t& size : std::views::reverse(shape)) {
+    if (size == kAnySize) size = std::exchange(left, 1);
   }
   if (fits && left == 1) return shape;
   return invalid_argument("its shape {} cannot hold {}", format_shape(declared), count_of(count, "element"));
@@ -99,8 +100,8 @@ Status check_named_parameter(std::string_view name, const JsonValue& value) {
   const bool is_a_number = value.is(JsonKind::kNumber);
   const double number = is_a_number ? parse_number<double>(value.text()).value_or(-1) : -1;
   std::string_view wanted;
-  if (name == "temperature" && !(number >= 0)) wanted = "a number of 0 or more";
-  if (name == "top_p" && !(number >= 0 && number <= 1)) wanted = "a number from 0 to 1";
+  if (name == "temperature" && number < 0) wanted = "a number of 0 or more";
+  if (name == "top_p" && (number < 0 || number > 1)) wanted = "a number from 0 to 1";
   if (name == "max_tokens" && (!is_a_number || parse_number<std::int32_t>(value.text()).value_or(0) < 1))
     wanted = "a whole number of 1 or more";
   if (name == "stop" && !are_all(flat_values_of(value), JsonKind::kString)) wanted = "an array of strings";

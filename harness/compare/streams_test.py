@@ -258,7 +258,6 @@ class Conform(StreamsCase):
             self.assertEqual(result.returncode, 1, result.stdout)
             self.assertIn("succeeds the other way, but on generate_stream", result.stdout)
 
-
     def test_the_built_in_model_keeps_every_rule(self):
         result = oipcheck("conform", "--model", "seeded_text", "--strict")
         self.assertEqual(result.returncode, 0, result.stdout)

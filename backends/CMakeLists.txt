@@ -20,24 +20,59 @@ oipcheck_library(codecs
 target_compile_definitions(oipcheck_codecs PRIVATE ZLIB_CONST)
 
 oipcheck_library(memory
-  SOURCES block_pool.cc device.cc host_copier.cc memory.cc monitored_device.cc placed_tensor.cc recycling_device.cc
-          request_memory.cc shared_segment.cc simulated_device.cc simulated_memory.cc stream.cc
-  PUBLIC oipcheck_system Threads::Threads)
+  SOURCES block_pool.cc device.cc exported_memory.cc host_copier.cc memory.cc monitored_device.cc placed_tensor.cc
+          recycling_device.cc request_memory.cc shared_segment.cc simulated_device.cc simulated_memory.cc
+          simulated_queues.cc stand_in_device.cc stream.cc ../cudart/load_stand_in.cc
+  PUBLIC oipcheck_system Threads::Threads
+  PRIVATE ${CMAKE_DL_LIBS})
+target_compile_definitions(oipcheck_memory PUBLIC OIPCHECK_HAS_CUDA=$<IF:$<BOOL:${oipcheck_has_cuda}>,true,false>)
+
+oipcheck_library(ptx
+  SOURCES fat_binary.cc float_arithmetic.cc instruction.cc integer_arithmetic.cc interpreter.cc kernel.cc module.cc
+          tokens.cc
+  PUBLIC oipcheck_tensor
+  PRIVATE PkgConfig::lz4 PkgConfig::zstd)
+target_compile_options(oipcheck_ptx PRIVATE -frounding-math -ffp-contract=off)
+
+# The CUDA device is a library apart, since only the program and its tests may link a CUDA runtime.
 if(oipcheck_has_cuda)
-  # A target of its own, since nvcc takes neither our warning flags nor, through CMake 3.25, C++20.
-  add_library(oipcheck_kernel STATIC memory/launch_copy_kernel.cu)
-  target_include_directories(oipcheck_kernel PRIVATE ${PROJECT_SOURCE_DIR})
-  set_target_properties(oipcheck_kernel PROPERTIES CUDA_STANDARD 17 CUDA_RUNTIME_LIBRARY None)
-  target_compile_options(oipcheck_kernel PRIVATE -lineinfo $<$<BOOL:${OIPCHECK_WERROR}>:-Werror=all-warnings>)
+  # cuda_kernel(TARGET SOURCE): a target of its own, since nvcc takes neither our warning flags nor, through CMake
+  # 3.25, C++20.
+  function(cuda_kernel target source)
+    add_library(${target} STATIC ${source})
+    target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
+    set_target_properties(${target} PROPERTIES CUDA_STANDARD 17 CUDA_RUNTIME_LIBRARY None)
+    target_compile_options(${target} PRIVATE -lineinfo $<$<BOOL:${OIPCHECK_WERROR}>:-Werror=all-warnings>)
+  endfunction()
+
+  # cuda_device_library(TARGET KERNEL [SOURCE...]): the library that backends/memory/stand_in_device.h describes.
+  function(cuda_device_library target kernel)
+    add_library(${target} MODULE $<TARGET_OBJECTS:oipcheck_cuda_entry> ${ARGN})
+    oipcheck_configure(${target})
+    target_link_libraries(${target} PRIVATE oipcheck_cuda_calls ${kernel} CUDA::cudart)
+    target_link_options(${target} PRIVATE LINKER:--exclude-libs,ALL)
+    # The stand-in is loaded before it, and takes the place of that runtime.
+    set_target_properties(${target} PROPERTIES SKIP_BUILD_RPATH ON UNITY_BUILD OFF)
+  endfunction()
+
+  cuda_kernel(oipcheck_kernel memory/launch_copy_kernel.cu)
+  oipcheck_library(cuda_calls FOLDER memory SOURCES cuda_device.cc cuda_segment.cc cuda_stream.cc PUBLIC oipcheck_memory)
+  target_include_directories(oipcheck_cuda_calls SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
+  add_library(oipcheck_cuda INTERFACE)
   # The static runtime looks for the driver only when called, so the program starts without one.
-  target_link_libraries(oipcheck_kernel PUBLIC CUDA::cudart_static)
-  target_sources(oipcheck_memory PRIVATE memory/cuda_device.cc memory/cuda_segment.cc memory/cuda_stream.cc)
-  target_link_libraries(oipcheck_memory PRIVATE oipcheck_kernel)
-  # The fake runtime lacks what this calls, so its tests must be able to link without it.
-  set_source_files_properties(memory/cuda_segment.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+  target_link_libraries(oipcheck_cuda INTERFACE oipcheck_cuda_calls oipcheck_kernel CUDA::cudart_static)
+
+  add_library(oipcheck_cuda_entry OBJECT memory/cuda_device_library.cc)
+  oipcheck_configure(oipcheck_cuda_entry)
+  target_link_libraries(oipcheck_cuda_entry PRIVATE oipcheck_memory)
+  cuda_device_library(oipcheck_cuda_device oipcheck_kernel)
+  set_target_properties(oipcheck_cuda_device PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${oipcheck_companions})
+  add_dependencies(oipcheck_cuda oipcheck_cuda_device oipcheck_stand_in)
 else()
-  target_sources(oipcheck_memory PRIVATE memory/no_cuda_device.cc)
+  oipcheck_library(cuda FOLDER memory SOURCES no_cuda_device.cc PUBLIC oipcheck_memory)
 endif()
+
+add_subdirectory(cudart)
 
 oipcheck_library(batch
   SOURCES batch_copier.cc call_plan.cc copy_plan.cc input_collector.cc output_responder.cc split.cc
@@ -85,8 +120,8 @@ set_target_properties(oipcheck-tokenizer PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${o
 add_dependencies(oipcheck_runtimes oipcheck-tokenizer)
 
 oipcheck_library(triton_host COLD
-  SOURCES api_model.cc api_request.cc api_response.cc api_server.cc api_table.cc calls.cc guarded_buffer.cc host.cc
-          hosted_model.cc loaded_backend.cc produced.cc
+  SOURCES api_inference.cc api_metrics.cc api_model.cc api_request.cc api_response.cc api_server.cc api_table.cc calls.cc
+          cuda_watch.cc guarded_buffer.cc host.cc hosted_model.cc inner_requests.cc loaded_backend.cc loaded_model.cc produced.cc
   PUBLIC oipcheck_models
   PRIVATE oipcheck_proto ${CMAKE_DL_LIBS})
 
@@ -94,7 +129,7 @@ oipcheck_library(triton_host COLD
 add_library(oipcheck_shim SHARED triton_host/shim.cc)
 target_include_directories(oipcheck_shim PRIVATE ${PROJECT_SOURCE_DIR})
 set_target_properties(oipcheck_shim PROPERTIES OUTPUT_NAME tritonserver LIBRARY_OUTPUT_DIRECTORY ${oipcheck_companions})
-add_dependencies(oipcheck_triton_host oipcheck_shim)
+add_dependencies(oipcheck_triton_host oipcheck_shim oipcheck_stand_in)
 
 if(NOT OIPCHECK_BUILD_TESTS)
   return()
@@ -102,31 +137,36 @@ endif()
 
 add_subdirectory(triton_host/example)
 
-# The suites that run on every device, compiled once for the two programs below.
+# The suites that run on every device, compiled once for their own program and a broken variant of it.
 add_library(device_suites OBJECT batch/batch_copier_test.cc batch/input_collector_test.cc
   batch/output_responder_test.cc memory/device_test.cc models/function_model_test.cc models/test_batch.cc)
-oipcheck_configure_test(device_suites oipcheck_models)
+oipcheck_configure_test(device_suites oipcheck_cuda oipcheck_models)
 
 oipcheck_unit_tests(backends_test
   SOURCES batch/past_4_gib_test.cc codecs/codecs_test.cc codecs/generate_test.cc codecs/grpc_long_arrays_test.cc codecs/round_trip_test.cc
           memory/host_copier_test.cc memory/simulated_device_test.cc runtimes/runtimes_test.cc tensor/tensor_test.cc
-  LIBRARIES device_suites oipcheck_proto oipcheck_runtimes)
+  LIBRARIES device_suites oipcheck_cuda oipcheck_proto oipcheck_runtimes)
 
 oipcheck_unit_tests(protocol_names_test
   SOURCES codecs/protocol_fields_test.cc codecs/protocol_names_test.cc
   LIBRARIES oipcheck_codecs oipcheck_proto)
 
+oipcheck_unit_tests(ptx_test SOURCES ptx/ptx_test.cc LIBRARIES oipcheck_ptx PkgConfig::lz4)
+if(OIPCHECK_SANITIZE MATCHES fuzzer)
+  add_executable(ptx_fuzz ptx/ptx_fuzz.cc)
+  oipcheck_configure(ptx_fuzz)
+  target_link_libraries(ptx_fuzz PRIVATE oipcheck_ptx -fsanitize=fuzzer)
+endif()
+
 if(oipcheck_has_cuda)
-  # The fake defines every CUDA function that we call, so the linker takes none from the toolkit.
-  add_library(fake_cuda OBJECT memory/fake_cuda_runtime.cc memory/fake_cuda_test.cc)
-  oipcheck_configure_test(fake_cuda oipcheck_models)
-  target_include_directories(fake_cuda SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
-  oipcheck_unit_tests(fake_cuda_test SOURCES $<TARGET_OBJECTS:fake_cuda> LIBRARIES device_suites oipcheck_models)
+  add_library(cuda_calls_suite OBJECT memory/cuda_calls_test.cc)
+  oipcheck_configure_test(cuda_calls_suite oipcheck_models)
+  target_link_libraries(backends_test PRIVATE cuda_calls_suite)
 endif()
 
 if(NOT OIPCHECK_SANITIZE)
   add_executable(huge_tensor_test EXCLUDE_FROM_ALL batch/huge_tensor_test.cc)
-  oipcheck_configure_test(huge_tensor_test oipcheck_batch)
+  oipcheck_configure_test(huge_tensor_test oipcheck_batch oipcheck_cuda)
 
   add_executable(codecs_bench EXCLUDE_FROM_ALL codecs/codecs_bench.cc)
   oipcheck_configure(codecs_bench)
@@ -134,6 +174,6 @@ if(NOT OIPCHECK_SANITIZE)
 
   add_executable(responder_bench batch/responder_bench.cc)
   oipcheck_configure(responder_bench)
-  target_link_libraries(responder_bench PRIVATE oipcheck_batch)
+  target_link_libraries(responder_bench PRIVATE oipcheck_batch oipcheck_cuda)
   add_test(NAME responder_bench COMMAND responder_bench --simulated)
 endif()

@@ -55,6 +55,9 @@ need_build_packages() {
     'libzip-dev reads and writes .npz files' \
     'libcsv-dev reads .csv files' \
     'libre2-dev matches regular expressions' \
+    'libdw-dev names the function that has called CUDA' \
+    'liblz4-dev unpacks the PTX of CUDA 12' \
+    'libzstd-dev unpacks the PTX of CUDA 13' \
     'libsentencepiece-dev the tokenizer models' \
     'libpugixml-dev writes JUnit reports' \
     'libcli11-dev parses the command line' \

@@ -23,7 +23,7 @@ oipcheck_library(probes COLD
           service_probes.cc shared_memory_probes.cc stream_probes.cc stream_relation_probes.cc survey.cc
           survey_text.cc tensor_edits.cc
   PUBLIC oipcheck_conversation
-  PRIVATE oipcheck_proto)
+  PRIVATE oipcheck_cuda oipcheck_proto)
 
 oipcheck_unit_tests(conformance_test
   SOURCES checks/check_reply_test.cc conversation/conversation_test.cc probes/probes_test.cc probes/relation_test.cc

@@ -42,10 +42,10 @@ oipcheck_library(cli COLD
           import_command.cc lint_command.cc list_command.cc main.cc mock_command.cc model_choice.cc python_flag.cc
           record_command.cc run_command.cc sample_file.cc server_access.cc server_under_test.cc serving_process.cc
           shared_steps.cc update_snapshots.cc version_text.cc
-  PRIVATE oipcheck_backends oipcheck_explore oipcheck_record oipcheck_import oipcheck_behaviours oipcheck_host
+  PRIVATE oipcheck_backends oipcheck_cuda oipcheck_explore oipcheck_record oipcheck_import oipcheck_behaviours oipcheck_host
           oipcheck_proto CLI11::CLI11)
 set_source_files_properties(cli/version_text.cc PROPERTIES COMPILE_DEFINITIONS
-  "OIPCHECK_VERSION=\"${PROJECT_VERSION}\";OIPCHECK_HAS_CUDA=$<IF:$<BOOL:${oipcheck_has_cuda}>,true,false>")
+  "OIPCHECK_VERSION=\"${PROJECT_VERSION}\"")
 
 # main() is in the library, so that the broken variants can link the same program.
 add_executable(oipcheck $<TARGET_OBJECTS:oipcheck_cli>)

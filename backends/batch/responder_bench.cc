@@ -11,6 +11,7 @@
 #include "backends/memory/host_copier.h"
 #include "backends/memory/monitored_device.h"
 #include "backends/memory/simulated_device.h"
+#include "backends/memory/stand_in_device.h"
 
 namespace oipcheck::backends {
 namespace {
@@ -48,7 +49,9 @@ T require(Result<T> result) {
 // Real pageable memory and threads, for a machine with no GPU.
 class HostDevice final : public Device {
  public:
+  DeviceKind kind() const override { return DeviceKind::kCuda; }
   int gpu_count() const override { return 0; }
+  SegmentResult create_segment(std::size_t /*size_bytes*/) override { return unavailable("there is no GPU"); }
   std::unique_ptr<Stream> create_stream() override { return std::make_unique<HostStream>(); }
   std::vector<std::string> audit() override { return {}; }
 
@@ -64,6 +67,10 @@ class HostDevice final : public Device {
 
     HostCopier copier_;
   };
+
+  SegmentResult open_segment_on(const std::string& /*handle*/, int /*gpu*/) override {
+    return create_segment(0);
+  }
 
   Result<Buffer> allocate_block(Location /*location*/, std::size_t size_bytes) override {
     return allocate_cpu(size_bytes);
@@ -219,8 +226,11 @@ int run(const std::vector<std::string_view>& arguments) {
   if (arguments == std::vector<std::string_view>{"--simulated"}) {
     std::cout << "The simulated device: bytes and calls only.\n\n";
     run_cells(*make_simulated_device(), false);
+  } else if (arguments == std::vector<std::string_view>{"--stand-in"}) {
+    std::cout << "The CUDA device on the stand-in for its runtime: bytes and calls only.\n\n";
+    run_cells(*require(make_stand_in_device()), false);
   } else if (!arguments.empty()) {
-    std::cerr << "usage: responder_bench [--simulated]\n";
+    std::cerr << "usage: responder_bench [--simulated | --stand-in]\n";
     return 2;
   } else if (const auto cuda = make_cuda_device(); cuda.ok()) {
     std::cout << fmt::format("{}, {} host threads.\n\n", require(first_gpu_name()),

@@ -1,12 +1,12 @@
+#include "backends/memory/cuda_segment.h"
+
 #include <cuda.h>
 
 #include <cstdio>
 #include <cstring>
 
 #include "backends/memory/cuda_calls.h"
-#include "backends/memory/shared_segment.h"
 #include "backends/tensor/datatype.h"
-#include "backends/tensor/text.h"
 
 namespace oipcheck::backends {
 namespace {
@@ -103,12 +103,9 @@ SegmentResult create_cuda_segment(std::size_t size_bytes) {
   return std::unique_ptr<SharedSegment>(std::move(segment));
 }
 
-SegmentResult open_cuda_segment(const std::string& handle, std::int64_t gpu) {
-  if (handle.size() != sizeof(cudaIpcMemHandle_t))
-    return invalid_argument("raw_handle has {}, not {}", count_of(handle.size(), "byte"),
-                            sizeof(cudaIpcMemHandle_t));
-  if (gpu < 0 || gpu >= kMaxGpus) return invalid_argument("there is no GPU {}", gpu);
-  auto segment = std::make_unique<CudaSegment>(static_cast<int>(gpu));
+SegmentResult open_cuda_segment(const std::string& handle, int gpu) {
+  static_assert(sizeof(cudaIpcMemHandle_t) == kIpcHandleBytes);
+  auto segment = std::make_unique<CudaSegment>(gpu);
   if (const Status status = segment->open(handle); !status.ok())
     return invalid_argument("{}", status.message());
   return std::unique_ptr<SharedSegment>(std::move(segment));

@@ -9,60 +9,43 @@
 namespace oipcheck::backends {
 namespace {
 
-struct Destroy {
-  CleanupLog* log = nullptr;
-
-  void operator()(cudaStream_t stream) const {
-    log->add(check(cudaStreamDestroy(stream), "cudaStreamDestroy"));
-  }
-  void operator()(cudaEvent_t event) const { log->add(check(cudaEventDestroy(event), "cudaEventDestroy")); }
-};
-
-template <typename Handle>
-using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Destroy>;
-
 // A kernel must be launched on a stream of its own GPU, so there is a lane for each GPU in use. Events chain
 // the lanes into one queue.
 class CudaStream final : public Stream {
  public:
-  CudaStream(HostCopier& host_copier, CleanupLog& log) : host_copier_(host_copier), log_(log) {}
-  ~CudaStream() override { log_.add(wait()); }
+  CudaStream(LanePool& pool, HostCopier& host_copier, CleanupLog& log)
+      : pool_(pool), host_copier_(host_copier), log_(log) {}
+  ~CudaStream() override {
+    log_.add(wait());
+    for (auto& [gpu, lane] : lanes_) pool_.give_back(std::move(lane));
+  }
 
   Result<Mark> mark() override {
-    if (current_ != nullptr) {
+    if (unfinished_) {
       OIP_ASSIGN(Owned<cudaEvent_t> event, record_event());
       marks_.push_back({next_mark_, current_, std::move(event)});
     }
     return next_mark_++;
   }
 
-  // Every lane, so that none is left running after an error in another.
+  // The current lane comes after all others.
   Status wait() override {
-    Status first_error;
-    for (const auto& [gpu, lane] : lanes_) {
-      Status status = check(cudaStreamSynchronize(lane.stream.get()), "cudaStreamSynchronize");
-      if (first_error.ok()) first_error = std::move(status);
-    }
+    Status status = unfinished_ ? synchronize(*current_) : Status();
+    if (!status.ok()) drain(current_);
     forget_up_to(next_mark_);
-    return first_error;
+    return status;
   }
 
   Status wait_for(Mark mark) override {
     const auto found = std::ranges::find(marks_, mark, &RecordedMark::mark);
     if (found == marks_.end()) return {};  // Passed already, or nothing was before it.
     Status status = check(cudaEventSynchronize(found->event.get()), "cudaEventSynchronize");
-    if (!status.ok()) log_.add(wait());
-    forget_up_to(mark);
+    if (!status.ok()) drain(nullptr);
+    forget_up_to(status.ok() ? mark : next_mark_);
     return status;
   }
 
  private:
-  struct Lane {
-    int gpu = 0;
-    Owned<cudaStream_t> stream;
-    std::vector<Owned<cudaEvent_t>> spare_events;
-  };
-
   struct RecordedMark {
     Mark mark;
     Lane* lane;
@@ -73,6 +56,17 @@ class CudaStream final : public Stream {
     Mark next_mark;
     std::vector<Copy> copies;
   };
+
+  static Status synchronize(const Lane& lane) {
+    return check(cudaStreamSynchronize(lane.stream.get()), "cudaStreamSynchronize");
+  }
+
+  // Waits for every lane but one, so that none is left running after an error.
+  void drain(const Lane* failed) {
+    for (const auto& [gpu, lane] : lanes_) {
+      if (&lane != failed) log_.add(synchronize(lane));
+    }
+  }
 
   Status start(CopyMethod method, std::span<const Copy> copies) override {
     if (method == CopyMethod::kMemcpy) copy_serially(copies);
@@ -93,29 +87,27 @@ class CudaStream final : public Stream {
   }
 
   Status queue_host_function(std::span<const Copy> copies) {
-    if (current_ == nullptr) OIP_TRY(switch_to(0));
+    OIP_TRY(switch_to(current_ == nullptr ? 0 : current_->gpu));
     HostWork& work = host_work_.emplace_back(HostWork{next_mark_, {copies.begin(), copies.end()}});
     const auto run = [](void* data) { copy_serially(static_cast<HostWork*>(data)->copies); };
     return check(cudaLaunchHostFunc(current_->stream.get(), run, &work), "cudaLaunchHostFunc");
   }
 
+  // Makes a GPU's lane the one on which work is about to be queued.
   Status switch_to(int gpu) {
-    if (current_ != nullptr && current_->gpu == gpu) return {};
     if (!lanes_.contains(gpu)) {
-      cudaStream_t stream = nullptr;
-      OIP_TRY(on_gpu(gpu, log_, [&] {
-        return check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "cudaStreamCreateWithFlags");
-      }));
-      lanes_.emplace(gpu, Lane{gpu, {stream, {&log_}}});
+      OIP_ASSIGN(Lane lane, pool_.acquire(gpu));
+      lanes_.emplace(gpu, std::move(lane));
     }
     Lane& next = lanes_.at(gpu);
-    if (current_ != nullptr) {
+    if (unfinished_ && current_ != &next) {
       OIP_ASSIGN(Owned<cudaEvent_t> event, record_event());
       OIP_TRY(check(cudaStreamWaitEvent(next.stream.get(), event.get(), 0), "cudaStreamWaitEvent"));
       // The wait is for this recording, so the event is free for another.
       current_->spare_events.push_back(std::move(event));
     }
     current_ = &next;
+    unfinished_ = next_mark_;
     return {};
   }
 
@@ -136,24 +128,27 @@ class CudaStream final : public Stream {
   }
 
   void forget_up_to(Mark mark) {
+    if (unfinished_ <= mark) unfinished_.reset();
     for (; !marks_.empty() && marks_.front().mark <= mark; marks_.pop_front())
       marks_.front().lane->spare_events.push_back(std::move(marks_.front().event));
     while (!host_work_.empty() && host_work_.front().next_mark <= mark) host_work_.pop_front();
   }
 
+  LanePool& pool_;
   HostCopier& host_copier_;
   CleanupLog& log_;
   std::map<int, Lane> lanes_;
   Lane* current_ = nullptr;
   Mark next_mark_ = 0;
+  std::optional<Mark> unfinished_;  // If any work may be unfinished, this is the first mark behind all of it.
   std::deque<RecordedMark> marks_;
   std::deque<HostWork> host_work_;
 };
 
 }  // namespace
 
-std::unique_ptr<Stream> make_cuda_stream(HostCopier& host_copier, CleanupLog& log) {
-  return std::make_unique<CudaStream>(host_copier, log);
+std::unique_ptr<Stream> make_cuda_stream(LanePool& pool, HostCopier& host_copier, CleanupLog& log) {
+  return std::make_unique<CudaStream>(pool, host_copier, log);
 }
 
 }  // namespace oipcheck::backends

@@ -10,6 +10,11 @@ __global__ void __launch_bounds__(kKernelThreads) copy_kernel(const __grid_const
 
 }  // namespace
 
+cudaError_t load_copy_kernel() {
+  cudaFuncAttributes attributes;
+  return cudaFuncGetAttributes(&attributes, copy_kernel);
+}
+
 // Not <<<...>>>, whose result would have to come from cudaGetLastError() and could be another call's.
 cudaError_t launch_copy_kernel(const CopyTable& table, cudaStream_t stream) {
   void* arguments[]{const_cast<CopyTable*>(&table)};

@@ -1,5 +1,4 @@
 #include "backends/memory/cuda_device.h"
-#include "backends/memory/shared_segment.h"
 
 namespace oipcheck::backends {
 
@@ -8,11 +7,5 @@ Result<std::unique_ptr<Device>> make_cuda_device() {
 }
 
 Result<std::string> first_gpu_name() { return make_cuda_device().status(); }
-
-SegmentResult create_cuda_segment(std::size_t /*size_bytes*/) { return make_cuda_device().status(); }
-
-SegmentResult open_cuda_segment(const std::string& /*handle*/, std::int64_t /*gpu*/) {
-  return make_cuda_device().status();
-}
 
 }  // namespace oipcheck::backends

@@ -23,4 +23,31 @@ Result<Tensor> fetch(Device& device, const TensorView& tensor) {
   return fetched;
 }
 
+Result<std::vector<Buffer>> place_all(Device& device, std::vector<std::pair<std::string, Location>> pieces) {
+  std::vector<Buffer> buffers;
+  std::vector<Copy> copies;
+  for (auto& [bytes, location] : pieces) {
+    if (location == kCpu) {
+      OIP_ASSIGN(buffers.emplace_back(), place_bytes(device, std::move(bytes), kCpu));
+      continue;
+    }
+    OIP_ASSIGN(buffers.emplace_back(), device.allocate(location, bytes.size()));
+    copies.push_back({view_of(bytes), buffers.back().view()});
+  }
+  OIP_TRY(copy_now(device, copies));
+  return buffers;
+}
+
+Result<std::vector<Tensor>> fetch_all(Device& device, std::span<const PlacedTensor> tensors) {
+  std::vector<Tensor> fetched(tensors.size());
+  std::vector<Copy> copies;
+  for (std::size_t i = 0; i < tensors.size(); ++i) {
+    const View memory = tensors[i].buffer.view();
+    fetched[i] = {tensors[i].name, tensors[i].datatype, tensors[i].shape, std::string(memory.size, '\0')};
+    copies.push_back({memory, writable_view_of(fetched[i].bytes)});
+  }
+  OIP_TRY(copy_now(device, copies));
+  return fetched;
+}
+
 }  // namespace oipcheck::backends

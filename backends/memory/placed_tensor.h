@@ -30,4 +30,8 @@ Result<PlacedTensor> place(Device& device, Tensor tensor, Location location);
 
 Result<Tensor> fetch(Device& device, const TensorView& tensor);
 
+// These do the same for many, with one wait for all.
+Result<std::vector<Buffer>> place_all(Device& device, std::vector<std::pair<std::string, Location>> pieces);
+Result<std::vector<Tensor>> fetch_all(Device& device, std::span<const PlacedTensor> tensors);
+
 }  // namespace oipcheck::backends

@@ -2,9 +2,13 @@
 
 #include <memory>
 
-#include "backends/memory/device.h"
+#include "backends/memory/memory.h"
+#include "backends/tensor/status.h"
 
 namespace oipcheck::backends {
+
+// This is the size of a cudaIpcMemHandle_t.
+inline constexpr std::size_t kIpcHandleBytes = 64;
 
 // Memory that another process can reach. Every access is checked against its present size.
 class SharedSegment {
@@ -29,9 +33,5 @@ using SegmentResult = Result<std::unique_ptr<SharedSegment>>;
 // A new one has a key of its own, is open to this user alone, and is removed with its owner.
 SegmentResult create_system_segment(std::size_t size_bytes);
 SegmentResult open_system_segment(const std::string& key);
-
-// These need a GPU. CUDA does not let a process open a handle of its own.
-SegmentResult create_cuda_segment(std::size_t size_bytes);
-SegmentResult open_cuda_segment(const std::string& handle, std::int64_t gpu);
 
 }  // namespace oipcheck::backends

@@ -2,145 +2,177 @@
 
 #include <algorithm>
 #include <cstring>
-#include <list>
-#include <mutex>
 
 #include "backends/memory/copy_kernel.h"
 #include "backends/memory/host_copier.h"
-#include "backends/memory/simulated_memory.h"
+#include "backends/memory/simulation.h"
 
 namespace oipcheck::backends {
 namespace {
 
-bool overlap(ConstView first, ConstView second) {
-  return std::less<>()(first.data, second.end()) && std::less<>()(second.data, first.end());
-}
+// It is its own owner, since it may outlive the case in which it was made.
+class SimulatedSegment final : public SharedSegment {
+ public:
+  SimulatedSegment() = default;
+  SimulatedSegment(const SimulatedSegment&) = delete;
+  SimulatedSegment& operator=(const SimulatedSegment&) = delete;
+  ~SimulatedSegment() override { memory_.forget(this); }
+
+  Status create(std::size_t size_bytes) {
+    OIP_ASSIGN(view_, memory_.allocate(this, kGpu, size_bytes));
+    OIP_ASSIGN(handle_, memory_.export_block(view_.data));
+    return {};
+  }
+
+  Status open(const std::string& handle, int gpu) {
+    handle_ = handle;
+    OIP_ASSIGN(view_, memory_.import_block(this, handle));
+    if (view_.location.gpu == gpu) return {};
+    return invalid_argument("the memory is on GPU {}, not on GPU {}", view_.location.gpu, gpu);
+  }
+
+  const std::string& handle() const override { return handle_; }
+  std::size_t size_bytes() const override { return view_.size; }
+
+ private:
+  char* bytes_at(std::size_t offset) const { return memory_.resolve(view_)->data + offset; }
+
+  Status copy_out(std::size_t offset, View to) const override {
+    std::copy_n(bytes_at(offset), to.size, to.data);
+    return {};
+  }
+
+  Status copy_in(ConstView from, std::size_t offset) const override {
+    std::copy_n(from.data, from.size, bytes_at(offset));
+    return {};
+  }
+
+  SimulatedMemory& memory_ = simulation().memory;
+  View view_;
+  std::string handle_;
+};
 
 class SimulatedDevice final : public Device {
  public:
+  SimulatedDevice() = default;
+  SimulatedDevice(const SimulatedDevice&) = delete;
+  SimulatedDevice& operator=(const SimulatedDevice&) = delete;
+  ~SimulatedDevice() override { memory_.forget(this); }
+
+  DeviceKind kind() const override { return DeviceKind::kSimulated; }
   int gpu_count() const override { return kMaxGpus; }
 
   std::unique_ptr<Stream> create_stream() override { return std::make_unique<LateStream>(*this); }
 
   void recycle(View block) override {
-    const std::scoped_lock lock(mutex_);
-    const View storage = *memory_.resolve(block);
-    cancel_copies_on(storage, "went back to its pool");
-    std::memset(storage.data, kFreedPoison, storage.size);
+    cancel_work_on(block, "went back to its pool");
+    std::memset(memory_.resolve(block)->data, kFreedPoison, block.size);
+  }
+
+  SegmentResult create_segment(std::size_t size_bytes) override {
+    auto segment = std::make_unique<SimulatedSegment>();
+    OIP_TRY(segment->create(size_bytes));
+    return {std::move(segment)};
   }
 
   std::vector<std::string> audit() override {
     const std::scoped_lock lock(mutex_);
-    for (std::string& fault : memory_.audit()) faults_.push_back(std::move(fault));
+    for (std::string& fault : memory_.audit(this)) faults_.push_back(std::move(fault));
     return std::exchange(faults_, {});
   }
 
  private:
-  struct Call {
-    const Stream* stream;
-    Mark next_mark;
-    CopyMethod method;
-    std::vector<Copy> copies;  // Resolved.
-  };
-
   class LateStream final : public Stream {
    public:
-    explicit LateStream(SimulatedDevice& device) : device_(device) {}
-    ~LateStream() override { device_.abandon(this); }
+    explicit LateStream(SimulatedDevice& device) : device_(device), queue_(device.queues_.create()) {}
+    ~LateStream() override {
+      if (device_.queues_.clear(queue_))
+        device_.add_fault("a stream was destroyed with copies that nobody waited for");
+    }
 
-    Result<Mark> mark() override { return next_mark_++; }
-    Status wait() override { return wait_for(next_mark_); }
+    Result<Mark> mark() override { return device_.queues_.end_of(queue_).serial; }
+    Status wait() override { return wait_for(*mark()); }
     Status wait_for(Mark mark) override {
-      device_.run_queue(this, mark);
+      device_.queues_.run_until({queue_, mark});
       return {};
     }
 
    private:
     Status start(CopyMethod method, std::span<const Copy> copies) override {
-      return device_.submit({this, next_mark_, method, {copies.begin(), copies.end()}});
+      return device_.submit(queue_, method, copies);
     }
 
     SimulatedDevice& device_;
-    Mark next_mark_ = 0;
+    SimulatedQueues::QueueId queue_;
   };
 
   Result<Buffer> allocate_block(Location location, std::size_t size_bytes) override {
-    const std::scoped_lock lock(mutex_);
-    OIP_ASSIGN(const View view, memory_.allocate(location, size_bytes));
+    OIP_ASSIGN(const View view, memory_.allocate(this, location, size_bytes));
     return Buffer(view, [this, view] {
-      const std::scoped_lock freeing(mutex_);
-      cancel_copies_on(*memory_.resolve(view), "was freed");
+      cancel_work_on(view, "was freed");
       memory_.free(view.data);
     });
   }
 
-  void cancel_copies_on(ConstView storage, std::string_view event) {
-    const auto uses_it = [&](const Copy& copy) {
-      return overlap(copy.from, storage) || overlap(copy.to, storage);
-    };
-    std::size_t cancelled = 0;
-    for (Call& call : queue_) cancelled += std::erase_if(call.copies, uses_it);
-    if (cancelled > 0)
-      faults_.push_back(
-          fmt::format("{} memory {} while a queued copy still used it", name_of(storage.location), event));
+  SegmentResult open_segment_on(const std::string& handle, int gpu) override {
+    auto segment = std::make_unique<SimulatedSegment>();
+    OIP_TRY(segment->open(handle, gpu));
+    return {std::move(segment)};
   }
 
-  Status submit(Call call) {
+  void add_fault(std::string text) {
     const std::scoped_lock lock(mutex_);
-    for (Copy& copy : call.copies) {
-      const Result<Copy> resolved = memory_.resolve(copy);
-      // Also audited, since a case that expects an error would take this one for it.
-      if (!resolved.ok()) faults_.push_back(resolved.status().message());
-      OIP_ASSIGN(copy, resolved);
+    faults_.push_back(std::move(text));
+  }
+
+  void cancel_work_on(ConstView block, std::string_view event) {
+    const std::vector<SimulatedQueues::Use> uses = queues_.uses_of(block);
+    for (const SimulatedQueues::Use& use : uses) queues_.cancel(use.point);
+    if (!uses.empty())
+      add_fault(
+          fmt::format("{} memory {} while a queued copy still used it", name_of(block.location), event));
+  }
+
+  Status submit(SimulatedQueues::QueueId queue, CopyMethod method, std::span<const Copy> copies) {
+    SimulatedQueues::Work work;
+    std::vector<Copy> resolved;
+    for (const Copy& copy : copies) {
+      const Result<Copy> found = memory_.resolve(copy);
+      // It is also audited, since a case that expects an error would take this one for it.
+      if (!found.ok()) add_fault(found.status().message());
+      OIP_ASSIGN(resolved.emplace_back(), found);
+      work.reads.push_back(copy.from);
+      work.writes.push_back(copy.to);
     }
     // CUDA may read a pageable source when the copy is queued, ahead of all that is before it.
-    const ConstView source = call.copies.front().from;
-    if (call.method == CopyMethod::kDma && source.location == kCpu && will_be_written(source))
-      faults_.emplace_back("pageable memory was sent to a GPU before a queued copy had filled it");
-    if (is_queued(call.method)) {
-      queue_.push_back(std::move(call));
+    const ConstView source = copies.front().from;
+    if (method == CopyMethod::kDma && source.location == kCpu &&
+        std::ranges::any_of(queues_.uses_of(source), &SimulatedQueues::Use::writes))
+      add_fault("pageable memory was sent to a GPU before a queued copy had filled it");
+    work.run = [this, method, resolved = std::move(resolved)] { run(method, resolved); };
+    if (is_queued(method)) {
+      queues_.add(queue, std::move(work));
     } else {
-      run(call);
+      work.run();
     }
     return {};
   }
 
-  bool will_be_written(ConstView storage) const {
-    return std::ranges::any_of(queue_, [&](const Call& call) {
-      return std::ranges::any_of(call.copies, [&](const Copy& copy) { return overlap(copy.to, storage); });
-    });
-  }
-
-  void run(const Call& call) {
-    if (call.method == CopyMethod::kKernel) {
-      run_copy_kernel_on_host(table_of(call.copies));
-    } else if (call.method == CopyMethod::kThreads) {
-      host_copier_.copy(call.copies);
+  void run(CopyMethod method, std::span<const Copy> copies) {
+    if (method == CopyMethod::kKernel) {
+      run_copy_kernel_on_host(table_of(copies));
+    } else if (method == CopyMethod::kThreads) {
+      host_copier_.copy(copies);
     } else {
-      copy_serially(call.copies);
+      copy_serially(copies);
     }
   }
 
-  void run_queue(const Stream* stream, Mark mark) {
-    const std::scoped_lock lock(mutex_);
-    const auto due = [&](const Call& call) { return call.stream == stream && call.next_mark <= mark; };
-    for (const Call& call : queue_) {
-      if (due(call)) run(call);
-    }
-    queue_.remove_if(due);
-  }
-
-  void abandon(const Stream* stream) {
-    const std::scoped_lock lock(mutex_);
-    if (queue_.remove_if([&](const Call& call) { return call.stream == stream; }) > 0)
-      faults_.emplace_back("a stream was destroyed with copies that nobody waited for");
-  }
-
-  std::mutex mutex_;
-  SimulatedMemory memory_;
-  std::list<Call> queue_;
-  std::vector<std::string> faults_;
+  SimulatedMemory& memory_ = simulation().memory;
+  SimulatedQueues& queues_ = simulation().queues;
   HostCopier host_copier_;
+  std::mutex mutex_;
+  std::vector<std::string> faults_;
 };
 
 }  // namespace

@@ -1,22 +1,32 @@
 #pragma once
 
+#include <iostream>
+
 #include "backends/memory/cuda_device.h"
 #include "backends/memory/placed_tensor.h"
 #include "backends/memory/simulated_device.h"
+#include "backends/memory/stand_in_device.h"
 #include "backends/tensor/testing.h"
 
 // For tests only.
 namespace oipcheck::backends {
 
-// Any name but "sim" opens the CUDA device. A main() that links another runtime renames it.
-inline std::vector<std::string> devices_under_test{"sim", "cuda"};
+// Returns the GPUs, or else the same code on the stand-in, unless the build requires a GPU.
+inline Result<std::unique_ptr<Device>> make_cuda_device_for_tests() {
+  auto gpus = make_cuda_device();
+  if (gpus.ok() || std::getenv("OIPCHECK_REQUIRE_GPU") != nullptr || OIPCHECK_REQUIRE_GPU) return gpus;
+  std::cout << "This test runs on the stand-in for the CUDA runtime, since there is "
+            << gpus.status().message() << '\n';
+  return make_stand_in_device();
+}
 
 // A suite that runs on every device, and audits the device after each test.
 class DeviceTest : public testing::TestWithParam<std::string> {
  protected:
   void SetUp() override {
-    auto opened = GetParam() == "sim" ? make_simulated_device() : make_cuda_device();
-    if (!opened.ok() && !OIPCHECK_REQUIRE_GPU) GTEST_SKIP() << opened.status().message();
+    auto opened = GetParam() == "sim" ? make_simulated_device() : make_cuda_device_for_tests();
+    if (!opened.ok() && !OIPCHECK_HAS_CUDA && !OIPCHECK_REQUIRE_GPU)
+      GTEST_SKIP() << opened.status().message();
     ASSERT_THAT(opened, IsOk());
     device = *std::move(opened);
   }
@@ -33,8 +43,8 @@ class DeviceTest : public testing::TestWithParam<std::string> {
   std::unique_ptr<Device> device;
 };
 
-#define OIP_RUN_ON_EVERY_DEVICE(Suite)                                                                  \
-  INSTANTIATE_TEST_SUITE_P(Devices, Suite, testing::ValuesIn(::oipcheck::backends::devices_under_test), \
+#define OIP_RUN_ON_EVERY_DEVICE(Suite)                                     \
+  INSTANTIATE_TEST_SUITE_P(Devices, Suite, testing::Values("sim", "cuda"), \
                            [](const auto& test) { return test.param; })
 
 inline std::string contents(Device& device, ConstView view) { return fetch(device, {.memory = view})->bytes; }

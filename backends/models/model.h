@@ -42,6 +42,8 @@ struct ModelResources {
   const AddedStubs* added_stubs = nullptr;  // If it is set, stubs may take the place of any model later.
   std::shared_ptr<InstanceThread> thread;
   std::size_t instance = 0;  // This is the position among the spec's instances.
+  // All instances of a model have the same one, in which the first may leave something for the others.
+  std::shared_ptr<std::weak_ptr<void>> shared_by_instances;
 };
 
 class Model {

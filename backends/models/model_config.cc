@@ -114,14 +114,14 @@ void add_dynamic_batching(ConfigChecker& checker, const inference::ModelDynamicB
 }
 
 void add_instances(ConfigChecker& checker) {
-  // The host for a backend's library has one instance.
-  if (checker.context.file && checker.context.file->facts().is_a_library) return;
   std::vector<InstanceSpec> instances;
   for (int index = 0; index < checker.config.instance_group_size(); ++index) {
     const inference::ModelInstanceGroup& group = checker.config.instance_group(index);
     const std::size_t count = instance_count_of(group);
-    for (std::size_t place = 0; place < count && instances.size() < kMaxInstances; ++place)
-      instances.push_back({index, static_cast<int>(place)});
+    for (std::size_t place = 0; place < count && instances.size() < kMaxInstances; ++place) {
+      const int gpu = group.gpus().empty() ? 0 : group.gpus(static_cast<int>(place) % group.gpus_size());
+      instances.push_back({index, static_cast<int>(place), gpu});
+    }
   }
   if (!instances.empty()) checker.spec.instances = std::move(instances);
 }
@@ -215,8 +215,11 @@ std::string shown_config(inference::ModelConfig config, const ModelSpec& spec) {
     using Group = inference::ModelInstanceGroup;
     Group& group = *config.mutable_instance_group(i);
     if (group.name().empty()) group.set_name(fmt::format("{}_{}", config.name(), i));
+    const bool uses_cuda = spec.file && spec.file->facts().uses_cuda;
     if (group.kind() == Group::KIND_AUTO)
-      group.set_kind(group.gpus().empty() ? Group::KIND_CPU : Group::KIND_GPU);
+      group.set_kind(group.gpus().empty() && !uses_cuda ? Group::KIND_CPU : Group::KIND_GPU);
+    // A backend may count on the list, which Triton fills in.
+    if (group.kind() == Group::KIND_GPU && group.gpus().empty() && runs_a_library(spec)) group.add_gpus(0);
     group.set_count(std::max(group.count(), 1));
   }
   return config.SerializeAsString();

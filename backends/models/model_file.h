@@ -31,7 +31,8 @@ class ModelFile {
     std::int64_t modified = 0;
     bool computes = true;       // If false, its outputs are made up.
     bool is_a_library = false;  // A library is a Triton backend, and has no signature.
-    bool is_python = false;     // Nor has a model.py.
+    bool uses_cuda = false;     // It is a library that names CUDA's runtime or driver.
+    bool is_python = false;     // A model.py has no signature either.
     // A saved failure needs the rest to declare the model again.
     std::string path;  // The path is empty if the file is built in.
     FileReader read;

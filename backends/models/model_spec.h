@@ -118,6 +118,7 @@ struct SequenceSpec {
 struct InstanceSpec {
   int group = 0;  // This is its instance_group's position in the configuration.
   int place_in_group = 0;
+  int gpu = 0;
 };
 
 // A configuration may ask for more, but each costs a thread, and for a Python model a process.

@@ -1,6 +1,7 @@
 #include "backends/runtimes/library_file.h"
 
 #include <filesystem>
+#include <limits>
 
 #include "backends/models/model_file.h"
 #include "backends/tensor/text.h"
@@ -20,10 +21,20 @@ class RefusedModel final : public Model {
   Status why_;
 };
 
+// A library that links to the runtime holds its name, and one with a static runtime holds that of the driver.
+bool names_cuda(const LibrarySource& source) {
+  if (!source.allowed) return false;
+  const Result<FileBytes> file = map_file(source.path, std::numeric_limits<std::size_t>::max());
+  return file.ok() && file->bytes.find("libcuda") != std::string_view::npos;
+}
+
 class LibraryFile final : public ModelFile {
  public:
   LibraryFile(LibrarySource source, LibraryHost host)
-      : ModelFile({.is_a_library = true, .path = source.path, .backend_config = source.settings}),
+      : ModelFile({.is_a_library = true,
+                   .uses_cuda = names_cuda(source),
+                   .path = source.path,
+                   .backend_config = source.settings}),
         source_(std::move(source)),
         host_(host) {}
 

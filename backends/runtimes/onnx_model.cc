@@ -151,9 +151,9 @@ Result<std::shared_ptr<const ModelFile>> open_onnx(const ModelSource& source, co
   static std::map<std::string, OpenFile> open_files;
   OIP_ASSIGN(const FileBytes contents, source.read(source.path, kMaxModelFileBytes));
   const std::scoped_lock lock(mutex);
-  OpenFile& known =
-      open_files[fmt::format("{} {} {} {} {}\n{}", source.on_disk, contents.bytes.size(), options.provider,
-                             options.device_id, options.engine_cache, source.path)];
+  OpenFile& known = open_files[fmt::format("{} {} {} {} {}\n{}\n{}", source.on_disk, contents.bytes.size(),
+                                           options.provider, options.device_id, options.engine_cache,
+                                           options.calibration_table, source.path)];
   if (auto file = known.file.lock(); file && file->facts().modified == contents.modified) {
     OIP_TRY(check_weight_files(source, known.weight_files));
     return file;

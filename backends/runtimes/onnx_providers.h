@@ -17,7 +17,9 @@ struct OnnxProvider {
   std::map<std::string, std::string> settings;
 };
 
-// Fails unless the provider that the options ask for is among the available ones.
-Result<OnnxProvider> choose_provider(const RuntimeOptions& options, std::span<const std::string> available);
+// Returns the providers in the order in which they are offered each part of a graph. The CPU takes what is
+// left. Fails unless the one that the options ask for is among the available ones.
+Result<std::vector<OnnxProvider>> choose_providers(const RuntimeOptions& options,
+                                                   std::span<const std::string> available);
 
 }  // namespace oipcheck::backends

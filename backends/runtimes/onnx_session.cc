@@ -67,9 +67,9 @@ const Result<Ort::Env*>& runtime(const RuntimeOptions& options) {
   return kRuntime;
 }
 
-Result<OnnxProvider> provider_for(const RuntimeOptions& options) {
+Result<std::vector<OnnxProvider>> providers_for(const RuntimeOptions& options) {
   OIP_TRY(runtime(options).status());
-  return guarded([&] { return choose_provider(options, Ort::GetAvailableProviders()); });
+  return guarded([&] { return choose_providers(options, Ort::GetAvailableProviders()); });
 }
 
 // The CUDA and TensorRT providers each have these four functions.
@@ -89,17 +89,19 @@ void add_provider(const OnnxProvider& provider, OrtSessionOptions* session, OrtS
   Ort::ThrowOnError(append(session, created));
 }
 
-Ort::SessionOptions session_options(const OnnxProvider& provider) {
+Ort::SessionOptions session_options(std::span<const OnnxProvider> providers) {
   Ort::SessionOptions options;
   // Spinning threads would starve the server under test.
   options.AddConfigEntry("session.intra_op.allow_spinning", "0");
   const OrtApi& api = Ort::GetApi();
-  if (provider.name == kCudaProvider)
-    add_provider(provider, options, api.CreateCUDAProviderOptions, api.UpdateCUDAProviderOptions,
-                 api.ReleaseCUDAProviderOptions, api.SessionOptionsAppendExecutionProvider_CUDA_V2);
-  if (provider.name == kTensorRtProvider)
-    add_provider(provider, options, api.CreateTensorRTProviderOptions, api.UpdateTensorRTProviderOptions,
-                 api.ReleaseTensorRTProviderOptions, api.SessionOptionsAppendExecutionProvider_TensorRT_V2);
+  for (const OnnxProvider& provider : providers) {
+    if (provider.name == kCudaProvider)
+      add_provider(provider, options, api.CreateCUDAProviderOptions, api.UpdateCUDAProviderOptions,
+                   api.ReleaseCUDAProviderOptions, api.SessionOptionsAppendExecutionProvider_CUDA_V2);
+    if (provider.name == kTensorRtProvider)
+      add_provider(provider, options, api.CreateTensorRTProviderOptions, api.UpdateTensorRTProviderOptions,
+                   api.ReleaseTensorRTProviderOptions, api.SessionOptionsAppendExecutionProvider_TensorRT_V2);
+  }
   return options;
 }
 
@@ -181,20 +183,22 @@ Result<std::string> onnx_runtime_version() {
   return std::string(base->GetVersionString());
 }
 
-Status check_onnx_runtime(const RuntimeOptions& options) { return provider_for(options).status(); }
+Status check_onnx_runtime(const RuntimeOptions& options) { return providers_for(options).status(); }
 
 Result<std::unique_ptr<OnnxSession>> start_onnx_session(const ModelSource& source,
                                                         const RuntimeOptions& options) {
-  OIP_ASSIGN(const OnnxProvider provider, provider_for(options));
+  OIP_ASSIGN(const std::vector<OnnxProvider> providers, providers_for(options));
+  // TensorRT has no setting for TF32 in ONNX Runtime, but obeys this variable.
+  if (options.provider == "trt") setenv("NVIDIA_TF32_OVERRIDE", "0", 0);
   return guarded([&]() -> Result<std::unique_ptr<OnnxSession>> {
     const Ort::Env& environment = **runtime(options);
     // Only from a path does it find weights that lie beside the model.
     if (source.on_disk)
       return {std::make_unique<LoadedSession>(
-          Ort::Session(environment, source.path.c_str(), session_options(provider)))};
+          Ort::Session(environment, source.path.c_str(), session_options(providers)))};
     OIP_ASSIGN(const FileBytes file, source.read(source.path, kMaxModelFileBytes));
     return {std::make_unique<LoadedSession>(
-        Ort::Session(environment, file.bytes.data(), file.bytes.size(), session_options(provider)))};
+        Ort::Session(environment, file.bytes.data(), file.bytes.size(), session_options(providers)))};
   });
 }
 

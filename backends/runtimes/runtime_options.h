@@ -23,6 +23,7 @@ struct RuntimeOptions {
   std::string provider;
   int device_id = 0;
   std::string engine_cache;
+  std::string calibration_table;
   std::string compute_units{kComputeUnits.front()};
   bool made_up_outputs = false;
   // The backend libraries that may be loaded. Each stands in for any that has its file name.

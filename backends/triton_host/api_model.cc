@@ -1,4 +1,5 @@
 #include "backends/triton_host/api_table.h"
+#include "backends/triton_host/cuda_watch.h"
 
 namespace oipcheck::backends {
 namespace {
@@ -12,6 +13,7 @@ Status allocate_for(BackendObject& backend, void** buffer, Location location, st
   OIP_ASSIGN(GuardedBuffer block,
              GuardedBuffer::make(device, std::bind_front(&Device::allocate, &device, location), size,
                                  host().settings.poison_round));
+  block.lend(host().cuda, "a block from TRITONBACKEND_MemoryManagerAllocate");
   *buffer = block.view().data;
   void* handle = nullptr;
   backend.allocations[*buffer] = &add_to_give_back(
@@ -30,6 +32,7 @@ Status free_for(BackendObject& backend, void* buffer, Location location) {
   Allocation& block = *found->second;
   const auto kept = host().handles.remove(block);
   backend.allocations.erase(found);
+  static_cast<void>(end_loan(block.buffer, CudaMisuse::kFreedInUse, "was freed"));
   OIP_ASSIGN(const GuardedBuffer::Reading reading, block.buffer.read());
   if (reading.overrun)
     static_cast<void>(host().breach(
@@ -37,10 +40,6 @@ Status free_for(BackendObject& backend, void* buffer, Location location) {
   host().retire(std::move(block.buffer), "backend.live-handles",
                 block.description + " was written after it was freed");
   return {};
-}
-
-Location location_in(TRITONSERVER_MemoryType type, std::int64_t device) {
-  return {static_cast<MemoryType>(type), type == TRITONSERVER_MEMORY_GPU ? static_cast<int>(device) : 0};
 }
 
 Status check_config_version(std::uint32_t version) {
@@ -73,7 +72,10 @@ ApiTable backend_functions() {
               [](BackendObject& backend, void** state) { *state = backend.state; }),
       OIP_API(TRITONBACKEND_BackendSetState,
               [](BackendObject& backend, void* state) { backend.state = state; }),
-      OIP_API(TRITONBACKEND_BackendAttributeAddPreferredInstanceGroup, [](BackendObject&, auto...) {}),
+      OIP_API(TRITONBACKEND_BackendAttributeAddPreferredInstanceGroup,
+              [](BackendObject& backend, TRITONSERVER_InstanceGroupKind kind, auto...) {
+                if (!backend.preferred_kind) backend.preferred_kind = kind;
+              }),
       OIP_API(TRITONBACKEND_BackendAttributeSetParallelModelInstanceLoading, [](BackendObject&, bool) {}),
       OIP_API(TRITONBACKEND_BackendMemoryManager,
               [](BackendObject& backend, TRITONBACKEND_MemoryManager** manager) {
@@ -110,10 +112,27 @@ ApiTable instance_functions() {
               [](InstanceObject& instance, void** state) { *state = instance.state; }),
       OIP_API(TRITONBACKEND_ModelInstanceSetState,
               [](InstanceObject& instance, void* state) { instance.state = state; }),
-      // The engine keeps its own statistics, so of these only the handles are checked.
-      OIP_API(TRITONBACKEND_ModelInstanceReportMemoryUsage, [](InstanceObject&, auto...) {}),
-      OIP_API(TRITONBACKEND_ModelInstanceReportStatistics, [](InstanceObject&, RequestObject&, auto...) {}),
-      OIP_API(TRITONBACKEND_ModelInstanceReportBatchStatistics, [](InstanceObject&, auto...) {}),
+      OIP_API(TRITONBACKEND_ModelInstanceProfileCount,
+              [](InstanceObject& instance, std::uint32_t* count) {
+                *count = static_cast<std::uint32_t>(instance.profiles.size());
+              }),
+      OIP_API(TRITONBACKEND_ModelInstanceProfileName,
+              [](InstanceObject& instance, std::uint32_t index, const char** name) {
+                OIP_TRY(check_index("profile", index, instance.profiles.size()));
+                *name = instance.profiles[index].c_str();
+                return Status();
+              }),
+      OIP_API(TRITONBACKEND_ModelInstanceSecondaryDeviceCount,
+              [](InstanceObject& instance, std::uint32_t* count) {
+                *count = static_cast<std::uint32_t>(instance.secondary_devices.size());
+              }),
+      OIP_API(TRITONBACKEND_ModelInstanceSecondaryDeviceProperties,
+              [](InstanceObject& instance, std::uint32_t index, const char** kind, std::int64_t* device) {
+                OIP_TRY(check_index("secondary device", index, instance.secondary_devices.size()));
+                *kind = "KIND_NVDLA";  // The configuration knows no other.
+                *device = instance.secondary_devices[index];
+                return Status();
+              }),
   };
 }
 

@@ -5,11 +5,6 @@
 namespace oipcheck::backends {
 namespace {
 
-Status check_index(std::string_view what, std::uint32_t index, std::size_t count) {
-  if (index < count) return {};
-  return invalid_argument("there is no {} number {}, of {}", what, index, count);
-}
-
 // Returns null if the request is in no sequence.
 const Parameter* sequence_id_of(const RequestObject& request) {
   const Parameters& parameters = request.call->request.parameters;
@@ -51,18 +46,21 @@ void give_properties(const InputObject& input, const char** name, TRITONSERVER_D
                      std::uint32_t* buffer_count) {
   std::uint64_t total = 0;
   for (const GuardedBuffer& buffer : input.buffers) total += buffer.view().size;
-  give(name, input.tensor.name.c_str());
-  give(datatype, api_type_of(input.tensor.datatype));
-  give(shape, input.tensor.shape.data());
-  give(rank, static_cast<std::uint32_t>(input.tensor.shape.size()));
+  give_tensor(input.tensor, name, datatype, shape, rank);
   give(size, total);
   give(buffer_count, static_cast<std::uint32_t>(input.buffers.size()));
 }
 
+// As in Triton, an empty input counts no buffers, but its first can be had, and is null.
+Result<View> buffer_of(const InputObject& input, std::uint32_t index) {
+  if (index == 0 && input.buffers.empty()) return View();
+  OIP_TRY(check_index("buffer", index, input.buffers.size()));
+  return input.buffers[index].view();
+}
+
 Status give_buffer(const InputObject& input, std::uint32_t index, const void** buffer, std::uint64_t* size,
                    TRITONSERVER_MemoryType* type, std::int64_t* device) {
-  OIP_TRY(check_index("buffer", index, input.buffers.size()));
-  const View view = input.buffers[index].view();
+  OIP_ASSIGN(const View view, buffer_of(input, index));
   give(buffer, view.data);
   give(size, view.size);
   give_location(view.location, type, device);
@@ -113,6 +111,25 @@ ApiTable tensor_functions() {
               [](InputObject& input, const char*, auto... results) { give_properties(input, results...); }),
       OIP_API(TRITONBACKEND_InputBuffer,
               [](InputObject& input, auto... rest) { return give_buffer(input, rest...); }),
+      OIP_API(TRITONBACKEND_InputBufferAttributes,
+              [](InputObject& input, std::uint32_t index, const void** buffer,
+                 TRITONSERVER_BufferAttributes** attributes) {
+                OIP_ASSIGN(const View view, buffer_of(input, index));
+                give(buffer, view.data);
+                give_attributes(view, input, attributes);
+                return Status();
+              }),
+      OIP_API(TRITONBACKEND_RequestOutputBufferProperties,
+              [](RequestObject& request, const char* name, std::size_t*, TRITONSERVER_MemoryType* type,
+                 std::int64_t* device) {
+                const HostedCall& call = *request.call;
+                if (!call.open) return unavailable("the request has been answered");
+                // An empty buffer costs nothing, and says where a full one would lie.
+                OIP_ASSIGN(const Buffer empty,
+                           call.request.allocate({BufferRole::kOutput, name == nullptr ? "" : name, 0}));
+                give_location(empty.view().location, type, device);
+                return Status();
+              }),
       OIP_API(TRITONBACKEND_InputBufferForHostPolicy,
               [](InputObject& input, const char*, auto... rest) { return give_buffer(input, rest...); }),
   };
@@ -163,10 +180,11 @@ ApiTable request_functions() {
               [](RequestObject& request, auto... rest) { return give_parameter(request, rest...); }),
       OIP_API(TRITONBACKEND_RequestRelease,
               [](RequestObject& request, std::uint32_t flags) {
-                if (flags != TRITONSERVER_REQUEST_RELEASE_ALL) {
-                  host().emit({HostEvent::Kind::kUnsupported,
-                               fmt::format("TRITONBACKEND_RequestRelease with the flags {}", flags)});
-                  return unimplemented("the release flags {} are unsupported in oipcheck", flags);
+                if ((flags & TRITONSERVER_REQUEST_RELEASE_RESCHEDULE) != 0) {
+                  const std::optional<SequenceSpec>& sequence = request.call->model.spec.sequence;
+                  if (!sequence || !sequence->iterative)
+                    return invalid_argument("only a model with iterative_sequence can reschedule a request");
+                  request.call->rescheduled = true;
                 }
                 release_request(request);
                 return Status();

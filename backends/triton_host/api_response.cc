@@ -28,6 +28,16 @@ Result<Tensor> describe_tensor(const char* name, TRITONSERVER_DataType type, con
                                                             cite(name), static_cast<int>(type), rank));
 }
 
+const ProducedObject* find_output(const ResponseObject& response, std::string_view name) {
+  const auto found = std::ranges::find(
+      response.outputs, name, [](const ProducedObject* any) { return std::string_view(any->tensor.name); });
+  return found == response.outputs.end() ? nullptr : *found;
+}
+
+void give_attributes_of(const ProducedObject& produced, TRITONSERVER_BufferAttributes** handle) {
+  give_attributes(produced.buffer ? produced.buffer->view() : View(), produced, handle);
+}
+
 Status add_output(ResponseObject& response, TRITONBACKEND_Output** handle, const Result<Tensor>& tensor) {
   OIP_TRY(host().injected_fault());
   OIP_TRY(tensor.status());
@@ -36,8 +46,7 @@ Status add_output(ResponseObject& response, TRITONBACKEND_Output** handle, const
     return host().breach("backend.output-config",
                          fmt::format("there is no output {}; the configuration has {}", cite(tensor->name),
                                      names_of(declared)));
-  if (std::ranges::count(response.outputs, tensor->name,
-                         [](const ProducedObject* any) { return any->tensor.name; }) > 0)
+  if (find_output(response, tensor->name) != nullptr)
     return host().breach("backend.output-config",
                          fmt::format("output {} was added twice", cite(tensor->name)));
   response.outputs.push_back(&host().handles.add(
@@ -57,9 +66,7 @@ Status add_state(const RequestObject& request, TRITONBACKEND_State** handle, con
 
 // In Triton too, a response is gone once it has been sent, even if that fails.
 Status send_response(ResponseObject& response, std::uint32_t flags, TRITONSERVER_Error* handle) {
-  const Status error = handle == nullptr
-                           ? Status()
-                           : static_cast<ErrorObject&>(ApiArgument<TRITONSERVER_Error*>{handle}).status();
+  const Status error = handle == nullptr ? Status() : object_of<ErrorObject>(handle).status();
   Status failure = host().injected_fault();
   Result<ModelResponse> taken = take_outputs(response, error.ok() ? failure : error);
   const std::shared_ptr<HostedCall> call = response.call;
@@ -80,7 +87,9 @@ ApiTable response_functions() {
       OIP_API(TRITONBACKEND_ResponseFactoryDelete,
               [](TRITONBACKEND_ResponseFactory* factory) { delete_object<FactoryObject>(factory); }),
       OIP_API(TRITONBACKEND_ResponseFactoryIsCancelled,
-              [](FactoryObject&, bool* cancelled) { *cancelled = false; }),
+              [](FactoryObject& factory, bool* cancelled) {
+                *cancelled = factory.call->request.cancellation.stop_requested();
+              }),
       OIP_API(TRITONBACKEND_ResponseFactorySendFlags,
               [](FactoryObject& factory, std::uint32_t flags) {
                 return accept_response(*factory.call, std::nullopt,
@@ -95,7 +104,10 @@ ApiTable response_functions() {
                 return new_response(response, factory);
               }),
       OIP_API(TRITONBACKEND_ResponseDelete,
-              [](TRITONBACKEND_Response* response) { delete_object<ResponseObject>(response); }),
+              [](TRITONBACKEND_Response* response) {
+                if (response != nullptr) drop_outputs(object_of<ResponseObject>(response));
+                delete_object<ResponseObject>(response);
+              }),
       OIP_API(TRITONBACKEND_ResponseSetStringParameter,
               [](ResponseObject& response, const char* name, const char* value) {
                 return set_parameter(response, name, std::string(value));
@@ -119,11 +131,23 @@ ApiTable response_functions() {
       OIP_API(TRITONBACKEND_OutputBuffer,
               [](ProducedObject& output, auto... rest) { return grant_buffer(output, rest...); }),
       OIP_API(TRITONBACKEND_OutputBufferAttributes,
-              [](ProducedObject& output, TRITONSERVER_BufferAttributes** handle) {
-                const View view = output.buffer ? output.buffer->view() : View();
-                AttributesObject& attributes =
-                    host().handles.add(handle, AttributesObject{{}, view.size}, &output);
-                give_location(view.location, &attributes.memory, &attributes.device);
+              [](ProducedObject& output, auto handle) { give_attributes_of(output, handle); }),
+      OIP_API(TRITONBACKEND_StateBufferAttributes,
+              [](ProducedObject& state, auto handle) { give_attributes_of(state, handle); }),
+      OIP_API(TRITONBACKEND_InferenceResponseOutput,
+              [](ResponseObject& response, std::uint32_t index, const char** name,
+                 TRITONSERVER_DataType* datatype, const std::int64_t** shape, std::uint64_t* rank) {
+                OIP_TRY(check_index("output", index, response.outputs.size()));
+                give_tensor(response.outputs[index]->tensor, name, datatype, shape, rank);
+                return Status();
+              }),
+      OIP_API(TRITONBACKEND_InferenceResponseOutputByName,
+              [](ResponseObject& response, const char* name, TRITONSERVER_DataType* datatype,
+                 const std::int64_t** shape, std::uint64_t* rank) {
+                const ProducedObject* const output = find_output(response, name);
+                if (output == nullptr) return not_found("the response has no output {}", cite(name));
+                give_tensor(output->tensor, nullptr, datatype, shape, rank);
+                return Status();
               }),
       OIP_API(TRITONBACKEND_ResponseSend,
               [](ResponseObject& response, auto... rest) { return send_response(response, rest...); }),

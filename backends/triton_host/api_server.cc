@@ -7,13 +7,6 @@ const char* name_at(std::size_t index, std::initializer_list<const char*> names)
   return index < names.size() ? names.begin()[index] : "<invalid>";
 }
 
-template <typename Handle>
-Handle* new_inert(const char* what) {
-  Handle* handle = nullptr;
-  add_to_give_back(&handle, InertObject(), what);
-  return handle;
-}
-
 ApiTable naming_functions() {
   return {
       OIP_API(TRITONSERVER_DataTypeString,
@@ -87,37 +80,6 @@ ApiTable error_and_message_functions() {
   };
 }
 
-ApiTable inert_functions() {
-  return {
-      OIP_API(TRITONSERVER_ParameterNew,
-              [](auto...) { return new_inert<TRITONSERVER_Parameter>("a parameter"); }),
-      OIP_API(TRITONSERVER_ParameterBytesNew,
-              [](auto...) { return new_inert<TRITONSERVER_Parameter>("a parameter"); }),
-      OIP_API(TRITONSERVER_ParameterDelete,
-              [](TRITONSERVER_Parameter* parameter) { delete_object<InertObject>(parameter); }),
-      OIP_API(TRITONSERVER_MetricFamilyNew,
-              [](TRITONSERVER_MetricFamily** family, auto...) {
-                *family = new_inert<TRITONSERVER_MetricFamily>("a metric family");
-              }),
-      OIP_API(TRITONSERVER_MetricFamilyDelete,
-              [](TRITONSERVER_MetricFamily* family) { delete_object<InertObject>(family); }),
-      OIP_API(TRITONSERVER_MetricNew, [](TRITONSERVER_Metric** metric, InertObject&,
-                                         auto...) { *metric = new_inert<TRITONSERVER_Metric>("a metric"); }),
-      OIP_API(TRITONSERVER_MetricDelete,
-              [](TRITONSERVER_Metric* metric) { delete_object<InertObject>(metric); }),
-      OIP_API(TRITONSERVER_MetricIncrement, [](InertObject& metric, double step) { metric.value += step; }),
-      OIP_API(TRITONSERVER_MetricSet, [](InertObject& metric, double value) { metric.value = value; }),
-      OIP_API(TRITONSERVER_MetricValue, [](InertObject& metric, double* value) { *value = metric.value; }),
-      OIP_API(TRITONSERVER_ResponseAllocatorNew,
-              [](TRITONSERVER_ResponseAllocator** allocator, auto...) {
-                *allocator = new_inert<TRITONSERVER_ResponseAllocator>("an allocator");
-              }),
-      OIP_API(TRITONSERVER_ResponseAllocatorSetQueryFunction, [](InertObject&, void*) {}),
-      OIP_API(TRITONSERVER_ResponseAllocatorDelete,
-              [](TRITONSERVER_ResponseAllocator* allocator) { delete_object<InertObject>(allocator); }),
-  };
-}
-
 ApiTable attribute_functions() {
   return {
       OIP_API(TRITONSERVER_BufferAttributesNew,
@@ -151,8 +113,7 @@ ApiTable server_functions() {
     *major = 1;
     *minor = kMinor;
   })};
-  for (const auto part :
-       {naming_functions, error_and_message_functions, inert_functions, attribute_functions})
+  for (const auto part : {naming_functions, error_and_message_functions, attribute_functions})
     table.merge(part());
   return table;
 }

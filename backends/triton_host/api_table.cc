@@ -5,7 +5,8 @@ namespace oipcheck::backends {
 void* find_api_function(const char* name) {
   static const ApiTable kTable = [] {
     ApiTable table;
-    for (const auto part : {server_functions, model_functions, request_functions, response_functions})
+    for (const auto part : {server_functions, model_functions, request_functions, response_functions,
+                            metric_functions, inference_functions})
       table.merge(part());
     return table;
   }();

@@ -17,6 +17,8 @@ ApiTable server_functions();
 ApiTable model_functions();
 ApiTable request_functions();
 ApiTable response_functions();
+ApiTable metric_functions();
+ApiTable inference_functions();
 
 struct BadHandle : std::exception {
   explicit BadHandle(const void* given) : handle(given) {}
@@ -25,6 +27,13 @@ struct BadHandle : std::exception {
 
 // Reports the breach.
 Status misuse_of(const BadHandle& bad);
+
+template <typename Object>
+Object& object_of(const void* handle) {
+  auto* const object = host().handles.find<std::remove_const_t<Object>>(handle);
+  if (object == nullptr) throw BadHandle(handle);
+  return *object;
+}
 
 // An argument as a body asks for it: as it came, or as the object that it is a handle to.
 template <typename Raw>
@@ -35,9 +44,7 @@ struct ApiArgument {
 
   template <std::derived_from<HostObject> Object>
   operator Object&() const {
-    auto* const object = host().handles.find<std::remove_const_t<Object>>(raw);
-    if (object == nullptr) throw BadHandle(raw);
-    return *object;
+    return object_of<Object>(raw);
   }
 };
 
@@ -87,7 +94,7 @@ ApiTable::value_type api_entry(std::string_view name, Body /*body*/) {
 // As in Triton, a null handle may be deleted.
 template <typename Object, typename Handle>
 void delete_object(Handle* handle) {
-  if (handle != nullptr) host().handles.remove(static_cast<Object&>(ApiArgument<Handle*>{handle}));
+  if (handle != nullptr) host().handles.remove(object_of<Object>(handle));
 }
 
 // Stores a result that the backend may choose not to receive.
@@ -101,8 +108,32 @@ inline void give_location(Location location, TRITONSERVER_MemoryType* type, std:
   give(device, location.gpu);
 }
 
+inline Location location_in(TRITONSERVER_MemoryType type, std::int64_t device) {
+  return {static_cast<MemoryType>(type), type == TRITONSERVER_MEMORY_GPU ? static_cast<int>(device) : 0};
+}
+
+// The attributes last as long as their owner.
+inline void give_attributes(View buffer, const HostObject& owner, TRITONSERVER_BufferAttributes** handle) {
+  AttributesObject& attributes = host().handles.add(handle, AttributesObject{{}, buffer.size}, &owner);
+  give_location(buffer.location, &attributes.memory, &attributes.device);
+}
+
+inline Status check_index(std::string_view what, std::uint32_t index, std::size_t count) {
+  if (index < count) return {};
+  return invalid_argument("there is no {} number {}, of {}", what, index, count);
+}
+
 inline TRITONSERVER_DataType api_type_of(DataType datatype) {
   return static_cast<TRITONSERVER_DataType>(config_number_of(datatype));
+}
+
+template <typename AnyTensor, typename Rank>
+void give_tensor(const AnyTensor& tensor, const char** name, TRITONSERVER_DataType* datatype,
+                 const std::int64_t** shape, Rank* rank) {
+  give(name, tensor.name.c_str());
+  give(datatype, api_type_of(tensor.datatype));
+  give(shape, tensor.shape.data());
+  give(rank, static_cast<Rank>(tensor.shape.size()));
 }
 
 inline std::optional<DataType> datatype_in(TRITONSERVER_DataType type) {

@@ -38,6 +38,17 @@ View GuardedBuffer::view() const {
   return block_.view().subview(kMarginBefore, block_.view().size - kMarginBefore - kMarginAfter);
 }
 
+void GuardedBuffer::lend(CudaStandIn* cuda, std::string title) {
+  if (cuda == nullptr) return;
+  cuda_ = cuda;
+  cuda->lend(view(), std::move(title));
+  loan_ = Buffer(view(), [cuda, part = view()] { cuda->forget_loan(part); });
+}
+
+std::optional<CudaReport> GuardedBuffer::end_loan(CudaMisuse misuse, std::string_view event) {
+  return cuda_ == nullptr ? std::nullopt : cuda_->take_back(view(), misuse, event);
+}
+
 Status GuardedBuffer::poison() {
   return copy_now(*device_, view_of(poison_of(block_.view().size, round_)), block_.view());
 }

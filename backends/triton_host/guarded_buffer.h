@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "backends/cudart/stand_in.h"
 #include "backends/memory/device.h"
 
 namespace oipcheck::backends {
@@ -26,6 +27,10 @@ class GuardedBuffer {
   Status poison();
   Result<bool> is_all_poison() const;
 
+  // These tell the stand-in for the CUDA runtime, if there is one, when the backend may use the buffer.
+  void lend(CudaStandIn* cuda, std::string title);
+  std::optional<CudaReport> end_loan(CudaMisuse misuse, std::string_view event);
+
  private:
   GuardedBuffer(Device& device, Buffer block, unsigned round)
       : device_(&device), block_(std::move(block)), round_(round) {}
@@ -34,6 +39,8 @@ class GuardedBuffer {
   Device* device_;
   Buffer block_;
   unsigned round_;
+  CudaStandIn* cuda_ = nullptr;
+  Buffer loan_;  // Its end makes the stand-in forget the loan.
 };
 
 }  // namespace oipcheck::backends

@@ -13,7 +13,8 @@ constexpr std::array kCodes{Code::kInternal,        Code::kInternal,    Code::kN
                             Code::kInvalidArgument, Code::kUnavailable};
 
 void print(const HostEvent& event) {
-  if (event.kind == HostEvent::Kind::kBreach || event.kind == HostEvent::Kind::kLog)
+  if (event.kind == HostEvent::Kind::kBreach || event.kind == HostEvent::Kind::kLog ||
+      event.kind == HostEvent::Kind::kNotSimulated)
     std::cerr << fmt::format("oipcheck: {}: {}\n", event.name, event.text);
 }
 

@@ -12,6 +12,8 @@
 // The host is the part of oipcheck that stands in for Triton towards a backend library.
 namespace oipcheck::backends {
 
+class Metrics;
+
 struct ErrorObject : HostObject {
   TRITONSERVER_Error_Code code = TRITONSERVER_ERROR_UNKNOWN;
   std::string text;
@@ -30,6 +32,8 @@ class Host {
   std::vector<CallFault> faults;  // These have yet to strike, and `nth` counts down.
   std::string_view current_call;
   std::size_t open_backends = 0;
+  Metrics* metrics = nullptr;   // These are the metrics of the engine that runs the backends.
+  CudaStandIn* cuda = nullptr;  // It is null while backends have the real CUDA.
 
   void emit(const HostEvent& event) const;
   // Reports a breach, and returns the error that a client is to get for it.

@@ -19,7 +19,9 @@ struct HostEvent {
     kSuspect,  // The bytes at `offsets` of an output may not have been written, or may equal the poison by
                // chance.
     kLog,
-    kUnsupported,  // The backend calls `name` in a way that the host does not have.
+    kUnsupported,   // The backend calls `name` in a way that the host does not have.
+    kNotSimulated,  // The backend needs a real GPU. The text has the cause and the remedy.
+    kKernel,        // The kernel `name` starts to run. With no name, one has ended.
   };
   Kind kind = Kind::kCall;
   std::string name;
@@ -41,5 +43,8 @@ void configure_host(HostSettings settings);
 // Sets the faults that are to strike, and counts calls from one again.
 void arm_host(std::vector<CallFault> faults);
 std::vector<CallFault> faults_that_never_struck();
+// Makes a backend's CUDA work run as soon as it is queued, or again as late as it may. Returns false if the
+// backend has the real CUDA.
+bool run_cuda_at_once(bool at_once);
 
 }  // namespace oipcheck::backends

@@ -1,144 +1,153 @@
 #include "backends/triton_host/hosted_model.h"
 
-#include <filesystem>
-
 #include "backends/codecs/grpc_parse.h"
-#include "backends/codecs/proto_json.h"
-#include "backends/models/model_config.h"
-#include "backends/models/model_file.h"
+#include "backends/system/start_thread.h"
 #include "backends/triton_host/calls.h"
-#include "backends/triton_host/loaded_backend.h"
+#include "backends/triton_host/loaded_model.h"
 #include "oip_model_config.pb.h"
 
 namespace oipcheck::backends {
 namespace {
 
-InstanceObject& add_instance(ModelObject& model) {
-  using Group = inference::ModelInstanceGroup;
-  const Group group = parse_grpc<inference::ModelConfig>(model.spec.config)->instance_group(0);
-  const bool on_gpu = group.kind() == Group::KIND_GPU;
-  const int device = group.gpus().empty() ? 0 : group.gpus(0);
-  auto kind = TRITONSERVER_INSTANCEGROUPKIND_CPU;
-  if (on_gpu) kind = TRITONSERVER_INSTANCEGROUPKIND_GPU;
-  if (group.kind() == Group::KIND_MODEL) kind = TRITONSERVER_INSTANCEGROUPKIND_MODEL;
+using InstanceGroup = inference::ModelInstanceGroup;
+
+InstanceObject& add_instance(ModelObject& model, const InstanceSpec& own) {
+  const InstanceGroup group =
+      parse_grpc<inference::ModelConfig>(model.spec.config)->instance_group(own.group);
+  InstanceObject made{{}, model, fmt::format("{}_{}", group.name(), own.place_in_group)};
+  if (group.kind() == InstanceGroup::KIND_GPU) made.kind = TRITONSERVER_INSTANCEGROUPKIND_GPU;
+  if (group.kind() == InstanceGroup::KIND_MODEL) made.kind = TRITONSERVER_INSTANCEGROUPKIND_MODEL;
+  made.device = own.gpu;
+  made.profiles.assign(group.profile().begin(), group.profile().end());
+  for (const auto& secondary : group.secondary_devices())
+    made.secondary_devices.push_back(secondary.device_id());
+  const std::string policy = group.kind() == InstanceGroup::KIND_GPU ? fmt::format("gpu_{}", own.gpu) : "cpu";
   const std::scoped_lock lock(host().mutex);
   void* handle = nullptr;
-  InstanceObject& instance =
-      host().handles.add(&handle, InstanceObject{{}, model, group.name() + "_0", kind, device}, &model);
-  const std::string policy = on_gpu ? fmt::format("gpu_{}", device) : "cpu";
+  InstanceObject& instance = host().handles.add(&handle, std::move(made), &model);
   host().handles.add(&instance.host_policy, MessageObject{{}, fmt::format(R"({{"{}":{{}}}})", policy), true},
                      &instance);
   return instance;
 }
 
-// One instance of one model of a backend.
+// This is one instance of a backend's model. As in Triton, it runs its batches on a thread of its own. There
+// the backend may wait for another model without stopping the engine.
 class HostedModel final : public Model {
  public:
   HostedModel(const LibrarySource& source, ModelResources resources)
       : source_(source), resources_(std::move(resources)) {}
 
   ~HostedModel() override {
-    if (model_ == nullptr) return;
-    await_releases();
-    // Triton finalizes what has failed to initialize, too.
-    if (instance_ != nullptr) backend_->finalize("TRITONBACKEND_ModelInstanceFinalize", *instance_);
-    backend_->finalize("TRITONBACKEND_ModelFinalize", *model_);
-    const std::scoped_lock lock(host().mutex);
-    host().audit(model_);
-    host().handles.remove(*model_);
+    std::unique_lock lock(host().mutex);
+    is_ending_ = true;
+    on_batch_.notify_one();
+    lock.unlock();
+    if (thread_.joinable()) thread_.join();
+    if (instance_ == nullptr) return;
+    model_->await_releases();
+    model_->backend().finalize("TRITONBACKEND_ModelInstanceFinalize", *instance_);
   }
 
   Status start(ModelSpec& spec) override {
-    OIP_ASSIGN(backend_, LoadedBackend::open(source_, spec, resources_));
-    model_ = &add_model(spec);
-    OIP_TRY(initialize("TRITONBACKEND_ModelInitialize", *model_));
-    if (model_->config_was_set)
-      OIP_TRY(adopt_config(spec).within("the configuration that the backend has completed"));
-    instance_ = &add_instance(*model_);
-    return initialize("TRITONBACKEND_ModelInstanceInitialize", *instance_);
+    model_ = std::static_pointer_cast<LoadedModel>(resources_.shared_by_instances->lock());
+    if (!model_) {
+      *resources_.shared_by_instances = model_ = std::make_shared<LoadedModel>();
+      OIP_TRY(model_->start(source_, spec, resources_));
+    }
+    const InstanceSpec& own = spec.instances.at(resources_.instance);
+    if (own.gpu < 0 || own.gpu >= resources_.device.gpu_count())
+      return invalid_argument("its instance_group names GPU {}, but the device has {}", own.gpu,
+                              count_of(resources_.device.gpu_count(), "GPU"));
+    instance_ = &add_instance(model_->object(), own);
+    OIP_TRY(model_->initialize("TRITONBACKEND_ModelInstanceInitialize", *instance_));
+    OIP_ASSIGN(thread_, start_thread([this] { work(); }));
+    return {};
   }
 
   void execute(std::vector<ModelRequest> batch) override {
+    const std::scoped_lock lock(host().mutex);
+    batches_.push_back(std::move(batch));
+    ++model_->object().running_batches;
+    model_->object().update_clock_hold();
+    on_batch_.notify_one();
+  }
+
+ private:
+  void work() {
+    std::unique_lock lock(host().mutex);
+    if (host().cuda != nullptr) host().cuda->expect_gpu(instance_->device);
+    while (true) {
+      on_batch_.wait(lock, [this] { return is_ending_ || !batches_.empty(); });
+      if (batches_.empty()) return;
+      std::vector<ModelRequest> batch = std::move(batches_.front());
+      batches_.pop_front();
+      run(std::move(batch), lock);
+      --model_->object().running_batches;
+      model_->object().update_clock_hold();
+    }
+  }
+
+  void run(std::vector<ModelRequest> batch, std::unique_lock<std::mutex>& lock) {
     std::vector<std::shared_ptr<HostedCall>> calls;
     std::vector<TRITONBACKEND_Request*> handles;
-    std::unique_lock lock(host().mutex);
     for (std::size_t i = 0; i < batch.size(); ++i) {
-      const auto call = std::make_shared<HostedCall>(*model_, std::move(batch[i]),
-                                                     fmt::format("request {} of {}", i + 1, batch.size()));
+      const auto call = call_for(model_->object(), std::move(batch[i]),
+                                 fmt::format("request {} of {}", i + 1, batch.size()));
+      if (!call) continue;
       if (const auto handle = open_request(call); handle.ok()) {
         calls.push_back(call);
         handles.push_back(*handle);
       } else {
+        call->open = false;
         call->request.respond(handle.status(), true);
       }
     }
     if (calls.empty()) return;
     lock.unlock();
     std::vector<TRITONBACKEND_Request*> lent = handles;  // The backend may write to it.
-    const Status status =
-        backend_->call(kExecuteFunction, *instance_, lent.data(), static_cast<std::uint32_t>(lent.size()));
+    const Status status = model_->backend().call(kExecuteFunction, *instance_, lent.data(),
+                                                 static_cast<std::uint32_t>(lent.size()));
     lock.lock();
     auto deadline = std::chrono::steady_clock::now() + host().settings.patience;
     for (std::size_t i = 0; i < calls.size(); ++i) {
       if (!status.ok()) reclaim_request(*calls[i], handles[i], status);
-      close_call(*calls[i], lock, deadline);
+      close_call(calls[i], lock, deadline);
     }
-  }
-
- private:
-  // Triton would wait for ever, and never finalize the model.
-  void await_releases() const {
-    constexpr std::chrono::milliseconds kLongest = std::chrono::seconds(5);
-    std::unique_lock lock(host().mutex);
-    if (!host().on_call.wait_for(lock, std::min(host().settings.patience, kLongest),
-                                 [&] { return model_->unreleased == 0; }))
-      static_cast<void>(host().breach(
-          "backend.released",
-          fmt::format("at the end, {} had not been released", count_of(model_->unreleased, "request"))));
-  }
-
-  Status initialize(const char* name, const HostObject& object) const {
-    return backend_->call(name, object).within(name);
-  }
-
-  ModelObject& add_model(const ModelSpec& spec) const {
-    const std::string json = to_json(*parse_grpc<inference::ModelConfig>(spec.config));
-    const std::scoped_lock lock(host().mutex);
-    void* handle = nullptr;
-    return host().handles.add(
-        &handle,
-        ModelObject{{}, backend_->object(), spec, std::filesystem::absolute(source_.model_folder), json},
-        &backend_->object());
-  }
-
-  Status adopt_config(ModelSpec& spec) const {
-    inference::ModelConfig update;
-    OIP_TRY(from_json(model_->config_json, update, UnknownFields::kIgnore));
-    auto config = *parse_grpc<inference::ModelConfig>(spec.written_config);
-    OIP_TRY(apply_completion(update, config));
-    CheckedConfig checked = check_model_config(config, {.read_file = source_.read_file, .file = spec.file});
-    if (!checked.faults.empty()) return invalid_argument("{}", checked.faults.front().message);
-    checked.spec.memory = spec.memory;
-    checked.spec.version = spec.version;
-    if (!checked.spec.batching && checked.spec.batched()) checked.spec.batching = spec.batching;
-    const std::scoped_lock lock(host().mutex);
-    spec = std::move(checked.spec);
-    model_->spec = spec;
-    model_->config_json = to_json(*parse_grpc<inference::ModelConfig>(spec.config));
-    return {};
   }
 
   const LibrarySource& source_;
   ModelResources resources_;
-  std::shared_ptr<LoadedBackend> backend_;
-  ModelObject* model_ = nullptr;
+  std::shared_ptr<LoadedModel> model_;
   InstanceObject* instance_ = nullptr;
+
+  // The host's mutex guards these.
+  std::deque<std::vector<ModelRequest>> batches_;
+  bool is_ending_ = false;
+  std::condition_variable on_batch_;
+  std::thread thread_;
 };
 
 }  // namespace
 
 std::unique_ptr<Model> make_hosted_model(const LibrarySource& source, ModelResources resources) {
   return std::make_unique<HostedModel>(source, std::move(resources));
+}
+
+std::optional<ModelSpec> moved_to_gpu(ModelSpec spec, int gpu) {
+  auto written = *parse_grpc<inference::ModelConfig>(spec.written_config);
+  auto shown = *parse_grpc<inference::ModelConfig>(spec.config);
+  const auto names_a_gpu = [](const InstanceGroup& group) { return !group.gpus().empty(); };
+  if (std::ranges::any_of(written.instance_group(), names_a_gpu) ||
+      std::ranges::none_of(shown.instance_group(), names_a_gpu))
+    return std::nullopt;
+  for (InstanceSpec& instance : spec.instances) {
+    InstanceGroup& group = *shown.mutable_instance_group(instance.group);
+    if (names_a_gpu(group)) group.set_gpus(0, instance.gpu = gpu);
+  }
+  *written.mutable_instance_group() = shown.instance_group();
+  spec.written_config = written.SerializeAsString();
+  spec.config = shown.SerializeAsString();
+  return spec;
 }
 
 }  // namespace oipcheck::backends

@@ -10,4 +10,8 @@ namespace oipcheck::backends {
 // through library_file(), which checks that the user has allowed that.
 std::unique_ptr<Model> make_hosted_model(const LibrarySource& source, ModelResources resources);
 
+// Returns the model with its GPU instances on this GPU. Returns nothing if it has none, or if its
+// configuration chooses their GPUs.
+std::optional<ModelSpec> moved_to_gpu(ModelSpec spec, int gpu);
+
 }  // namespace oipcheck::backends

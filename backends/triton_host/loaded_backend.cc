@@ -5,8 +5,10 @@
 #include <filesystem>
 
 #include "backends/codecs/json_writer.h"
+#include "backends/models/model_server.h"
 #include "backends/system/companions.h"
 #include "backends/triton_host/api_table.h"
+#include "backends/triton_host/cuda_watch.h"
 #include "backends/triton_host/shim.h"
 
 namespace oipcheck::backends {
@@ -27,6 +29,21 @@ Status load_shim() {
   return {};
 }
 
+// Says whether the loader has failed for want of one of NVIDIA's libraries, or of a function of their driver.
+bool lacks_part_of_cuda(std::string_view cause) {
+  constexpr auto kLibraries =
+      std::to_array<std::string_view>({"libcuda", "libcublas", "libcudnn", "libcufft", "libcurand",
+                                       "libcusolver", "libcusparse", "libnccl", "libnpp", "libnv"});
+  if (std::ranges::any_of(kLibraries, [&](std::string_view name) { return cause.starts_with(name); }))
+    return true;
+  constexpr std::string_view kSymbol = "undefined symbol: cu";
+  const std::size_t at = cause.find(kSymbol);
+  if (at == std::string_view::npos) return false;
+  const std::string_view rest = cause.substr(at + kSymbol.size());
+  return rest.starts_with("da") ||
+         (!rest.empty() && std::isupper(static_cast<unsigned char>(rest.front())) != 0);
+}
+
 // The library is never closed: a backend's threads may outlive its Finalize, and a debugger wants its
 // symbols.
 Result<void*> load_library(const std::string& path) {
@@ -37,8 +54,16 @@ Result<void*> load_library(const std::string& path) {
     library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
     return nullptr;
   }));
+  const std::scoped_lock lock(host().mutex);
+  // A static object may keep what it has allocated until the process ends.
+  if (host().cuda != nullptr) host().cuda->take_leaks();
   if (library == nullptr) {
     const std::string cause = printable(dlerror());
+    if (host().cuda != nullptr && lacks_part_of_cuda(cause))
+      host().emit({HostEvent::Kind::kNotSimulated, "CUDA",
+                   fmt::format("the backend needs a part of CUDA that is not simulated ({}); run it on a "
+                               "GPU, with --device cuda",
+                               cause)});
     return invalid_argument("{}{}", cause,
                             cause.find("symbol: TRITON") == std::string::npos ? "" : "; " + offered_api());
   }
@@ -66,6 +91,7 @@ BackendObject& add_backend(const LibrarySource& source, const std::filesystem::p
   host().handles.add(&backend.config, MessageObject{{}, backend_config(source.settings, folder), true},
                      &backend);
   ++host().open_backends;
+  host().metrics = &resources.server->metrics();
   return backend;
 }
 
@@ -77,6 +103,7 @@ Result<std::shared_ptr<LoadedBackend>> LoadedBackend::open(const LibrarySource& 
   static std::map<void*, std::weak_ptr<LoadedBackend>> open_ones;
   const std::scoped_lock lock(mutex);
   const std::filesystem::path path = std::filesystem::absolute(source.path);
+  OIP_TRY(watch_cuda(resources.device));
   OIP_ASSIGN(void* const library, load_library(path));
   if (auto known = open_ones[library].lock()) return known;
 
@@ -99,13 +126,23 @@ LoadedBackend::~LoadedBackend() {
   host().audit(&object_);
   host().handles.remove(object_);
   // Errors and messages do not say whose they are.
-  if (--host().open_backends == 0) host().audit(nullptr);
+  if (--host().open_backends > 0) return;
+  host().audit(nullptr);
+  host().metrics = nullptr;
+  audit_cuda();
 }
 
 void LoadedBackend::finalize(const char* name, const HostObject& object) const {
   const Status status = call(name, object);
   const std::scoped_lock lock(host().mutex);
   if (!status.ok()) static_cast<void>(host().breach("backend.lifecycle", status.within(name).message()));
+}
+
+void LoadedBackend::finish_cuda_work() {
+  std::unique_lock lock(host().mutex);
+  CudaStandIn* const cuda = host().cuda;
+  lock.unlock();
+  if (cuda != nullptr) cuda->finish_work();
 }
 
 void* LoadedBackend::find(const char* name) const { return dlsym(library_, name); }

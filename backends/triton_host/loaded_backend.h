@@ -28,6 +28,9 @@ class LoadedBackend {
   }
   // Calls a finalizer, and reports its error as a breach.
   void finalize(const char* name, const HostObject& object) const;
+  // Runs the CUDA work that is still queued. A GPU would have finished what a model queues as it loads long
+  // before the first request, so that needs no wait.
+  static void finish_cuda_work();
 
  private:
   void* find(const char* name) const;

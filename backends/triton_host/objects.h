@@ -13,11 +13,6 @@ struct MessageObject : HostObject {
   bool lent = false;  // A message that is lent stays the host's.
 };
 
-// A metric, or something else whose contents have no effect here.
-struct InertObject : HostObject {
-  double value = 0;
-};
-
 struct AttributesObject : HostObject {
   std::size_t size_bytes = 0;
   TRITONSERVER_MemoryType memory = TRITONSERVER_MEMORY_CPU;
@@ -38,17 +33,39 @@ struct BackendObject : HostObject {
   TRITONBACKEND_ExecutionPolicy policy = TRITONBACKEND_EXECUTION_BLOCKING;
   void* state = nullptr;
   std::map<void*, Allocation*> allocations;
+  std::optional<TRITONSERVER_InstanceGroupKind> preferred_kind;
 };
+
+struct HostedCall;
 
 struct ModelObject : HostObject {
   BackendObject& backend;
   ModelSpec spec;
   std::string folder;
   std::string config_json;
+  std::shared_ptr<InstanceThread> thread;  // This is the first instance's thread in the engine.
   bool config_was_set = false;
   void* state = nullptr;
   std::size_t outputs_sent = 0;
   std::size_t unreleased = 0;
+  std::map<std::uint64_t, std::shared_ptr<HostedCall>>
+      rescheduled;  // The key is the request's serial number.
+  std::size_t running_batches = 0;
+  std::size_t open_inner_requests = 0;
+  // A backend does not say for which of its requests it calls another model.
+  bool has_used_made_up_outputs = false;
+  std::shared_ptr<void> clock_hold;
+
+  // Simulated time stands still while the backend works. While it waits for another model, that may need
+  // time.
+  void update_clock_hold() {
+    if (running_batches == 0) has_used_made_up_outputs = false;
+    if (running_batches == 0 || open_inner_requests > 0) {
+      clock_hold.reset();
+    } else if (!clock_hold) {
+      clock_hold = thread->hold_clock();
+    }
+  }
 };
 
 struct InstanceObject : HostObject {
@@ -56,6 +73,8 @@ struct InstanceObject : HostObject {
   std::string name;
   TRITONSERVER_InstanceGroupKind kind = TRITONSERVER_INSTANCEGROUPKIND_CPU;
   std::int32_t device = 0;
+  std::vector<std::string> profiles;
+  std::vector<std::int64_t> secondary_devices;
   TRITONSERVER_Message* host_policy = nullptr;
   void* state = nullptr;
 };
@@ -67,6 +86,8 @@ struct HostedCall {
   std::string label;     // This is a text such as "request 2 of 3".
   bool open = true;      // The engine has not had the final response.
   bool released = false;
+  bool rescheduled = false;  // It is to come again, and the backend may answer it meanwhile.
+  std::vector<Result<ModelResponse>> early_responses;
   bool finished = false;  // The backend has sent the final flag.
   std::size_t responses = 0;
   Result<ModelResponse> last = ModelResponse();

@@ -2,6 +2,7 @@
 
 #include "backends/models/model_file.h"
 #include "backends/triton_host/api_table.h"
+#include "backends/triton_host/cuda_watch.h"
 
 namespace oipcheck::backends {
 namespace {
@@ -45,9 +46,12 @@ Result<Shape> check_against_config(const ProducedObject& produced) {
 
 Result<GuardedBuffer::Reading> take_back(ProducedObject& produced) {
   if (!produced.buffer) return GuardedBuffer::Reading();
+  const Status finished = end_loan(*produced.buffer, CudaMisuse::kUnfinishedWork,
+                                   produced.role == BufferRole::kState ? "was updated" : "was sent");
   OIP_ASSIGN(GuardedBuffer::Reading reading, produced.buffer->read());
   host().retire(*std::exchange(produced.buffer, std::nullopt), "backend.no-late-write",
                 title_of(produced) + " was written after it was handed over");
+  OIP_TRY(finished);
   if (!reading.overrun) return reading;
   return host().breach("backend.buffer-bounds",
                        fmt::format("a write went {} of {}, which has {}", *reading.overrun,
@@ -93,8 +97,11 @@ Status grant_buffer(ProducedObject& produced, void** buffer, std::uint64_t size,
                      : allocate_cpu(whole);
   };
   if (!produced.buffer || produced.buffer->view().size != size) {
+    if (produced.buffer)
+      static_cast<void>(end_loan(*produced.buffer, CudaMisuse::kFreedInUse, "was given another size"));
     OIP_ASSIGN(produced.buffer, GuardedBuffer::make(call.model.backend.resources.device, allocate, size,
                                                     host().settings.poison_round));
+    produced.buffer->lend(host().cuda, title_of(produced));
   }
   *buffer = size == 0 ? nullptr : produced.buffer->view().data;
   give_location(produced.buffer->view().location, type, device);
@@ -118,6 +125,12 @@ Result<ModelResponse> take_outputs(ResponseObject& response, const Status& outco
                                                                          call.label, cite(output.name))));
   }
   return taken;
+}
+
+void drop_outputs(ResponseObject& response) {
+  for (ProducedObject* output : response.outputs) {
+    if (output->buffer) static_cast<void>(end_loan(*output->buffer, CudaMisuse::kFreedInUse, "was deleted"));
+  }
 }
 
 Status update_state(ProducedObject& state) {

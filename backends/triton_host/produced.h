@@ -12,6 +12,9 @@ Status grant_buffer(ProducedObject& produced, void** buffer, std::uint64_t size,
 // Takes the outputs of a response that is being sent with this outcome. A breach makes it an error.
 Result<ModelResponse> take_outputs(ResponseObject& response, const Status& outcome);
 
+// Checks the outputs of a response that is being deleted.
+void drop_outputs(ResponseObject& response);
+
 // Takes the state's bytes, and ends its handle.
 Status update_state(ProducedObject& state);
 

@@ -13,13 +13,21 @@ inline constexpr uint32_t TRITONBACKEND_API_VERSION_MINOR = 19;
 inline constexpr uint32_t TRITONSERVER_REQUEST_FLAG_SEQUENCE_START = 1;
 inline constexpr uint32_t TRITONSERVER_REQUEST_FLAG_SEQUENCE_END = 2;
 inline constexpr uint32_t TRITONSERVER_REQUEST_RELEASE_ALL = 1;
+inline constexpr uint32_t TRITONSERVER_REQUEST_RELEASE_RESCHEDULE = 2;
 inline constexpr uint32_t TRITONSERVER_RESPONSE_COMPLETE_FINAL = 1;
+inline constexpr uint32_t TRITONSERVER_TXN_ONE_TO_ONE = 1;
+inline constexpr uint32_t TRITONSERVER_TXN_DECOUPLED = 2;
+inline constexpr uint32_t TRITONSERVER_BATCH_UNKNOWN = 1;
+inline constexpr uint32_t TRITONSERVER_BATCH_FIRST_DIM = 2;
 
 struct TRITONSERVER_BufferAttributes;
 struct TRITONSERVER_Error;
+struct TRITONSERVER_InferenceRequest;
+struct TRITONSERVER_InferenceResponse;
 struct TRITONSERVER_InferenceTrace;
 struct TRITONSERVER_Message;
 struct TRITONSERVER_Metric;
+struct TRITONSERVER_MetricArgs;
 struct TRITONSERVER_MetricFamily;
 struct TRITONSERVER_Parameter;
 struct TRITONSERVER_ResponseAllocator;
@@ -30,6 +38,7 @@ struct TRITONBACKEND_Input;
 struct TRITONBACKEND_MemoryManager;
 struct TRITONBACKEND_Model;
 struct TRITONBACKEND_ModelInstance;
+struct TRITONBACKEND_ModelInstanceResponseStatistics;
 struct TRITONBACKEND_Output;
 struct TRITONBACKEND_Request;
 struct TRITONBACKEND_Response;
@@ -135,12 +144,96 @@ TRITONSERVER_Error* TRITONSERVER_MetricDelete(TRITONSERVER_Metric*);
 TRITONSERVER_Error* TRITONSERVER_MetricIncrement(TRITONSERVER_Metric*, double);
 TRITONSERVER_Error* TRITONSERVER_MetricSet(TRITONSERVER_Metric*, double);
 TRITONSERVER_Error* TRITONSERVER_MetricValue(TRITONSERVER_Metric*, double*);
-// Python's backend makes one at its start, for requests of its own. Functions stand as `void*` here.
-TRITONSERVER_Error* TRITONSERVER_ResponseAllocatorNew(TRITONSERVER_ResponseAllocator**, void* allocate,
-                                                      void* release, void* start);
+TRITONSERVER_Error* TRITONSERVER_MetricObserve(TRITONSERVER_Metric*, double);
+TRITONSERVER_Error* TRITONSERVER_GetMetricKind(TRITONSERVER_Metric*, TRITONSERVER_MetricKind*);
+TRITONSERVER_Error* TRITONSERVER_GetMetricFamilyKind(TRITONSERVER_MetricFamily*, TRITONSERVER_MetricKind*);
+TRITONSERVER_Error* TRITONSERVER_MetricArgsNew(TRITONSERVER_MetricArgs**);
+TRITONSERVER_Error* TRITONSERVER_MetricArgsSetHistogram(TRITONSERVER_MetricArgs*, const double* bounds,
+                                                        uint64_t count);
+TRITONSERVER_Error* TRITONSERVER_MetricArgsDelete(TRITONSERVER_MetricArgs*);
+TRITONSERVER_Error* TRITONSERVER_MetricNewWithArgs(TRITONSERVER_Metric**, TRITONSERVER_MetricFamily*,
+                                                   const TRITONSERVER_Parameter** labels, uint64_t count,
+                                                   const TRITONSERVER_MetricArgs*);
+
+// With these, a backend sends requests to other models.
+using TRITONSERVER_ResponseAllocatorAllocFn_t =
+    TRITONSERVER_Error* (*)(TRITONSERVER_ResponseAllocator*, const char* output, size_t size,
+                            TRITONSERVER_MemoryType preferred, int64_t preferred_device, void* data,
+                            void** buffer, void** buffer_data, TRITONSERVER_MemoryType*, int64_t* device);
+using TRITONSERVER_ResponseAllocatorReleaseFn_t = TRITONSERVER_Error* (*)(TRITONSERVER_ResponseAllocator*,
+                                                                          void* buffer, void* buffer_data,
+                                                                          size_t size,
+                                                                          TRITONSERVER_MemoryType,
+                                                                          int64_t device);
+using TRITONSERVER_ResponseAllocatorStartFn_t = TRITONSERVER_Error* (*)(TRITONSERVER_ResponseAllocator*,
+                                                                        void* data);
+using TRITONSERVER_InferenceRequestReleaseFn_t = void (*)(TRITONSERVER_InferenceRequest*, uint32_t flags,
+                                                          void* data);
+using TRITONSERVER_InferenceResponseCompleteFn_t = void (*)(TRITONSERVER_InferenceResponse*, uint32_t flags,
+                                                            void* data);
+TRITONSERVER_Error* TRITONSERVER_ResponseAllocatorNew(TRITONSERVER_ResponseAllocator**,
+                                                      TRITONSERVER_ResponseAllocatorAllocFn_t,
+                                                      TRITONSERVER_ResponseAllocatorReleaseFn_t,
+                                                      TRITONSERVER_ResponseAllocatorStartFn_t);
 TRITONSERVER_Error* TRITONSERVER_ResponseAllocatorSetQueryFunction(TRITONSERVER_ResponseAllocator*,
                                                                    void* query);
 TRITONSERVER_Error* TRITONSERVER_ResponseAllocatorDelete(TRITONSERVER_ResponseAllocator*);
+TRITONSERVER_Error* TRITONSERVER_ServerModelIsReady(TRITONSERVER_Server*, const char* model, int64_t version,
+                                                    bool*);
+TRITONSERVER_Error* TRITONSERVER_ServerModelTransactionProperties(TRITONSERVER_Server*, const char* model,
+                                                                  int64_t version, uint32_t* flags,
+                                                                  void** unused);
+TRITONSERVER_Error* TRITONSERVER_ServerModelBatchProperties(TRITONSERVER_Server*, const char* model,
+                                                            int64_t version, uint32_t* flags, void** unused);
+TRITONSERVER_Error* TRITONSERVER_ServerModelConfig(TRITONSERVER_Server*, const char* model, int64_t version,
+                                                   uint32_t config_version, TRITONSERVER_Message**);
+TRITONSERVER_Error* TRITONSERVER_ServerInferAsync(TRITONSERVER_Server*, TRITONSERVER_InferenceRequest*,
+                                                  TRITONSERVER_InferenceTrace*);
+TRITONSERVER_Error* TRITONSERVER_InferenceRequestNew(TRITONSERVER_InferenceRequest**, TRITONSERVER_Server*,
+                                                     const char* model, int64_t version);
+TRITONSERVER_Error* TRITONSERVER_InferenceRequestDelete(TRITONSERVER_InferenceRequest*);
+TRITONSERVER_Error* TRITONSERVER_InferenceRequestCancel(TRITONSERVER_InferenceRequest*);
+TRITONSERVER_Error* TRITONSERVER_InferenceRequestSetId(TRITONSERVER_InferenceRequest*, const char*);
+TRITONSERVER_Error* TRITONSERVER_InferenceRequestSetFlags(TRITONSERVER_InferenceRequest*, uint32_t);
+TRITONSERVER_Error* TRITONSERVER_InferenceRequestSetCorrelationId(TRITONSERVER_InferenceRequest*, uint64_t);
+TRITONSERVER_Error* TRITONSERVER_InferenceRequestSetCorrelationIdString(TRITONSERVER_InferenceRequest*,
+                                                                        const char*);
+TRITONSERVER_Error* TRITONSERVER_InferenceRequestSetPriorityUInt64(TRITONSERVER_InferenceRequest*, uint64_t);
+TRITONSERVER_Error* TRITONSERVER_InferenceRequestSetTimeoutMicroseconds(TRITONSERVER_InferenceRequest*,
+                                                                        uint64_t);
+TRITONSERVER_Error* TRITONSERVER_InferenceRequestSetStringParameter(TRITONSERVER_InferenceRequest*,
+                                                                    const char* name, const char*);
+TRITONSERVER_Error* TRITONSERVER_InferenceRequestSetIntParameter(TRITONSERVER_InferenceRequest*,
+                                                                 const char* name, int64_t);
+TRITONSERVER_Error* TRITONSERVER_InferenceRequestSetBoolParameter(TRITONSERVER_InferenceRequest*,
+                                                                  const char* name, bool);
+TRITONSERVER_Error* TRITONSERVER_InferenceRequestSetDoubleParameter(TRITONSERVER_InferenceRequest*,
+                                                                    const char* name, double);
+TRITONSERVER_Error* TRITONSERVER_InferenceRequestAddInput(TRITONSERVER_InferenceRequest*, const char* name,
+                                                          TRITONSERVER_DataType, const int64_t* shape,
+                                                          uint64_t rank);
+TRITONSERVER_Error* TRITONSERVER_InferenceRequestAppendInputData(TRITONSERVER_InferenceRequest*,
+                                                                 const char* name, const void* bytes,
+                                                                 size_t size, TRITONSERVER_MemoryType,
+                                                                 int64_t device);
+TRITONSERVER_Error* TRITONSERVER_InferenceRequestAddRequestedOutput(TRITONSERVER_InferenceRequest*,
+                                                                    const char* name);
+TRITONSERVER_Error* TRITONSERVER_InferenceRequestSetReleaseCallback(TRITONSERVER_InferenceRequest*,
+                                                                    TRITONSERVER_InferenceRequestReleaseFn_t,
+                                                                    void* data);
+TRITONSERVER_Error* TRITONSERVER_InferenceRequestSetResponseCallback(
+    TRITONSERVER_InferenceRequest*, TRITONSERVER_ResponseAllocator*, void* allocator_data,
+    TRITONSERVER_InferenceResponseCompleteFn_t, void* data);
+TRITONSERVER_Error* TRITONSERVER_InferenceResponseDelete(TRITONSERVER_InferenceResponse*);
+TRITONSERVER_Error* TRITONSERVER_InferenceResponseError(TRITONSERVER_InferenceResponse*);
+TRITONSERVER_Error* TRITONSERVER_InferenceResponseOutputCount(TRITONSERVER_InferenceResponse*, uint32_t*);
+TRITONSERVER_Error* TRITONSERVER_InferenceResponseOutput(TRITONSERVER_InferenceResponse*, uint32_t index,
+                                                         const char** name, TRITONSERVER_DataType*,
+                                                         const int64_t** shape, uint64_t* rank,
+                                                         const void** bytes, size_t* size,
+                                                         TRITONSERVER_MemoryType*, int64_t* device,
+                                                         void** buffer_data);
+
 TRITONSERVER_Error* TRITONSERVER_BufferAttributesNew(TRITONSERVER_BufferAttributes**);
 TRITONSERVER_Error* TRITONSERVER_BufferAttributesDelete(TRITONSERVER_BufferAttributes*);
 TRITONSERVER_Error* TRITONSERVER_BufferAttributesByteSize(TRITONSERVER_BufferAttributes*, size_t*);
@@ -206,6 +299,31 @@ TRITONSERVER_Error* TRITONBACKEND_ModelInstanceSetState(TRITONBACKEND_ModelInsta
 TRITONSERVER_Error* TRITONBACKEND_ModelInstanceReportMemoryUsage(TRITONBACKEND_ModelInstance*,
                                                                  TRITONSERVER_BufferAttributes**,
                                                                  uint32_t count);
+TRITONSERVER_Error* TRITONBACKEND_ModelInstanceProfileCount(TRITONBACKEND_ModelInstance*, uint32_t*);
+TRITONSERVER_Error* TRITONBACKEND_ModelInstanceProfileName(TRITONBACKEND_ModelInstance*, uint32_t index,
+                                                           const char**);
+TRITONSERVER_Error* TRITONBACKEND_ModelInstanceSecondaryDeviceCount(TRITONBACKEND_ModelInstance*, uint32_t*);
+TRITONSERVER_Error* TRITONBACKEND_ModelInstanceSecondaryDeviceProperties(TRITONBACKEND_ModelInstance*,
+                                                                         uint32_t index, const char** kind,
+                                                                         int64_t* device);
+TRITONSERVER_Error* TRITONBACKEND_ModelInstanceResponseStatisticsNew(
+    TRITONBACKEND_ModelInstanceResponseStatistics**);
+TRITONSERVER_Error* TRITONBACKEND_ModelInstanceResponseStatisticsDelete(
+    TRITONBACKEND_ModelInstanceResponseStatistics*);
+TRITONSERVER_Error* TRITONBACKEND_ModelInstanceResponseStatisticsSetModelInstance(
+    TRITONBACKEND_ModelInstanceResponseStatistics*, TRITONBACKEND_ModelInstance*);
+TRITONSERVER_Error* TRITONBACKEND_ModelInstanceResponseStatisticsSetResponseFactory(
+    TRITONBACKEND_ModelInstanceResponseStatistics*, TRITONBACKEND_ResponseFactory*);
+TRITONSERVER_Error* TRITONBACKEND_ModelInstanceResponseStatisticsSetResponseStart(
+    TRITONBACKEND_ModelInstanceResponseStatistics*, uint64_t);
+TRITONSERVER_Error* TRITONBACKEND_ModelInstanceResponseStatisticsSetComputeOutputStart(
+    TRITONBACKEND_ModelInstanceResponseStatistics*, uint64_t);
+TRITONSERVER_Error* TRITONBACKEND_ModelInstanceResponseStatisticsSetResponseEnd(
+    TRITONBACKEND_ModelInstanceResponseStatistics*, uint64_t);
+TRITONSERVER_Error* TRITONBACKEND_ModelInstanceResponseStatisticsSetError(
+    TRITONBACKEND_ModelInstanceResponseStatistics*, TRITONSERVER_Error*);
+TRITONSERVER_Error* TRITONBACKEND_ModelInstanceReportResponseStatistics(
+    TRITONBACKEND_ModelInstanceResponseStatistics*);
 // The last four arguments of each function are times.
 TRITONSERVER_Error* TRITONBACKEND_ModelInstanceReportStatistics(TRITONBACKEND_ModelInstance*,
                                                                 TRITONBACKEND_Request*, bool success,
@@ -232,6 +350,9 @@ TRITONSERVER_Error* TRITONBACKEND_RequestInputByIndex(TRITONBACKEND_Request*, ui
                                                       TRITONBACKEND_Input**);
 TRITONSERVER_Error* TRITONBACKEND_RequestOutputCount(TRITONBACKEND_Request*, uint32_t*);
 TRITONSERVER_Error* TRITONBACKEND_RequestOutputName(TRITONBACKEND_Request*, uint32_t index, const char**);
+TRITONSERVER_Error* TRITONBACKEND_RequestOutputBufferProperties(TRITONBACKEND_Request*, const char* name,
+                                                                size_t* size, TRITONSERVER_MemoryType*,
+                                                                int64_t* device);
 TRITONSERVER_Error* TRITONBACKEND_RequestRelease(TRITONBACKEND_Request*, uint32_t flags);
 TRITONSERVER_Error* TRITONBACKEND_InputProperties(TRITONBACKEND_Input*, const char** name,
                                                   TRITONSERVER_DataType*, const int64_t** shape,
@@ -246,6 +367,8 @@ TRITONSERVER_Error* TRITONBACKEND_InputBufferForHostPolicy(TRITONBACKEND_Input*,
                                                            uint32_t index, const void** buffer,
                                                            uint64_t* size, TRITONSERVER_MemoryType*,
                                                            int64_t* device);
+TRITONSERVER_Error* TRITONBACKEND_InputBufferAttributes(TRITONBACKEND_Input*, uint32_t index,
+                                                        const void** buffer, TRITONSERVER_BufferAttributes**);
 
 TRITONSERVER_Error* TRITONBACKEND_ResponseFactoryNew(TRITONBACKEND_ResponseFactory**, TRITONBACKEND_Request*);
 TRITONSERVER_Error* TRITONBACKEND_ResponseFactoryDelete(TRITONBACKEND_ResponseFactory*);
@@ -269,6 +392,14 @@ TRITONSERVER_Error* TRITONBACKEND_OutputBuffer(TRITONBACKEND_Output*, void** buf
 TRITONSERVER_Error* TRITONBACKEND_OutputBufferAttributes(TRITONBACKEND_Output*,
                                                          TRITONSERVER_BufferAttributes**);
 TRITONSERVER_Error* TRITONBACKEND_ResponseSend(TRITONBACKEND_Response*, uint32_t flags, TRITONSERVER_Error*);
+TRITONSERVER_Error* TRITONBACKEND_InferenceResponseOutput(TRITONBACKEND_Response*, uint32_t index,
+                                                          const char** name, TRITONSERVER_DataType*,
+                                                          const int64_t** shape, uint64_t* rank);
+TRITONSERVER_Error* TRITONBACKEND_InferenceResponseOutputByName(TRITONBACKEND_Response*, const char* name,
+                                                                TRITONSERVER_DataType*, const int64_t** shape,
+                                                                uint64_t* rank);
+TRITONSERVER_Error* TRITONBACKEND_StateBufferAttributes(TRITONBACKEND_State*,
+                                                        TRITONSERVER_BufferAttributes**);
 TRITONSERVER_Error* TRITONBACKEND_StateNew(TRITONBACKEND_State**, TRITONBACKEND_Request*, const char* name,
                                            TRITONSERVER_DataType, const int64_t* shape, uint32_t rank);
 TRITONSERVER_Error* TRITONBACKEND_StateBuffer(TRITONBACKEND_State*, void** buffer, uint64_t size,

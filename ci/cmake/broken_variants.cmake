@@ -24,7 +24,7 @@ endfunction()
 
 # The remaining arguments are the object libraries that hold the test.
 function(caught_by_unit_test name test report)
-  target_link_libraries(broken_${name} PRIVATE ${ARGN} oipcheck_models GTest::gmock GTest::gtest_main)
+  target_link_libraries(broken_${name} PRIVATE ${ARGN} oipcheck_cuda oipcheck_models GTest::gmock GTest::gtest_main)
   expect_failure(${name} "${report}.*1 FAILED TEST" --gtest_filter=${test})
 endfunction()
 
@@ -100,9 +100,49 @@ endfunction()
 caught_by_exploring(answers_only_the_first add_sub/together "FAIL infer.isolated")
 caught_by_exploring(never_waits batched_echo/memory "FAIL .*saved: ")
 
-if(oipcheck_has_cuda)
-  break_source(ignores_a_cuda_result backends/memory/cuda_stream.cc
-    "OIP_TRY(check(cudaStreamWaitEvent(" "static_cast<void>(check(cudaStreamWaitEvent(")
-  caught_by_unit_test(ignores_a_cuda_result FakeRuntime.EveryFailedCall* "the failure went unreported"
-    fake_cuda device_suites)
+if(NOT oipcheck_has_cuda)
+  return()
 endif()
+
+# caught_on_the_stand_in(NAME FILE RIGHT WRONG REPORT COMMAND...): the CUDA device with that text of a file replaced.
+function(caught_on_the_stand_in name file right wrong report)
+  set(copy ${PROJECT_BINARY_DIR}/broken/${name}/${file})
+  write_variant(${PROJECT_SOURCE_DIR}/${file} ${copy} "${right}" "${wrong}")
+  if(file MATCHES "[.]cc$")
+    cuda_device_library(broken_${name} oipcheck_kernel ${copy})
+    target_link_options(broken_${name} PRIVATE LINKER:-Bsymbolic)
+  else()
+    # A changed header takes the place of the right one.
+    set(source ${PROJECT_SOURCE_DIR}/backends/memory/launch_copy_kernel.cu)
+    if(file MATCHES "[.]cu$")
+      set(source ${copy})
+    endif()
+    cuda_kernel(broken_${name}_kernel ${source})
+    target_include_directories(broken_${name}_kernel BEFORE PRIVATE ${PROJECT_BINARY_DIR}/broken/${name})
+    set_target_properties(broken_${name}_kernel PROPERTIES CUDA_ARCHITECTURES 75-virtual EXPORT_COMPILE_COMMANDS OFF)
+    cuda_device_library(broken_${name} broken_${name}_kernel)
+  endif()
+  set_target_properties(broken_${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/broken EXPORT_COMPILE_COMMANDS OFF)
+  add_test(NAME broken/${name} COMMAND ${ARGN})
+  set_tests_properties(broken/${name} PROPERTIES LABELS broken PASS_REGULAR_EXPRESSION "${report}"
+    ENVIRONMENT "OIPCHECK_CUDA_DEVICE_LIBRARY=$<TARGET_FILE:broken_${name}>;CUDA_VISIBLE_DEVICES=")
+endfunction()
+
+set_source_files_properties(backends/memory/cuda_stream.cc DIRECTORY backends PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+caught_on_the_stand_in(ignores_a_cuda_result backends/memory/cuda_stream.cc
+  "OIP_TRY(check(cudaStreamWaitEvent(" "static_cast<void>(check(cudaStreamWaitEvent("
+  "the failure went unreported" backends_test --gtest_filter=CudaCalls.EveryFailedCall*)
+
+set(launch backends/memory/launch_copy_kernel.cu)
+set(body backends/memory/copy_kernel.h)
+set(kernel_test backends_test --gtest_filter=*.TheKernelCopiesAtEveryAlignment*/cuda)
+caught_on_the_stand_in(swaps_block_and_thread ${launch} "blockIdx.x, threadIdx.x" "threadIdx.x, blockIdx.x"
+  "1 FAILED TEST" ${kernel_test})
+caught_on_the_stand_in(launches_too_few_threads ${launch} "kKernelThreads, arguments" "kKernelThreads / 2, arguments"
+  "1 FAILED TEST" ${kernel_test})
+caught_on_the_stand_in(launches_on_the_default_stream ${launch} "0, stream)" "0, stream ? nullptr : stream)"
+  "1 FAILED TEST" ${kernel_test})
+caught_on_the_stand_in(copies_misaligned_words ${body} "skew % 16 == 0" "skew % 8 == 0"
+  "16 bytes at an address that is not aligned" ${kernel_test})
+caught_on_the_stand_in(reads_past_its_block ${body} "if (first + i * kKernelThreads < words) held" "held"
+  "reads [0-9]+ bytes? at offset" ${kernel_test})

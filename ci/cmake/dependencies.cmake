@@ -15,6 +15,9 @@ pkg_check_modules(rapidjson REQUIRED IMPORTED_TARGET RapidJSON)
 pkg_check_modules(libyaml REQUIRED IMPORTED_TARGET yaml-0.1>=0.2.5)
 pkg_check_modules(libzip REQUIRED IMPORTED_TARGET libzip)
 pkg_check_modules(libre2 REQUIRED IMPORTED_TARGET re2)
+pkg_check_modules(libdw REQUIRED IMPORTED_TARGET libdw)
+pkg_check_modules(lz4 REQUIRED IMPORTED_TARGET liblz4)
+pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
 pkg_check_modules(sentencepiece REQUIRED IMPORTED_TARGET sentencepiece)
 find_library(OIPCHECK_CSV_LIBRARY csv REQUIRED)
 
@@ -26,7 +29,11 @@ endif()
 if(OIPCHECK_CUDA AND CUDAToolkit_NVCC_EXECUTABLE)
   set(CMAKE_CUDA_COMPILER ${CUDAToolkit_NVCC_EXECUTABLE} CACHE FILEPATH "The CUDA compiler")
   if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+    # The last one comes with its PTX, for newer GPUs and for the stand-in. Architecture 90 came with CUDA 11.8.
     set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90)
+    if(CUDAToolkit_VERSION VERSION_LESS 11.8)
+      set(CMAKE_CUDA_ARCHITECTURES 75-real 80)
+    endif()
   endif()
   # A toolkit may be too old for this machine's C++ compiler. Unless CUDA was asked for, that is no error.
   execute_process(COMMAND ${CMAKE_CUDA_COMPILER} -E ${PROJECT_SOURCE_DIR}/backends/memory/launch_copy_kernel.cu

@@ -4,7 +4,8 @@ set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME oipcheck)
 
 set_target_properties(oipcheck oipcheck_mock PROPERTIES INSTALL_RPATH $ORIGIN/../lib/oipcheck)
 set_target_properties(oipcheck-tokenizer PROPERTIES INSTALL_RPATH $ORIGIN/../../lib/oipcheck)
-foreach(target oipcheck oipcheck_mock oipcheck-tokenizer)
+set_target_properties(oipcheck_cudart PROPERTIES INSTALL_RPATH $ORIGIN/../../../lib/oipcheck)
+foreach(target oipcheck oipcheck_mock oipcheck-tokenizer oipcheck_cudart)
   # A RUNPATH, unlike an RPATH, does not reach the libraries that those libraries need.
   target_link_options(${target} PRIVATE LINKER:--disable-new-dtags)
   # To make room for the installed RPATH, CMake would pad the build's with empty entries, which name the current folder.
@@ -13,11 +14,16 @@ endforeach()
 
 # All that an installation needs, and nothing else.
 add_custom_target(oipcheck_installable)
-add_dependencies(oipcheck_installable oipcheck oipcheck_mock oipcheck-tokenizer oipcheck_shim)
+add_dependencies(oipcheck_installable oipcheck oipcheck_mock oipcheck-tokenizer oipcheck_shim oipcheck_stand_in)
 
 install(TARGETS oipcheck oipcheck_mock EXPORT oipcheck-targets RUNTIME_DEPENDENCY_SET oipcheck_needs
   RUNTIME DESTINATION bin LIBRARY DESTINATION lib INCLUDES DESTINATION include)
 install(TARGETS oipcheck-tokenizer oipcheck_shim RUNTIME_DEPENDENCY_SET oipcheck_needs DESTINATION libexec/oipcheck)
+install(TARGETS oipcheck_cudart RUNTIME_DEPENDENCY_SET oipcheck_needs DESTINATION libexec/oipcheck/cuda)
+install(TARGETS oipcheck_cudart_12 oipcheck_cudart_13 oipcheck_driver DESTINATION libexec/oipcheck/cuda)
+if(oipcheck_has_cuda)
+  install(TARGETS oipcheck_cuda_device DESTINATION libexec/oipcheck)
+endif()
 install(DIRECTORY ${oipcheck_companions}/python DESTINATION libexec/oipcheck PATTERN __pycache__ EXCLUDE)
 if(oipcheck_has_onnx AND NOT OIPCHECK_ONNX_LIBRARY MATCHES "^/usr/lib")
   file(REAL_PATH ${OIPCHECK_ONNX_LIBRARY} onnx_library)

@@ -89,7 +89,7 @@ transport::Reply LentRegion::unregister() {
 }
 
 Result<SharedReply> send_through_shared_memory(const Sender& send, Transport transport, InferRequest request,
-                                               const fixtures::SharedMemoryUse& use) {
+                                               const fixtures::SharedMemoryUse& use, backends::Device* cuda) {
   std::string contents(use.first_tensor_offset, kUnwritten);
   std::vector<Slot> inputs;
   std::vector<Slot> outputs;
@@ -106,10 +106,13 @@ Result<SharedReply> send_through_shared_memory(const Sender& send, Transport tra
   if (contents.empty()) contents += kUnwritten;
   // Triton 2.51 adds a region's offset twice, and would crash if that led out of the region.
   contents.append(use.offset, kUnwritten);
-  OIP_ASSIGN(const auto segment, backends::create_system_segment(use.offset + contents.size()));
+  const std::size_t size_bytes = use.offset + contents.size();
+  OIP_ASSIGN(const auto segment, cuda != nullptr ? cuda->create_segment(size_bytes)
+                                                 : backends::create_system_segment(size_bytes));
   OIP_TRY(segment->write(use.offset, contents));
 
-  const LentRegion region(send, transport, Action::kSystemRegister, *segment, use.offset);
+  const LentRegion region(send, transport, cuda != nullptr ? Action::kCudaRegister : Action::kSystemRegister,
+                          *segment, use.offset);
   if (!region.registration().succeeded()) return SharedReply{region.registration(), false};
   for (const Slot& slot : inputs)
     point_at(slot, region.name(), find_named(request.inputs, slot.name)->parameters);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backends/memory/shared_segment.h"
+#include "backends/memory/device.h"
 #include "fixtures/format/case.h"
 #include "transport/endpoint/reply.h"
 
@@ -38,9 +38,11 @@ struct SharedReply {
   bool registered = true;  // If not, the reply is that of the registration.
 };
 
-// Fails if this machine has no shared memory to give.
+// The region is in the GPU memory of `cuda`, if that is set. Fails if this machine has no such memory to
+// give.
 Result<SharedReply> send_through_shared_memory(const Sender& send, Transport transport, InferRequest request,
-                                               const fixtures::SharedMemoryUse& use);
+                                               const fixtures::SharedMemoryUse& use,
+                                               backends::Device* cuda = nullptr);
 
 // The reason for a skip. The server may be on another machine, or have the extension switched off.
 std::string takes_no_region(const transport::Reply& registration);

@@ -9,7 +9,7 @@ from conformance.checks import rules_page
 WIRES = {"REST": {"rest-json", "rest-binary"}, "gRPC": {"grpc-typed", "grpc-raw"}}
 CLIENT_FAULTS = {"delay", "slow-body", "cut-off", "reset", "status", "not-ready"}
 CLIENT_FAULTS |= {"late-first", "stall", "error-after", "cut-after", "split-event", "split-character"}
-NEEDS_A_GPU = "shm.cuda-lifecycle"
+HAS_CUDA = "CUDA device: yes" in oipcheck("--version").stdout
 
 
 def listed(flag):
@@ -49,18 +49,15 @@ class CatalogueTest(unittest.TestCase):
         result, report = conform_with_report("--strict")
         self.assertEqual(result.returncode, 0, result.stdout)
         for rule in self.rules.values():
-            if rule.id != NEEDS_A_GPU:
-                self.assert_on_each_transport(rule, wires_with(report, rule.id, "passed"))
+            self.assert_on_each_transport(rule, wires_with(report, rule.id, "passed"))
 
-    def test_cuda_shared_memory_and_its_fault(self):
-        """CUDA shares memory only between processes, so the mock runs as one."""
-        if (on_gpu := oipcheck("run", "--device", "cuda", "--filter", "*/one-image/direct")).returncode == 3:
-            self.skipTest(on_gpu.stderr)
-        for faults, verdict in [([], "passed"), (["--fault", NEEDS_A_GPU], "failed")]:
-            with mock("--shared-memory", "--device", "cuda", *faults) as server:
-                flags = ["--model", "add_sub", "--allow-shared-memory", "--filter", f"conform/{NEEDS_A_GPU}/*"]
+    def test_cuda_shared_memory_between_two_processes(self):
+        for device in ["sim", "auto", *(["stand-in"] if HAS_CUDA else [])]:
+            with self.subTest(device), mock("--shared-memory", "--device", device) as server:
+                flags = ["--model", "add_sub", "--allow-shared-memory", "--filter", "conform/shm.cuda-*"]
                 _, report = conform_with_report(*server.flags, *flags)
-            self.assert_on_each_transport(self.rules[NEEDS_A_GPU], wires_with(report, NEEDS_A_GPU, verdict))
+                for rule in "shm.cuda-lifecycle", "shm.cuda-tensors":
+                    self.assert_on_each_transport(self.rules[rule], wires_with(report, rule, "passed"))
 
     def test_every_rule_has_a_fault(self):
         self.assertIn("infer.ok", self.rules)
@@ -70,7 +67,7 @@ class CatalogueTest(unittest.TestCase):
         def conform(fault):
             return conform_with_report("--fault", fault, "--filter", f"conform/{fault.split(':')[0]}/*")
 
-        faults = [fault for fault in rule_faults() if fault != NEEDS_A_GPU]
+        faults = rule_faults()
         # Some faults only make a probe wait.
         with ThreadPoolExecutor(4) as pool:
             runs = list(pool.map(conform, faults))

@@ -1,4 +1,6 @@
 // Shared memory. Each probe registers a region of its own, and unregisters only that.
+#include "backends/memory/cuda_device.h"
+#include "backends/memory/simulated_device.h"
 #include "backends/tensor/extensions.h"
 #include "conformance/checks/compare_tensors.h"
 #include "conformance/conversation/extension_call.h"
@@ -78,9 +80,36 @@ void system_lifecycle(ProbeContext& probe) {
                                                                expected);
 }
 
+// Returns a device whose memory the server takes: a GPU, or else the simulated one that a mock shares.
+std::unique_ptr<backends::Device> device_in_common(ProbeContext& probe, const Sender& send) {
+  const auto registration_of = [&](const backends::SharedSegment& segment) {
+    return LentRegion(send, probe.transport(), Action::kCudaRegister, segment, 0).registration();
+  };
+  if (auto gpus = backends::make_cuda_device(); gpus.ok()) {
+    if (registration_of(*or_skip(probe, (*gpus)->create_segment(kRegionSize))).succeeded())
+      return *std::move(gpus);
+  }
+  std::unique_ptr<backends::Device> simulated = backends::make_simulated_device();
+  require_registered(probe, registration_of(*or_skip(probe, simulated->create_segment(kRegionSize))));
+  return simulated;
+}
+
+// A server that opens a handle only when it is used takes a simulated one too, and then is right to fail.
+void require_checked_handles(ProbeContext& probe, const Sender& send) {
+  constexpr std::string_view kName = "oipcheck_no_such_memory";
+  inference::CudaSharedMemoryRegisterRequest request;
+  request.set_name(std::string(kName));
+  request.set_raw_handle(std::string(backends::kIpcHandleBytes, '\0'));
+  request.set_byte_size(kRegionSize);
+  if (!send(extension_request(Action::kCudaRegister, request, probe.transport())).succeeded()) return;
+  send(named_request(Action::kCudaUnregister, request.name(), "", probe.transport()));
+  probe.skip("the server takes any handle, and there is no GPU here to make a real one");
+}
+
 void cuda_lifecycle(ProbeContext& probe) {
   const Sender send = sender_of(probe);
-  const auto segment = or_skip(probe, backends::create_cuda_segment(kRegionSize));
+  const std::unique_ptr<backends::Device> device = device_in_common(probe, send);
+  const auto segment = or_skip(probe, device->create_segment(kRegionSize));
   LentRegion region(send, probe.transport(), Action::kCudaRegister, *segment, 0);
   inference::CudaSharedMemoryStatusResponse::RegionStatus expected;
   expected.set_name(region.name());
@@ -88,9 +117,16 @@ void cuda_lifecycle(ProbeContext& probe) {
   check_lifecycle<inference::CudaSharedMemoryStatusResponse>(probe, region, Action::kCudaStatus, expected);
 }
 
-ProbeContext::Script every_tensor(std::size_t region_offset, std::size_t first_tensor_offset) {
+enum class Memory : std::uint8_t { kSystem, kCuda };
+
+ProbeContext::Script every_tensor(std::size_t region_offset, std::size_t first_tensor_offset,
+                                  Memory memory = Memory::kSystem) {
   return [=](ProbeContext& probe) {
     const Sender send = sender_of(probe);
+    const RuleId rule = memory == Memory::kCuda ? RuleId("shm.cuda-tensors") : RuleId("shm.params");
+    std::unique_ptr<backends::Device> cuda;
+    if (memory == Memory::kCuda) cuda = device_in_common(probe, send);
+    if (cuda && cuda->kind() == backends::DeviceKind::kSimulated) require_checked_handles(probe, send);
     const InferRequest request = naming_all_outputs(probe);
     const transport::Reply plain =
         probe.accept({.request = request, .if_refused = "infer.outputs-requested"});
@@ -103,7 +139,8 @@ ProbeContext::Script every_tensor(std::size_t region_offset, std::size_t first_t
       expected.push_back({.tensor = output, .tolerance = tolerance_of_replicas(output.datatype)});
     }
     const auto ask = [&] {
-      SharedReply shared = or_skip(probe, send_through_shared_memory(send, probe.transport(), request, use));
+      SharedReply shared =
+          or_skip(probe, send_through_shared_memory(send, probe.transport(), request, use, cuda.get()));
       if (!shared.registered) require_registered(probe, shared.reply);
       return std::move(shared.reply);
     };
@@ -128,10 +165,10 @@ ProbeContext::Script every_tensor(std::size_t region_offset, std::size_t first_t
       differences = compare();
     }
     probe.check(reply);
-    probe.applied("shm.params");
+    probe.applied(rule);
     if (differences.empty()) return;
     differences.front().message.insert(0, "through shared memory: ");
-    probe.fail("shm.params", differences.front(), reply);
+    probe.fail(rule, differences.front(), reply);
   };
 }
 
@@ -169,6 +206,10 @@ void add_shared_memory_probes(Probes& probes) {
            kSystemMemoryExtension},
           {"shm.cuda-lifecycle", "one-region", transport::kEachTransport, cuda_lifecycle, false,
            kCudaMemoryExtension},
+          {"shm.cuda-tensors", "no-offset", transport::kEveryForm, every_tensor(0, 0, Memory::kCuda), true,
+           kCudaMemoryExtension},
+          {"shm.cuda-tensors", "tensor-offset", transport::kEveryForm, every_tensor(0, kGap, Memory::kCuda),
+           true, kCudaMemoryExtension},
           {"shm.params", "no-offsets", transport::kEveryForm, every_tensor(0, 0), true,
            kSystemMemoryExtension},
           {"shm.params", "both-offsets", transport::kEveryForm, every_tensor(kRegionStart, kGap), true,

@@ -46,7 +46,7 @@ std::vector<Tensor> without_rounding_noise(const std::vector<Tensor>& first, std
 
 }  // namespace
 
-BackendProbeResult BackendProbeContext::run(Script script) {
+BackendProbeResult BackendProbeContext::run(const Script& script) {
   try {
     script(*this);
   } catch (const Ended&) {  // NOLINT(bugprone-empty-catch): the result says why it has ended.

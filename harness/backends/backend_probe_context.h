@@ -21,7 +21,7 @@ struct BackendProbeResult {
 
 class BackendProbeContext {
  public:
-  using Script = void (*)(BackendProbeContext&);
+  using Script = std::function<void(BackendProbeContext&)>;
 
   // The session and the samples must outlive the context.
   BackendProbeContext(Session& session, Wire wire, backends::ModelSpec spec,
@@ -31,7 +31,7 @@ class BackendProbeContext {
         samples_(samples),
         settings_(settings) {}
 
-  BackendProbeResult run(Script script);
+  BackendProbeResult run(const Script& script);
 
   // Returns the steps from the position `first` on, as a fixture has them. They are kept only if failures
   // are.

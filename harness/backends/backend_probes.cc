@@ -1,5 +1,8 @@
 #include "harness/backends/backend_probes.h"
 
+#include "backends/models/model_file.h"
+#include "backends/triton_host/host_control.h"
+#include "backends/triton_host/hosted_model.h"
 #include "harness/backends/backend_probe_context.h"
 
 namespace oipcheck::harness {
@@ -133,7 +136,11 @@ void each_allocation_fails(BackendProbeContext& probe) {
   const Exchanges exchanges = probe.spec().decoupled ? requests_of(probe, {1}) : small_batch(probe);
   const auto expected = probe.send_individually(exchanges);
   bool struck = false;
-  for (const std::string_view call : std::span(backends::kFailableCalls).first(3)) {
+  std::vector<std::string_view> calls(backends::kTritonAllocations.begin(),
+                                      backends::kTritonAllocations.end());
+  if (probe.spec().file->facts().uses_cuda)
+    calls.insert(calls.end(), backends::kCudaAllocations.begin(), backends::kCudaAllocations.end());
+  for (const std::string_view call : calls) {
     for (std::size_t nth = 1; nth <= kMaxTried; ++nth) {
       probe.expect(expected, exchanges, fmt::format("with {} number {} failing", call, nth),
                    {.calls = {{std::string(call), nth}}});
@@ -145,20 +152,92 @@ void each_allocation_fails(BackendProbeContext& probe) {
   if (!struck) probe.skip({"the backend allocates nothing"});
 }
 
+// The requests take these places in turn.
+BackendProbeContext::Script on_routes(std::vector<backends::RequestMemory> places,
+                                      const std::string& circumstance) {
+  return [places = std::move(places), circumstance](BackendProbeContext& probe) {
+    require_plain_calls(probe);
+    Exchanges exchanges = small_batch(probe);
+    const auto expected = probe.send_individually(exchanges);
+    for (std::size_t shift = 0; shift < places.size(); ++shift) {
+      for (std::size_t i = 0; i < exchanges.size(); ++i)
+        exchanges[i].memory = places[(i + shift) % places.size()];
+      probe.expect(expected, exchanges, circumstance);
+      // A backend may use the buffers of a lone request where they lie.
+      probe.expect(std::span(expected).first(1), {exchanges.front()}, circumstance + " and no batch");
+    }
+  };
+}
+
+// This shows a missing wait for a copy into the backend's own memory, which the host cannot watch.
+void at_once_and_late(BackendProbeContext& probe) {
+  struct LateAgain {
+    ~LateAgain() { backends::run_cuda_at_once(false); }
+  };
+  const Exchanges exchanges = probe.spec().decoupled ? requests_of(probe, {1}) : small_batch(probe);
+  std::vector<Answer> expected;
+  {
+    const LateAgain at_the_end;
+    if (!backends::run_cuda_at_once(true))
+      probe.skip({"only the simulated device can delay work", conformance::Skip::Cause::kInapplicable});
+    expected = probe.send_individually(exchanges);
+  }
+  for (std::size_t i = 0; i < exchanges.size(); ++i)
+    probe.expect(std::span(expected).subspan(i, 1), {exchanges[i]},
+                 "when CUDA's work ran only once it was waited for");
+  probe.expect(expected, exchanges, "in a batch whose CUDA work ran only once it was waited for");
+}
+
+void on_another_gpu(BackendProbeContext& probe) {
+  const Exchanges exchanges = requests_of(probe, {1});
+  probe.expect(probe.send_individually(exchanges), exchanges, "sent again");
+}
+
 struct BackendProbe {
   conformance::RuleId rule;
-  std::string_view name;
+  std::string name;
   BackendProbeContext::Script script;
+  std::optional<backends::ModelSpec> model;  // If it is set, it takes the place of the user's.
+
+  bool is_lifecycle() const { return rule == conformance::RuleId("backend.lifecycle"); }
 };
 
-constexpr auto kBackendProbes = std::to_array<BackendProbe>({
-    {"backend.lifecycle", "load-infer-unload", lifecycle},
-    {"backend.batched-equals-alone", "small-batch", batched_equals_alone},
-    {"backend.no-history", "large-small-large", large_small_large},
-    {"backend.output-subsets", "every-subset", every_subset},
-    {"backend.split-inputs", "two-and-three-buffers", split_inputs},
-    {"backend.survives-failures", "each-allocation", each_allocation_fails},
-});
+void add_route_probes(const backends::ModelSpec& model, std::vector<BackendProbe>& probes) {
+  using backends::kCpu, backends::kPinned, backends::kGpu;
+  constexpr backends::Location kOtherGpu{backends::MemoryType::kGpu, 1};
+  for (const backends::Location from : {kCpu, kPinned, kGpu, kOtherGpu}) {
+    for (const backends::Location to : {kCpu, kPinned, kGpu, kOtherGpu}) {
+      backends::ModelSpec placed = model;
+      placed.memory.state = to;
+      const std::string circumstance =
+          fmt::format("with inputs in {} and outputs in {} memory", name_of(from), name_of(to));
+      // The engine is to skip a route to a GPU that the machine lacks.
+      placed.memory.inputs = from;
+      probes.push_back({"backend.memory-routes", fmt::format("{}-to-{}", name_of(from), name_of(to)),
+                        on_routes({{{{{from}}}, {to}}}, circumstance), std::move(placed)});
+    }
+  }
+  const std::vector<backends::RequestMemory> mixed{
+      {{{{kGpu}, {kCpu}}}, {kPinned}}, {{{{kPinned}, {kGpu}}}, {kGpu}}, {{{{kGpu}, {kGpu}}}, {kCpu}}};
+  probes.push_back({"backend.memory-routes", "mixed", on_routes(mixed, "with each input in two memories")});
+}
+
+std::vector<BackendProbe> probes_of(const backends::ModelSpec& model) {
+  std::vector<BackendProbe> probes{
+      {"backend.lifecycle", "load-infer-unload", lifecycle},
+      {"backend.batched-equals-alone", "small-batch", batched_equals_alone},
+      {"backend.no-history", "large-small-large", large_small_large},
+      {"backend.output-subsets", "every-subset", every_subset},
+      {"backend.split-inputs", "two-and-three-buffers", split_inputs},
+      {"backend.survives-failures", "each-allocation", each_allocation_fails},
+  };
+  std::optional<backends::ModelSpec> moved = backends::moved_to_gpu(model, 1);
+  if (!model.file->facts().uses_cuda && !moved) return probes;
+  probes.push_back({"backend.cuda-finished", "at-once-and-late", at_once_and_late});
+  if (moved) probes.push_back({"backend.current-gpu", "second-gpu", on_another_gpu, std::move(moved)});
+  if (!model.decoupled) add_route_probes(model, probes);
+  return probes;
+}
 
 void add_to_result(BackendProbeResult ended, const BackendProbe& probe, CaseResult& result) {
   const conformance::RuleId repeatable = "backend.repeatable";
@@ -170,7 +249,7 @@ void add_to_result(BackendProbeResult ended, const BackendProbe& probe, CaseResu
   result.checked_rules.set(conformance::index_of(*probe.rule));
   if (ended.failure) {
     result.findings.emplace_back(*std::move(ended.failure)).rule = &*probe.rule;
-  } else if (probe.script != lifecycle) {
+  } else if (!probe.is_lifecycle()) {
     result.checked_rules.set(conformance::index_of(*repeatable));
   }
 }
@@ -178,8 +257,9 @@ void add_to_result(BackendProbeResult ended, const BackendProbe& probe, CaseResu
 BackendProbeResult run_script(const BackendProbe& probe, const fixtures::Case& holder,
                               std::span<const InferRequest> samples, const OpenResult& opening,
                               const RunSettings& settings, CaseResult& result) {
+  if (const auto* skip = std::get_if<conformance::Skip>(&opening)) return {.skip = *skip};
   if (const auto* setup_failure = std::get_if<SetupFailure>(&opening)) {
-    if (probe.script != lifecycle) return {.skip = conformance::Skip{"the model does not load"}};
+    if (!probe.is_lifecycle()) return {.skip = conformance::Skip{"the model does not load"}};
     return {.failure = conformance::Finding{.message = printable(setup_failure->reason)}};
   }
   Session& session = *std::get<std::unique_ptr<Session>>(opening);
@@ -198,15 +278,18 @@ BackendProbeResult run_script(const BackendProbe& probe, const fixtures::Case& h
 std::vector<Task> backend_probe_tasks(const fixtures::Case& holder, std::span<const InferRequest> samples,
                                       Target& target, RunSettings settings) {
   std::vector<Task> tasks;
-  for (const BackendProbe& probe : kBackendProbes) {
-    const auto run = [&probe, &holder, samples, &target, settings](CaseResult& result) {
-      OIP_ASSIGN(const OpenResult opening, target.open(holder, kProbedForm));
-      add_to_result(run_script(probe, holder, samples, opening, settings, result), probe, result);
+  for (const BackendProbe& probe : probes_of(holder.models.front())) {
+    const auto own = std::make_shared<fixtures::Case>(holder);
+    if (probe.model) own->models = {*probe.model};
+    const auto run = [probe, own, samples, &target, settings](CaseResult& result) {
+      OIP_ASSIGN(const OpenResult opening, target.open(*own, kProbedForm));
+      add_to_result(run_script(probe, *own, samples, opening, settings, result), probe, result);
       return Status();
     };
     const std::string id = fmt::format("conform/{}/{}[{}]/{}", probe.rule->id, probe.name,
                                        printable(holder.models.front().name), name_of(kProbedForm));
-    tasks.push_back({{.id = id, .wire = std::string(name_of(kProbedForm))}, kProbedForm, run, true, &holder});
+    tasks.push_back(
+        {{.id = id, .wire = std::string(name_of(kProbedForm))}, kProbedForm, run, true, own.get()});
   }
   return tasks;
 }

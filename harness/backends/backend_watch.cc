@@ -6,7 +6,12 @@ namespace {
 // Only a probe can check these rules.
 constexpr auto kProbedRules = std::to_array<conformance::RuleId>(
     {"backend.repeatable", "backend.batched-equals-alone", "backend.no-history", "backend.output-subsets",
-     "backend.split-inputs", "backend.survives-failures"});
+     "backend.split-inputs", "backend.survives-failures", "backend.memory-routes"});
+
+// Only the stand-in for the CUDA runtime can check these.
+constexpr auto kCudaRules = std::to_array<conformance::RuleId>(
+    {"backend.cuda-finished", "backend.host-access", "backend.cuda-bounds", "backend.freed-in-use",
+     "backend.waits-before-free", "backend.current-gpu", "backend.cuda-freed"});
 
 }  // namespace
 
@@ -14,10 +19,13 @@ void BackendWatch::see(const backends::HostEvent& event) {
   using Kind = backends::HostEvent::Kind;
   if (event.kind == Kind::kEnter || event.kind == Kind::kLeave) {
     function_ = event.name;
-    inside_ = event.kind == Kind::kEnter;
+    running_functions_ += event.kind == Kind::kEnter ? 1 : -1;
     executed_ = executed_ || event.name.ends_with("Execute");
   }
   if (event.kind == Kind::kCall) last_call_ = event.name;
+  if (event.kind == Kind::kCall && event.name.starts_with("cuda")) called_cuda_ = true;
+  if (event.kind == Kind::kKernel) running_kernel_ = event.name;
+  if (event.kind == Kind::kNotSimulated && !not_simulated_) not_simulated_ = event.text;
   if (event.kind == Kind::kLog) last_log_ = event.text;
   if (event.kind == Kind::kBreach) add(conformance::RuleId(*conformance::find_rule(event.name)), event.text);
   if (event.kind == Kind::kUnsupported) unsupported_calls_.insert(event.name);
@@ -30,9 +38,14 @@ void BackendWatch::add(conformance::RuleId rule, std::string message) {
 }
 
 void BackendWatch::add_ending(conformance::RuleId rule, const std::string& how) {
+  if (!running_kernel_.empty() && !not_simulated_ && rule == conformance::RuleId("backend.no-hang"))
+    not_simulated_ = fmt::format(
+        "the time ran out while the kernel {} was being simulated; raise --timeout, or run it on a GPU, with "
+        "--device cuda",
+        running_kernel_);
   std::string message =
-      fmt::format("the backend {} {} {}\nits last call was {}", how, inside_ ? "in" : "after", function_,
-                  last_call_.empty() ? "none" : last_call_);
+      fmt::format("the backend {} {} {}\nits last call was {}", how, inside_backend() ? "in" : "after",
+                  function_, last_call_.empty() ? "none" : last_call_);
   if (!last_log_.empty()) message += "\nits last log line was " + cite(last_log_);
   add(rule, std::move(message));
 }
@@ -48,12 +61,19 @@ void BackendWatch::keep_suspects_of(const BackendWatch& rerun) {
 }
 
 void BackendWatch::report(CaseResult& result) {
+  if (not_simulated_) {
+    result.findings.clear();
+    result.checked_rules.reset();
+    result.skip({*not_simulated_, conformance::Skip::Cause::kNoVerdict});
+    return;
+  }
   for (const auto& [name, suspect] : suspects_)
     add("backend.output-written", fmt::format("{}: see offset {}", suspect.text, suspect.offsets.front()));
   for (conformance::Finding& finding : findings_) finding.at = result.at;
   // The host's findings go first, as the likely cause of the others.
   result.findings.insert(result.findings.begin(), findings_.begin(), findings_.end());
   for (const conformance::Rule& rule : conformance::kRules) {
+    if (!called_cuda_ && std::ranges::count(kCudaRules, conformance::RuleId(rule)) > 0) continue;
     if (executed_ && rule.scope == conformance::Scope::kBackend &&
         std::ranges::count(kProbedRules, conformance::RuleId(rule)) == 0)
       result.checked_rules.set(conformance::index_of(rule));

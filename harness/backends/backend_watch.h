@@ -12,13 +12,13 @@ class BackendWatch {
  public:
   void see(const backends::HostEvent& event);
 
-  bool inside_backend() const { return inside_; }
+  bool inside_backend() const { return running_functions_ > 0; }
   bool saw_the_backend() const { return !function_.empty(); }
   // `how` is "hung", or how the process ended.
   void add_ending(conformance::RuleId rule, const std::string& how);
 
   // A byte that holds its poison may have been written with just that value. Only another run can tell.
-  bool has_suspects() const { return !suspects_.empty(); }
+  bool has_suspects() const { return !suspects_.empty() && !not_simulated_; }
   void keep_suspects_of(const BackendWatch& rerun);
 
   // The suspects that are left count as unwritten.
@@ -32,7 +32,11 @@ class BackendWatch {
   std::map<std::string, backends::HostEvent> suspects_;
   std::set<std::string> unsupported_calls_;
   std::string function_;  // This is the function that the backend entered last.
-  bool inside_ = false;
+  int running_functions_ = 0;
+  bool called_cuda_ = false;
+  std::string running_kernel_;
+  std::optional<std::string>
+      not_simulated_;  // This is the first thing for which the backend needed a real GPU.
   bool executed_ = false;
   std::string last_call_;
   std::string last_log_;

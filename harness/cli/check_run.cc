@@ -75,6 +75,7 @@ std::vector<std::string> common_flags(const CheckOptions& options) {
   add("--provider", runtime.provider);
   add("--device-id", std::to_string(runtime.device_id), "0");
   add("--engine-cache", runtime.engine_cache);
+  add("--calibration-table", runtime.calibration_table);
   add("--python", runtime.python.interpreter);
   add("--profile", behaviours.profile, BehaviourOptions().profile);
   add("--seed", std::to_string(behaviours.seed), "0");

@@ -56,7 +56,8 @@ CLI::Option* add_choice(CLI::App& command, const char* flag, std::string& value,
 }
 
 CLI::Option* add_device(CLI::App& command, std::string& device) {
-  return add_choice(command, "--device", device, {"sim", "cuda", "auto"}, "What the mock's GPU memory is");
+  return add_choice(command, "--device", device, {"sim", "cuda", "auto", "stand-in"},
+                    "What the mock's GPU memory is");
 }
 
 void add_runtime(CLI::App& command, backends::RuntimeOptions& options) {
@@ -70,6 +71,10 @@ void add_runtime(CLI::App& command, backends::RuntimeOptions& options) {
       ->check(CLI::Range(0, INT_MAX).description(""));
   command.add_option("--engine-cache", options.engine_cache, "Keep TensorRT's engines here")
       ->type_name("DIR");
+  command
+      .add_option("--calibration-table", options.calibration_table,
+                  "The ranges of a model's tensors, for trt8")
+      ->type_name("FILE");
 }
 
 void add_libraries(CLI::App& command, backends::RuntimeOptions& options) {

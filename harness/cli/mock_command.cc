@@ -74,8 +74,7 @@ int mock_command(const MockOptions& options) {
   const sigset_t stop_signals = prepare_to_serve();
   const auto device = open_device(options.device);
   if (!device.ok()) return fail(kExitBroken, device.status().message());
-  settings->service.shared_memory.cuda =
-      options.shared_memory && options.device != "sim" && backends::first_gpu_name().ok();
+  if (options.shared_memory) settings->service.shared_memory.cuda = device->get();
   mocks::MockHost host(*std::move(settings), **device);
   for (const std::string& note : host.notes()) std::cerr << "oipcheck: " << printable(note) << '\n';
   if (const Status status = host.listen(); !status.ok())

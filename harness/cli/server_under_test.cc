@@ -12,7 +12,7 @@ Result<ServerUnderTest> open_server_under_test(const CheckOptions& options, Serv
   ServerUnderTest tested;
   if (!options.server.names_a_server()) {
     OIP_ASSIGN(mocks::ServiceOptions service, service_options(options.behaviours));
-    service.shared_memory.system = true;
+    service.shared_memory = {true, tested.device.get()};
     tested.mock = std::make_unique<mocks::MockHost>(
         mocks::HostOptions{.models = std::move(models), .service = std::move(service)}, *tested.device);
     for (const std::string& note : tested.mock->notes()) std::cerr << "oipcheck: " << printable(note) << '\n';

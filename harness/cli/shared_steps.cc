@@ -4,6 +4,7 @@
 
 #include "backends/memory/cuda_device.h"
 #include "backends/memory/simulated_device.h"
+#include "backends/memory/stand_in_device.h"
 #include "backends/tensor/text.h"
 #include "harness/runner/probe_tasks.h"
 #include "harness/targets/embedded_target.h"
@@ -56,6 +57,7 @@ Result<mocks::ServiceOptions> service_options(const BehaviourOptions& options) {
 
 Result<std::unique_ptr<backends::Device>> open_device(std::string_view name) {
   if (name == "sim") return backends::make_simulated_device();
+  if (name == "stand-in") return backends::make_stand_in_device();
   auto cuda = backends::make_cuda_device();
   if (cuda.ok() || name == "cuda") return cuda;
   std::cerr << "oipcheck: using the simulated device; " << cuda.status().message() << '\n';

@@ -340,7 +340,7 @@ class EmbeddedTarget final : public Target {
 std::unique_ptr<Target> make_embedded_target(std::unique_ptr<backends::Device> device,
                                              std::chrono::milliseconds timeout,
                                              mocks::ServiceOptions service) {
-  service.shared_memory.system = true;
+  service.shared_memory = {true, device.get()};
   service.journal_bytes = 0;
   return std::make_unique<EmbeddedTarget>(std::move(device), timeout, std::move(service));
 }

@@ -54,6 +54,9 @@ int gpus_needed(const fixtures::Case& scenario) {
   for (const backends::ModelSpec& model : scenario.models) {
     for (const backends::Location location : {model.memory.inputs, model.memory.outputs, model.memory.state})
       add(location);
+    for (const backends::InstanceSpec& instance : model.instances) {
+      if (backends::runs_a_library(model)) needed = std::max(needed, instance.gpu + 1);
+    }
   }
   for (const fixtures::Step& step : scenario.steps) {
     for (const fixtures::Exchange& exchange : step.exchanges) {

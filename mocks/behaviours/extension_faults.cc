@@ -1,4 +1,5 @@
 // Faults in Triton's extensions, other than binary tensors.
+#include "backends/memory/exported_memory.h"
 #include "backends/tensor/extensions.h"
 #include "mocks/behaviours/behaviours.h"
 #include "mocks/behaviours/hooks.h"
@@ -130,6 +131,16 @@ Behaviours faults_in_inference() {
   };
 }
 
+void swap_cuda_memory(inference::CudaSharedMemoryRegisterRequest& request) {
+  // It has only to last until the region has opened it.
+  thread_local std::optional<backends::ExportedMemory> other;
+  const Result<backends::ExportedMemory> theirs = backends::ExportedMemory::open(request.raw_handle());
+  if (!theirs.ok()) return;
+  Result<backends::ExportedMemory> made =
+      backends::ExportedMemory::create(theirs->bytes().size, theirs->gpu());
+  if (made.ok()) request.set_raw_handle(other.emplace(*std::move(made)).handle());
+}
+
 Behaviours faults_in_own_calls() {
   return {
       {.name = "shm.system-lifecycle",
@@ -140,6 +151,10 @@ Behaviours faults_in_own_calls() {
        .description = "A CUDA region is never unregistered.",
        .before_grpc = request_of<inference::CudaSharedMemoryUnregisterRequest>(
            kCudaUnregister, [](auto& request) { request.set_name("?"); })},
+      {.name = "shm.cuda-tensors",
+       .description = "A CUDA region of the simulated device lies in other memory than the client's.",
+       .before_grpc =
+           request_of<inference::CudaSharedMemoryRegisterRequest>(kCudaRegister, swap_cuda_memory)},
       {.name = "config.get",
        .description = "The configuration has another name.",
        .grpc = message_of<inference::ModelConfigResponse>(

@@ -60,7 +60,9 @@ Engine::~Engine() {
 Result<std::shared_ptr<Scheduler>> Engine::make_scheduler(backends::ModelSpec spec) {
   std::vector<std::shared_ptr<InstanceLoop>> loops;
   std::vector<backends::ModelResources> resources(spec.instances.size(), resources_);
+  const auto shared_by_instances = std::make_shared<std::weak_ptr<void>>();
   for (std::size_t i = 0; i < resources.size(); ++i) {
+    resources[i].shared_by_instances = shared_by_instances;
     resources[i].thread = loops.emplace_back(std::make_shared<InstanceLoop>(clock_, spec.name));
     resources[i].instance = i;
   }

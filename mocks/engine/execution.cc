@@ -29,14 +29,11 @@ class RunningJob {
   Result<backends::ModelRequest> prepare() {
     backends::ModelRequest request{
         .id = job_.request.id, .parameters = job_.request.parameters, .rows = job_.rows};
-    for (Tensor& input : job_.request.inputs) {
-      if (job_.inner) {
+    if (job_.inner) {
+      for (const Tensor& input : job_.request.inputs)
         request.inputs.push_back(*find_named(job_.inner->inputs, input.name));
-        continue;
-      }
-      // A request that is rescheduled needs its inputs again.
-      const bool is_iterative = spec_.sequence && spec_.sequence->iterative;
-      OIP_ASSIGN(request.inputs.emplace_back(), place_input(is_iterative ? input : std::move(input)));
+    } else {
+      OIP_ASSIGN(request.inputs, place_inputs());
     }
     if (job_.state) {
       OIP_ASSIGN(previous_state_, current_state());
@@ -114,25 +111,34 @@ class RunningJob {
     return true;
   }
 
-  Result<backends::InputView> place_input(Tensor input) {
-    const backends::InputParts& parts = job_.memory.inputs.of(input.name);
-    const auto sizes = backends::part_sizes(parts, input.bytes.size());
-    if (!sizes.ok())
-      return internal_error("cannot place input {}: {}", cite(input.name), sizes.status().message());
-    backends::InputView view{std::move(input.name),
-                             input.datatype,
-                             std::move(input.shape),
-                             {},
-                             {std::move(input.parameters), input.packed}};
-    std::size_t offset = 0;
-    for (std::size_t i = 0; i < parts.size(); offset += (*sizes)[i++]) {
-      std::string bytes =
-          parts.size() == 1 ? std::exchange(input.bytes, {}) : input.bytes.substr(offset, (*sizes)[i]);
-      OIP_ASSIGN(input_buffers_.emplace_back(),
-                 backends::place_bytes(resources_.device, std::move(bytes), parts[i].location));
-      view.buffers.push_back(input_buffers_.back().view());
+  Result<std::vector<backends::InputView>> place_inputs() {
+    // A request that is rescheduled needs its inputs again.
+    const bool is_iterative = spec_.sequence && spec_.sequence->iterative;
+    std::vector<backends::InputView> views;
+    std::vector<std::pair<std::string, backends::Location>> pieces;
+    for (Tensor& given : job_.request.inputs) {
+      Tensor input = is_iterative ? given : std::move(given);
+      const backends::InputParts& parts = job_.memory.inputs.of(input.name);
+      const auto sizes = backends::part_sizes(parts, input.bytes.size());
+      if (!sizes.ok())
+        return internal_error("cannot place input {}: {}", cite(input.name), sizes.status().message());
+      for (std::size_t i = 0, offset = 0; i < parts.size(); offset += (*sizes)[i++]) {
+        std::string bytes =
+            parts.size() == 1 ? std::exchange(input.bytes, {}) : input.bytes.substr(offset, (*sizes)[i]);
+        pieces.emplace_back(std::move(bytes), parts[i].location);
+      }
+      views.push_back({std::move(input.name),
+                       input.datatype,
+                       std::move(input.shape),
+                       std::vector<backends::ConstView>(parts.size()),
+                       {std::move(input.parameters), input.packed}});
     }
-    return view;
+    OIP_ASSIGN(input_buffers_, backends::place_all(resources_.device, std::move(pieces)));
+    auto next = input_buffers_.begin();
+    for (backends::InputView& view : views) {
+      for (backends::ConstView& buffer : view.buffers) buffer = (next++)->view();
+    }
+    return views;
   }
 
   Result<SequenceState::Snapshot> current_state() const {
@@ -159,11 +165,11 @@ class RunningJob {
     response.made_up = produced.made_up || (!produced.from_a_stub && backends::makes_up_outputs(spec_));
     OIP_TRY(check_outputs(produced.outputs));
     if (job_.inner) job_.inner->outputs = std::exchange(produced.outputs, {});
-    for (const backends::PlacedTensor& output : produced.outputs) {
-      OIP_ASSIGN(Tensor fetched, backends::fetch(resources_.device, output.view()));
+    OIP_ASSIGN(response.outputs, backends::fetch_all(resources_.device, produced.outputs));
+    for (Tensor& output : response.outputs) {
       if (const auto tags = produced.tags.find(output.name); tags != produced.tags.end())
-        tags->second.put_on(fetched);
-      OIP_ASSIGN(response.outputs.emplace_back(), as_requested(std::move(fetched)));
+        tags->second.put_on(output);
+      OIP_ASSIGN(output, as_requested(std::move(output)));
     }
     return response;
   }

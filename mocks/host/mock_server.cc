@@ -61,7 +61,12 @@ MockServer::Request request_of(const mocks::JournalEntry& entry) {
 }  // namespace
 
 struct MockServer::State {
-  explicit State(mocks::HostOptions options) : host(std::move(options), *device) {}
+  explicit State(mocks::HostOptions options) : host(sharing_the_device(std::move(options)), *device) {}
+
+  mocks::HostOptions sharing_the_device(mocks::HostOptions options) const {
+    if (options.service.shared_memory.system) options.service.shared_memory.cuda = device.get();
+    return options;
+  }
 
   std::unique_ptr<backends::Device> device = backends::make_simulated_device();
   mocks::MockHost host;

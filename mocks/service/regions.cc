@@ -16,8 +16,7 @@ Status unknown_region(std::string_view name) {
 
 Status Regions::check_allowed(RegionKind kind) const {
   if (allows(kind)) return {};
-  if (kind == RegionKind::kSystem) return unimplemented("shared memory is switched off; see --shared-memory");
-  return unimplemented("CUDA shared memory needs --shared-memory and --device cuda");
+  return unimplemented("shared memory is switched off; see --shared-memory");
 }
 
 Status Regions::add(Region region) {
@@ -34,7 +33,7 @@ Status Regions::add(Region region) {
     return unavailable("the server already has the limit of {} regions", kMaxRegions);
   backends::SegmentResult segment = region.kind == RegionKind::kSystem
                                         ? backends::open_system_segment(region.handle)
-                                        : backends::open_cuda_segment(region.handle, region.gpu);
+                                        : access_.cuda->open_segment(region.handle, region.gpu);
   OIP_TRY(segment.status().because(Cause::kRegionUnusable));
   OIP_TRY((*segment)->check_range(region.offset, region.size_bytes));
   region.segment = *std::move(segment);

@@ -5,7 +5,7 @@
 
 #include <mutex>
 
-#include "backends/memory/shared_segment.h"
+#include "backends/memory/device.h"
 #include "backends/tensor/messages.h"
 
 namespace oipcheck::mocks {
@@ -40,7 +40,7 @@ struct Binding {
 
 struct RegionAccess {
   bool system = false;
-  bool cuda = false;
+  backends::Device* cuda = nullptr;  // If it is set, CUDA regions are opened on this device.
 };
 
 // Both kinds of region share one set of names. This class is thread-safe.
@@ -48,7 +48,9 @@ class Regions {
  public:
   explicit Regions(RegionAccess access) : access_(access) {}
 
-  bool allows(RegionKind kind) const { return kind == RegionKind::kSystem ? access_.system : access_.cuda; }
+  bool allows(RegionKind kind) const {
+    return kind == RegionKind::kSystem ? access_.system : access_.cuda != nullptr;
+  }
 
   // Opens the region's segment.
   Status add(Region region);

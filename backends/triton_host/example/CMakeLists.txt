@@ -11,7 +11,7 @@ function(triton_backend name source)
 endfunction()
 
 add_custom_target(triton_backends)
-foreach(name example tour)
+foreach(name example tour caller)
   triton_backend(${name} ${name}_backend.cc)
   add_test(NAME backends/${name}.yaml
     COMMAND oipcheck run ${CMAKE_CURRENT_SOURCE_DIR}/${name}.yaml --library $<TARGET_FILE:triton_${name}>)
@@ -72,10 +72,12 @@ faulty(survives-failures "TRITONSERVER_Error* const error = add_outputs(request,
   "static bool failed; TRITONSERVER_Error* const error = failed ? nullptr : add_outputs(request, response, input, scratch); failed = failed || error;")
 
 # It counts on a call that Triton has and the host lacks, and so is to be blamed for nothing.
-write_variant(${CMAKE_CURRENT_SOURCE_DIR}/example_backend.cc ${CMAKE_CURRENT_BINARY_DIR}/rescheduling.cc
-  "${release}" "TRITONBACKEND_RequestRelease(request, 2)")
-triton_backend(rescheduling ${CMAKE_CURRENT_BINARY_DIR}/rescheduling.cc)
-set_target_properties(triton_rescheduling PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+write_variant(${CMAKE_CURRENT_SOURCE_DIR}/example_backend.cc ${CMAKE_CURRENT_BINARY_DIR}/unsupported.cc.in
+  "namespace {" "extern \"C\" TRITONSERVER_Error* TRITONSERVER_ServerIsLive(void*, bool*); namespace {")
+write_variant(${CMAKE_CURRENT_BINARY_DIR}/unsupported.cc.in ${CMAKE_CURRENT_BINARY_DIR}/unsupported.cc
+  "${release}" "TRITONSERVER_ServerIsLive(nullptr, nullptr)")
+triton_backend(unsupported ${CMAKE_CURRENT_BINARY_DIR}/unsupported.cc)
+set_target_properties(triton_unsupported PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
 # Its outputs are floats that waver by up to 63 steps of rounding, which every probe is to allow.
 set(wavering ${CMAKE_CURRENT_BINARY_DIR}/wavering.cc)
@@ -83,3 +85,7 @@ write_variant(${CMAKE_CURRENT_SOURCE_DIR}/example_backend.cc ${wavering}.in "TYP
 write_variant(${wavering}.in ${wavering} "values[i] * factor" "[] { static uint32_t calls; return 0x3f800000 + ++calls % 64; }()")
 triton_backend(wavering ${wavering})
 set_target_properties(triton_wavering PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+
+if(oipcheck_has_cuda)
+  include(cuda_backends.cmake)
+endif()

@@ -1,0 +1,98 @@
+#include "backends/cudart/origin.h"
+
+#include <cxxabi.h>
+#include <dlfcn.h>
+#include <elfutils/libdwfl.h>
+#include <execinfo.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <memory>
+#include <vector>
+
+#include "backends/tensor/text.h"
+
+namespace oipcheck::backends::cudart {
+namespace {
+
+constexpr std::size_t kMaxFunctionsNamed = 3;
+
+Dl_info library_of(const void* address) {
+  Dl_info library{};
+  dladdr(address, &library);
+  return library;
+}
+
+// The stack starts in the stand-in, and a fault may lie in the C library's memcpy.
+bool is_plumbing(const Dl_info& library) {
+  return library.dli_fbase == library_of(reinterpret_cast<void*>(&library_of)).dli_fbase ||
+         std::filesystem::path(library.dli_fname).filename().string().starts_with("libc.so") ||
+         std::string_view(library.dli_fname).starts_with("linux-vdso");
+}
+
+// These come from the headers of CUDA and of C++, or from nvcc.
+bool is_glue(std::string_view function) {
+  return function.starts_with("cuda") || function.starts_with("__") || function.starts_with("std::");
+}
+
+// Only the library's own file is read. The usual search for debug files may go to the network.
+int find_no_debug_file(Dwfl_Module* /*module*/, void** /*data*/, const char* /*name*/, Dwarf_Addr /*base*/,
+                       const char* /*file*/, const char* /*link*/, GElf_Word /*checksum*/, char** /*found*/) {
+  return -1;
+}
+
+// Returns the function that a frame lies in, with its line if that is known, or else nothing.
+std::string function_at(Dwfl* symbols, const void* frame) {
+  // A frame's address is that of the instruction after its call.
+  const Dwarf_Addr address = reinterpret_cast<Dwarf_Addr>(frame) - 1;
+  Dwfl_Module* const module = dwfl_addrmodule(symbols, address);
+  GElf_Off offset = 0;
+  GElf_Sym symbol{};
+  const char* const name = dwfl_module_addrinfo(module, address, &offset, &symbol, nullptr, nullptr, nullptr);
+  if (name == nullptr || offset >= symbol.st_size) return "";
+  std::string function = readable_name(name);
+  if (is_glue(function)) return "";
+  int line = 0;
+  const char* const file =
+      dwfl_lineinfo(dwfl_module_getsrc(module, address), nullptr, &line, nullptr, nullptr, nullptr);
+  if (file != nullptr)
+    function += fmt::format(" ({}:{})", std::filesystem::path(file).filename().string(), line);
+  return function;
+}
+
+}  // namespace
+
+std::string readable_name(const char* symbol) {
+  const std::unique_ptr<char, decltype(&std::free)> demangled(
+      std::string_view(symbol).starts_with("_Z") ? abi::__cxa_demangle(symbol, nullptr, nullptr, nullptr)
+                                                 : nullptr,
+      std::free);
+  const std::string name = replace_all(demangled ? demangled.get() : symbol, "(anonymous namespace)::", "");
+  return printable(name.substr(0, name.find('(')));
+}
+
+Origin::Origin(std::string_view call) : call_(call) {
+  backtrace(frames_.data(), static_cast<int>(frames_.size()));
+}
+
+std::string Origin::describe() const {
+  static const Dwfl_Callbacks kCallbacks{.find_elf = dwfl_linux_proc_find_elf,
+                                         .find_debuginfo = find_no_debug_file};
+  const std::unique_ptr<Dwfl, decltype(&dwfl_end)> symbols(dwfl_begin(&kCallbacks), dwfl_end);
+  dwfl_linux_proc_report(symbols.get(), getpid());
+  dwfl_report_end(symbols.get(), nullptr, nullptr);
+  Dl_info caller{};
+  std::vector<std::string> functions;
+  for (const void* frame : frames_) {
+    const Dl_info library = library_of(frame);
+    if (library.dli_fname == nullptr || is_plumbing(library)) continue;
+    if (caller.dli_fbase == nullptr) caller = library;
+    if (library.dli_fbase != caller.dli_fbase || functions.size() == kMaxFunctionsNamed) break;
+    if (std::string function = function_at(symbols.get(), frame); !function.empty())
+      functions.push_back(std::move(function));
+  }
+  if (functions.empty()) return std::string(call_);
+  return fmt::format("{} in {}", call_, join(functions, ", called by "));
+}
+
+}  // namespace oipcheck::backends::cudart

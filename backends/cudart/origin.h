@@ -1,0 +1,28 @@
+#pragma once
+
+#include <array>
+#include <string>
+#include <string_view>
+
+namespace oipcheck::backends::cudart {
+
+// An Origin is a call into the stand-in, and the place in the program that has made it.
+class Origin {
+ public:
+  Origin() = default;
+  // Notes the calling thread's stack. The name must be a literal.
+  explicit Origin(std::string_view call);
+
+  // Returns a text such as "cudaMemcpyAsync in copy_out (backend.cu:12), called by answer". It is slow, since
+  // it reads the program's symbols.
+  std::string describe() const;
+
+ private:
+  std::string_view call_;
+  std::array<void*, 20> frames_{};
+};
+
+// Returns a C++ symbol as it is written in the source, without its parameters.
+std::string readable_name(const char* symbol);
+
+}  // namespace oipcheck::backends::cudart

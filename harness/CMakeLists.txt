@@ -67,6 +67,10 @@ oipcheck_python_tests(docs/docs_test.py harness/cli/cli_test.py harness/cli/conf
   harness/compare/expectations_test.py harness/compare/data_sets_test.py harness/compare/streams_test.py harness/runner/snapshots_test.py
   harness/runner/baseline_test.py harness/explore/migration_test.py harness/record/record_test.py)
 
+if(oipcheck_has_cuda)
+  oipcheck_python_tests(harness/backends/cuda_backends_test.py)
+endif()
+
 if(OIPCHECK_BUILD_TESTS AND NOT OIPCHECK_SANITIZE)
   oipcheck_python_tests(harness/cli/limits_test.py)
   add_executable(runner_bench EXCLUDE_FROM_ALL runner/runner_bench.cc)

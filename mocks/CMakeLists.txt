@@ -58,7 +58,7 @@ set_target_properties(oipcheck_mock PROPERTIES
 
 oipcheck_unit_tests(mocks_test
   SOURCES engine/clock_test.cc engine/engine_test.cc engine/scheduler_test.cc
-  LIBRARIES oipcheck_engine oipcheck_runtimes)
+  LIBRARIES oipcheck_cuda oipcheck_engine oipcheck_runtimes)
 oipcheck_unit_tests(rest_test SOURCES rest/request_head_test.cc LIBRARIES oipcheck_rest)
 oipcheck_unit_tests(serving_test
   SOURCES host/serving_test.cc

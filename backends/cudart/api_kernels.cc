@@ -58,7 +58,7 @@ class QueuedKernel {
   ~QueuedKernel() = default;
 
   std::string describe() const {
-    return fmt::format("the kernel {}, from {}", kernel_.name, origin_.describe());
+    return fmt::format("the kernel {}, from {}", kernel_.name, origin_.describe(kernel_.name));
   }
 
   // Until it runs, a kernel is taken to use the memory that its arguments point to.

@@ -42,7 +42,7 @@ int find_no_debug_file(Dwfl_Module* /*module*/, void** /*data*/, const char* /*n
 }
 
 // Returns the function that a frame lies in, with its line if that is known, or else nothing.
-std::string function_at(Dwfl* symbols, const void* frame) {
+std::string function_at(Dwfl* symbols, const void* frame, std::string_view left_out) {
   // A frame's address is that of the instruction after its call.
   const Dwarf_Addr address = reinterpret_cast<Dwarf_Addr>(frame) - 1;
   Dwfl_Module* const module = dwfl_addrmodule(symbols, address);
@@ -51,7 +51,7 @@ std::string function_at(Dwfl* symbols, const void* frame) {
   const char* const name = dwfl_module_addrinfo(module, address, &offset, &symbol, nullptr, nullptr, nullptr);
   if (name == nullptr || offset >= symbol.st_size) return "";
   std::string function = readable_name(name);
-  if (is_glue(function)) return "";
+  if (is_glue(function) || function == left_out) return "";
   int line = 0;
   const char* const file =
       dwfl_lineinfo(dwfl_module_getsrc(module, address), nullptr, &line, nullptr, nullptr, nullptr);
@@ -75,7 +75,7 @@ Origin::Origin(std::string_view call) : call_(call) {
   backtrace(frames_.data(), static_cast<int>(frames_.size()));
 }
 
-std::string Origin::describe() const {
+std::string Origin::describe(std::string_view left_out) const {
   static const Dwfl_Callbacks kCallbacks{.find_elf = dwfl_linux_proc_find_elf,
                                          .find_debuginfo = find_no_debug_file};
   const std::unique_ptr<Dwfl, decltype(&dwfl_end)> symbols(dwfl_begin(&kCallbacks), dwfl_end);
@@ -88,7 +88,7 @@ std::string Origin::describe() const {
     if (library.dli_fname == nullptr || is_plumbing(library)) continue;
     if (caller.dli_fbase == nullptr) caller = library;
     if (library.dli_fbase != caller.dli_fbase || functions.size() == kMaxFunctionsNamed) break;
-    if (std::string function = function_at(symbols.get(), frame); !function.empty())
+    if (std::string function = function_at(symbols.get(), frame, left_out); !function.empty())
       functions.push_back(std::move(function));
   }
   if (functions.empty()) return std::string(call_);

@@ -14,8 +14,9 @@ class Origin {
   explicit Origin(std::string_view call);
 
   // Returns a text such as "cudaMemcpyAsync in copy_out (backend.cu:12), called by answer". It is slow, since
-  // it reads the program's symbols.
-  std::string describe() const;
+  // it reads the program's symbols. nvcc gives a kernel a function of the same name on the host, which can be
+  // left out.
+  std::string describe(std::string_view left_out = "") const;
 
  private:
   std::string_view call_;

@@ -2,36 +2,11 @@
 #include <set>
 #include <thread>
 
-#include "backends/cudart/stand_in.h"
 #include "backends/memory/testing.h"
 #include "backends/models/test_batch.h"
 
 namespace oipcheck::backends {
 namespace {
-
-// Notes every call for as long as it lives, and makes one of them fail.
-class CallLog final : public CudaListener {
- public:
-  explicit CallLog(std::size_t failing_call = 0, int error = 999)
-      : failing_call_(failing_call), error_(error) {
-    (*load_cuda_stand_in())->listen(this);
-  }
-  ~CallLog() override { (*load_cuda_stand_in())->listen(nullptr); }
-
-  int on_call(std::string_view name) override {
-    calls.emplace_back(name);
-    return calls.size() == failing_call_ ? error_ : 0;
-  }
-  void on_misuse(const CudaReport& report) override { ADD_FAILURE() << report.text; }
-  void on_unsupported(const std::string& text) override { ADD_FAILURE() << text; }
-  void on_kernel(const std::string& /*name*/, bool /*is_running*/) override {}
-
-  std::vector<std::string> calls;
-
- private:
-  std::size_t failing_call_;
-  int error_;
-};
 
 struct SweepOutcome {
   std::vector<std::string> calls;
@@ -46,7 +21,7 @@ SweepOutcome run_with_failing_call(const TestBatch& batch, std::size_t failing_c
     const std::vector<std::string> returned = run_and_check(batch, *device, *device, [&](const auto& run) {
       // The device makes its streams anew after an audit, and ends them in the next.
       static_cast<void>(device->audit());
-      const CallLog log(failing_call);
+      const CudaCallLog log(failing_call);
       run();
       for (std::string& fault : device->audit()) {
         if (!fault.ends_with("never freed")) outcome.reports.push_back(std::move(fault));
@@ -87,7 +62,7 @@ TEST(CudaCalls, EveryFailedCallIsReportedAndLeaksNothing) {
 
 TEST(CudaCalls, SayWhyThereIsNoGpu) {
   const auto with_failing_call = [](std::size_t nth, int error) {
-    const CallLog log(nth, error);
+    const CudaCallLog log(nth, error);
     return make_stand_in_device().status();
   };
   EXPECT_THAT(with_failing_call(1, 999), FailsWith("no GPU: cudaGetDeviceCount failed: unknown error"));
@@ -99,7 +74,7 @@ TEST(CudaCalls, SayWhyThereIsNoGpu) {
 
 TEST(CudaCalls, WorkOnAnotherGpuLeavesTheCallersGpuCurrent) {
   const auto device = *make_stand_in_device();
-  const CallLog log;
+  const CudaCallLog log;
   EXPECT_THAT(device->allocate({MemoryType::kGpu, 1}, 1), IsOk());
   EXPECT_THAT(device->allocate(kGpu, 1), IsOk());
   EXPECT_THAT(log.calls, testing::ElementsAre("cudaGetDevice", "cudaSetDevice", "cudaMalloc", "cudaSetDevice",

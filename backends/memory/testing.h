@@ -2,6 +2,7 @@
 
 #include <iostream>
 
+#include "backends/cudart/stand_in.h"
 #include "backends/memory/cuda_device.h"
 #include "backends/memory/placed_tensor.h"
 #include "backends/memory/simulated_device.h"
@@ -19,6 +20,30 @@ inline Result<std::unique_ptr<Device>> make_cuda_device_for_tests() {
             << gpus.status().message() << '\n';
   return make_stand_in_device();
 }
+
+// Notes every call of the stand-in for as long as it lives, and makes one of them fail.
+class CudaCallLog final : public CudaListener {
+ public:
+  explicit CudaCallLog(std::size_t failing_call = 0, int error = 999)
+      : failing_call_(failing_call), error_(error) {
+    (*load_cuda_stand_in())->listen(this);
+  }
+  ~CudaCallLog() override { (*load_cuda_stand_in())->listen(nullptr); }
+
+  int on_call(std::string_view name) override {
+    calls.emplace_back(name);
+    return calls.size() == failing_call_ ? error_ : 0;
+  }
+  void on_misuse(const CudaReport& report) override { ADD_FAILURE() << report.text; }
+  void on_unsupported(const std::string& text) override { ADD_FAILURE() << text; }
+  void on_kernel(const std::string& /*name*/, bool /*is_running*/) override {}
+
+  std::vector<std::string> calls;
+
+ private:
+  std::size_t failing_call_;
+  int error_;
+};
 
 // A suite that runs on every device, and audits the device after each test.
 class DeviceTest : public testing::TestWithParam<std::string> {

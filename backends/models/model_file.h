@@ -33,6 +33,7 @@ class ModelFile {
     bool is_a_library = false;  // A library is a Triton backend, and has no signature.
     bool uses_cuda = false;     // It is a library that names CUDA's runtime or driver.
     bool is_python = false;     // A model.py has no signature either.
+    bool calls_models = false;  // Its code may send requests to other models.
     // A saved failure needs the rest to declare the model again.
     std::string path;  // The path is empty if the file is built in.
     FileReader read;

@@ -137,7 +137,8 @@ class PythonFile final : public ModelFile {
 
 Result<std::shared_ptr<const ModelFile>> open_python(inference::ModelConfig& config, const std::string& path,
                                                      const PythonOptions& options) {
-  ModelFile::Facts facts{.is_python = true, .path = fs::absolute(path).lexically_normal()};
+  ModelFile::Facts facts{
+      .is_python = true, .calls_models = true, .path = fs::absolute(path).lexically_normal()};
   if (std::error_code error; !fs::is_regular_file(path, error))
     return not_found("{}", error ? error.message() : "not a regular file");
   if (!is_utf8(facts.path)) return invalid_argument("the path is not UTF-8");

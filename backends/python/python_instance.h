@@ -9,6 +9,7 @@
 
 #include "backends/models/model_server.h"
 #include "backends/python/python_process.h"
+#include "backends/tensor/messages.h"
 
 namespace oipcheck::backends {
 

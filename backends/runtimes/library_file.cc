@@ -21,22 +21,22 @@ class RefusedModel final : public Model {
   Status why_;
 };
 
-// A library that links to the runtime holds its name, and one with a static runtime holds that of the driver.
-bool names_cuda(const LibrarySource& source) {
-  if (!source.allowed) return false;
+// A library holds the names of the libraries and the functions that it uses. One with a static CUDA runtime
+// holds the driver's.
+ModelFile::Facts facts_of(const LibrarySource& source) {
+  ModelFile::Facts facts{.is_a_library = true, .path = source.path, .backend_config = source.settings};
+  if (!source.allowed) return facts;
   const Result<FileBytes> file = map_file(source.path, std::numeric_limits<std::size_t>::max());
-  return file.ok() && file->bytes.find("libcuda") != std::string_view::npos;
+  facts.uses_cuda = file.ok() && file->bytes.find("libcuda") != std::string_view::npos;
+  facts.calls_models =
+      file.ok() && file->bytes.find("TRITONSERVER_ServerInferAsync") != std::string_view::npos;
+  return facts;
 }
 
 class LibraryFile final : public ModelFile {
  public:
   LibraryFile(LibrarySource source, LibraryHost host)
-      : ModelFile({.is_a_library = true,
-                   .uses_cuda = names_cuda(source),
-                   .path = source.path,
-                   .backend_config = source.settings}),
-        source_(std::move(source)),
-        host_(host) {}
+      : ModelFile(facts_of(source)), source_(std::move(source)), host_(host) {}
 
   Status check_runtime() const override {
     if (!source_.allowed)

@@ -1,7 +1,6 @@
 // These are the API's functions with which a backend asks about other models, and sends them requests.
 #include "backends/codecs/grpc_parse.h"
 #include "backends/codecs/proto_json.h"
-#include "backends/models/model_server.h"
 #include "backends/tensor/extensions.h"
 #include "backends/triton_host/api_table.h"
 #include "backends/triton_host/inner_requests.h"
@@ -16,7 +15,7 @@ std::string version_in(std::int64_t number) { return number < 0 ? "" : std::to_s
 // A server's handle is that of the model which has asked for it.
 Result<std::shared_ptr<const ModelSpec>> spec_on(const ModelObject& server, const char* model,
                                                  std::int64_t version) {
-  return server.backend.resources.server->find_spec(model, version_in(version));
+  return find_other_model(server, model, version_in(version));
 }
 
 ApiTable other_model_functions() {

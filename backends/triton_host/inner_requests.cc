@@ -95,12 +95,21 @@ void deliver(const SentRequest& sent, const Result<ModelResponse>& result, bool 
 
 }  // namespace
 
+Result<std::shared_ptr<const ModelSpec>> find_other_model(const ModelObject& asker, const std::string& model,
+                                                          const std::string& version) {
+  // The engine would load a model again that asks about itself while it loads.
+  if (model == asker.spec.name && (version.empty() || version == asker.spec.version))
+    return std::make_shared<const ModelSpec>(asker.spec);
+  const Unlocked unlocked;
+  return asker.backend.resources.server->find_spec(model, version);
+}
+
 Status send_inner_request(InnerRequestObject& request) {
   if (request.receiver.on_response == nullptr)
     return invalid_argument("the request has no response callback");
   ModelObject& sender = request.sender;
   const ModelResources& resources = sender.backend.resources;
-  OIP_ASSIGN(const auto spec, resources.server->find_spec(request.model, request.version));
+  OIP_ASSIGN(const auto spec, find_other_model(sender, request.model, request.version));
   const auto sent = std::make_shared<SentRequest>(
       sender, Handles::handle_of<TRITONSERVER_InferenceRequest>(request), request.on_release,
       request.release_data, request.receiver, spec->decoupled);

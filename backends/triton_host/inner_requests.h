@@ -55,6 +55,10 @@ struct InnerResponseObject : HostObject {
   std::vector<InnerOutput> outputs;
 };
 
+// Under a fixture, this may load the model.
+Result<std::shared_ptr<const ModelSpec>> find_other_model(const ModelObject& asker, const std::string& model,
+                                                          const std::string& version);
+
 Status send_inner_request(InnerRequestObject& request);
 
 // Gives the outputs' buffers back to their allocator.

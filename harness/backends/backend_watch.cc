@@ -13,6 +13,16 @@ constexpr auto kCudaRules = std::to_array<conformance::RuleId>(
     {"backend.cuda-finished", "backend.host-access", "backend.cuda-bounds", "backend.freed-in-use",
      "backend.waits-before-free", "backend.current-gpu", "backend.cuda-freed"});
 
+// A breach of the second rule adds nothing to one of the first. A kernel's fault fails every later call of
+// CUDA.
+constexpr auto kCausesAndEffects = std::to_array<std::pair<conformance::RuleId, conformance::RuleId>>({
+    {conformance::RuleId("backend.host-access"), conformance::RuleId("backend.no-crash")},
+    {conformance::RuleId("backend.cuda-bounds"), conformance::RuleId("backend.lifecycle")},
+    {conformance::RuleId("backend.freed-in-use"), conformance::RuleId("backend.lifecycle")},
+    {conformance::RuleId("backend.current-gpu"), conformance::RuleId("backend.lifecycle")},
+    {conformance::RuleId("backend.cuda-finished"), conformance::RuleId("backend.waits-before-free")},
+});
+
 }  // namespace
 
 void BackendWatch::see(const backends::HostEvent& event) {
@@ -33,8 +43,12 @@ void BackendWatch::see(const backends::HostEvent& event) {
 }
 
 void BackendWatch::add(conformance::RuleId rule, std::string message) {
-  if (std::ranges::count(findings_, &*rule, &conformance::Finding::rule) == 0)
-    findings_.push_back({.message = std::move(message), .rule = &*rule});
+  const auto has = [&](conformance::RuleId any) {
+    return std::ranges::count(findings_, &*any, &conformance::Finding::rule) > 0;
+  };
+  const auto follows = [&](const auto& pair) { return has(pair.first) && rule == pair.second; };
+  if (has(rule) || std::ranges::any_of(kCausesAndEffects, follows)) return;
+  findings_.push_back({.message = std::move(message), .rule = &*rule});
 }
 
 void BackendWatch::add_ending(conformance::RuleId rule, const std::string& how) {

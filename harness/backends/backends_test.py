@@ -1,3 +1,4 @@
+import json
 import shutil
 
 from ci.processes import EXAMPLE, TRITON_BACKENDS, conform_with_report, oipcheck, run_with_report
@@ -5,7 +6,7 @@ from mocks.base_test import MockCase, tensor
 
 LIBRARY = TRITON_BACKENDS / "libtriton_example.so"
 FIXTURE = EXAMPLE / "example.yaml"
-FAULTY = {path.name.removeprefix("libtriton_faulty.")[:-3]: path for path in TRITON_BACKENDS.glob("*faulty.*.so")}
+FAULTY = {path.name.removeprefix("libtriton_faulty.")[:-3]: path for path in TRITON_BACKENDS.glob("libtriton_faulty.*.so")}
 # These show only with time, and the next ones only on a later probe than the first.
 SLOW = {"no-hang", "answered.kept", "released"}
 PROBES = {"errors-deleted": "survives-failures", "no-late-write": "batched-equals-alone", "repeatable": "no-history"}
@@ -27,6 +28,7 @@ def conform(library, *flags):
 class Backends(MockCase):
     def test_the_example_keeps_every_rule(self):
         rules = oipcheck("list", "--backend-rules").stdout.split()
+        rules = rules[: rules.index("backend.memory-routes")]  # The others are for backends that call CUDA.
         self.assertEqual({f"backend.{name.split('.')[0]}" for name in FAULTY}, set(rules))
         for flags in [], ["--in-process"]:
             result, report = conform(LIBRARY, *flags)
@@ -75,10 +77,10 @@ class Backends(MockCase):
         self.assertEqual(result.stdout, "6 passed, 0 failed, 0 skipped\n")
 
     def test_an_unsupported_call_is_named_and_not_blamed(self):
-        library = TRITON_BACKENDS / "libtriton_rescheduling.so"
+        library = TRITON_BACKENDS / "libtriton_unsupported.so"
         result, report = conform(library, "--filter", "*.lifecycle/*", "--timeout", "2")
         self.assertEqual((result.returncode, report["cases"][0]["status"]), (2, "skipped"), result.stdout)
-        self.assertIn("TRITONBACKEND_RequestRelease with the flags 2, which is unsupported", result.stderr)
+        self.assertIn("TRITONSERVER_ServerIsLive, which is unsupported", result.stderr)
 
     def test_the_run_goes_on_after_a_crash(self):
         crashing = shutil.copy(FAULTY["no-crash"], self.folder / LIBRARY.name)
@@ -114,3 +116,20 @@ class Backends(MockCase):
         self.assertEqual([output["data"] for output in outputs], [[6, -8], [-3, 4]])
         self.assertEqual(oipcheck("conform", *self.server.flags, "--model", "example", "--strict").returncode, 0)
         self.assertEqual(self.server.diagnostics(), "")
+
+    def test_the_mock_shows_its_metrics(self):
+        client = self.start("--models", EXAMPLE / "caller.yaml", "--library", TRITON_BACKENDS / "libtriton_caller.so")
+        outputs = client.infer("calling", tensor([3], "X", "INT8"))[1]["outputs"]
+        self.assertEqual(outputs[0]["data"], [106])
+        client.send("GET", "/metrics")
+        self.assertIn('caller_requests{backend="caller"} 2\n', client.connection.getresponse().read().decode())
+
+    def test_simulated_time_passes_while_it_waits_for_another_model(self):
+        one = {"name": "X", "datatype": "INT8", "shape": [1], "data": [1]}
+        models = [{"name": "calling", "library": "libtriton_caller.so"}, {"name": "inner", "backend": "stub"}]
+        stubs = [{"model": "inner", "takes": "3600s", "respond": {"outputs": [{**one, "name": "Y", "data": [7]}]}}]
+        case = {"name": "a", "wires": ["direct"], "infer": {"model": "calling", "inputs": [one]}}
+        case["expect"] = {"outputs": [{**one, "name": "Y", "data": [107]}]}
+        fixture = self.write("f.yaml", json.dumps({"models": models, "stubs": stubs, "cases": [case]}))
+        result = oipcheck("run", fixture, "--library", TRITON_BACKENDS / "libtriton_caller.so")
+        self.assertEqual(result.stdout, "1 passed, 0 failed, 0 skipped\n", result.stderr)

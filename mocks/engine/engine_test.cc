@@ -1,6 +1,7 @@
 #include <thread>
 
-#include "backends/memory/simulated_device.h"
+#include "backends/memory/recycling_device.h"
+#include "backends/memory/testing.h"
 #include "backends/runtimes/builtin_models.h"
 #include "backends/tensor/testing.h"
 #include "mocks/engine/admission.h"
@@ -182,6 +183,33 @@ TEST(Engine, ConcurrentCallersGetTheirOwnAnswers) {
       }
     });
   }
+}
+
+TEST(Engine, InTheSteadyStateARequestOnAGpuMakesNoStream) {
+  if (!OIPCHECK_HAS_CUDA) GTEST_SKIP() << "this build has no CUDA device";
+  const auto cuda = *backends::make_stand_in_device();
+  backends::RecyclingDevice device(*cuda);
+  SystemClock clock;
+  const auto place_on_the_gpu = [](Job& job) { job.memory = {{{{backends::kGpu}}}, {backends::kGpu}}; };
+  Engine engine({.models = {builtin("add_sub")},
+                 .clock = clock,
+                 .device = device,
+                 .hooks = {.on_arrival = place_on_the_gpu}});
+  const auto infer = [&] {
+    auto [done, answer] = awaited_callback();
+    engine.infer(add_request(4), std::move(done));
+    EXPECT_EQ(answer.get()->outputs.at(0), int32_tensor("OUTPUT0", {1, 1}, {5}));
+    while (!engine.is_idle()) std::this_thread::yield();
+  };
+  infer();
+  const backends::CudaCallLog log;
+  infer();
+  std::map<std::string, int> counts;
+  for (const std::string& call : log.calls) ++counts[call];
+  // Two inputs go up to the GPU and two outputs come down, with one wait for each direction. In between, the
+  // model takes the inputs to the CPU and puts the outputs back, with one wait for each of those.
+  EXPECT_THAT(counts,
+              ElementsAre(testing::Pair("cudaMemcpyAsync", 8), testing::Pair("cudaStreamSynchronize", 4)));
 }
 
 TEST(Engine, EchoRefusesAnOutputThatItWasNotGiven) {

@@ -19,6 +19,12 @@ TOUR = {
     "counting": TENSORS + f"sequence_batching {{{STATE % ZERO}}}",
     "completed": "",
 }
+CALLER = {
+    "calling": TENSORS,
+    "inner": TENSORS,
+    "meeting": TENSORS + "instance_group {count: 2}",
+    "iterating": TENSORS + "model_transaction_policy {decoupled: true} sequence_batching {iterative_sequence: true}",
+}
 
 
 class Backends(MockCase):
@@ -31,11 +37,14 @@ class Backends(MockCase):
         self.deploy("example", "example", (EXAMPLE / "config.pbtxt").read_text())
         for model, config in TOUR.items():
             self.deploy(model, "tour", f'backend: "tour" {config}')
-        flags = [f"--load-model={model}" for model in ["example", *TOUR]]
+        for model, config in CALLER.items():
+            self.deploy(model, "caller", f'backend: "caller" {config}')
+        flags = [f"--load-model={model}" for model in ["example", *TOUR, *CALLER]]
+        fixtures = [EXAMPLE / f"{name}.yaml" for name in ("example", "tour", "caller")]
         with started("triton", flags=[f"--model-repository={self.folder}", *flags], models=["example"]) as server:
-            result, report = run_with_report(EXAMPLE, *server.flags)
+            result, report = run_with_report(*fixtures, *server.flags)
         self.assertEqual(result.returncode, 0, result.stdout)
-        self.assertEqual(len({case["id"].split("/")[2] for case in report["cases"] if case["status"] == "passed"}), 6)
+        self.assertEqual(len({case["id"].split("/")[2] for case in report["cases"] if case["status"] == "passed"}), 10)
         for case in report["cases"]:
             self.assertRegex(case.get("reason", "needs the mock's"), "needs the mock's")
 
@@ -43,8 +52,19 @@ class Backends(MockCase):
         library = make_backends(self.folder) / "python/libtriton_python.so"
         self.enterContext(unittest.mock.patch.dict(os.environ, environment_for(self.folder)))
         config = HERE / "model_repository/adder/config.pbtxt"
-        result, report = conform_with_report("--library", library, "--config", config)
-        self.assertEqual((result.returncode, report["summary"]["skipped"]), (0, 0), result.stdout + result.stderr)
+        on_a_gpu = self.write("adder/config.pbtxt", config.read_text().replace("KIND_CPU", "KIND_GPU"))
+        source = (config.parent / "1/model.py").read_text()
+        check = 'assert arguments["model_instance_kind"] == "GPU"; config = json'
+        self.write("adder/1/model.py", source.replace("config = json", check))
+        # Each case starts a Python, so only some routes are tried.
+        probes = ["lifecycle/*", "batched-equals-alone/*", "split-inputs/*", "survives-failures/*", "current-gpu/*"]
+        probes += ["memory-routes/pinned-to-gpu[*", "memory-routes/gpu-to-cpu[*"]
+        filters = [f"--filter=conform/backend.{probe}" for probe in probes]
+        result, report = conform_with_report("--library", library, "--config", on_a_gpu, *filters)
+        # It fetches an input from a GPU with cudaMemcpyAsync, and does not wait.
+        failed = {case["id"].split("/")[2]: case["findings"][0]["rule"] for case in report["cases"] if case["findings"]}
+        expected = (6, {"gpu-to-cpu[adder]": "backend.cuda-finished"})
+        self.assertEqual((report["summary"]["passed"], failed), expected, result.stdout + result.stderr)
         row = "{datatype: INT32, shape: [1, 2], name: %s, data: %s}"
         fixture = f"""
             models: [{{library: {library.name}, config: "{config}"}}]

@@ -6,7 +6,7 @@ option(OIPCHECK_BUILD_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LE
 option(OIPCHECK_INSTALL "Make the rules to install and package" ${PROJECT_IS_TOP_LEVEL})
 option(OIPCHECK_UNITY "Compile the sources of each folder together, which is several times as quick" ON)
 option(OIPCHECK_WERROR "Treat compiler warnings as errors" OFF)
-option(OIPCHECK_REQUIRE_GPU "Fail the CUDA tests, rather than skip them, where there is no GPU" OFF)
+option(OIPCHECK_REQUIRE_GPU "Fail the CUDA tests, rather than run them on the stand-in, where there is no GPU" OFF)
 set(OIPCHECK_CUDA AUTO CACHE STRING "Build the CUDA device: ON, OFF, or AUTO (if the toolkit is found)")
 set(OIPCHECK_ONNX AUTO CACHE STRING "Run ONNX models: ON, OFF, or AUTO (if ONNX Runtime is found)")
 set(OIPCHECK_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined")

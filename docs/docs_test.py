@@ -4,6 +4,7 @@ import contextlib
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import tempfile
 import unittest
@@ -18,6 +19,7 @@ PAGES_WITHOUT_EXAMPLES = [ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md"]
 PAGES_THAT_NEED_REAL_SERVERS = ["migration-tutorial.md"]  # ci/interop runs these.
 PAGES_THAT_RUN_ONNX = ["tutorial.md"]
 PAGES_THAT_RUN_PYTHON = ["repositories.md", "repository-tutorial.md"]
+PAGES_THAT_RUN_NVCC = ["cuda-tutorial.md"]
 PATH = f"{Path(OIPCHECK).parent}:{Path(NUMPY_PYTHON).parent}:{os.environ['PATH']}"
 USUAL_REST = "127.0.0.1:8000"
 USUAL_GRPC = "127.0.0.1:8001"
@@ -122,6 +124,8 @@ class DocsTest(TranscriptCase):
                     self.skipTest("this oipcheck has no ONNX Runtime")
                 if page.name in PAGES_THAT_RUN_PYTHON and not has_numpy():
                     self.skipTest("this Python has no NumPy")
+                if page.name in PAGES_THAT_RUN_NVCC and not shutil.which("nvcc"):
+                    self.skipTest("there is no nvcc on the PATH")
                 folder = Path(parent, "examples")
                 folder.mkdir()
                 servers.start(folder)

@@ -58,8 +58,11 @@ class HostListener final : public CudaListener {
 Status watch_cuda(const Device& device) {
   if (device.kind() == DeviceKind::kCuda) return {};
   // The host's own copies would be taken for the backend's.
-  if (device.kind() == DeviceKind::kStandIn)
-    return invalid_argument("a backend library needs --device sim or cuda");
+  if (device.kind() == DeviceKind::kStandIn) {
+    const Status refusal = invalid_argument("a backend library needs --device sim or cuda");
+    HostListener().on_unsupported(refusal.message());
+    return refusal;
+  }
   static HostListener& listener = *new HostListener();
   OIP_ASSIGN(CudaStandIn* const stand_in, load_cuda_stand_in());
   stand_in->listen(&listener);

@@ -82,6 +82,8 @@ struct ModelRequest {
   // A model that answers later may call this once. Its next batch comes when all requests of this one have
   // been released or answered.
   std::function<void(Release)> release = [](Release /*how*/) {};
+  // Sets the sequence's next implicit state, for a request that is about to be rescheduled.
+  std::function<Status(std::vector<PlacedTensor>)> keep_states;
   std::uint64_t serial = 0;        // It is unique, and stays the same when the request is rescheduled.
   std::shared_ptr<Caller> caller;  // It may be null.
 

@@ -111,9 +111,7 @@ Error copy_between_gpus(const void* to, int to_gpu, const void* from, int from_g
   for (const int gpu : gpus) submit(own, {.after = ends_of_streams(gpu)});
   const Error error = copy(to, from, size, CopyKind::kDefault, stream);
   const Point done = end_of(own);
-  for (auto& [handle, other] : runtime().streams) {
-    if (gpus.contains(other.gpu) && !runtime().runs_at_once) submit(other, {.after = {done}});
-  }
+  for (const int gpu : gpus) runtime().barriers.at(gpu) = done;
   return error;
 }
 

@@ -65,7 +65,8 @@ class QueuedKernel {
   std::vector<ConstView> pointed_to() const {
     std::vector<ConstView> bytes;
     for (const std::string& argument : launch_.arguments) {
-      if (argument.size() == sizeof(void*)) bytes.push_back({load<const char*>(argument), 1});
+      if (argument.size() == sizeof(void*))
+        bytes.push_back({reinterpret_cast<const char*>(load<std::uintptr_t>(argument)), 1});
     }
     std::erase_if(bytes, [](ConstView byte) { return !find_region(byte.data); });
     return bytes;

@@ -40,11 +40,8 @@ Error create_event(std::string_view call, EventHandle* event, unsigned flags) {
 // The work that a wait which is made to fail would have covered never runs.
 Error wait_for(const std::vector<Point>& points, bool fails) {
   for (const Point point : points) {
-    if (fails && runtime().sticky_error == Error::kSuccess) {
-      runtime().gpus->queues.clear(point.queue);
-    } else {
-      runtime().wait(point);
-    }
+    if (fails && runtime().sticky_error == Error::kSuccess) runtime().gpus->queues.cancel_until(point);
+    runtime().wait(point);
   }
   return Error::kSuccess;
 }
@@ -142,6 +139,7 @@ Error cudaEventRecord(EventHandle event, StreamHandle stream) {
                                            here().describe(), recorded->gpu, found.gpu);
       return runtime().report(CudaMisuse::kWrongGpu, text, Error::kInvalidResourceHandle);
     }
+    recorded->was_polled = false;
     const auto time = recorded->time = std::make_shared<Event::Time>();
     const Point point = submit(found, {[time] { *time = std::chrono::steady_clock::now(); }});
     if (recorded = find_event(event); recorded != nullptr) recorded->point = point;

@@ -94,6 +94,8 @@ class Control final : public CudaStandIn {
     runtime().deliver_reports();
   }
 
+  void allow_leaks(bool allowed) override { this_thread().may_leak = allowed; }
+
   std::vector<CudaReport> take_leaks() override {
     const std::scoped_lock lock(runtime().mutex);
     std::vector<CudaReport> leaks;

@@ -16,10 +16,26 @@ namespace oipcheck::backends::cudart {
 using Point = SimulatedQueues::Point;
 using Work = SimulatedQueues::Work;
 
+// CUDA keeps these for each thread.
+struct ThreadState {
+  std::string_view call;
+  int gpu = 0;
+  bool has_chosen_gpu = false;
+  int expected_gpu = 0;
+  Error last_error = Error::kSuccess;
+  bool may_leak = false;
+  bool is_in_host_function = false;
+  bool defaults_to_own_stream = false;  // The call at hand was compiled with --default-stream per-thread.
+  std::array<StreamHandle, kMaxGpus> own_streams{};
+};
+
+ThreadState& this_thread();
+
 // Something that the program has made, and is to give back.
 struct Resource {
   Origin origin;
-  bool may_stay = false;  // It is not the program's to free, or it has been reported already.
+  bool may_stay =
+      this_thread().may_leak;  // It is not the program's to free, or it has been reported already.
 };
 
 struct Allocation : Resource {
@@ -65,20 +81,6 @@ struct Loan {
   std::optional<CudaReport> ending;  // Its text is an event, such as "was sent".
 };
 
-// CUDA keeps these for each thread.
-struct ThreadState {
-  std::string_view call;
-  int gpu = 0;
-  bool has_chosen_gpu = false;
-  int expected_gpu = 0;
-  Error last_error = Error::kSuccess;
-  bool is_in_host_function = false;
-  bool defaults_to_own_stream = false;  // The call at hand was compiled with --default-stream per-thread.
-  std::array<StreamHandle, kMaxGpus> own_streams{};
-};
-
-ThreadState& this_thread();
-
 class Runtime {
  public:
   std::timed_mutex mutex;
@@ -92,7 +94,8 @@ class Runtime {
   std::map<const void*, Loan> loans;
   std::map<StreamHandle, Stream> streams;
   std::map<EventHandle, Event> events;
-  std::set<std::pair<int, int>> peers;  // A kernel on the first GPU may use the memory of the second.
+  std::set<std::pair<int, int>> peers;   // A kernel on the first GPU may use the memory of the second.
+  std::array<Point, kMaxGpus> barriers;  // All new work of a GPU comes after this, which is a cudaMemcpyPeer.
   std::vector<std::string> kept_reports;
 
   std::uintptr_t new_handle() { return last_handle_ += alignof(std::max_align_t); }
@@ -129,7 +132,7 @@ Error api_call_regardless(std::string_view name, const std::function<Error(bool 
 template <typename T>
 Error give(T* place, std::type_identity_t<T> value) {
   if (place == nullptr) return Error::kInvalidValue;
-  *place = value;
+  *place = std::move(value);
   return Error::kSuccess;
 }
 

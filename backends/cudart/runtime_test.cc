@@ -7,8 +7,8 @@
 
 #include "backends/cudart/testing.h"
 
-extern "C" cudaError_t cudaMemsetAsync_ptsz(void*, int, size_t,
-                                            cudaStream_t);  // NOLINT(readability-identifier-naming)
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" cudaError_t cudaMemsetAsync_ptsz(void*, int, size_t, cudaStream_t);
 
 namespace oipcheck::backends {
 namespace {
@@ -92,6 +92,11 @@ TEST_F(StandIn, PollingEndsButNotAtOnce) {
   EXPECT_EQ(marks(), "...");
   EXPECT_CUDA(cudaStreamQuery(blocking));
   EXPECT_EQ(marks(), "x..");
+  for (const int index : {1, 2}) {
+    mark(index, blocking);
+    EXPECT_EQ(cudaStreamQuery(blocking), cudaErrorNotReady);
+    EXPECT_CUDA(cudaStreamSynchronize(blocking));
+  }
 }
 
 TEST_F(StandIn, APlainCopyWaitsOnlyWhereTheManualSaysSo) {
@@ -133,6 +138,21 @@ TEST_F(StandIn, APeerCopyComesAfterTheWorkOfBothGpus) {
   EXPECT_CUDA(cudaMemsetAsync(gpu.data(), 'x', 1, free_running));
   EXPECT_CUDA(cudaMemcpyPeer(other.data(), 1, gpu.data(), 0, 3));
   EXPECT_THAT(other.download(), ElementsAre('x', 'b', 'c'));
+  EXPECT_CUDA(cudaSetDevice(0));
+}
+
+TEST_F(StandIn, AStreamThatIsMadeAfterAPeerCopyComesAfterIt) {
+  cudaStream_t later = nullptr;
+  EXPECT_CUDA(cudaSetDevice(2));
+  const Bytes other({'.', '.', '.'});
+  EXPECT_CUDA(cudaSetDevice(0));
+  EXPECT_CUDA(cudaMemcpyPeer(other.data(), 2, gpu.data(), 0, 3));
+  EXPECT_CUDA(cudaSetDevice(2));
+  EXPECT_CUDA(cudaStreamCreateWithFlags(&later, cudaStreamNonBlocking));
+  EXPECT_CUDA(cudaMemcpyAsync(pinned.data(), other.data(), 3, cudaMemcpyDefault, later));
+  EXPECT_CUDA(cudaStreamSynchronize(later));
+  EXPECT_EQ(marks(), "abc");
+  EXPECT_CUDA(cudaStreamDestroy(later));
   EXPECT_CUDA(cudaSetDevice(0));
 }
 

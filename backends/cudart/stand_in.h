@@ -63,6 +63,8 @@ class CudaStandIn {
   virtual void run_at_once(bool at_once) = 0;
   virtual void finish_work() = 0;
 
+  // While this is true, what the calling thread makes will never count as a leak.
+  virtual void allow_leaks(bool allowed) = 0;
   // Returns the memory, streams and events that are alive and have not been returned here before.
   virtual std::vector<CudaReport> take_leaks() = 0;
   // Drops all queued work and a sticky error, as a new process would have neither.

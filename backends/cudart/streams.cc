@@ -36,6 +36,7 @@ Point add_in_order(Stream& stream, Work work) {
   for (const auto& [handle, other] : runtime().streams) {
     if (must_follow(stream, other)) work.after.push_back(queues.end_of(other.queue));
   }
+  work.after.push_back(runtime().barriers.at(stream.gpu));
   std::erase_if(work.after, [&](Point point) { return queues.has_passed(point); });
   if (!work.run && work.after.empty()) return queues.end_of(stream.queue);
   return queues.add(stream.queue, std::move(work));
@@ -96,6 +97,7 @@ StreamHandle add_stream(unsigned flags, int priority) {
 }
 
 Point submit(Stream& stream, Work work) {
+  stream.was_polled = false;
   const Point point = add_in_order(stream, std::move(work));
   if (runtime().runs_at_once) runtime().wait(point);
   return point;
@@ -105,6 +107,7 @@ Point end_of(Stream& stream) { return add_in_order(stream, {}); }
 
 std::vector<Point> ends_of_streams(std::optional<int> gpu) {
   std::vector<Point> ends;
+  if (gpu) ends.push_back(runtime().barriers.at(*gpu));
   for (const auto& [handle, stream] : runtime().streams) {
     if (!gpu || stream.gpu == gpu) ends.push_back(runtime().gpus->queues.end_of(stream.queue));
   }

@@ -11,8 +11,8 @@ namespace oipcheck::backends {
 class ExportedMemory {
  public:
   static Result<ExportedMemory> create(std::size_t size_bytes, int gpu);
-  // The handle may come from a stranger. It opens nothing but memory that create() has made.
-  static Result<ExportedMemory> open(std::string_view handle);
+  // The bytes of the handle may come from a stranger. They open nothing but memory that create() has made.
+  static Result<ExportedMemory> open(std::string_view bytes);
 
   // Says whether a handle claims to be one that this process has made.
   static bool is_from_this_process(std::string_view handle);

@@ -1,5 +1,6 @@
 // Where the simulated device is stricter than CUDA.
 #include "backends/memory/block_pool.h"
+#include "backends/memory/simulated_queues.h"
 #include "backends/memory/testing.h"
 
 namespace oipcheck::backends {
@@ -62,6 +63,22 @@ TEST_F(SimulatedDevice, ReportsAnEarlyUploadAndAnAbandonedStream) {
   }
   EXPECT_THAT(device->audit(),
               ElementsAre(HasSubstr("before a queued copy had filled it"), HasSubstr("nobody waited")));
+}
+
+TEST(SimulatedQueues, CancelAllThatAWaitWouldRunAndNoMore) {
+  SimulatedQueues queues;
+  std::string done;
+  const auto add = [&](SimulatedQueues::QueueId queue, char name,
+                       std::vector<SimulatedQueues::Point> after = {}) {
+    return queues.add(queue, {.run = [&done, name] { done += name; }, .after = std::move(after)});
+  };
+  const auto first = queues.create();
+  const auto second = queues.create();
+  const auto awaited = add(second, 'b', {add(first, 'a')});
+  const auto ends = {add(first, 'c'), add(second, 'd')};
+  queues.cancel_until(awaited);
+  for (const SimulatedQueues::Point end : ends) queues.run_until(end);
+  EXPECT_EQ(done, "cd");
 }
 
 TEST(SimulatedDeviceDeathTest, TheHostCannotTouchGpuMemory) {

@@ -80,6 +80,19 @@ void SimulatedQueues::cancel(Point work) {
   if (entry != queue->second.end()) entry->work = {.after = std::move(entry->work.after)};
 }
 
+void SimulatedQueues::cancel_until(Point point) {
+  const std::scoped_lock lock(mutex_);
+  for (std::vector<Point> points{point}; !points.empty();) {
+    const Point end = points.back();
+    points.pop_back();
+    if (!queues_.contains(end.queue)) continue;
+    for (Entry& entry : queues_.at(end.queue)) {
+      if (entry.serial > end.serial) break;
+      std::ranges::copy(std::exchange(entry.work, {}).after, std::back_inserter(points));
+    }
+  }
+}
+
 bool SimulatedQueues::clear(QueueId queue) {
   const std::scoped_lock lock(mutex_);
   const auto found = queues_.find(queue);

@@ -50,6 +50,8 @@ class SimulatedQueues {
 
   // Work that is cancelled keeps its place, but does nothing and uses no memory.
   void cancel(Point work);
+  // Cancels all that a wait for the point would run.
+  void cancel_until(Point point);
   // Cancels and removes all that has not started. Returns whether there was any.
   bool clear(QueueId queue);
 

@@ -145,12 +145,7 @@ ApiTable inner_request_functions() {
               [](Request& request, AllocatorObject& own, void* allocator_data,
                  TRITONSERVER_InferenceResponseCompleteFn_t on_response,
                  void* data) { request.receiver = {own.allocator, allocator_data, on_response, data}; }),
-      OIP_API(TRITONSERVER_InferenceRequestCancel,
-              [](Request& request) {
-                // The engine may answer at once, so this is not done under the host's mutex.
-                request.sender.thread->post(
-                    [source = request.cancellation]() mutable { source.request_stop(); });
-              }),
+      OIP_API(TRITONSERVER_InferenceRequestCancel, [](Request& request) { cancel_inner_request(request); }),
   };
 }
 

@@ -13,6 +13,7 @@ struct ParameterObject : HostObject {
 
 struct FamilyObject : HostObject {
   MetricFamily family;
+  std::shared_ptr<void> in_use = std::make_shared<char>();  // Each of its metrics shares this.
 };
 
 struct MetricArgumentsObject : HostObject {
@@ -22,6 +23,7 @@ struct MetricArgumentsObject : HostObject {
 struct MetricObject : HostObject {
   MetricKind kind = MetricKind::kCounter;
   std::shared_ptr<Metric> metric;
+  std::shared_ptr<void> family_in_use;
 };
 
 struct ResponseStatisticsObject : HostObject {};
@@ -32,9 +34,10 @@ TRITONSERVER_Parameter* new_parameter(const char* name, std::optional<std::strin
   return handle;
 }
 
-Status new_metric(TRITONSERVER_Metric** handle, const MetricFamily& family,
+Status new_metric(TRITONSERVER_Metric** handle, const FamilyObject& owner,
                   const TRITONSERVER_Parameter** labels, std::uint64_t count,
                   const TRITONSERVER_MetricArgs* arguments) {
+  const MetricFamily& family = owner.family;
   MetricLabels named;
   for (const TRITONSERVER_Parameter* each : std::span(labels, count)) {
     const auto& label = object_of<ParameterObject>(each);
@@ -47,7 +50,7 @@ Status new_metric(TRITONSERVER_Metric** handle, const MetricFamily& family,
     return invalid_argument("a histogram needs buckets, and no other metric takes any");
   if (host().metrics == nullptr) return unavailable("no backend is running");
   OIP_ASSIGN(auto metric, host().metrics->add(family, named, bounds.value_or(std::vector<double>())));
-  add_to_give_back(handle, MetricObject{{}, family.kind, std::move(metric)}, "a metric");
+  add_to_give_back(handle, MetricObject{{}, family.kind, std::move(metric), owner.in_use}, "a metric");
   return {};
 }
 
@@ -135,7 +138,12 @@ ApiTable metric_functions() {
                 return Status();
               }),
       OIP_API(TRITONSERVER_MetricFamilyDelete,
-              [](TRITONSERVER_MetricFamily* handle) { delete_object<FamilyObject>(handle); }),
+              [](TRITONSERVER_MetricFamily* handle) {
+                if (handle != nullptr && object_of<FamilyObject>(handle).in_use.use_count() > 1)
+                  return internal_error("a family's metrics must be deleted before it is");
+                delete_object<FamilyObject>(handle);
+                return Status();
+              }),
       OIP_API(TRITONSERVER_GetMetricFamilyKind,
               [](FamilyObject& own, TRITONSERVER_MetricKind* kind) {
                 *kind = static_cast<TRITONSERVER_MetricKind>(own.family.kind);
@@ -152,12 +160,10 @@ ApiTable metric_functions() {
               [](TRITONSERVER_MetricArgs* handle) { delete_object<MetricArgumentsObject>(handle); }),
       OIP_API(TRITONSERVER_MetricNew,
               [](TRITONSERVER_Metric** handle, FamilyObject& own, auto... labels) {
-                return new_metric(handle, own.family, labels..., nullptr);
+                return new_metric(handle, own, labels..., nullptr);
               }),
-      OIP_API(TRITONSERVER_MetricNewWithArgs,
-              [](TRITONSERVER_Metric** handle, FamilyObject& own, auto... rest) {
-                return new_metric(handle, own.family, rest...);
-              }),
+      OIP_API(TRITONSERVER_MetricNewWithArgs, [](TRITONSERVER_Metric** handle, FamilyObject& own,
+                                                 auto... rest) { return new_metric(handle, own, rest...); }),
       OIP_API(TRITONSERVER_MetricDelete,
               [](TRITONSERVER_Metric* handle) { delete_object<MetricObject>(handle); }),
       OIP_API(TRITONSERVER_GetMetricKind,

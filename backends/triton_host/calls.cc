@@ -170,6 +170,12 @@ void close_call(const std::shared_ptr<HostedCall>& kept, std::unique_lock<std::m
       deadline = std::chrono::steady_clock::now() + host().settings.patience;
     if (std::chrono::steady_clock::now() >= deadline) break;
   }
+  if (call.rescheduled && !call.finished && !call.updated_states.empty()) {
+    Result<std::vector<PlacedTensor>> states = take_states(call);
+    const Status status = states.ok() ? call.request.keep_states(*std::move(states)) : states.status();
+    call.finished = !status.ok();
+    if (call.finished) call.last = status;
+  }
   if (call.rescheduled && !call.finished) {
     call.open = false;
     call.model.rescheduled[call.request.serial] = kept;

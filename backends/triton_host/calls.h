@@ -22,7 +22,7 @@ void reclaim_request(HostedCall& call, TRITONBACKEND_Request* handle, const Stat
 
 // Waits until the backend has finished or rescheduled the request, and tells the engine. A response may put
 // the deadline off.
-void close_call(const std::shared_ptr<HostedCall>& call, std::unique_lock<std::mutex>& lock,
+void close_call(const std::shared_ptr<HostedCall>& kept, std::unique_lock<std::mutex>& lock,
                 std::chrono::steady_clock::time_point& deadline);
 
 }  // namespace oipcheck::backends

@@ -38,7 +38,9 @@ class HostListener final : public CudaListener {
   }
 
   void on_misuse(const CudaReport& report) override {
-    const std::scoped_lock lock(host().mutex);
+    // The fault may have come from within the host, under its mutex. The process is about to end in any case.
+    std::unique_lock lock(host().mutex, std::try_to_lock);
+    if (!lock.owns_lock() && report.misuse != CudaMisuse::kHostAccess) lock.lock();
     static_cast<void>(report_breach(report));
   }
 

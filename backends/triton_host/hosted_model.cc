@@ -105,8 +105,10 @@ class HostedModel final : public Model {
     if (calls.empty()) return;
     lock.unlock();
     std::vector<TRITONBACKEND_Request*> lent = handles;  // The backend may write to it.
+    std::unique_lock turn = model_->take_turn(*instance_);
     const Status status = model_->backend().call(kExecuteFunction, *instance_, lent.data(),
                                                  static_cast<std::uint32_t>(lent.size()));
+    turn = {};
     lock.lock();
     auto deadline = std::chrono::steady_clock::now() + host().settings.patience;
     for (std::size_t i = 0; i < calls.size(); ++i) {

@@ -77,11 +77,43 @@ TRITONSERVER_InferenceResponse* make_inner_response(const SentRequest& sent,
   return handle;
 }
 
-void deliver(const SentRequest& sent, const Result<ModelResponse>& result, bool final) {
+// This holds the responses that the engine has given, until the request's own thread takes them.
+class Inbox {
+ public:
+  struct Delivery {
+    Result<ModelResponse> result;
+    bool final = false;
+    std::shared_ptr<void> clock_hold;  // Simulated time stands still until the backend has it.
+  };
+
+  void put(Delivery delivery) {
+    const std::scoped_lock lock(mutex_);
+    deliveries_.push_back(std::move(delivery));
+    on_put_.notify_one();
+  }
+
+  Delivery take() {
+    std::unique_lock lock(mutex_);
+    on_put_.wait(lock, [this] { return !deliveries_.empty(); });
+    Delivery first = std::move(deliveries_.front());
+    deliveries_.pop_front();
+    return first;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable on_put_;
+  std::deque<Delivery> deliveries_;
+};
+
+void deliver(const SentRequest& sent, Inbox::Delivery& delivery) {
+  const Result<ModelResponse>& result = delivery.result;
+  const bool final = delivery.final;
   const std::scoped_lock lock(host().mutex);
   if (result.ok() && result->made_up) sent.sender.has_used_made_up_outputs = true;
   if (final) --sent.sender.open_inner_requests;
   sent.sender.update_clock_hold();
+  delivery.clock_hold.reset();
   const bool is_only_the_flag = final && sent.is_decoupled && result.ok() && result->outputs.empty();
   TRITONSERVER_InferenceResponse* const response =
       is_only_the_flag ? nullptr : make_inner_response(sent, result);
@@ -132,11 +164,22 @@ Status send_inner_request(InnerRequestObject& request) {
     OIP_TRY(check_layout(input.datatype, input.shape, bytes).within("input " + cite(input.name)));
     call.inputs.push_back({input.name, input.datatype, input.shape, {view_of(bytes)}});
   }
-  // The other model may be a backend too, which answers under the host's mutex.
-  call.respond = [sent, thread = sender.thread](Result<ModelResponse> response, bool final) {
-    const auto kept = std::make_shared<Result<ModelResponse>>(std::move(response));
-    thread->post([sent, kept, final] { deliver(*sent, *kept, final); });
+  // Each request has a thread for its callbacks, since one of those may wait for another request.
+  const auto inbox = std::make_shared<Inbox>();
+  call.respond = [inbox, thread = sender.thread](Result<ModelResponse> response, bool final) {
+    inbox->put({std::move(response), final, thread->hold_clock()});
   };
+  const auto deliver_all = [sent, inbox] {
+    for (bool is_over = false; !is_over;) {
+      Inbox::Delivery delivery = inbox->take();
+      deliver(*sent, delivery);
+      is_over = delivery.final;
+    }
+  };
+  std::erase_if(sender.inner_threads, [](const InnerThread& any) {
+    return any.ending.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+  });
+  sender.inner_threads.push_back({request.cancellation, std::async(std::launch::async, deliver_all)});
   // The clock is to stand still until the request is in its queue.
   const std::shared_ptr<void> arriving = sender.thread->hold_clock();
   ++sender.open_inner_requests;
@@ -144,6 +187,22 @@ Status send_inner_request(InnerRequestObject& request) {
   const Unlocked unlocked;
   resources.server->call(std::move(call));
   return {};
+}
+
+void cancel_inner_request(const InnerRequestObject& request) {
+  std::stop_source source = request.cancellation;
+  const Unlocked unlocked;
+  source.request_stop();
+}
+
+void end_inner_requests(ModelObject& sender) {
+  // A callback may send another request.
+  while (!sender.inner_threads.empty()) {
+    std::vector<InnerThread> threads = std::exchange(sender.inner_threads, {});
+    const Unlocked unlocked;
+    for (InnerThread& each : threads) each.cancellation.request_stop();
+    threads.clear();
+  }
 }
 
 void delete_inner_response(InnerResponseObject& response) {

@@ -61,6 +61,11 @@ Result<std::shared_ptr<const ModelSpec>> find_other_model(const ModelObject& ask
 
 Status send_inner_request(InnerRequestObject& request);
 
+void cancel_inner_request(const InnerRequestObject& request);
+
+// Cancels the requests that a model has left open, and waits for their last callbacks.
+void end_inner_requests(ModelObject& sender);
+
 // Gives the outputs' buffers back to their allocator.
 void delete_inner_response(InnerResponseObject& response);
 

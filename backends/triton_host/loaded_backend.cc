@@ -51,12 +51,13 @@ Result<void*> load_library(const std::string& path) {
   OIP_TRY(kShim);
   void* library = nullptr;
   OIP_TRY(host().enter("dlopen", [&] {
+    // A static object may keep what it has allocated until the process ends.
+    if (host().cuda != nullptr) host().cuda->allow_leaks(true);
     library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+    if (host().cuda != nullptr) host().cuda->allow_leaks(false);
     return nullptr;
   }));
   const std::scoped_lock lock(host().mutex);
-  // A static object may keep what it has allocated until the process ends.
-  if (host().cuda != nullptr) host().cuda->take_leaks();
   if (library == nullptr) {
     const std::string cause = printable(dlerror());
     if (host().cuda != nullptr && lacks_part_of_cuda(cause))

@@ -6,6 +6,7 @@
 #include "backends/codecs/proto_json.h"
 #include "backends/models/model_config.h"
 #include "backends/models/model_file.h"
+#include "backends/triton_host/inner_requests.h"
 #include "oip_model_config.pb.h"
 
 namespace oipcheck::backends {
@@ -54,6 +55,7 @@ LoadedModel::~LoadedModel() {
   if (object_ == nullptr) return;
   backend_->finalize("TRITONBACKEND_ModelFinalize", *object_);
   const std::scoped_lock lock(host().mutex);
+  end_inner_requests(*object_);
   host().audit(object_);
   host().handles.remove(*object_);
 }
@@ -74,6 +76,14 @@ void LoadedModel::await_releases() {
     static_cast<void>(host().breach(
         "backend.released",
         fmt::format("at the end, {} had not been released", count_of(object_->unreleased, "request"))));
+}
+
+// Triton does not apply that policy to a model with sequences.
+std::unique_lock<std::mutex> LoadedModel::take_turn(const InstanceObject& instance) {
+  if (backend_->object().policy != TRITONBACKEND_EXECUTION_DEVICE_BLOCKING || object_->spec.sequence ||
+      instance.kind != TRITONSERVER_INSTANCEGROUPKIND_GPU)
+    return {};
+  return std::unique_lock(gpu_turns_.at(instance.device % kMaxGpus));
 }
 
 Status LoadedModel::adopt_config(const LibrarySource& source, ModelSpec& spec) const {

@@ -25,11 +25,15 @@ class LoadedModel {
   // Waits a while for the requests that the backend still holds, and reports those that are left.
   void await_releases();
 
+  // Under the policy DEVICE_BLOCKING, a GPU's instances take turns. The result is held during a batch.
+  std::unique_lock<std::mutex> take_turn(const InstanceObject& instance);
+
  private:
   Status adopt_config(const LibrarySource& source, ModelSpec& spec) const;
 
   std::shared_ptr<LoadedBackend> backend_;
   ModelObject* object_ = nullptr;
+  std::array<std::mutex, kMaxGpus> gpu_turns_;
   bool has_awaited_releases_ = false;
 };
 

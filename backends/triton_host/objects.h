@@ -1,6 +1,8 @@
 // These are the objects that lie behind a backend's handles.
 #pragma once
 
+#include <future>
+
 #include "backends/models/model.h"
 #include "backends/models/model_spec.h"
 #include "backends/tensor/messages.h"
@@ -38,6 +40,12 @@ struct BackendObject : HostObject {
 
 struct HostedCall;
 
+// This thread calls a backend back for one of its requests to another model.
+struct InnerThread {
+  std::stop_source cancellation;
+  std::future<void> ending;
+};
+
 struct ModelObject : HostObject {
   BackendObject& backend;
   ModelSpec spec;
@@ -52,6 +60,7 @@ struct ModelObject : HostObject {
       rescheduled;  // The key is the request's serial number.
   std::size_t running_batches = 0;
   std::size_t open_inner_requests = 0;
+  std::vector<InnerThread> inner_threads;
   // A backend does not say for which of its requests it calls another model.
   bool has_used_made_up_outputs = false;
   std::shared_ptr<void> clock_hold;

@@ -2,10 +2,11 @@
 
 import base64
 import ctypes
+import json
 import shutil
 
 from ci.processes import EXAMPLE, TRITON_BACKENDS, conform_with_report, oipcheck, run_with_report
-from mocks.base_test import MockCase
+from mocks.base_test import MockCase, tensor
 
 LIBRARY = TRITON_BACKENDS / "libtriton_cuda.so"
 CONFIG = EXAMPLE / "cuda_config.pbtxt"
@@ -60,6 +61,15 @@ class CudaBackends(MockCase):
                 found = {each["rule"]: each["message"] for each in reversed(report["cases"][0]["findings"])}
                 self.assertRegex(found.get(f"backend.{name.split('.')[0]}", ""), message, result.stdout)
                 self.assertEqual(result.returncode, 1)
+
+    def test_a_second_model_does_not_hide_the_leak_of_the_first(self):
+        library = shutil.copy(faulty("cuda-freed.stream"), self.folder / LIBRARY.name)
+        models = [{"name": f"m{gpu}", "library": LIBRARY.name, "instance_group": [{"gpus": [gpu]}]} for gpu in (0, 1)]
+        inputs = [tensor([1], "INPUT")]
+        case = {"name": "a", "steps": [{"infer": {"model": each["name"], "inputs": inputs}} for each in models]}
+        fixture = self.write("f.yaml", json.dumps({"models": models, "cases": [case]}))
+        result = oipcheck("run", fixture, "--library", library, "--wire", "direct")
+        self.assertIn("a stream from cudaStreamCreateWithFlags in TRITONBACKEND_ModelInstanceInit", result.stdout)
 
     def test_what_needs_a_gpu_is_neither_passed_nor_blamed(self):
         for name, remedy in REMEDIES.items():

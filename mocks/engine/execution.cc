@@ -54,6 +54,7 @@ class RunningJob {
     request.cancellation = job_.cancellation;
     request.release_inputs = [this] { input_buffers_.clear(); };
     request.release = std::bind_front(&RunningJob::release, this);
+    request.keep_states = std::bind_front(&RunningJob::keep_state, this);
     request.serial = job_.serial;
     request.caller = job_.client;
     return request;

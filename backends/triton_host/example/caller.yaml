@@ -11,13 +11,20 @@ definitions:
 models:
   - {<<: *caller, name: calling}
   - {<<: *caller, name: inner}
+  - {<<: *caller, name: second}
   - {<<: *caller, name: meeting, instance_group: [{count: 2}]}
-  - {<<: *caller, name: iterating, model_transaction_policy: {decoupled: true}, sequence_batching: {iterative_sequence: true}}
+  - <<: *caller
+    name: iterating
+    model_transaction_policy: {decoupled: true}
+    sequence_batching:
+      iterative_sequence: true
+      state: [{input_name: BEFORE, output_name: AFTER, data_type: TYPE_INT8, dims: [1]}]
 
 cases:
   - name: a backend calls another model
     steps:
       - {infer: {model: calling, inputs: [{<<: *x, data: [3]}]}, expect: {outputs: [{<<: *y, data: [106]}]}}
+      - {infer: {model: calling, inputs: [{<<: *x, data: [5]}]}, expect: {outputs: [{<<: *y, data: [120]}]}}
       - {infer: {model: calling, inputs: [{<<: *x, data: [0]}]}, expect: {error: {contains: no zeros}}}
 
   - name: two instances run at once

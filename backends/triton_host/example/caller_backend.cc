@@ -1,6 +1,7 @@
 // Uses the parts of the API that reach beyond one request: other models, metrics, several instances and
 // rescheduling. The model's name chooses which; caller.yaml has the cases.
 #include <cstring>
+#include <functional>
 #include <future>
 #include <string>
 
@@ -17,13 +18,12 @@ constexpr int64_t kOne[] = {1};
 
 TRITONSERVER_MetricFamily* family = nullptr;
 TRITONSERVER_Metric* requests_seen = nullptr;
-int8_t iterations = 0;
 
-int8_t value_of(TRITONBACKEND_Request* request) {
+int8_t value_of(TRITONBACKEND_Request* request, const char* name = "X") {
   TRITONBACKEND_Input* input = nullptr;
   const void* bytes = nullptr;
   TRITONSERVER_BufferAttributes* attributes = nullptr;
-  TRITONBACKEND_RequestInput(request, "X", &input);
+  TRITONBACKEND_RequestInput(request, name, &input);
   TRITONBACKEND_InputBufferAttributes(input, 0, &bytes, &attributes);
   return bytes == nullptr ? int8_t{-1} : *static_cast<const int8_t*>(bytes);
 }
@@ -49,52 +49,66 @@ TRITONSERVER_Error* lend_byte(TRITONSERVER_ResponseAllocator* /*allocator*/, con
   return nullptr;
 }
 
-// Sends a value to the model "inner", waits, and replaces the value with the answer.
-TRITONSERVER_Error* ask_inner(TRITONSERVER_Server* server, TRITONSERVER_ResponseAllocator* allocator,
-                              int8_t& value) {
-  using Promise = std::promise<TRITONSERVER_InferenceResponse*>;
+struct Waiter {
+  std::function<void()> in_the_callback;
+  std::promise<TRITONSERVER_InferenceResponse*> answered;
+
+  static void on_response(TRITONSERVER_InferenceResponse* response, uint32_t /*flags*/, void* data) {
+    auto* const waiter = static_cast<Waiter*>(data);
+    if (waiter->in_the_callback) waiter->in_the_callback();
+    waiter->answered.set_value(response);
+  }
+};
+
+// Sends a value to a model, waits, and replaces the value with the answer.
+TRITONSERVER_Error* ask(TRITONSERVER_Server* server, const char* model,
+                        TRITONSERVER_ResponseAllocator* allocator, int8_t& value,
+                        std::function<void()> in_the_callback = {}) {
   const int8_t sent = value;
-  Promise answered;
+  Waiter waiter{std::move(in_the_callback), {}};
   TRITONSERVER_InferenceRequest* request = nullptr;
-  RETURN_IF_ERROR(TRITONSERVER_InferenceRequestNew(&request, server, "inner", -1));
+  RETURN_IF_ERROR(TRITONSERVER_InferenceRequestNew(&request, server, model, -1));
   TRITONSERVER_InferenceRequestAddInput(request, "X", TRITONSERVER_TYPE_INT8, kOne, 1);
   TRITONSERVER_InferenceRequestAppendInputData(request, "X", &sent, 1, TRITONSERVER_MEMORY_CPU, 0);
   TRITONSERVER_InferenceRequestSetReleaseCallback(
       request,
       [](TRITONSERVER_InferenceRequest* own, uint32_t, void*) { TRITONSERVER_InferenceRequestDelete(own); },
       nullptr);
-  TRITONSERVER_InferenceRequestSetResponseCallback(
-      request, allocator, &value,
-      [](TRITONSERVER_InferenceResponse* response, uint32_t, void* data) {
-        static_cast<Promise*>(data)->set_value(response);
-      },
-      &answered);
+  TRITONSERVER_InferenceRequestSetResponseCallback(request, allocator, &value, Waiter::on_response, &waiter);
   RETURN_IF_ERROR(TRITONSERVER_ServerInferAsync(server, request, nullptr));
-  TRITONSERVER_InferenceResponse* const response = answered.get_future().get();
+  TRITONSERVER_InferenceResponse* const response = waiter.answered.get_future().get();
   TRITONSERVER_Error* const error = TRITONSERVER_InferenceResponseError(response);
   TRITONSERVER_InferenceResponseDelete(response);
   return error;
 }
 
-// Adds 100 to what the other model makes of X.
+// Adds 100 to what the model "inner" makes of X. If X is 5, the callback first has "second" work on that too.
 TRITONSERVER_Error* call_inner(TRITONBACKEND_Model* model, int8_t value, TRITONBACKEND_Response* response) {
   TRITONSERVER_Server* server = nullptr;
   TRITONSERVER_ResponseAllocator* allocator = nullptr;
   TRITONBACKEND_ModelServer(model, &server);
   TRITONSERVER_ResponseAllocatorNew(
       &allocator, lend_byte, [](auto...) -> TRITONSERVER_Error* { return nullptr; }, nullptr);
-  TRITONSERVER_Error* const error = ask_inner(server, allocator, value);
+  std::function<void()> ask_again;
+  if (value == 5) ask_again = [&] { TRITONSERVER_ErrorDelete(ask(server, "second", allocator, value)); };
+  TRITONSERVER_Error* const error = ask(server, "inner", allocator, value, ask_again);
   TRITONSERVER_ResponseAllocatorDelete(allocator);
   if (error == nullptr) put(response, value + 100);
   return error;
 }
 
-// Sends 1, 2 and so on up to X, one in each batch.
+// Sends 1, 2 and so on up to X, one in each batch. The count is the sequence's state.
 void iterate(TRITONBACKEND_Request* request, TRITONBACKEND_Response* response) {
-  uint32_t flags = 0;
-  TRITONBACKEND_RequestFlags(request, &flags);
-  if ((flags & TRITONSERVER_REQUEST_FLAG_SEQUENCE_START) != 0) iterations = 0;
-  const bool is_last = ++iterations >= value_of(request);
+  const int iterations = value_of(request, "BEFORE") + 1;
+  const bool is_last = iterations >= value_of(request);
+  TRITONBACKEND_State* state = nullptr;
+  void* buffer = nullptr;
+  TRITONSERVER_MemoryType type = TRITONSERVER_MEMORY_CPU;
+  int64_t device = 0;
+  TRITONBACKEND_StateNew(&state, request, "AFTER", TRITONSERVER_TYPE_INT8, kOne, 1);
+  TRITONBACKEND_StateBuffer(state, &buffer, 1, &type, &device);
+  std::memset(buffer, iterations, 1);
+  TRITONBACKEND_StateUpdate(state);
   put(response, iterations);
   TRITONBACKEND_ResponseSend(response, is_last ? kFinal : 0, nullptr);
   TRITONBACKEND_RequestRelease(

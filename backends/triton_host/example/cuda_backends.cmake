@@ -40,6 +40,7 @@ cuda_variant(cuda_faulty.waits-before-free "${launch}"
   "void* spare; cudaMalloc(&spare, 4); cudaMemsetAsync(spare, 0, 4, own.stream); cudaFree(spare); ${launch}")
 cuda_variant(cuda_faulty.current-gpu "cudaSetDevice(own.gpu)" cudaSuccess)
 cuda_variant(cuda_faulty.cuda-freed "cudaFree(own->scratch)" cudaSuccess)
+cuda_variant(cuda_faulty.cuda-freed.stream "cudaStreamDestroy(own->stream)" "own->gpu == 0 ? cudaSuccess : cudaStreamDestroy(own->stream)")
 cuda_variant(cuda_faulty.memory-routes "to += size;" "if (type != TRITONSERVER_MEMORY_GPU) to += size;")
 
 # Each of these needs a real GPU.

@@ -22,8 +22,9 @@ TOUR = {
 CALLER = {
     "calling": TENSORS,
     "inner": TENSORS,
+    "second": TENSORS,
     "meeting": TENSORS + "instance_group {count: 2}",
-    "iterating": TENSORS + "model_transaction_policy {decoupled: true} sequence_batching {iterative_sequence: true}",
+    "iterating": TOUR["streaming"] + f" sequence_batching {{iterative_sequence: true {STATE % ZERO}}}",
 }
 
 

@@ -1,6 +1,7 @@
 # The stand-in for the CUDA runtime. It needs no toolkit, and lies in a folder that suits LD_LIBRARY_PATH.
 add_library(oipcheck_cudart SHARED api_copies.cc api_devices.cc api_errors.cc api_kernels.cc api_memory.cc
-  api_per_thread.cc api_refused.cc api_streams.cc control.cc modules.cc origin.cc regions.cc runtime.cc streams.cc)
+  api_per_thread.cc api_refused.cc api_streams.cc control.cc modules.cc origin.cc races.cc regions.cc runtime.cc
+  static_data.cc streams.cc)
 oipcheck_configure(oipcheck_cudart)
 target_link_libraries(oipcheck_cudart PRIVATE oipcheck_memory oipcheck_ptx PkgConfig::libdw ${CMAKE_DL_LIBS})
 target_link_options(oipcheck_cudart PRIVATE LINKER:--exclude-libs,ALL LINKER:-Bsymbolic)

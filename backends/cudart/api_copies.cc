@@ -4,6 +4,7 @@
 
 #include "backends/cudart/modules.h"
 #include "backends/cudart/queued_calls.h"
+#include "backends/cudart/races.h"
 #include "backends/cudart/regions.h"
 #include "backends/cudart/streams.h"
 
@@ -48,14 +49,25 @@ void copy_rows(char* to, std::size_t to_pitch, const char* from, const Rows& row
     std::memmove(to + row * to_pitch, from + row * rows.pitch, rows.width);
 }
 
-Work work_of_copy(const Rows& to, const Rows& from, const Origin& origin,
+void check_races_of(SimulatedQueues::QueueId queue, const Rows& to, const Rows& from, const Origin& origin) {
+  if (!may_race(queue)) return;
+  Footprint footprint;
+  for (const Rows* rows : {&to, &from}) {
+    for (std::size_t row = 0; row < rows->height; ++row)
+      footprint.add(rows->extent().subview(row * rows->pitch, rows->width), rows == &to);
+  }
+  check_races(queue, std::move(footprint), [origin] { return origin.describe(); });
+}
+
+Work work_of_copy(SimulatedQueues::QueueId queue, const Rows& to, const Rows& from, const Origin& origin,
                   std::shared_ptr<const std::string> staged) {
   Work work{.writes = {to.extent()}, .describe = [origin] { return origin.describe(); }};
   if (!staged) work.reads = {from.extent()};
-  work.run = [to, from, origin, staged = std::move(staged)] {
+  work.run = [queue, to, from, origin, staged = std::move(staged)] {
     std::unique_lock lock(runtime().mutex);
     if (runtime().sticky_error != Error::kSuccess) return;
     if (!may_use(to, true, origin) || (!staged && !may_use(from, false, origin))) return;
+    check_races_of(queue, to, staged ? Rows{.height = 0} : from, origin);
     char* const target = bytes_at(to.start);
     const char* const source = staged ? staged->data() : bytes_at(from.start);
     lock.unlock();
@@ -77,7 +89,7 @@ Error copy(const Rows& to, const Rows& from, CopyKind kind, StreamOrNone given) 
   if (!fits_direction(source, target, kind)) {
     const std::string text = fmt::format("{} copies from {} to {} memory, but names another direction",
                                          origin.describe(), name_of(source), name_of(target));
-    return runtime().report(CudaMisuse::kBadAccess, text, Error::kInvalidValue);
+    return runtime().report(CudaMisuse::kInvalidCall, text, Error::kInvalidValue);
   }
 
   // A pageable source is read before the call returns, ahead of any host function that is to fill it.
@@ -90,7 +102,7 @@ Error copy(const Rows& to, const Rows& from, CopyKind kind, StreamOrNone given) 
   }
   Stream* const stream = find_stream(handle);
   if (stream == nullptr) return Error::kInvalidResourceHandle;
-  const Point done = submit(*stream, work_of_copy(to, from, origin, staged));
+  const Point done = submit(*stream, work_of_copy(stream->queue, to, from, origin, staged));
   const bool stays_on_the_host = !source.on_gpu() && !target.on_gpu();
   const bool stays_on_gpus = source.on_gpu() && target.on_gpu();
   if (stays_on_the_host || (!given && !staged && !stays_on_gpus)) runtime().wait(done);
@@ -123,10 +135,11 @@ Error fill(void* to, int value, std::size_t size, StreamOrNone given) {
   const Rows rows = one_row(to, size);
   const Location target = location_of(to);
   if (!may_use(rows, true, origin) || target == kCpu) return Error::kInvalidValue;
-  const auto run = [=] {
+  const auto run = [=, queue = stream->queue] {
     const std::scoped_lock lock(runtime().mutex);
-    if (runtime().sticky_error == Error::kSuccess && may_use(rows, true, origin))
-      std::memset(bytes_at(to), value, size);
+    if (runtime().sticky_error != Error::kSuccess || !may_use(rows, true, origin)) return;
+    check_races_of(queue, rows, {.height = 0}, origin);
+    std::memset(bytes_at(to), value, size);
   };
   const Point done = submit(
       *stream, {.run = run, .writes = {rows.extent()}, .describe = [origin] { return origin.describe(); }});

@@ -22,16 +22,19 @@ constexpr auto kProperties = std::to_array<Property>({
     {5, kMaxGridSize[0], 336, 336},
     {6, kMaxGridSize[1], 340, 340},
     {7, kMaxGridSize[2], 344, 344},
-    {8, 48 << 10, 296, 296},  // sharedMemPerBlock
-    {10, 32, 308, 308},       // warpSize
-    {16, 4, 388, 384},        // multiProcessorCount
-    {18, 0, 396, 388},        // integrated
-    {19, 1, 400, 392},        // canMapHostMemory
-    {31, 1, 576, 560},        // concurrentKernels
-    {39, 2048, 624, 604},     // maxThreadsPerMultiProcessor
-    {41, 1, 604, 588},        // unifiedAddressing
-    {75, 9, 360, 360},        // major
-    {76, 0, 364, 364},        // minor
+    {8, 48 << 10, 296, 296},                       // sharedMemPerBlock
+    {10, 32, 308, 308},                            // warpSize
+    {16, 4, 388, 384},                             // multiProcessorCount
+    {18, 0, 396, 388},                             // integrated
+    {19, 1, 400, 392},                             // canMapHostMemory
+    {31, 1, 576, 560},                             // concurrentKernels
+    {39, kMaxThreadsOnAMultiprocessor, 624, 604},  // maxThreadsPerMultiProcessor
+    {41, 1, 604, 588},                             // unifiedAddressing
+    {75, 9, 360, 360},                             // major
+    {76, 0, 364, 364},                             // minor
+    {83, 1, 652, 636},                             // managedMemory
+    {106, kMaxBlocksOnAMultiprocessor, 712, 688},  // maxBlocksPerMultiProcessor
+    {115, 1, 744, 720},                            // memoryPoolsSupported
 });
 
 // The properties that are not listed above are zero.

@@ -1,6 +1,7 @@
 // These are the API's functions that launch a kernel, and those that nvcc makes of <<<...>>>.
 #include "backends/cudart/modules.h"
 #include "backends/cudart/queued_calls.h"
+#include "backends/cudart/races.h"
 #include "backends/cudart/regions.h"
 #include "backends/cudart/streams.h"
 #include "backends/ptx/interpreter.h"
@@ -13,6 +14,9 @@ namespace {
 
 // So many take the interpreter some ten seconds.
 constexpr std::uint64_t kMaxInstructions = 2'000'000'000;
+
+// A kernel that has asked for it may have so much on compute capability 9.0.
+constexpr std::size_t kMaxSharedBytes = std::size_t{227} << 10;
 
 struct Configuration {
   Dim3 grid;
@@ -46,10 +50,10 @@ std::string format_point(const ptx::Dimensions& point) {
 }
 
 // This is one launch, from its call until it has run.
-class QueuedKernel {
+class QueuedKernel : public std::enable_shared_from_this<QueuedKernel> {
  public:
-  QueuedKernel(LoadedKernel kernel, ptx::Launch launch, int gpu)
-      : kernel_(std::move(kernel)), launch_(std::move(launch)), gpu_(gpu) {
+  QueuedKernel(LoadedKernel kernel, ptx::Launch launch, const Stream& stream)
+      : kernel_(std::move(kernel)), launch_(std::move(launch)), gpu_(stream.gpu), queue_(stream.queue) {
     launch_.variables = kernel_.variables;
     launch_.open_window = std::bind_front(&QueuedKernel::open_window, this);
   }
@@ -77,12 +81,18 @@ class QueuedKernel {
     std::unique_lock lock(runtime().mutex);
     if (runtime().sticky_error != Error::kSuccess) return;
     CudaListener* const listener = runtime().listener;
+    if (may_race(queue_))
+      launch_.on_access = [this](const ptx::Access& access) {
+        footprint_.add(access.address, access.size_bytes, access.writes);
+      };
     lock.unlock();
     if (listener != nullptr) listener->on_kernel(kernel_.name, true);
     const std::optional<ptx::Stop> stop = ptx::run_kernel(*kernel_.code, launch_);
     if (listener != nullptr) listener->on_kernel(kernel_.name, false);
     lock.lock();
     if (stop) runtime().sticky_error = report(*stop);
+    if (!stop && launch_.on_access)
+      check_races(queue_, std::move(footprint_), [self = shared_from_this()] { return self->describe(); });
   }
 
  private:
@@ -136,8 +146,10 @@ class QueuedKernel {
   LoadedKernel kernel_;
   ptx::Launch launch_;
   int gpu_;
+  SimulatedQueues::QueueId queue_;
   Origin origin_ = here();
   CudaReport refusal_;
+  Footprint footprint_;
 };
 
 Error check_gpu(const QueuedKernel& kernel, const Stream& stream) {
@@ -153,7 +165,8 @@ Error check_gpu(const QueuedKernel& kernel, const Stream& stream) {
   return runtime().report(CudaMisuse::kWrongGpu, text, Error::kSuccess);
 }
 
-Error launch_kernel(const void* function, Dim3 grid, Dim3 block, void** arguments, StreamHandle handle) {
+Error launch_kernel(const void* function, Dim3 grid, Dim3 block, void** arguments, std::size_t shared_bytes,
+                    StreamHandle handle) {
   Stream* stream = find_stream(handle);
   if (stream == nullptr) return Error::kInvalidResourceHandle;
   LoadedKernel kernel;
@@ -161,13 +174,23 @@ Error launch_kernel(const void* function, Dim3 grid, Dim3 block, void** argument
   ptx::Launch launch{.grid = {grid.x, grid.y, grid.z},
                      .block = {block.x, block.y, block.z},
                      .max_instructions = kMaxInstructions};
-  if (!is_within(launch.grid, kMaxGridSize) || !is_within(launch.block, kMaxBlockSize) ||
-      block.x * block.y * block.z > std::min<std::uint64_t>(kernel.code->max_threads, kMaxThreadsInABlock))
+  // Programs launch an empty grid for an empty tensor, and it does no harm that this fails.
+  if (std::ranges::count(launch.grid, 0) + std::ranges::count(launch.block, 0) > 0)
     return Error::kInvalidConfiguration;
+  const auto max_threads = std::min<std::uint64_t>(kernel.code->max_threads, kMaxThreadsInABlock);
+  if (!is_within(launch.grid, kMaxGridSize) || !is_within(launch.block, kMaxBlockSize) ||
+      block.x * block.y * block.z > max_threads || shared_bytes > kMaxSharedBytes) {
+    const std::string text = fmt::format(
+        "{} is too large for the kernel {}, whose blocks may have {} threads: it has {}x{}x{} blocks of "
+        "{}x{}x{}, with {} of shared memory",
+        here().describe(kernel.name), kernel.name, max_threads, grid.x, grid.y, grid.z, block.x, block.y,
+        block.z, count_of(shared_bytes, "byte"));
+    return runtime().report(CudaMisuse::kInvalidCall, text, Error::kInvalidConfiguration);
+  }
   for (const ptx::Kernel::Parameter& parameter : kernel.code->parameters)
     launch.arguments.emplace_back(static_cast<const char*>(*arguments++), parameter.size_bytes);
 
-  const auto queued = std::make_shared<QueuedKernel>(std::move(kernel), std::move(launch), stream->gpu);
+  const auto queued = std::make_shared<QueuedKernel>(std::move(kernel), std::move(launch), *stream);
   if (const Error error = check_gpu(*queued, *stream); error != Error::kSuccess) return error;
   const Point done = submit(*stream, {.run = [queued] { queued->run(); },
                                       .writes = queued->pointed_to(),
@@ -179,8 +202,9 @@ Error launch_kernel(const void* function, Dim3 grid, Dim3 block, void** argument
 }  // namespace
 
 Error cudaLaunchKernel(const void* function, Dim3 grid, Dim3 block, void** arguments,
-                       std::size_t /*shared_bytes*/, StreamHandle stream) {
-  return api_call(__func__, [&] { return launch_kernel(function, grid, block, arguments, stream); });
+                       std::size_t shared_bytes, StreamHandle stream) {
+  return api_call(__func__,
+                  [&] { return launch_kernel(function, grid, block, arguments, shared_bytes, stream); });
 }
 
 OIP_CUDA_API Error cudaFuncGetAttributes(void* attributes, const void* function) {
@@ -196,6 +220,25 @@ OIP_CUDA_API Error cudaFuncGetAttributes(void* attributes, const void* function)
                  .ptx_architecture = kernel.module->architecture,
                  .binary_architecture = kernel.module->architecture});
   });
+}
+
+// The attributes are about shared memory and caches, which change no result here.
+OIP_CUDA_API Error cudaFuncSetAttribute(const void* /*function*/, int /*attribute*/, int /*value*/) {
+  return api_call(__func__, [] { return Error::kSuccess; });
+}
+
+// Only the number of threads limits the blocks here.
+OIP_CUDA_API Error cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const void* /*function*/,
+                                                                 int threads) {
+  return api_call(__func__, [&] {
+    if (threads < 1) return Error::kInvalidValue;
+    return give(blocks, std::min(kMaxThreadsOnAMultiprocessor / threads, kMaxBlocksOnAMultiprocessor));
+  });
+}
+
+OIP_CUDA_API Error cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* blocks, const void* function,
+                                                                          int threads) {
+  return cudaOccupancyMaxActiveBlocksPerMultiprocessor(blocks, function, threads);
 }
 
 OIP_CUDA_API unsigned __cudaPushCallConfiguration(Dim3 grid, Dim3 block, std::size_t shared_bytes,

@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "backends/cudart/queued_calls.h"
+#include "backends/cudart/races.h"
 #include "backends/cudart/regions.h"
 #include "backends/cudart/streams.h"
 
@@ -25,7 +26,7 @@ Error allocate(void** address, std::size_t size, Kind kind, Location location) {
   if (address == nullptr) return Error::kInvalidValue;
   if (size == 0) return give(address, nullptr);
   if (size > free_bytes_in(location)) return Error::kMemoryAllocation;
-  const Result<View> view = runtime().gpus->memory.allocate(&runtime(), location, size);
+  const Result<View> view = runtime().gpus->memory.allocate(&runtime(), location, size, runtime().poison);
   if (!view.ok()) return Error::kMemoryAllocation;
   runtime().allocations[view->data] = {{here()}, kind, *view};
   return give(address, view->data);
@@ -36,9 +37,15 @@ std::optional<Allocation> allocation_to_free(const void* address, std::initializ
   const auto found = runtime().allocations.find(address);
   if (found != runtime().allocations.end() && std::ranges::count(kinds, found->second.kind) > 0)
     return found->second;
-  runtime().report(CudaMisuse::kFreedInUse,
-                   here().describe() + " was given memory that has been freed, or that it cannot free",
-                   Error::kInvalidValue);
+  const std::optional<Region> region = find_region(address);
+  const bool is_freed =
+      region &&
+      (region->is_freed || (region->allocation != nullptr && region->allocation->kind == Kind::kBeingFreed));
+  const std::string given =
+      is_freed ? "memory that has been freed"
+               : "an address that it cannot free, in " + (region ? region->title() : "pageable memory");
+  runtime().report(is_freed ? CudaMisuse::kFreedInUse : CudaMisuse::kInvalidCall,
+                   here().describe() + " was given " + given, Error::kInvalidValue);
   return std::nullopt;
 }
 
@@ -163,8 +170,11 @@ Error cudaFreeAsync(void* address, StreamHandle stream) {
     if (!allocation) return Error::kInvalidValue;
     runtime().allocations[address].kind = Kind::kBeingFreed;
     runtime().allocations[address].may_stay = true;
-    submit(*found, {[freed = *allocation, origin = here()] {
+    submit(*found, {[freed = *allocation, origin = here(), queue = found->queue] {
       const std::scoped_lock lock(runtime().mutex);
+      Footprint whole;
+      whole.add(freed.view, true);
+      if (may_race(queue)) check_races(queue, whole, [origin] { return origin.describe(); });
       free_without_a_wait(freed, origin);
     }});
     return Error::kSuccess;

@@ -18,7 +18,8 @@ OIP_CUDA_API void oipcheck_refuse_driver() {
     return runtime().refuse(
         "the simulated device has no CUDA driver, which a static CUDA runtime and libraries such as cuBLAS "
         "call",
-        "link the runtime with 'nvcc -cudart shared' or CUDA::cudart, or run on a GPU with --device cuda");
+        "run it on a GPU, with --device cuda, or if it uses only the runtime, link that with 'nvcc -cudart "
+        "shared' or CUDA::cudart");
   });
 }
 

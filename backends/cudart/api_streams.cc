@@ -61,9 +61,10 @@ Error queue_on_host(Stream& stream, std::function<void(Error status)> function) 
     std::unique_lock lock(runtime().mutex);
     const Error status = runtime().sticky_error;
     lock.unlock();
-    this_thread().is_in_host_function = true;
+    // On a GPU the function has a thread of its own, so it is to leave no trace in the one that waits.
+    const ThreadState waiting = std::exchange(this_thread(), {.is_in_host_function = true});
     function(status);
-    this_thread().is_in_host_function = false;
+    this_thread() = waiting;
   };
   run_soon(submit(stream, {run}));
   return Error::kSuccess;

@@ -2,6 +2,7 @@
 #include <csignal>
 
 #include "backends/cudart/regions.h"
+#include "backends/cudart/static_data.h"
 #include "backends/cudart/streams.h"
 #include "backends/tensor/text.h"
 
@@ -28,13 +29,25 @@ void on_segmentation_fault(int signal, siginfo_t* fault, void* /*context*/) {
   if (fault->si_code <= 0) std::raise(signal);
 }
 
-void note_leak(Resource& resource, std::string_view what, std::vector<CudaReport>& leaks) {
-  // Naming a place is slow, and a leak in a loop is one mistake.
-  constexpr std::size_t kMaxLeaks = 8;
-  if (std::exchange(resource.may_stay, true) || leaks.size() == kMaxLeaks) return;
-  leaks.push_back(
-      {CudaMisuse::kLeak, fmt::format("{} from {} was never given back", what, resource.origin.describe())});
-}
+class LeakList {
+ public:
+  // `value` is what the program holds of the resource.
+  void add(Resource& resource, std::uintptr_t value, std::string_view what) {
+    // Naming a place is slow, and a leak in a loop is one mistake.
+    constexpr std::size_t kMaxLeaks = 8;
+    if (std::exchange(resource.may_stay, true) || reports.size() == kMaxLeaks) return;
+    const void* const caller = resource.origin.caller();
+    if (!held_.contains(caller)) held_[caller] = words_held_by_statics(caller);
+    if (held_[caller].contains(value)) return;
+    reports.push_back({CudaMisuse::kLeak,
+                       fmt::format("{} from {} was never given back", what, resource.origin.describe())});
+  }
+
+  std::vector<CudaReport> reports;
+
+ private:
+  std::map<const void*, std::set<std::uintptr_t>> held_;
+};
 
 class Control final : public CudaStandIn {
  public:
@@ -94,23 +107,29 @@ class Control final : public CudaStandIn {
     runtime().deliver_reports();
   }
 
+  void set_poison(char poison) override {
+    const std::scoped_lock lock(runtime().mutex);
+    runtime().poison = poison;
+  }
+
   void allow_leaks(bool allowed) override { this_thread().may_leak = allowed; }
 
   std::vector<CudaReport> take_leaks() override {
     const std::scoped_lock lock(runtime().mutex);
-    std::vector<CudaReport> leaks;
+    LeakList leaks;
     for (auto& [address, allocation] : runtime().allocations) {
       const View view = allocation.view;
-      note_leak(
-          allocation,
-          fmt::format("a block of {} in {} memory", count_of(view.size, "byte"), name_of(view.location)),
-          leaks);
+      leaks.add(
+          allocation, reinterpret_cast<std::uintptr_t>(address),
+          fmt::format("a block of {} in {} memory", count_of(view.size, "byte"), name_of(view.location)));
     }
-    for (auto& [handle, stream] : runtime().streams) note_leak(stream, "a stream", leaks);
-    for (auto& [handle, event] : runtime().events) note_leak(event, "an event", leaks);
+    for (auto& [handle, stream] : runtime().streams)
+      leaks.add(stream, static_cast<std::uintptr_t>(handle), "a stream");
+    for (auto& [handle, event] : runtime().events)
+      leaks.add(event, static_cast<std::uintptr_t>(handle), "an event");
     // After such an error, a program has good reason to give up.
-    if (runtime().sticky_error != Error::kSuccess) leaks.clear();
-    return leaks;
+    if (runtime().sticky_error != Error::kSuccess) return {};
+    return std::move(leaks.reports);
   }
 
   void restart() override {

@@ -75,6 +75,8 @@ using StreamCallback = void (*)(StreamHandle stream, Error status, void* data);
 // Each simulated GPU claims to have so much memory.
 inline constexpr std::size_t kGpuMemoryBytes = std::size_t{16} << 30;
 inline constexpr int kMaxThreadsInABlock = 1024;
+inline constexpr int kMaxThreadsOnAMultiprocessor = 2048;
+inline constexpr int kMaxBlocksOnAMultiprocessor = 32;
 inline constexpr std::array<int, 3> kMaxBlockSize{1024, 1024, 64};
 inline constexpr std::array<int, 3> kMaxGridSize{0x7fffffff, 65535, 65535};
 

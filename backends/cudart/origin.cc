@@ -6,8 +6,11 @@
 #include <execinfo.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <filesystem>
+#include <map>
 #include <memory>
+#include <mutex>
 #include <vector>
 
 #include "backends/tensor/text.h"
@@ -32,7 +35,9 @@ bool is_plumbing(const Dl_info& library) {
 
 // These come from the headers of CUDA and of C++, or from nvcc.
 bool is_glue(std::string_view function) {
-  return function.starts_with("cuda") || function.starts_with("__") || function.starts_with("std::");
+  constexpr auto kPrefixes = std::to_array<std::string_view>({"cuda", "__", "std::", "cub::", "thrust::"});
+  return std::ranges::any_of(kPrefixes,
+                             [&](std::string_view prefix) { return function.starts_with(prefix); });
 }
 
 // Only the library's own file is read. The usual search for debug files may go to the network.
@@ -67,27 +72,54 @@ std::string readable_name(const char* symbol) {
       std::string_view(symbol).starts_with("_Z") ? abi::__cxa_demangle(symbol, nullptr, nullptr, nullptr)
                                                  : nullptr,
       std::free);
-  const std::string name = replace_all(demangled ? demangled.get() : symbol, "(anonymous namespace)::", "");
-  return printable(name.substr(0, name.find('(')));
+  std::string name;
+  int depth = 0;
+  for (const char letter : replace_all(demangled ? demangled.get() : symbol, "(anonymous namespace)::", "")) {
+    if (letter == '<' || letter == '(') ++depth;
+    if (depth == 0) name += letter;
+    if (letter == '>' || letter == ')') --depth;
+  }
+  // What is left may have a result's type in front, and words such as "const" behind.
+  name = replace_all(name, " const", "");
+  name = name.substr(0, name.find(" [clone"));
+  return printable(name.substr(name.rfind(' ') + 1));
 }
 
 Origin::Origin(std::string_view call) : call_(call) {
   backtrace(frames_.data(), static_cast<int>(frames_.size()));
 }
 
+const void* Origin::caller() const {
+  const auto* const frame = std::ranges::find_if(frames_, [](const void* address) {
+    const Dl_info library = library_of(address);
+    return library.dli_fname != nullptr && !is_plumbing(library);
+  });
+  return frame == frames_.end() ? nullptr : *frame;
+}
+
+// A mistake in a loop has the same origin each time, so the texts are kept.
 std::string Origin::describe(std::string_view left_out) const {
+  static std::mutex mutex;
+  static auto& known =
+      *new std::map<std::tuple<std::string_view, decltype(frames_), std::string>, std::string>();
+  const std::scoped_lock lock(mutex);
+  std::string& text = known[{call_, frames_, std::string(left_out)}];
+  if (text.empty()) text = look_up(left_out);
+  return text;
+}
+
+std::string Origin::look_up(std::string_view left_out) const {
   static const Dwfl_Callbacks kCallbacks{.find_elf = dwfl_linux_proc_find_elf,
                                          .find_debuginfo = find_no_debug_file};
   const std::unique_ptr<Dwfl, decltype(&dwfl_end)> symbols(dwfl_begin(&kCallbacks), dwfl_end);
   dwfl_linux_proc_report(symbols.get(), getpid());
   dwfl_report_end(symbols.get(), nullptr, nullptr);
-  Dl_info caller{};
+  const void* const library = library_of(caller()).dli_fbase;
   std::vector<std::string> functions;
   for (const void* frame : frames_) {
-    const Dl_info library = library_of(frame);
-    if (library.dli_fname == nullptr || is_plumbing(library)) continue;
-    if (caller.dli_fbase == nullptr) caller = library;
-    if (library.dli_fbase != caller.dli_fbase || functions.size() == kMaxFunctionsNamed) break;
+    if (library == nullptr || library_of(frame).dli_fbase != library ||
+        functions.size() == kMaxFunctionsNamed)
+      continue;
     if (std::string function = function_at(symbols.get(), frame, left_out); !function.empty())
       functions.push_back(std::move(function));
   }

@@ -63,8 +63,15 @@ void Runtime::wait(Point point) {
 
 Error api_call_regardless(std::string_view name, const std::function<Error(bool fails)>& body) {
   ThreadState& thread = this_thread();
-  if (thread.is_in_host_function) return thread.last_error = Error::kNotPermitted;
   thread.call = name;
+  if (thread.is_in_host_function) {
+    std::unique_lock lock(runtime().mutex);
+    const Error error = runtime().report(CudaMisuse::kInvalidCall,
+                                         "a host function called " + here().describe(), Error::kNotPermitted);
+    lock.unlock();
+    runtime().deliver_reports();
+    return error;
+  }
   Error error = error_to_inject(name);
   std::unique_lock lock(runtime().mutex);
   const Error own = body(error != Error::kSuccess || runtime().sticky_error != Error::kSuccess);

@@ -87,6 +87,7 @@ class Runtime {
   Simulation* gpus = &simulation();
   CudaListener* listener = nullptr;
   bool runs_at_once = false;
+  char poison = kFreshPoison;
   // As on a GPU, a kernel's fault fails every later call. A kernel that cannot be simulated does the same.
   Error sticky_error = Error::kSuccess;
 

@@ -156,6 +156,21 @@ TEST_F(StandIn, AStreamThatIsMadeAfterAPeerCopyComesAfterIt) {
   EXPECT_CUDA(cudaSetDevice(0));
 }
 
+TEST_F(StandIn, FindsARaceOnlyWhereNothingOrdersTheUsesOfAByte) {
+  const auto reports_with = [&](int second_index, bool is_ordered) {
+    testing::internal::CaptureStderr();
+    mark(0, blocking);
+    EXPECT_CUDA(cudaEventRecord(event, blocking));
+    if (is_ordered) cudaStreamWaitEvent(free_running, event, 0);
+    mark(second_index, free_running);
+    EXPECT_CUDA(cudaDeviceSynchronize());
+    return testing::internal::GetCapturedStderr();
+  };
+  EXPECT_THAT(reports_with(0, false), testing::HasSubstr("two streams race on the block of pinned memory"));
+  EXPECT_EQ(reports_with(0, true), "");
+  EXPECT_EQ(reports_with(1, false), "");
+}
+
 TEST_F(StandIn, AHostFunctionRunsWithNoWaitAndMayNotCallCuda) {
   std::promise<cudaError_t> called;
   mark(0, blocking);

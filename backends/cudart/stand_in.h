@@ -16,6 +16,8 @@ enum class CudaMisuse : std::uint8_t {
   kBadAccess,         // A kernel or a copy left its block, or was misaligned.
   kFreedInUse,        // Memory, a stream or an event was used after its end.
   kFreedWithoutWait,  // Only the wait that cudaFree may make has kept that from happening.
+  kRace,              // Nothing orders two streams' uses of the same bytes.
+  kInvalidCall,       // CUDA refuses the call, or forbids it.
   kWrongGpu,
   kLeak,
 };
@@ -62,6 +64,8 @@ class CudaStandIn {
   // If true, all work runs as soon as it is queued, which hides a missing wait.
   virtual void run_at_once(bool at_once) = 0;
   virtual void finish_work() = 0;
+  // New memory is to be filled with this byte.
+  virtual void set_poison(char poison) = 0;
 
   // While this is true, what the calling thread makes will never count as a leak.
   virtual void allow_leaks(bool allowed) = 0;

@@ -29,10 +29,10 @@ bool is_all_poison(View bytes) {
 
 }  // namespace
 
-Result<View> SimulatedMemory::allocate(Owner owner, Location location, std::size_t size_bytes) {
+Result<View> SimulatedMemory::allocate(Owner owner, Location location, std::size_t size_bytes, char poison) {
   OIP_ASSIGN(Buffer storage, allocate_cpu(size_bytes));
   char* const bytes = storage.view().data;
-  std::memset(bytes, kFreshPoison, std::min(size_bytes, kMaxPoisonedBytes));
+  std::memset(bytes, poison, std::min(size_bytes, kMaxPoisonedBytes));
   return add({{{bytes, size_bytes, location}, bytes}, owner, std::move(storage)});
 }
 

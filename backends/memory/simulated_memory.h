@@ -35,7 +35,7 @@ class SimulatedMemory {
     bool is_freed = false;
   };
 
-  Result<View> allocate(Owner owner, Location location, std::size_t size_bytes);
+  Result<View> allocate(Owner owner, Location location, std::size_t size_bytes, char poison = kFreshPoison);
 
   // Keeps the block for a while, poisoned, so that a late write to it can be seen.
   void free(const char* address);

@@ -43,7 +43,7 @@ void SimulatedQueues::run_until(Point point) {
     std::deque<Entry>& queue = queues_.at(point.queue);
     Entry& entry = queue.front();
     entry.has_started = true;
-    for (const Point earlier : std::exchange(entry.work.after, {})) {
+    for (const Point earlier : std::vector(entry.work.after)) {
       lock.unlock();
       run_until(earlier);
       lock.lock();
@@ -56,6 +56,36 @@ void SimulatedQueues::run_until(Point point) {
     if (queue.empty()) queues_.erase(point.queue);
     on_finished_.notify_all();
   }
+}
+
+SimulatedQueues::Point SimulatedQueues::running_on(QueueId queue) const {
+  const std::scoped_lock lock(mutex_);
+  return {queue, queues_.at(queue).front().serial};
+}
+
+std::vector<SimulatedQueues::Point> SimulatedQueues::unordered_with(Point work) const {
+  const std::scoped_lock lock(mutex_);
+  // For each queue, this is the first of its work that is known to wait for `work`.
+  std::map<QueueId, std::uint64_t> first_waiting{{work.queue, work.serial}};
+  const auto waits_for_it = [&](Point awaited) {
+    return first_waiting.contains(awaited.queue) && awaited.serial >= first_waiting[awaited.queue];
+  };
+  for (bool has_grown = true; std::exchange(has_grown, false);) {
+    for (const auto& [id, queue] : queues_) {
+      const auto entry = std::ranges::find_if(queue, [&](const Entry& any) {
+        return waits_for_it({id, any.serial}) || std::ranges::any_of(any.work.after, waits_for_it);
+      });
+      if (entry == queue.end() || waits_for_it({id, entry->serial})) continue;
+      first_waiting[id] = entry->serial;
+      has_grown = true;
+    }
+  }
+  std::vector<Point> ends;
+  for (const auto& [id, queue] : queues_) {
+    const Point end{id, first_waiting.contains(id) ? first_waiting[id] - 1 : last_serial_};
+    if (first_before(end) != nullptr) ends.push_back(end);
+  }
+  return ends;
 }
 
 std::vector<SimulatedQueues::Use> SimulatedQueues::uses_of(ConstView bytes) const {

@@ -46,6 +46,11 @@ class SimulatedQueues {
   bool has_passed(Point point) const;
   void run_until(Point point);
 
+  // Returns the work that a queue is running. Only that work may call this.
+  Point running_on(QueueId queue) const;
+  // Returns the end of the work in each other queue that need not wait for this.
+  std::vector<Point> unordered_with(Point work) const;
+
   std::vector<Use> uses_of(ConstView bytes) const;
 
   // Work that is cancelled keeps its place, but does nothing and uses no memory.

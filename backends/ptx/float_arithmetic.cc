@@ -62,6 +62,7 @@ double read_source(const Instruction& instruction, std::uint64_t bits, Type type
 }
 
 std::uint64_t write_result(const Instruction& instruction, double value) {
+  if (instruction.clamps_at_zero && value <= 0) value = 0;
   if (instruction.saturates) value = value > 0 ? std::min(value, 1.0) : 0;
   const std::uint64_t bits = float_bits(value, instruction.type);
   return instruction.flushes_to_zero ? flushed(bits, instruction.type) : bits;
@@ -181,8 +182,8 @@ std::uint64_t float_result(Op op, const Instruction& instruction, const Sources&
 }
 
 std::uint8_t compare_floats(const Instruction& instruction, std::uint64_t left, std::uint64_t right) {
-  const double first = read_source(instruction, left, instruction.type);
-  const double second = read_source(instruction, right, instruction.type);
+  const double first = read_source(instruction, left, instruction.source);
+  const double second = read_source(instruction, right, instruction.source);
   if (first < second) return kLess;
   if (first > second) return kGreater;
   return first == second ? kEqual : kUnordered;

@@ -32,7 +32,10 @@ constexpr auto kOpcodes = std::to_array<Opcode>({
     {"ret", Op::kRet},
     {"exit", Op::kExit},
     {"trap", Op::kTrap},
+    {"set", Op::kSet, 2},
     {"setp", Op::kSetp, 2},
+    {"brev", Op::kBrev, 1, Takes::kIntegers},
+    {"bfind", Op::kBfind, 1, Takes::kIntegers},
     {"cvt", Op::kCvt, 1},
     {"add", Op::kAdd, 2},
     {"sub", Op::kSub, 2},
@@ -122,7 +125,7 @@ bool look_up(const std::array<Named<Value>, kSize>& table, std::string_view name
 
 bool apply_modifier(std::string_view name, Instruction& instruction) {
   const Op op = instruction.op;
-  if (op == Op::kSetp && look_up(kComparisons, name, instruction.comparison)) return true;
+  if ((op == Op::kSet || op == Op::kSetp) && look_up(kComparisons, name, instruction.comparison)) return true;
   if ((op == Op::kSetp || op == Op::kAtom) && look_up(kInnerOps, name, instruction.inner)) return true;
   if (look_up(kProductParts, name, instruction.part) || look_up(kRoundings, name, instruction.rounding))
     return true;
@@ -132,6 +135,10 @@ bool apply_modifier(std::string_view name, Instruction& instruction) {
     instruction.flushes_to_zero = true;
   } else if (name == "sat") {
     instruction.saturates = true;
+  } else if (name == "relu") {
+    instruction.clamps_at_zero = true;
+  } else if (name == "shiftamt") {
+    instruction.gives_a_shift = true;
   } else if (name == "clamp") {
     instruction.clamps = true;
   } else if (name == "r" && op == Op::kShfLeft) {
@@ -155,6 +162,7 @@ bool is_supported(const Instruction& instruction, Takes takes) {
   if (instruction.count > 1 && op != Op::kLd && op != Op::kSt) return false;
   if (op == Op::kAtom && instruction.inner == Op::kMov) return false;
   if (op == Op::kSetp && type.lanes > 1) return false;
+  if (op == Op::kSet && type.size_bytes() == 0) return false;
   if (op == Op::kCvt && instruction.source.lanes > 1) return false;
   if (instruction.saturates && !type.is_float() && op != Op::kCvt) return false;
   if (instruction.part == ProductPart::kWide && type.bits > 32) return false;

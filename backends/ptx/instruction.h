@@ -32,8 +32,8 @@ enum class Op : std::uint8_t {
   // These move data or choose the next instruction.
   kMov, kPack, kUnpack, kSelp, kLd, kSt, kAtom, kCopyLocal, kBra, kCall, kRet, kExit, kTrap, kUnsupported,
   // These compute one result from their sources.
-  kSetp, kCvt, kAdd, kSub, kMul, kMad, kDiv, kRem, kAbs, kNeg, kMin, kMax,
-  kAnd, kOr, kXor, kNot, kShl, kShr, kShfLeft, kShfRight, kPopc, kClz, kBfe, kBfi, kPrmt, kExch, kCas,
+  kSet, kSetp, kCvt, kAdd, kSub, kMul, kMad, kDiv, kRem, kAbs, kNeg, kMin, kMax,
+  kAnd, kOr, kXor, kNot, kShl, kShr, kShfLeft, kShfRight, kPopc, kClz, kBrev, kBfind, kBfe, kBfi, kPrmt, kExch, kCas,
   kSqrt, kRsqrt, kRcp, kEx2, kLg2, kSin, kCos, kTanh, kCopysign,
 };
 // clang-format on
@@ -53,15 +53,17 @@ struct Instruction {
   Op op = Op::kUnsupported;
   Op inner = Op::kMov;  // This is what an atom does, or how a setp joins its third source.
   Type type;
-  Type source;  // Only a cvt reads another type than it writes.
+  Type source;  // Only a cvt or a set reads another type than it writes.
   ProductPart part = ProductPart::kLow;
   Rounding rounding = Rounding::kNearest;
   std::uint8_t comparison = 0;
   bool rounds_to_integer = false;
   bool flushes_to_zero = false;
   bool saturates = false;
-  bool clamps = false;     // The count of a funnel shift is clamped, not wrapped.
-  std::uint8_t count = 1;  // A vector has so many elements.
+  bool clamps_at_zero = false;
+  bool gives_a_shift = false;  // A bfind counts from the top.
+  bool clamps = false;         // The count of a funnel shift is clamped, not wrapped.
+  std::uint8_t count = 1;      // A vector has so many elements.
 
   // The instruction runs if the guard's predicate has the wanted value.
   Slot guard = 0;

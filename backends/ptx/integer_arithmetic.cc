@@ -55,6 +55,19 @@ std::uint64_t insert_field(std::uint64_t field, std::uint64_t into, std::uint8_t
   return (into & ~mask) | (shift_left(field, start) & mask);
 }
 
+std::uint64_t reverse_bits(std::uint64_t value, unsigned bits) {
+  std::uint64_t reversed = 0;
+  for (unsigned bit = 0; bit < bits; ++bit) reversed = reversed << 1 | (value >> bit & 1);
+  return reversed;
+}
+
+// Returns the place of the highest bit that differs from the sign, or -1.
+std::uint64_t find_top_bit(std::uint64_t value, const Instruction& instruction) {
+  const std::uint64_t width = std::bit_width(is_less(value, 0, instruction.type) ? ~value : value);
+  if (width > 0 && instruction.gives_a_shift) return instruction.type.bits - width;
+  return width - 1;
+}
+
 // Each hex digit of the selector picks one of eight bytes. With its top bit set, it picks that byte's sign.
 std::uint64_t permute_bytes(const Sources& sources) {
   const std::uint64_t both = sources[1] << 32 | static_cast<std::uint32_t>(sources[0]);
@@ -115,6 +128,10 @@ std::uint64_t integer_result(Op op, const Instruction& instruction, const Source
       return std::popcount(left);
     case Op::kClz:
       return type.bits - std::bit_width(left);
+    case Op::kBrev:
+      return reverse_bits(left, type.bits);
+    case Op::kBfind:
+      return find_top_bit(left, instruction);
     case Op::kBfe:
       return extract_field(left, byte(1), byte(2), type);
     case Op::kBfi:

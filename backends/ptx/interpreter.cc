@@ -139,6 +139,9 @@ class Interpreter {
       case Op::kSetp:
         set_predicates(instruction, sources);
         break;
+      case Op::kSet:
+        result = set_value(instruction, sources);
+        break;
       case Op::kCvt:
         result = convert(instruction, sources);
         break;
@@ -177,12 +180,31 @@ class Interpreter {
     for (unsigned i = 0; i < instruction.count; ++i) slots_[instruction.to[i]] = whole >> (i * element.bits);
   }
 
+  static bool comparison_holds(const Instruction& instruction, std::uint64_t left, std::uint64_t right) {
+    const std::uint8_t outcome = instruction.source.is_float()
+                                     ? compare_floats(instruction, left, right)
+                                     : compare_integers(left, right, instruction.source);
+    return (outcome & instruction.comparison) != 0;
+  }
+
+  // Each lane for which the comparison holds becomes 1.0, or as an integer has all its bits set.
+  static std::uint64_t set_value(const Instruction& instruction, const Sources& sources) {
+    const Type type = instruction.type;
+    const unsigned lanes = instruction.source.lanes;
+    const unsigned bits = type.bits * type.lanes / lanes;
+    const std::uint64_t yes = type.is_float() ? float_bits(1, type) : ~std::uint64_t{0} >> (64 - bits);
+    std::uint64_t result = 0;
+    for (unsigned lane = 0; lane < lanes; ++lane) {
+      const unsigned shift = lane * instruction.source.bits;
+      if (comparison_holds(instruction, sources[0] >> shift, sources[1] >> shift))
+        result |= yes << (lane * bits);
+    }
+    return result;
+  }
+
   // The second destination gets the opposite outcome.
   void set_predicates(const Instruction& instruction, const Sources& sources) {
-    const std::uint8_t outcome = instruction.type.is_float()
-                                     ? compare_floats(instruction, sources[0], sources[1])
-                                     : compare_integers(sources[0], sources[1], instruction.type);
-    const std::uint64_t is_true = (outcome & instruction.comparison) != 0 ? 1 : 0;
+    const std::uint64_t is_true = comparison_holds(instruction, sources[0], sources[1]) ? 1 : 0;
     for (const unsigned index : {0U, 1U}) {
       std::uint64_t value = is_true ^ index;
       if (instruction.inner != Op::kMov) value = integer_result(instruction.inner, {}, {value, sources[2]});
@@ -210,7 +232,10 @@ class Interpreter {
     const Access access{slots_[instruction.base] + instruction.offset,
                         instruction.type.size_bytes() * instruction.count, writes};
     if ((access.address & (access.size_bytes - 1)) != 0) throw Stopped({Stop::Cause::kMisaligned, access});
-    return locate(access);
+    char* const bytes = locate(access);
+    if (launch_.on_access && instruction.op != Op::kAtom && access.address - kLocalBase >= local_.size())
+      launch_.on_access(access);
+    return bytes;
   }
 
   static std::uint64_t read(const char* bytes, Type type) {

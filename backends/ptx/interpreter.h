@@ -29,6 +29,8 @@ struct Launch {
   std::map<std::string_view, std::uint64_t> variables;  // These are the addresses of the kernel's variables.
   // Returns a window that holds the whole access, or nothing if the access is not allowed.
   std::function<std::optional<Window>(const Access&)> open_window;
+  // If this is set, it sees each load and store outside local memory. It does not see atomics.
+  std::function<void(const Access&)> on_access;
   std::uint64_t max_instructions = 0;
 };
 

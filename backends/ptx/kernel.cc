@@ -159,6 +159,7 @@ class Compiler {
       if (scope.slots.contains(name)) return scope.slots[name];
     }
     if (const std::optional<Slot> special = special_register(name)) return *special;
+    if (module_.shared_variables.contains(name)) throw NotUnderstood("shared memory");
     if (!module_.variables.contains(name)) throw NotUnderstood("a use of " + cite(name));
     if (!kernel_.variables.contains(name)) kernel_.variables[name] = new_slot();
     return kernel_.variables[name];
@@ -252,6 +253,10 @@ class Compiler {
 
   std::vector<Instruction> read_instruction(Tokens& tokens) {
     const std::string_view name = tokens.next();
+    // These only order or hasten accesses, and here one thread runs at a time.
+    if (name.starts_with("membar") || name.starts_with("fence") || name.starts_with("prefetch") ||
+        name.starts_with("griddepcontrol"))
+      return {};
     if (name.starts_with("bar")) throw NotUnderstood("a barrier");
     if (name.find(".shared") != std::string_view::npos) throw NotUnderstood("shared memory");
     std::optional<Instruction> instruction = decode_opcode(name);

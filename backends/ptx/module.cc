@@ -53,6 +53,15 @@ void add_function(Tokens& tokens, Module& module) {
   module.functions[name] = function;
 }
 
+// Such a variable may be declared in a function too.
+void find_shared_variables(Module& module) {
+  for (Tokens tokens(module.tokens); !tokens.done();) {
+    if (tokens.next() != ".shared") continue;
+    while (tokens.peek().starts_with('.') || parse_number<int>(tokens.peek())) tokens.next();
+    module.shared_variables.insert(tokens.peek());
+  }
+}
+
 }  // namespace
 
 Variable read_variable(Tokens& tokens) {
@@ -109,6 +118,7 @@ std::uint64_t read_literal(Tokens& tokens, Type type) {
 Result<std::unique_ptr<const Module>> read_module(std::string text) {
   auto module = std::make_unique<Module>(std::move(text));
   module->tokens = tokens_of(module->text);
+  find_shared_variables(*module);
   try {
     for (Tokens tokens(module->tokens); !tokens.done();) {
       if (tokens.peek() == "{") {

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <set>
 
 #include "backends/ptx/instruction.h"
 #include "backends/ptx/tokens.h"
@@ -39,6 +40,7 @@ struct Module {
   int architecture = 0;  // This is 80 for sm_80.
   std::map<std::string_view, Function> functions;
   std::map<std::string_view, Variable> variables;
+  std::set<std::string_view> shared_variables;  // These are known only so that they can be refused as such.
 };
 
 Result<std::unique_ptr<const Module>> read_module(std::string text);

@@ -47,6 +47,13 @@ TEST(Ptx, InstructionsAtTheirEdges) {
       {"bfe.u32 %r0, 0xf0000000, 28, 8", 0xf},
       {"bfi.b32 %r0, 0xab, 0x11111111, 8, 4", 0x11111b11},
       {"prmt.b32 %r0, 0x33221180, 0x77665544, 0x8740", 0xff774480},
+      {"brev.b32 %r0, 6", 0x60000000},
+      {"bfind.s32 %r0, -8", 2},
+      {"bfind.shiftamt.u32 %r0, 0x100", 23},
+      {"bfind.u32 %r0, 0", 0xffffffff},
+      {"mov.b32 %r1, 0x3c00c000; mov.b32 %r2, 0; set.gt.f16x2.f16x2 %r0, %r1, %r2", 0x3c000000},
+      {"mov.b32 %r1, 0x3c00c000; mov.b32 %r2, 0; set.lt.u32.f16x2 %r0, %r1, %r2", 0xffff},
+      {"mov.b32 %r1, 0x3c00c000; mov.b32 %r2, 0x40004000; fma.rn.relu.f16x2 %r0, %r1, %r2, %r1", 0x42000000},
       {"clz.b32 %r0, 0x8000", 16},
       {"cvt.sat.u8.s32 %r0, -5", 0},
       {"cvt.rzi.s32.f32 %r0, 0f7F800000", 0x7fffffff},
@@ -88,6 +95,7 @@ TEST(Ptx, AWrongAccessStopsTheLaunch) {
 TEST(Ptx, WhatCannotRunIsNamed) {
   EXPECT_EQ(run_body("bar.sync 0").stop->what, "a barrier");
   EXPECT_EQ(run_body("ld.shared.u32 %r0, [%r1]").stop->what, "shared memory");
+  EXPECT_EQ(run_body(".shared .align 4 .b8 tile[4]; mov.u32 %r0, tile").stop->what, "shared memory");
   EXPECT_EQ(run_body("add.cc.u32 %r0, 1, 2").stop->what, "the instruction 'add.cc.u32'");
   EXPECT_EQ(run_body("mov.u32 %r0, %clock").stop->what, "a use of '%clock'");
   EXPECT_EQ(run_body("call again").stop->what, "a function that calls itself");

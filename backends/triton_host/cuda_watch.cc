@@ -1,5 +1,7 @@
 #include "backends/triton_host/cuda_watch.h"
 
+#include "backends/memory/simulated_memory.h"
+
 namespace oipcheck::backends {
 namespace {
 
@@ -15,6 +17,10 @@ std::string_view rule_of(CudaMisuse misuse) {
       return "backend.freed-in-use";
     case CudaMisuse::kFreedWithoutWait:
       return "backend.waits-before-free";
+    case CudaMisuse::kRace:
+      return "backend.stream-order";
+    case CudaMisuse::kInvalidCall:
+      return "backend.cuda-calls";
     case CudaMisuse::kWrongGpu:
       return "backend.current-gpu";
     case CudaMisuse::kLeak:
@@ -57,6 +63,8 @@ class HostListener final : public CudaListener {
 
 }  // namespace
 
+char cuda_poison() { return static_cast<char>(kFreshPoison + host().settings.poison_round); }
+
 Status watch_cuda(const Device& device) {
   if (device.kind() == DeviceKind::kCuda) return {};
   // The host's own copies would be taken for the backend's.
@@ -71,6 +79,7 @@ Status watch_cuda(const Device& device) {
   stand_in->watch_host_accesses();
   const std::scoped_lock lock(host().mutex);
   host().cuda = stand_in;
+  stand_in->set_poison(cuda_poison());
   return {};
 }
 

@@ -9,6 +9,9 @@ namespace oipcheck::backends {
 // loaded, and without the host's mutex.
 Status watch_cuda(const Device& device);
 
+// Returns the byte that fills a backend's new CUDA memory. Hold the host's mutex.
+char cuda_poison();
+
 // Ends a buffer's loan with an event such as "was sent". It is a breach if queued work still uses the buffer.
 // Hold the host's mutex.
 Status end_loan(GuardedBuffer& buffer, CudaMisuse misuse, std::string_view event);

@@ -58,6 +58,15 @@ Result<GuardedBuffer::Reading> take_back(ProducedObject& produced) {
                                    title_of(produced), count_of(reading.bytes.size(), "byte")));
 }
 
+// A byte that comes from CUDA memory which nothing has written is as good as unwritten.
+void add_cuda_poison(GuardedBuffer::Reading& reading) {
+  const char poison = cuda_poison();
+  for (std::size_t offset = 0; offset < reading.bytes.size(); ++offset) {
+    if (reading.bytes[offset] == poison) reading.poisoned.push_back(offset);
+  }
+  std::ranges::sort(reading.poisoned);
+}
+
 Result<PlacedTensor> take_checked(ProducedObject& produced, Location location) {
   ModelObject& model = produced.call->model;
   OIP_ASSIGN(GuardedBuffer::Reading reading, take_back(produced));
@@ -75,6 +84,7 @@ Result<PlacedTensor> take_checked(ProducedObject& produced, Location location) {
     return host().breach("backend.output-written",
                          fmt::format("{}: see offset {}", unwritten, *reading.surely_unwritten));
   ++model.outputs_sent;
+  if (host().cuda != nullptr && model.spec.file->facts().uses_cuda) add_cuda_poison(reading);
   if (!reading.poisoned.empty())
     host().emit({HostEvent::Kind::kSuspect, fmt::format("{} {}", model.spec.name, model.outputs_sent),
                  unwritten, std::move(reading.poisoned)});

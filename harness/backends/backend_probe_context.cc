@@ -193,6 +193,15 @@ std::vector<Answer> BackendProbeContext::send_individually(const std::vector<fix
   return answers;
 }
 
+bool BackendProbeContext::all_get(std::span<const Answer> expected,
+                                  std::vector<fixtures::Exchange> exchanges) {
+  const std::vector<Answer> answers = send(std::move(exchanges));
+  for (std::size_t i = 0; i < answers.size(); ++i) {
+    if (!expected[i].ok() || difference(*expected[i], answers[i], "")) return false;
+  }
+  return true;
+}
+
 void BackendProbeContext::expect(std::span<const Answer> expected, std::vector<fixtures::Exchange> exchanges,
                                  std::string_view circumstance, fixtures::Faults faults) {
   const bool may_fail = !faults.empty();

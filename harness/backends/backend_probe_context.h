@@ -62,6 +62,10 @@ class BackendProbeContext {
   void expect(std::span<const Answer> expected, std::vector<fixtures::Exchange> exchanges,
               std::string_view circumstance, fixtures::Faults faults = {});
 
+  // Sends the requests together, and says whether each gets its answer. It takes no output for noisy, and so
+  // needs no repeats, which makes it a quick first look.
+  bool all_get(std::span<const Answer> expected, std::vector<fixtures::Exchange> exchanges);
+
   // Fails the probe if the answer is an error. `what` goes in front of its message.
   void require_success(const Answer& answer, std::string_view what);
 

@@ -157,15 +157,22 @@ BackendProbeContext::Script on_routes(std::vector<backends::RequestMemory> place
                                       const std::string& circumstance) {
   return [places = std::move(places), circumstance](BackendProbeContext& probe) {
     require_plain_calls(probe);
-    Exchanges exchanges = small_batch(probe);
-    const auto expected = probe.send_individually(exchanges);
+    const Exchanges plain = small_batch(probe);
+    std::vector<Exchanges> batches;
     for (std::size_t shift = 0; shift < places.size(); ++shift) {
-      for (std::size_t i = 0; i < exchanges.size(); ++i)
-        exchanges[i].memory = places[(i + shift) % places.size()];
-      probe.expect(expected, exchanges, circumstance);
+      Exchanges placed = plain;
+      for (std::size_t i = 0; i < placed.size(); ++i) placed[i].memory = places[(i + shift) % places.size()];
       // A backend may use the buffers of a lone request where they lie.
-      probe.expect(std::span(expected).first(1), {exchanges.front()}, circumstance + " and no batch");
+      batches.push_back({placed.front()});
+      batches.push_back(std::move(placed));
     }
+    // Kernels are slow here, so the search for noise is left until an answer differs.
+    std::vector<Answer> expected;
+    for (const fixtures::Exchange& exchange : plain) expected.push_back(probe.send({exchange}).front());
+    if (std::ranges::all_of(batches, [&](const Exchanges& batch) { return probe.all_get(expected, batch); }))
+      return;
+    expected = probe.send_individually(plain);
+    for (const Exchanges& batch : batches) probe.expect(expected, batch, circumstance);
   };
 }
 
@@ -174,7 +181,10 @@ void at_once_and_late(BackendProbeContext& probe) {
   struct LateAgain {
     ~LateAgain() { backends::run_cuda_at_once(false); }
   };
-  const Exchanges exchanges = probe.spec().decoupled ? requests_of(probe, {1}) : small_batch(probe);
+  // The requests must differ, or a stale result would be the right one.
+  Exchanges exchanges = small_batch(probe);
+  const bool can_batch = exchanges.size() > 1 && !probe.spec().decoupled;
+  if (!can_batch) exchanges = {probe.request(), probe.request()};
   std::vector<Answer> expected;
   {
     const LateAgain at_the_end;
@@ -185,7 +195,8 @@ void at_once_and_late(BackendProbeContext& probe) {
   for (std::size_t i = 0; i < exchanges.size(); ++i)
     probe.expect(std::span(expected).subspan(i, 1), {exchanges[i]},
                  "when CUDA's work ran only once it was waited for");
-  probe.expect(expected, exchanges, "in a batch whose CUDA work ran only once it was waited for");
+  if (can_batch)
+    probe.expect(expected, exchanges, "in a batch whose CUDA work ran only once it was waited for");
 }
 
 void on_another_gpu(BackendProbeContext& probe) {
@@ -235,7 +246,7 @@ std::vector<BackendProbe> probes_of(const backends::ModelSpec& model) {
   if (!model.file->facts().uses_cuda && !moved) return probes;
   probes.push_back({"backend.cuda-finished", "at-once-and-late", at_once_and_late});
   if (moved) probes.push_back({"backend.current-gpu", "second-gpu", on_another_gpu, std::move(moved)});
-  if (!model.decoupled) add_route_probes(model, probes);
+  add_route_probes(model, probes);
   return probes;
 }
 
@@ -249,7 +260,7 @@ void add_to_result(BackendProbeResult ended, const BackendProbe& probe, CaseResu
   result.checked_rules.set(conformance::index_of(*probe.rule));
   if (ended.failure) {
     result.findings.emplace_back(*std::move(ended.failure)).rule = &*probe.rule;
-  } else if (!probe.is_lifecycle()) {
+  } else if (!probe.is_lifecycle() && probe.rule != conformance::RuleId("backend.memory-routes")) {
     result.checked_rules.set(conformance::index_of(*repeatable));
   }
 }

@@ -10,8 +10,9 @@ constexpr auto kProbedRules = std::to_array<conformance::RuleId>(
 
 // Only the stand-in for the CUDA runtime can check these.
 constexpr auto kCudaRules = std::to_array<conformance::RuleId>(
-    {"backend.cuda-finished", "backend.host-access", "backend.cuda-bounds", "backend.freed-in-use",
-     "backend.waits-before-free", "backend.current-gpu", "backend.cuda-freed"});
+    {"backend.cuda-finished", "backend.stream-order", "backend.cuda-calls", "backend.host-access",
+     "backend.cuda-bounds", "backend.freed-in-use", "backend.waits-before-free", "backend.current-gpu",
+     "backend.cuda-freed"});
 
 // A breach of the second rule adds nothing to one of the first. A kernel's fault fails every later call of
 // CUDA.

@@ -18,6 +18,9 @@ FINDINGS = {
     "cuda-finished.release": ("gpu-to-cpu", r"input 'INPUT' .* was released before .*\n.*cudaMemcpyAsync in copy_in"),
     "cuda-finished.state": ("cpu-to-gpu", r"state 'AFTER' of request 1 of 1, in gpu memory, was updated before"),
     "cuda-finished.own-buffer": ("at-once-and-late", r"once it was waited for, request 1 of 1 got another answer"),
+    "stream-order": ("cpu-to-cpu", r"two streams race on the block .*\none runs .*\nthe other runs cudaMemcpyAsync in"),
+    "cuda-calls": ("cpu-to-cpu", r"too large for the kernel double_values, .* it has 1x1x1 blocks of 2048x1x1"),
+    "output-written": ("cpu-to-cpu", r"output 'DOUBLED' of request 1 of 1 has 12 bytes, and not all were written"),
     "host-access": ("cpu-to-cpu", r"the CPU in copy_out .* touched the block of gpu memory from cudaMalloc in make_"),
     "cuda-bounds": ("cpu-to-cpu", r"thread 3 of block 0 reads 4 bytes at offset 12 of the 12 .*\n.*double_values"),
     "cuda-bounds.misaligned": ("cpu-to-cpu", r"uses 4 bytes at an address that is not aligned"),
@@ -25,13 +28,13 @@ FINDINGS = {
     "waits-before-free": ("cpu-to-cpu", r"cudaFree in queue_work .* still to be used by cudaMemsetAsync"),
     "current-gpu": ("second-gpu", r"GPU 0 is current, but a stream of GPU 1 was given to the kernel double_values"),
     "cuda-freed": ("cpu-to-cpu", r"a block of \d+ bytes in gpu memory from cudaMalloc in make_room"),
-    "memory-routes": ("mixed", r"with each input in two memories, request 1 of 3 got another answer"),
+    "memory-routes": ("mixed", r"with each input in two memories, request 1 of 1 got another answer"),
 }
 REMEDIES = {
     "barrier": "the kernel double_values cannot be simulated, since it has a barrier; run it on a GPU",
     "unknown-call": "the simulated device lacks cudaGraphCreate in queue_work",
     "no-ptx": "the library has no PTX for it; build it for an architecture without '-real'",
-    "static-runtime": "link the runtime with 'nvcc -cudart shared'",
+    "static-runtime": "link that with 'nvcc -cudart shared'",
 }
 
 
@@ -52,7 +55,7 @@ class CudaBackends(MockCase):
 
     def test_every_variant_trips_its_rule(self):
         rules = oipcheck("list", "--backend-rules").stdout.split()
-        own_rules = rules[rules.index("backend.memory-routes") :]
+        own_rules = ["backend.output-written", *rules[rules.index("backend.memory-routes") :]]
         self.assertEqual({f"backend.{name.split('.')[0]}" for name in FINDINGS}, set(own_rules))
         stateful = self.write("config.pbtxt", CONFIG.read_text().replace("dynamic_batching {}", STATE))
         for name, (probe, message) in FINDINGS.items():
@@ -61,6 +64,15 @@ class CudaBackends(MockCase):
                 found = {each["rule"]: each["message"] for each in reversed(report["cases"][0]["findings"])}
                 self.assertRegex(found.get(f"backend.{name.split('.')[0]}", ""), message, result.stdout)
                 self.assertEqual(result.returncode, 1)
+
+    def test_a_static_object_may_keep_a_block(self):
+        result, _ = conform(TRITON_BACKENDS / "libtriton_cuda_singleton.so", "load-infer-unload")
+        self.assertEqual(result.stdout, "1 passed, 0 failed, 0 skipped\n")
+
+    def test_a_stale_result_shows_on_a_model_that_cannot_batch(self):
+        config = self.write("config.pbtxt", CONFIG.read_text() + "model_transaction_policy {decoupled: true}")
+        result, _ = conform(faulty("cuda-finished.own-buffer"), "at-once-and-late", config=config)
+        self.assertIn("FAIL backend.cuda-finished", result.stdout)
 
     def test_a_second_model_does_not_hide_the_leak_of_the_first(self):
         library = shutil.copy(faulty("cuda-freed.stream"), self.folder / LIBRARY.name)

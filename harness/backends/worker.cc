@@ -106,6 +106,9 @@ Status run_once(const Task& task, const WorkerOptions& worker_options, unsigned 
                 CaseResult& result) {
   const Observer observer = [&](const backends::HostEvent& event) {
     watch.see(event);
+    // That breach ends this very process, so no report will have it.
+    if (worker_options.worker_command.empty() && event.name == "backend.host-access")
+      std::cerr << fmt::format("{}: {}\n", event.name, event.text);
     if (worker_options.shows_log && round == 0 && event.kind == backends::HostEvent::Kind::kLog)
       std::cerr << fmt::format("{}: {}\n", event.name, event.text);
   };

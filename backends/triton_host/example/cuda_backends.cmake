@@ -32,6 +32,11 @@ cuda_variant(cuda_faulty.cuda-finished.state "${launch}"
   "TRITONBACKEND_State* state; void* next; TRITONSERVER_MemoryType type; int64_t gpu; TRITONBACKEND_StateNew(&state, request, \"AFTER\", TRITONSERVER_TYPE_INT32, shape, rank); TRITONBACKEND_StateBuffer(state, &next, size, &type, &gpu); cudaMemcpyAsync(next, own.scratch, size, cudaMemcpyDefault, own.stream); TRITONSERVER_ErrorDelete(TRITONBACKEND_StateUpdate(state)); ${launch}")
 cuda_variant(cuda_faulty.cuda-finished.own-buffer "${download}"
   "static char staged[4096]; cudaMemcpyAsync(staged, own.scratch, size, cudaMemcpyDefault, own.stream); memcpy(buffer, staged, size); return nullptr;")
+cuda_variant(cuda_faulty.stream-order "${download}"
+  "cudaMemcpyAsync(buffer, own.scratch, size, cudaMemcpyDefault, nullptr); ${wait}; return check(cudaStreamSynchronize(nullptr));")
+cuda_variant(cuda_faulty.cuda-calls "kThreads = 128" "kThreads = 2048")
+cuda_variant(cuda_faulty.output-written "${download}"
+  "void* fresh; cudaMalloc(&fresh, size); cudaMemcpy(buffer, fresh, size, cudaMemcpyDefault); return check(cudaFree(fresh));")
 cuda_variant(cuda_faulty.host-access "${download}" "memcpy(buffer, own.scratch, size); return nullptr;")
 cuda_variant(cuda_faulty.cuda-bounds "i < count" "i <= count")
 cuda_variant(cuda_faulty.cuda-bounds.misaligned "uint32_t*>(own.scratch)" "uint32_t*>(own.scratch + 1)")
@@ -42,6 +47,10 @@ cuda_variant(cuda_faulty.current-gpu "cudaSetDevice(own.gpu)" cudaSuccess)
 cuda_variant(cuda_faulty.cuda-freed "cudaFree(own->scratch)" cudaSuccess)
 cuda_variant(cuda_faulty.cuda-freed.stream "cudaStreamDestroy(own->stream)" "own->gpu == 0 ? cudaSuccess : cudaStreamDestroy(own->stream)")
 cuda_variant(cuda_faulty.memory-routes "to += size;" "if (type != TRITONSERVER_MEMORY_GPU) to += size;")
+
+# A static object frees this block when the library ends, so it is no leak.
+cuda_variant(cuda_singleton "${launch}"
+  "static std::unique_ptr<void, decltype(&cudaFree)> table([] { void* block; cudaMalloc(&block, 4); return block; }(), cudaFree); ${launch}")
 
 # Each of these needs a real GPU.
 cuda_variant(needs_a_gpu.barrier "${body}" "__syncthreads(); ${body}")

@@ -26,11 +26,13 @@ Dl_info library_of(const void* address) {
   return library;
 }
 
-// The stack starts in the stand-in, and a fault may lie in the C library's memcpy.
+// The stack starts in the stand-in or in a sanitizer, and a fault may lie in the C library's memcpy.
 bool is_plumbing(const Dl_info& library) {
+  constexpr auto kSystemLibraries =
+      std::to_array<std::string_view>({"libc.so", "libasan.so", "libtsan.so", "linux-vdso"});
+  const std::string file = std::filesystem::path(library.dli_fname).filename();
   return library.dli_fbase == library_of(reinterpret_cast<void*>(&library_of)).dli_fbase ||
-         std::filesystem::path(library.dli_fname).filename().string().starts_with("libc.so") ||
-         std::string_view(library.dli_fname).starts_with("linux-vdso");
+         std::ranges::any_of(kSystemLibraries, [&](std::string_view name) { return file.starts_with(name); });
 }
 
 // These come from the headers of CUDA and of C++, or from nvcc.

@@ -75,8 +75,12 @@ class CudaStandIn {
   virtual void restart() = 0;
 };
 
-// Loads the stand-in for good. A library that is loaded afterwards gets it in the place of CUDA's own runtime
-// and driver.
+// Loads the stand-in for good. A library that is loaded afterwards gets it in the place of CUDA's own
+// runtime.
 Result<CudaStandIn*> load_cuda_stand_in();
+
+// From now on, whatever asks for the driver is reported to the stand-in, and gets no GPU. Load the stand-in
+// first.
+Status hide_cuda_driver();
 
 }  // namespace oipcheck::backends

@@ -17,8 +17,8 @@ constexpr std::size_t kBytesReadOfAnObject = 512;
 std::vector<std::uintptr_t> words_at(std::uintptr_t address, std::size_t size_bytes) {
   std::vector<std::uintptr_t> words(size_bytes / sizeof(std::uintptr_t));
   const iovec to{words.data(), words.size() * sizeof(std::uintptr_t)};
-  const iovec from{reinterpret_cast<void*>(address - address % sizeof address),
-                   to.iov_len};  // NOLINT(performance-no-int-to-ptr)
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  const iovec from{reinterpret_cast<void*>(address - address % sizeof address), to.iov_len};
   words.resize(std::max<ssize_t>(process_vm_readv(getpid(), &to, 1, &from, 1, 0), 0) / sizeof address);
   return words;
 }

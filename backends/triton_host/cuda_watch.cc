@@ -75,6 +75,7 @@ Status watch_cuda(const Device& device) {
   }
   static HostListener& listener = *new HostListener();
   OIP_ASSIGN(CudaStandIn* const stand_in, load_cuda_stand_in());
+  OIP_TRY(hide_cuda_driver());
   stand_in->listen(&listener);
   stand_in->watch_host_accesses();
   const std::scoped_lock lock(host().mutex);

@@ -6,7 +6,9 @@ from mocks.base_test import MockCase, tensor
 
 LIBRARY = TRITON_BACKENDS / "libtriton_example.so"
 FIXTURE = EXAMPLE / "example.yaml"
-FAULTY = {path.name.removeprefix("libtriton_faulty.")[:-3]: path for path in TRITON_BACKENDS.glob("libtriton_faulty.*.so")}
+FAULTY = {
+    path.name.removeprefix("libtriton_faulty.")[:-3]: path for path in TRITON_BACKENDS.glob("libtriton_faulty.*.so")
+}
 # These show only with time, and the next ones only on a later probe than the first.
 SLOW = {"no-hang", "answered.kept", "released"}
 PROBES = {"errors-deleted": "survives-failures", "no-late-write": "batched-equals-alone", "repeatable": "no-history"}

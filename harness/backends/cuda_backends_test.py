@@ -105,7 +105,10 @@ class CudaBackends(MockCase):
         class Handle(ctypes.Structure):
             _fields_ = [("bytes", ctypes.c_ubyte * 64)]
 
-        cuda = ctypes.CDLL(str(TRITON_BACKENDS.parent / "libexec/oipcheck/cuda/libcudart.so.12"))
+        stand_in = TRITON_BACKENDS.parent / "libexec/oipcheck/cuda"
+        if b"libasan" in (stand_in / "liboipcheck_cudart.so").read_bytes():
+            self.skipTest("Python cannot load a sanitized library")
+        cuda = ctypes.CDLL(str(stand_in / "libcudart.so.12"))
         memory, handle, values = ctypes.c_void_p(), Handle(), (ctypes.c_int32 * 4)(3, -4)
         size, any_direction = ctypes.c_size_t(16), 4
         self.assertEqual(cuda.cudaMalloc(ctypes.byref(memory), size), 0)

@@ -4,12 +4,6 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/oipcheck
 
-# in_turn COMMAND...: scripts that run side by side take turns at apt and at the build folder.
-in_turn() {
-  mkdir -p "$cache"
-  flock --close "$cache/lock" "$@"
-}
-
 # need_packages 'PACKAGE why' ...: installs the Debian packages that are missing.
 need_packages() {
   local entry missing=() reasons=() sudo=()
@@ -34,8 +28,8 @@ need_packages() {
       return 1
     fi
   fi
-  in_turn "${sudo[@]}" apt-get update -qq >&2
-  in_turn "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
+  "${sudo[@]}" apt-get update -qq >&2
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
     apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null </dev/null
 }
 
@@ -104,13 +98,13 @@ want_onnx_runtime() {
 configure() {
   need_build_packages
   want_onnx_runtime
-  (cd "$root" && in_turn cmake --preset "$@") >/dev/null
+  (cd "$root" && cmake --preset "$@") >/dev/null
 }
 
 # build PRESET [BUILD_ARGS...]
 build() {
   configure "$1"
-  (cd "$root" && in_turn cmake --build --preset "$@") >&2
+  (cd "$root" && cmake --build --preset "$@") >&2
 }
 
 # build_and_test PRESET [CTEST_ARGS...]

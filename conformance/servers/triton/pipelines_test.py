@@ -20,6 +20,7 @@ from tritonclient.utils import InferenceServerException, np_to_triton_dtype
 from ci.processes import DEADLINE_SECONDS, LOOPBACK, mock
 from conformance.servers.real_servers import started
 from conformance.servers.triton.server import PACKAGE
+from mocks.base_test import Client, tensor
 
 REPOSITORY = Path(__file__).with_name("pipelines")
 MODELS = sorted(folder.name for folder in REPOSITORY.iterdir())
@@ -35,7 +36,7 @@ def numbers(values):
 
 def inputs_of(arrays):
     inputs = [grpcclient.InferInput(name, x.shape, np_to_triton_dtype(x.dtype)) for name, x in arrays.items()]
-    return [tensor.set_data_from_numpy(x) for tensor, x in zip(inputs, arrays.values(), strict=True)]
+    return [each.set_data_from_numpy(x) for each, x in zip(inputs, arrays.values(), strict=True)]
 
 
 def outputs_of(result):
@@ -122,11 +123,15 @@ class Pipelines(unittest.TestCase):
         )
 
     def test_errors_and_exceptions_keep_their_status_through_an_ensemble(self):
+        """It uses REST, since Triton's gRPC front end can deadlock if an ensemble fails while it is being started."""
+
+        def statuses(caller, model):
+            client = Client(caller.server.rest)
+            self.addCleanup(client.connection.close)
+            return [client.infer(model, tensor([text], "TEXT", "BYTES", [1, 1]))[0] for text in ("", "raise")]
+
         for model in "measure", "rank":
-            self.assert_both(
-                lambda caller, model=model: [caller.infer(model, {"TEXT": texts(text)}) for text in ("", "raise")],
-                ["StatusCode.INVALID_ARGUMENT", "StatusCode.INTERNAL"],
-            )
+            self.assert_both(lambda caller, model=model: statuses(caller, model), [400, 500])
 
     def test_a_large_tensor(self):
         array = np.arange(300_000, dtype=np.int32).reshape(2, -1)

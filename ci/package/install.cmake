@@ -22,6 +22,9 @@ install(TARGETS oipcheck-tokenizer oipcheck_shim RUNTIME_DEPENDENCY_SET oipcheck
 install(TARGETS oipcheck_cudart RUNTIME_DEPENDENCY_SET oipcheck_needs DESTINATION libexec/oipcheck/cuda)
 install(TARGETS oipcheck_cudart_12 oipcheck_cudart_13 oipcheck_driver DESTINATION libexec/oipcheck/cuda)
 if(oipcheck_has_cuda)
+  set_target_properties(oipcheck_cuda_device PROPERTIES INSTALL_RPATH "$ORIGIN/cuda;$ORIGIN/../../lib/oipcheck"
+    BUILD_WITH_INSTALL_RPATH ON SKIP_BUILD_RPATH OFF)
+  target_link_options(oipcheck_cuda_device PRIVATE LINKER:--disable-new-dtags)
   install(TARGETS oipcheck_cuda_device DESTINATION libexec/oipcheck)
 endif()
 install(DIRECTORY ${oipcheck_companions}/python DESTINATION libexec/oipcheck PATTERN __pycache__ EXCLUDE)

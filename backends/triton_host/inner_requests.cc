@@ -27,12 +27,6 @@ Status call_back(std::string_view name, const std::function<TRITONSERVER_Error*(
 }
 
 // The device may not know host memory that is the backend's own, and has no need to.
-Status copy_bytes(Device& device, ConstView from, View to) {
-  if (involves_gpu(from.location, to.location)) return copy_now(device, from, to);
-  std::copy_n(from.data, from.size, to.data);
-  return {};
-}
-
 // This is all that is needed of a request once it has been sent, since the backend may then delete it.
 struct SentRequest {
   ModelObject& sender;
@@ -59,7 +53,7 @@ Status add_inner_output(const SentRequest& sent, const PlacedTensor& tensor, Inn
   const View granted{static_cast<char*>(buffer), fetched.bytes.size(), location_in(type, gpu)};
   response.outputs.push_back({tensor.name, tensor.datatype, tensor.shape, granted, buffer_data});
   // An allocator may give no buffer for an output that it does not want.
-  return buffer == nullptr ? Status() : copy_bytes(device, view_of(fetched.bytes), granted);
+  return buffer == nullptr ? Status() : copy_now(device, view_of(fetched.bytes), granted);
 }
 
 TRITONSERVER_InferenceResponse* make_inner_response(const SentRequest& sent,
@@ -158,7 +152,7 @@ Status send_inner_request(InnerRequestObject& request) {
     std::string& bytes = sent->input_bytes.emplace_back(input.size_bytes(), '\0');
     std::size_t offset = 0;
     for (const ConstView part : input.buffers) {
-      OIP_TRY(copy_bytes(resources.device, part, writable_view_of(bytes).subview(offset, part.size)));
+      OIP_TRY(copy_now(resources.device, part, writable_view_of(bytes).subview(offset, part.size)));
       offset += part.size;
     }
     OIP_TRY(check_layout(input.datatype, input.shape, bytes).within("input " + cite(input.name)));

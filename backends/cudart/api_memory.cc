@@ -10,6 +10,9 @@
 namespace oipcheck::backends::cudart {
 namespace {
 
+// A program may reserve gigabytes that it never uses, and those are to cost nothing.
+constexpr std::size_t kMaxPoisonedBytes = std::size_t{256} << 20;
+
 using Kind = Allocation::Kind;
 
 Location current_gpu() { return {MemoryType::kGpu, this_thread().gpu}; }
@@ -26,7 +29,8 @@ Error allocate(void** address, std::size_t size, Kind kind, Location location) {
   if (address == nullptr) return Error::kInvalidValue;
   if (size == 0) return give(address, nullptr);
   if (size > free_bytes_in(location)) return Error::kMemoryAllocation;
-  const Result<View> view = runtime().gpus->memory.allocate(&runtime(), location, size, runtime().poison);
+  const Result<View> view =
+      runtime().gpus->memory.allocate(&runtime(), location, size, runtime().poison, kMaxPoisonedBytes);
   if (!view.ok()) return Error::kMemoryAllocation;
   runtime().allocations[view->data] = {{here()}, kind, *view};
   return give(address, view->data);

@@ -39,6 +39,11 @@ TEST_F(SimulatedDevice, ReportsMemoryGivenUpUnderAQueuedCopy) {
                           "pinned memory went back to its pool while a queued copy still used it"));
 }
 
+TEST_F(SimulatedDevice, PoisonsALargeBlockToItsEnd) {
+  const Buffer large = *device->allocate(kPinned, (std::size_t{256} << 20) + 1);
+  EXPECT_EQ(large.view().data[large.view().size - 1], '\xcd');
+}
+
 TEST_F(SimulatedDevice, ReportsAWriteAfterFree) {
   const View dangling = device->allocate(kPinned, 2)->view();
   dangling.data[1] = 'x';

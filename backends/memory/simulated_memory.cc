@@ -11,8 +11,6 @@ namespace {
 
 constexpr std::size_t kMaxFreedBytesKept = std::size_t{16} << 20;
 constexpr std::size_t kMaxFreedBlocksKept = 4096;
-// A program may reserve gigabytes that it never uses, and those are to cost nothing.
-constexpr std::size_t kMaxPoisonedBytes = std::size_t{256} << 20;
 // So many addresses on each side of a GPU block belong to no other.
 constexpr std::size_t kGuardBytes = std::size_t{64} << 10;
 
@@ -29,10 +27,11 @@ bool is_all_poison(View bytes) {
 
 }  // namespace
 
-Result<View> SimulatedMemory::allocate(Owner owner, Location location, std::size_t size_bytes, char poison) {
+Result<View> SimulatedMemory::allocate(Owner owner, Location location, std::size_t size_bytes, char poison,
+                                       std::size_t max_poisoned_bytes) {
   OIP_ASSIGN(Buffer storage, allocate_cpu(size_bytes));
   char* const bytes = storage.view().data;
-  std::memset(bytes, poison, std::min(size_bytes, kMaxPoisonedBytes));
+  std::memset(bytes, poison, std::min(size_bytes, max_poisoned_bytes));
   return add({{{bytes, size_bytes, location}, bytes}, owner, std::move(storage)});
 }
 

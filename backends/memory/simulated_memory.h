@@ -35,7 +35,8 @@ class SimulatedMemory {
     bool is_freed = false;
   };
 
-  Result<View> allocate(Owner owner, Location location, std::size_t size_bytes, char poison = kFreshPoison);
+  Result<View> allocate(Owner owner, Location location, std::size_t size_bytes, char poison = kFreshPoison,
+                        std::size_t max_poisoned_bytes = SIZE_MAX);
 
   // Keeps the block for a while, poisoned, so that a late write to it can be seen.
   void free(const char* address);

@@ -53,6 +53,11 @@ class Backends(MockCase):
         library = make_backends(self.folder) / "python/libtriton_python.so"
         self.enterContext(unittest.mock.patch.dict(os.environ, environment_for(self.folder)))
         config = HERE / "model_repository/adder/config.pbtxt"
+        # As a CPU instance it must pass every case that gives it no input on a GPU.
+        result, report = conform_with_report("--library", library, "--config", config)
+        from_a_gpu = ("memory-routes/gpu", "memory-routes/mixed")
+        others = [case["status"] for case in report["cases"] if not any(name in case["id"] for name in from_a_gpu)]
+        self.assertEqual(others, ["passed"] * 15, result.stdout + result.stderr)
         on_a_gpu = self.write("adder/config.pbtxt", config.read_text().replace("KIND_CPU", "KIND_GPU"))
         source = (config.parent / "1/model.py").read_text()
         check = 'assert arguments["model_instance_kind"] == "GPU"; config = json'

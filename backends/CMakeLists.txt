@@ -98,19 +98,15 @@ endforeach()
 
 oipcheck_library(runtimes COLD
   SOURCES builtin_models.cc coreml.cc coreml_signature.cc file_kinds.cc library_file.cc model_files.cc
-          onnx_model.cc onnx_providers.cc sentencepiece.cc tokenizer.cc
+          onnx_library.cc onnx_model.cc onnx_providers.cc onnx_session.cc sentencepiece.cc tokenizer.cc
   PUBLIC oipcheck_models oipcheck_python
   PRIVATE oipcheck_proto ${CMAKE_DL_LIBS})
 oipcheck_embed(oipcheck_runtimes backends/runtimes/default_tokenizer.h default_tokenizer_files
   backends/runtimes/default_tokenizer.model)
+file(REMOVE ${oipcheck_companions}/libonnxruntime.so)
 if(oipcheck_has_onnx)
-  target_sources(oipcheck_runtimes PRIVATE runtimes/onnx_session.cc)
-  target_include_directories(oipcheck_runtimes SYSTEM PRIVATE ${OIPCHECK_ONNX_HEADERS})
-  set_source_files_properties(runtimes/onnx_session.cc PROPERTIES COMPILE_DEFINITIONS ORT_API_MANUAL_INIT)
   file(MAKE_DIRECTORY ${oipcheck_companions})
   file(CREATE_LINK ${OIPCHECK_ONNX_LIBRARY} ${oipcheck_companions}/libonnxruntime.so SYMBOLIC)
-else()
-  target_sources(oipcheck_runtimes PRIVATE runtimes/no_onnx_session.cc)
 endif()
 
 add_executable(oipcheck-tokenizer runtimes/tokenizer_main.cc)

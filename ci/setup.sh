@@ -3,6 +3,8 @@
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/oipcheck
+# Some checks import onnxruntime, which would otherwise report to its makers.
+export ORT_DISABLE_TELEMETRY=1
 
 # need_packages 'PACKAGE why' ...: installs the Debian packages that are missing.
 need_packages() {
@@ -70,27 +72,17 @@ need_build_packages() {
     'curl tests the commands in reports'
 }
 
-# Lets CMake find ONNX Runtime: the one that ONNXRUNTIME_ROOT names, the system's, or conda-forge's.
+# Sets $onnx_library to the libonnxruntime.so that builds bring along: that of ONNXRUNTIME_ROOT, or else the one in its
+# makers' Python package. Those of Debian and conda-forge refuse the models that are saved today.
 want_onnx_runtime() {
-  # Later builds need a newer libstdc++ than Debian 12 has.
-  local version=1.20.1 tool folder
-  [[ -z ${ONNXRUNTIME_ROOT:-} ]] || return 0
-  if apt-cache show libonnxruntime-dev &>/dev/null; then
-    need_packages 'libonnxruntime-dev runs ONNX models'
-    return
-  fi
-  folder=$cache/onnxruntime-$version
-  tool=$(type -P micromamba mamba conda | head -n 1) || true
-  if [[ ! -e $folder/complete && -n $tool ]]; then
-    echo "Installing ONNX Runtime $version from conda-forge into $folder" >&2
-    "$tool" create --quiet --yes --prefix "$folder" --override-channels --channel conda-forge \
-      "onnxruntime-cpp=$version=*cpu" >&2 && touch "$folder/complete"
-  fi
-  if [[ -e $folder/complete ]]; then
-    export ONNXRUNTIME_ROOT=$folder
+  local venv
+  onnx_library=
+  if [[ -n ${ONNXRUNTIME_ROOT:-} ]]; then
+    onnx_library=$ONNXRUNTIME_ROOT/lib/libonnxruntime.so
+  elif use_venv "$root/ci/requirements/onnxruntime.txt"; then
+    onnx_library=$(find "$venv" -name 'libonnxruntime.so.*' -print -quit)
   else
-    echo "ONNX models need ONNX Runtime. Install micromamba, or unpack a release from" \
-      "github.com/microsoft/onnxruntime and set ONNXRUNTIME_ROOT to its folder." >&2
+    echo "Building without ONNX Runtime. docs/models.md says where oipcheck then looks for it." >&2
   fi
 }
 
@@ -98,7 +90,7 @@ want_onnx_runtime() {
 configure() {
   need_build_packages
   want_onnx_runtime
-  (cd "$root" && cmake --preset "$@") >/dev/null
+  (cd "$root" && cmake --preset "$1" -DOIPCHECK_ONNX_LIBRARY="$onnx_library" "${@:2}") >/dev/null
 }
 
 # build PRESET [BUILD_ARGS...]
@@ -122,8 +114,8 @@ use_venv() {
   venv=$cache/venv-$({ cat "$1" && python3 --version; } | sha256sum | cut -c1-16)
   [[ -e $venv/complete ]] && return
   echo "Installing the packages of ${1#"$root"/} into $venv" >&2
-  python3 -m venv --clear "$venv" >&2
-  "$venv/bin/pip" install --quiet --requirement "$1" >&2
+  python3 -m venv --clear "$venv" >&2 || return
+  "$venv/bin/pip" install --quiet --requirement "$1" >&2 || return
   touch "$venv/complete"
 }
 
@@ -165,6 +157,10 @@ use_perf_analyzer() {
 # Makes sure that CMake can find a CUDA toolkit: the machine's own, or NVIDIA's packages from PyPI.
 need_cuda_toolkit() {
   if command -v nvcc >/dev/null || [[ -x /usr/local/cuda/bin/nvcc ]]; then return; fi
+  use_cuda_packages
+}
+
+use_cuda_packages() {
   use_venv "$root/ci/requirements/cuda.txt"
   CUDAToolkit_ROOT=$("$venv/bin/python" -c 'import sysconfig; print(sysconfig.get_path("purelib"))')/nvidia/cu13
   export CUDAToolkit_ROOT

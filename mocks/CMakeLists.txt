@@ -71,7 +71,7 @@ oipcheck_python_tests(
   mocks/routes/control_test.py mocks/routes/generate_test.py)
 
 if(oipcheck_has_onnx)
-  oipcheck_python_tests(mocks/repository/model_files_test.py)
+  oipcheck_python_tests(mocks/repository/model_files_test.py mocks/repository/onnx_library_test.py)
 endif()
 
 if(OIPCHECK_SANITIZE MATCHES fuzzer)

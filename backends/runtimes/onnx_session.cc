@@ -1,186 +1,193 @@
 #include "backends/runtimes/onnx_session.h"
 
-#include <dlfcn.h>
-#include <onnxruntime_cxx_api.h>
-
 #include <cstdlib>
 
 #include "backends/runtimes/file_kinds.h"
+#include "backends/runtimes/onnx_library.h"
 #include "backends/runtimes/onnx_providers.h"
-#include "backends/system/companions.h"
 #include "backends/tensor/text.h"
 
 namespace oipcheck::backends {
 namespace {
 
-// This is the API of ONNX Runtime 1.16, which has every function used here.
-constexpr std::uint32_t kApiVersion = 16;
-constexpr const char* kLibraryVariable = "OIPCHECK_ONNX_LIBRARY";
+using OwnedValue = OnnxLibrary::Owned<ort::Value>;
 
-template <typename Function>
-auto guarded(Function function) -> decltype(function()) {
-  try {
-    return function();
-  } catch (const Ort::Exception& error) {
-    return Status(error.GetOrtErrorCode() == ORT_INVALID_ARGUMENT ? Code::kInvalidArgument : Code::kInternal,
-                  "ONNX Runtime: " + printable(replace_all(trim(error.what()), "\n", " ")));
-  }
-}
-
-Result<void*> open_library(std::string named) {
-  if (const char* variable = std::getenv(kLibraryVariable); named.empty() && variable != nullptr)
-    named = variable;
-  std::vector<std::string> candidates{companion_path("libonnxruntime.so"), "libonnxruntime.so.1",
-                                      "libonnxruntime.so"};
-  if (!named.empty()) candidates = {named};
-  for (const std::string& path : candidates) {
-    if (void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)) return library;
-  }
-  if (!named.empty()) return invalid_argument("cannot load ONNX Runtime: {}", printable(dlerror()));
-  return unimplemented(
-      "ONNX Runtime is not installed; name a libonnxruntime.so with --onnx-library or {}, and see "
-      "docs/models.md",
-      kLibraryVariable);
-}
-
-Result<const OrtApiBase*> open_api(const std::string& named) {
-  OIP_ASSIGN(void* const library, open_library(named));
-  const auto get_base = reinterpret_cast<decltype(&OrtGetApiBase)>(dlsym(library, "OrtGetApiBase"));
-  if (get_base == nullptr) return invalid_argument("cannot load ONNX Runtime: {}", printable(dlerror()));
-  return get_base();
-}
-
-// Neither the library nor its environment is ever let go, since sessions may end as late as the process.
-Result<Ort::Env*> load_runtime(const std::string& named) {
-  OIP_ASSIGN(const OrtApiBase* base, open_api(named));
-  const OrtApi* api = base->GetApi(kApiVersion);
-  if (api == nullptr)
-    return invalid_argument("ONNX Runtime {} is too old; 1.{} or later is needed", base->GetVersionString(),
-                            kApiVersion);
-  Ort::InitApi(api);
-  // Errors come back as statuses, so they need no log.
-  return guarded([]() -> Result<Ort::Env*> { return new Ort::Env(ORT_LOGGING_LEVEL_FATAL, "oipcheck"); });
-}
-
-const Result<Ort::Env*>& runtime(const RuntimeOptions& options) {
-  static const Result<Ort::Env*> kRuntime = load_runtime(options.onnx_library);
-  return kRuntime;
+const Result<OnnxLibrary>& library_of_the_process(const RuntimeOptions& options) {
+  static const auto* const kLibrary = new Result<OnnxLibrary>(OnnxLibrary::load(options.onnx_library));
+  return *kLibrary;
 }
 
 Result<std::vector<OnnxProvider>> providers_for(const RuntimeOptions& options) {
-  OIP_TRY(runtime(options).status());
-  return guarded([&] { return choose_providers(options, Ort::GetAvailableProviders()); });
+  const Result<OnnxLibrary>& library = library_of_the_process(options);
+  OIP_TRY(library.status());
+  char** names = nullptr;
+  int count = 0;
+  OIP_TRY(library->call(ort::kGetAvailableProviders, &names, &count));
+  const std::vector<std::string> available(names, std::next(names, count));
+  OIP_TRY(library->call(ort::kReleaseAvailableProviders, names, count));
+  return choose_providers(options, available);
 }
 
 // The CUDA and TensorRT providers each have these four functions.
-template <typename Settings, typename Update, typename Release, typename Append>
-void add_provider(const OnnxProvider& provider, OrtSessionOptions* session, OrtStatus* (*create)(Settings**),
-                  Update update, Release release, Append append) {
+Status add_provider(const OnnxLibrary& library, const OnnxProvider& provider, ort::SessionOptions* session,
+                    auto create, auto update, auto release, auto append) {
   std::vector<const char*> keys;
   std::vector<const char*> values;
   for (const auto& [key, value] : provider.settings) {
     keys.push_back(key.c_str());
     values.push_back(value.c_str());
   }
-  Settings* created = nullptr;
-  Ort::ThrowOnError(create(&created));
-  const std::unique_ptr<Settings, Release> settings(created, release);
-  Ort::ThrowOnError(update(created, keys.data(), values.data(), keys.size()));
-  Ort::ThrowOnError(append(session, created));
+  OIP_ASSIGN(const auto settings, library.make(release, create));
+  OIP_TRY(library.call(update, settings.get(), keys.data(), values.data(), keys.size()));
+  return library.call(append, session, settings.get());
 }
 
-Ort::SessionOptions session_options(std::span<const OnnxProvider> providers) {
-  Ort::SessionOptions options;
+Result<OnnxLibrary::Owned<ort::SessionOptions>> session_options(const OnnxLibrary& library,
+                                                                std::span<const OnnxProvider> providers) {
+  OIP_ASSIGN(auto options, library.make(ort::kReleaseSessionOptions, ort::kCreateSessionOptions));
   // Spinning threads would starve the server under test.
-  options.AddConfigEntry("session.intra_op.allow_spinning", "0");
-  const OrtApi& api = Ort::GetApi();
+  OIP_TRY(library.call(ort::kAddSessionConfigEntry, options.get(), "session.intra_op.allow_spinning", "0"));
   for (const OnnxProvider& provider : providers) {
-    if (provider.name == kCudaProvider)
-      add_provider(provider, options, api.CreateCUDAProviderOptions, api.UpdateCUDAProviderOptions,
-                   api.ReleaseCUDAProviderOptions, api.SessionOptionsAppendExecutionProvider_CUDA_V2);
-    if (provider.name == kTensorRtProvider)
-      add_provider(provider, options, api.CreateTensorRTProviderOptions, api.UpdateTensorRTProviderOptions,
-                   api.ReleaseTensorRTProviderOptions, api.SessionOptionsAppendExecutionProvider_TensorRT_V2);
+    if (provider.name == kCudaProvider) {
+      OIP_TRY(add_provider(library, provider, options.get(), ort::kCreateCUDAProviderOptions,
+                           ort::kUpdateCUDAProviderOptions, ort::kReleaseCUDAProviderOptions,
+                           ort::kSessionOptionsAppendExecutionProviderCUDAV2));
+    }
+    if (provider.name == kTensorRtProvider) {
+      OIP_TRY(add_provider(library, provider, options.get(), ort::kCreateTensorRTProviderOptions,
+                           ort::kUpdateTensorRTProviderOptions, ort::kReleaseTensorRTProviderOptions,
+                           ort::kSessionOptionsAppendExecutionProviderTensorRTV2));
+    }
   }
   return options;
 }
 
-Ort::Value value_of(Tensor& tensor) {
-  const auto type =
-      static_cast<ONNXTensorElementDataType>(kOnnxElementTypes.at(static_cast<std::size_t>(tensor.datatype)));
-  if (tensor.datatype != DataType::kBytes)
-    return Ort::Value::CreateTensor(Ort::MemoryInfo::CreateCpu(OrtDeviceAllocator, OrtMemTypeDefault),
-                                    tensor.bytes.data(), tensor.bytes.size(), tensor.shape.data(),
-                                    tensor.shape.size(), type);
-  Ort::Value value = Ort::Value::CreateTensor(Ort::AllocatorWithDefaultOptions(), tensor.shape.data(),
-                                              tensor.shape.size(), type);
+// Unless the tensor holds text, the value points into it.
+Result<OwnedValue> value_of(const OnnxLibrary& library, Tensor& tensor) {
+  const int type = kOnnxElementTypes.at(static_cast<std::size_t>(tensor.datatype));
+  if (tensor.datatype != DataType::kBytes) {
+    OIP_ASSIGN(const auto memory, library.make(ort::kReleaseMemoryInfo, ort::kCreateCpuMemoryInfo,
+                                               ort::kDeviceAllocator, ort::kMemTypeDefault));
+    return library.make(ort::kReleaseValue, ort::kCreateTensorWithDataAsOrtValue, memory.get(),
+                        tensor.bytes.data(), tensor.bytes.size(), tensor.shape.data(), tensor.shape.size(),
+                        type);
+  }
+  OIP_ASSIGN(auto* const allocator, library.get<ort::Allocator*>(ort::kGetAllocatorWithDefaultOptions));
+  OIP_ASSIGN(OwnedValue value, library.make(ort::kReleaseValue, ort::kCreateTensorAsOrtValue, allocator,
+                                            tensor.shape.data(), tensor.shape.size(), type));
   ElementCursor cursor(tensor);
   for (std::size_t i = 0; !cursor.done(); ++i) {
     const std::string_view element = cursor.next();
-    std::ranges::copy(element, value.GetResizedStringTensorElementBuffer(i, element.size()));
+    OIP_ASSIGN(char* const room,
+               library.get<char*>(ort::kGetResizedStringTensorElementBuffer, value.get(), i, element.size()));
+    std::ranges::copy(element, room);
   }
   return value;
 }
 
-Result<Tensor> tensor_of(const std::string& name, const Ort::Value& value) {
-  const Ort::TensorTypeAndShapeInfo facts = value.GetTensorTypeAndShapeInfo();
-  const std::optional<DataType> datatype = datatype_of_onnx(facts.GetElementType());
+Result<Shape> shape_in(const OnnxLibrary& library, const ort::TensorTypeAndShapeInfo* facts) {
+  OIP_ASSIGN(const std::size_t rank, library.get<std::size_t>(ort::kGetDimensionsCount, facts));
+  Shape shape(rank);
+  OIP_TRY(library.call(ort::kGetDimensions, facts, shape.data(), rank));
+  return shape;
+}
+
+Status append_strings(const OnnxLibrary& library, const ort::Value* value, std::size_t count,
+                      Tensor& tensor) {
+  for (std::size_t i = 0; i < count; ++i) {
+    OIP_ASSIGN(const std::size_t size,
+               library.get<std::size_t>(ort::kGetStringTensorElementLength, value, i));
+    std::string element(size, '\0');
+    OIP_TRY(library.call(ort::kGetStringTensorElement, value, size, i, element.data()));
+    OIP_TRY(append_bytes_element(element, tensor.bytes));
+  }
+  return {};
+}
+
+Result<Tensor> tensor_of(const OnnxLibrary& library, const std::string& name, ort::Value* value) {
+  OIP_ASSIGN(const auto facts,
+             library.make(ort::kReleaseTensorTypeAndShapeInfo, ort::kGetTensorTypeAndShape, value));
+  OIP_ASSIGN(const int type, library.get<int>(ort::kGetTensorElementType, facts.get()));
+  const std::optional<DataType> datatype = datatype_of_onnx(type);
   if (!datatype) return internal_error("output {} has a datatype that the protocol lacks", cite(name));
-  Tensor tensor{name, *datatype, facts.GetShape()};
-  const std::size_t count = facts.GetElementCount();
-  if (*datatype != DataType::kBytes && count > 0)
-    tensor.bytes.assign(static_cast<const char*>(value.GetTensorRawData()), count * element_size(*datatype));
-  for (std::size_t i = 0; *datatype == DataType::kBytes && i < count; ++i)
-    OIP_TRY(append_bytes_element(value.GetStringTensorElement(i), tensor.bytes));
+  Tensor tensor{name, *datatype};
+  OIP_ASSIGN(tensor.shape, shape_in(library, facts.get()));
+  OIP_ASSIGN(const std::size_t count,
+             library.get<std::size_t>(ort::kGetTensorShapeElementCount, facts.get()));
+  if (*datatype == DataType::kBytes) {
+    OIP_TRY(append_strings(library, value, count, tensor));
+  } else if (count > 0) {
+    OIP_ASSIGN(const void* const data, library.get<void*>(ort::kGetTensorMutableData, value));
+    tensor.bytes.assign(static_cast<const char*>(data), count * element_size(*datatype));
+  }
   return tensor;
 }
 
 class LoadedSession final : public OnnxSession {
  public:
-  explicit LoadedSession(Ort::Session session) : session_(std::move(session)) {}
+  LoadedSession(const OnnxLibrary& library, ort::Session* session)
+      : library_(library), session_(library.own(session, ort::kReleaseSession)) {}
 
   Result<std::vector<Tensor>> run(std::span<Tensor> inputs, std::span<const std::string> outputs) override {
-    return guarded([&]() -> Result<std::vector<Tensor>> {
-      std::vector<const char*> input_names;
-      std::vector<Ort::Value> values;
-      for (Tensor& input : inputs) {
-        input_names.push_back(input.name.c_str());
-        values.push_back(value_of(input));
-      }
-      std::vector<const char*> output_names(outputs.size());
-      std::ranges::transform(outputs, output_names.begin(), &std::string::c_str);
-      const std::vector<Ort::Value> results =
-          session_.Run(Ort::RunOptions(), input_names.data(), values.data(), values.size(),
-                       output_names.data(), output_names.size());
-      std::vector<Tensor> tensors;
-      for (std::size_t i = 0; i < results.size(); ++i) {
-        if (!results[i].HasValue()) continue;
-        OIP_ASSIGN(tensors.emplace_back(), tensor_of(outputs[i], results[i]));
-      }
-      return tensors;
-    });
+    std::vector<const char*> input_names;
+    std::vector<const ort::Value*> values;
+    std::vector<OwnedValue> owners;
+    for (Tensor& input : inputs) {
+      OIP_ASSIGN(OwnedValue value, value_of(library_, input));
+      input_names.push_back(input.name.c_str());
+      values.push_back(value.get());
+      owners.push_back(std::move(value));
+    }
+    std::vector<const char*> output_names(outputs.size());
+    std::ranges::transform(outputs, output_names.begin(), &std::string::c_str);
+    std::vector<ort::Value*> results(outputs.size());
+    OIP_TRY(library_.call(ort::kRun, session_.get(), nullptr, input_names.data(), values.data(),
+                          values.size(), output_names.data(), output_names.size(), results.data()));
+    for (ort::Value* result : results) owners.push_back(library_.own(result, ort::kReleaseValue));
+    std::vector<Tensor> tensors;
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      OIP_ASSIGN(const int is_present, library_.get<int>(ort::kHasValue, results[i]));
+      if (is_present == 0) continue;
+      OIP_ASSIGN(tensors.emplace_back(), tensor_of(library_, outputs[i], results[i]));
+    }
+    return tensors;
   }
 
   Result<Shape> output_shape(const std::string& name) const override {
-    return guarded([&]() -> Result<Shape> {
-      for (std::size_t i = 0; i < session_.GetOutputCount(); ++i) {
-        if (name != session_.GetOutputNameAllocated(i, Ort::AllocatorWithDefaultOptions()).get()) continue;
-        const Ort::TypeInfo type = session_.GetOutputTypeInfo(i);
-        if (type.GetONNXType() == ONNX_TYPE_TENSOR) return type.GetTensorTypeAndShapeInfo().GetShape();
-      }
-      return unimplemented("output {} is no plain tensor", cite(name));
-    });
+    OIP_ASSIGN(const std::size_t count,
+               library_.get<std::size_t>(ort::kSessionGetOutputCount, session_.get()));
+    for (std::size_t i = 0; i < count; ++i) {
+      OIP_ASSIGN(const std::string its_name, output_name(i));
+      if (its_name != name) continue;
+      OIP_ASSIGN(const auto type,
+                 library_.make(ort::kReleaseTypeInfo, ort::kSessionGetOutputTypeInfo, session_.get(), i));
+      OIP_ASSIGN(const auto* const facts, library_.get<const ort::TensorTypeAndShapeInfo*>(
+                                              ort::kCastTypeInfoToTensorInfo, type.get()));
+      if (facts != nullptr) return shape_in(library_, facts);
+    }
+    return unimplemented("output {} is no plain tensor", cite(name));
   }
 
  private:
-  Ort::Session session_;
+  Result<std::string> output_name(std::size_t index) const {
+    OIP_ASSIGN(auto* const allocator, library_.get<ort::Allocator*>(ort::kGetAllocatorWithDefaultOptions));
+    OIP_ASSIGN(char* const text,
+               library_.get<char*>(ort::kSessionGetOutputName, session_.get(), index, allocator));
+    std::string name = text;
+    OIP_TRY(library_.call(ort::kAllocatorFree, allocator, text));
+    return name;
+  }
+
+  const OnnxLibrary& library_;
+  OnnxLibrary::Owned<ort::Session> session_;
 };
 
 }  // namespace
 
 Result<std::string> onnx_runtime_version() {
-  OIP_ASSIGN(const OrtApiBase* base, open_api(""));
-  return std::string(base->GetVersionString());
+  const Result<OnnxLibrary>& library = library_of_the_process({});
+  OIP_TRY(library.status());
+  return fmt::format("{}, {}", library->version(), printable(library->path()));
 }
 
 Status check_onnx_runtime(const RuntimeOptions& options) { return providers_for(options).status(); }
@@ -190,16 +197,19 @@ Result<std::unique_ptr<OnnxSession>> start_onnx_session(const ModelSource& sourc
   OIP_ASSIGN(const std::vector<OnnxProvider> providers, providers_for(options));
   // TensorRT has no setting for TF32 in ONNX Runtime, but obeys this variable.
   if (options.provider == "trt") setenv("NVIDIA_TF32_OVERRIDE", "0", 0);
-  return guarded([&]() -> Result<std::unique_ptr<OnnxSession>> {
-    const Ort::Env& environment = **runtime(options);
-    // Only from a path does it find weights that lie beside the model.
-    if (source.on_disk)
-      return {std::make_unique<LoadedSession>(
-          Ort::Session(environment, source.path.c_str(), session_options(providers)))};
+  const OnnxLibrary& library = *library_of_the_process(options);
+  OIP_ASSIGN(const auto settings, session_options(library, providers));
+  ort::Session* session = nullptr;
+  // Only from a path does it find weights that lie beside the model.
+  if (source.on_disk) {
+    OIP_TRY(library.call(ort::kCreateSession, library.environment(), source.path.c_str(), settings.get(),
+                         &session));
+  } else {
     OIP_ASSIGN(const FileBytes file, source.read(source.path, kMaxModelFileBytes));
-    return {std::make_unique<LoadedSession>(
-        Ort::Session(environment, file.bytes.data(), file.bytes.size(), session_options(providers)))};
-  });
+    OIP_TRY(library.call(ort::kCreateSessionFromArray, library.environment(), file.bytes.data(),
+                         file.bytes.size(), settings.get(), &session));
+  }
+  return {std::make_unique<LoadedSession>(library, session)};
 }
 
 }  // namespace oipcheck::backends

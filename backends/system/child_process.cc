@@ -51,7 +51,7 @@ std::string describe_ending(int wait_status) {
   const int signal = WTERMSIG(wait_status);
   const char* const name = sigabbrev_np(signal);
   if (name == nullptr) return fmt::format("died of signal {}", signal);
-  return fmt::format("died of SIG{} ({})", name, sigdescr_np(signal));
+  return fmt::format("died of SIG{} ({})", name, strsignal(signal));
 }
 
 }  // namespace oipcheck

@@ -48,20 +48,18 @@ else()
   message(STATUS "oipcheck: building without CUDA; the simulated device stands in")
 endif()
 
-# Only the headers are compiled against. The library is loaded at run time, from here unless told otherwise.
+# The library is loaded at run time. This one becomes a companion, for users who have none of their own.
 if(OIPCHECK_ONNX)
-  find_path(OIPCHECK_ONNX_HEADERS onnxruntime_cxx_api.h HINTS $ENV{ONNXRUNTIME_ROOT}/include
-    PATH_SUFFIXES onnxruntime onnxruntime/core/session)
   find_library(OIPCHECK_ONNX_LIBRARY onnxruntime HINTS $ENV{ONNXRUNTIME_ROOT}/lib)
 endif()
-if(OIPCHECK_ONNX AND OIPCHECK_ONNX_HEADERS AND OIPCHECK_ONNX_LIBRARY)
+if(OIPCHECK_ONNX AND OIPCHECK_ONNX_LIBRARY)
   set(oipcheck_has_onnx ON)
   message(STATUS "oipcheck: building with ${OIPCHECK_ONNX_LIBRARY}")
 elseif(OIPCHECK_ONNX AND NOT OIPCHECK_ONNX STREQUAL "AUTO")
   message(FATAL_ERROR "ONNX Runtime was not found. Set ONNXRUNTIME_ROOT; docs/models.md says how to get it.")
 else()
   set(oipcheck_has_onnx OFF)
-  message(STATUS "oipcheck: building without ONNX Runtime; docs/models.md says how to get it")
+  message(STATUS "oipcheck: ONNX Runtime will be looked for at run time; docs/models.md says where")
 endif()
 
 if(OIPCHECK_BUILD_TESTS)

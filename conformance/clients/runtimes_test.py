@@ -19,7 +19,7 @@ from ci.processes import ROOT, mock, oipcheck
 from fixtures.models.make_models import FILES, onnx_model
 
 PROMPTS = ["Hello, world!", "", "你好 世界", "🙂 👩‍🔬", "  two  spaces\n"]
-# conda-forge's build and PyPI's may round differently, so only the same one must give the same bytes.
+# Two versions of ONNX Runtime may round differently, so only the same one must give the same bytes.
 SAME_LIBRARY = ["--onnx-library", next(Path(onnxruntime.__file__).parent.glob("capi/libonnxruntime.so*"))]
 
 
@@ -78,6 +78,13 @@ class Runtimes(RuntimeCase):
         words = np.array(["1.5", "-2e3"], object)
         requests = [{"x": random.normal(0, 0.3, (rows, 64)).astype(np.float32), "words": words} for rows in (1, 7)]
         self.assert_computes_as_the_package(self.folder / "mixed.onnx", requests)
+
+    def test_a_model_that_is_saved_with_the_defaults_of_onnx(self):
+        graph = onnx.parser.parse_graph("negate (float[N] x) => (float[N] y) { y = Neg(x) }")
+        onnx.save(onnx.helper.make_model(graph), self.folder / "negate.onnx")
+        self.assertEqual(oipcheck("lint", self.folder / "negate.onnx").stderr, "")
+        self.serve("--models", self.folder / "negate.onnx")
+        self.assertEqual(self.infer("negate", x=np.float32([1, -2]))["y"].tolist(), [-1, 2])
 
     def test_onnx_weights_in_a_file_of_their_own(self):
         model = onnx.load(FILES / "linear.onnx")

@@ -39,20 +39,44 @@ Status try_to_start(const backends::ModelSpec& model) {
       .start_status();
 }
 
-void check_start(const backends::ModelSpec& model, fixtures::Diagnostics& errors) {
-  if (!model.file || !model.file->facts().is_python || !model.file->facts().computes) return;
-  if (const Status status = try_to_start(model); !status.ok())
-    errors.insert({model.file->facts().path, {}, printable(status.message())});
+struct Remarks {
+  fixtures::Diagnostics& errors;
+  fixtures::Diagnostics warnings;
+  // What this machine cannot check is no fault of the model, even with --strict.
+  fixtures::Diagnostics unchecked;
+};
+
+void check_onnx_loads(const backends::ModelFile& file, Remarks& remarks) {
+  const Status runtime = file.check_runtime();
+  const Status status = runtime.ok() ? file.prepare() : runtime;
+  if (status.ok()) return;
+  const std::string& path = file.facts().path;
+  std::string cause = status.message();
+  if (const std::string place = printable(path) + ": "; cause.starts_with(place))
+    cause.erase(0, place.size());
+  // An operator that this library lacks may come from a plug-in, or from a build for GPUs.
+  if (!runtime.ok() || status.code() == Code::kUnavailable) {
+    remarks.unchecked.insert({path, {}, "it was not loaded: " + cause});
+  } else {
+    remarks.errors.insert({path, {}, cause});
+  }
 }
 
-void check_repository(fixtures::RepositoryReader& reader, fixtures::Diagnostics& errors,
-                      fixtures::Diagnostics& warnings) {
+void check_start(const backends::ModelSpec& model, Remarks& remarks) {
+  if (!model.file || !model.file->facts().computes) return;
+  if (model.backend == backends::kOnnxBackend && !model.stubs) check_onnx_loads(*model.file, remarks);
+  if (!model.file->facts().is_python) return;
+  if (const Status status = try_to_start(model); !status.ok())
+    remarks.errors.insert({model.file->facts().path, {}, printable(status.message())});
+}
+
+void check_repository(fixtures::RepositoryReader& reader, Remarks& remarks) {
   for (const std::string& name : reader.names()) {
     const fixtures::ReadModel& model = reader.read(name);
-    errors.insert(model.errors.begin(), model.errors.end());
-    errors.insert(model.refusals.begin(), model.refusals.end());
-    warnings.insert(model.warnings.begin(), model.warnings.end());
-    for (const backends::ModelSpec& version : model.versions) check_start(version, errors);
+    remarks.errors.insert(model.errors.begin(), model.errors.end());
+    remarks.errors.insert(model.refusals.begin(), model.refusals.end());
+    remarks.warnings.insert(model.warnings.begin(), model.warnings.end());
+    for (const backends::ModelSpec& version : model.versions) check_start(version, remarks);
   }
 }
 
@@ -78,17 +102,28 @@ int lint_command(const LintOptions& options) {
   const bool has_unlinked_ensembles =
       suite.cases.empty() && std::ranges::any_of(suite.models, is_an_ensemble);
   // This reads the model files, and holds stubs and ensembles against their models.
-  if (!model_files.empty() || (!repositories.empty() && !suite.stubs.empty()) || has_unlinked_ensembles)
-    mocks::find_model_sources(paths, options.runtime, errors);
-  for (const fixtures::DeclaredModel& model : suite.models) check_start(model.spec, errors);
+  Remarks remarks{errors};
+  if (!model_files.empty() || (!repositories.empty() && !suite.stubs.empty()) || has_unlinked_ensembles) {
+    for (const backends::ModelSpec& model :
+         mocks::find_model_sources(paths, options.runtime, errors).declared) {
+      if (model.backend == backends::kOnnxBackend) check_start(model, remarks);
+    }
+  }
+  for (const fixtures::DeclaredModel& model : suite.models) check_start(model.spec, remarks);
+  for (const fixtures::Case& scenario : suite.cases) {
+    for (const backends::ModelSpec& oracle : scenario.oracles) {
+      if (oracle.backend == backends::kOnnxBackend) check_start(oracle, remarks);
+    }
+  }
 
-  fixtures::Diagnostics warnings;
+  fixtures::Diagnostics& warnings = remarks.warnings;
   fixtures::RepositoryReader reader(repositories,
                                     {options.runtime, false, fixtures::stubbed_models(suite.stubs)});
-  check_repository(reader, errors, warnings);
+  check_repository(reader, remarks);
   for (const std::string& repository : repositories) warn_of_yaml_in(repository, fixtures, warnings);
   if (options.strict) errors.merge(std::exchange(warnings, {}));
   for (const fixtures::Diagnostic& warning : warnings) std::cerr << warning.text("warning") << '\n';
+  for (const fixtures::Diagnostic& note : remarks.unchecked) std::cerr << note.text("note") << '\n';
   if (print_faults(errors)) return kExitBadInput;
 
   std::vector<std::string> checked;

@@ -58,6 +58,7 @@ class Backends(MockCase):
         from_a_gpu = ("memory-routes/gpu", "memory-routes/mixed")
         others = [case["status"] for case in report["cases"] if not any(name in case["id"] for name in from_a_gpu)]
         self.assertEqual(others, ["passed"] * 15, result.stdout + result.stderr)
+        self.assertEqual(report["summary"]["failed"], 9)
         on_a_gpu = self.write("adder/config.pbtxt", config.read_text().replace("KIND_CPU", "KIND_GPU"))
         source = (config.parent / "1/model.py").read_text()
         check = 'assert arguments["model_instance_kind"] == "GPU"; config = json'

@@ -38,12 +38,14 @@ oipcheck_library(record COLD
   PUBLIC oipcheck_reports)
 
 oipcheck_library(cli COLD
-  SOURCES check_run.cc comparison_flags.cc conform_command.cc conform_library.cc explore_command.cc flags.cc
-          import_command.cc lint_command.cc list_command.cc main.cc mock_command.cc model_choice.cc python_flag.cc
+  SOURCES check_run.cc comparison_flags.cc completion.cc conform_command.cc conform_library.cc explore_command.cc
+          flags.cc import_command.cc lint_command.cc list_command.cc main.cc mock_command.cc model_choice.cc python_flag.cc
           record_command.cc run_command.cc sample_file.cc server_access.cc server_under_test.cc serving_process.cc
           shared_steps.cc update_snapshots.cc version_text.cc
   PRIVATE oipcheck_backends oipcheck_cuda oipcheck_explore oipcheck_record oipcheck_import oipcheck_behaviours oipcheck_host
           oipcheck_proto CLI11::CLI11)
+oipcheck_embed(oipcheck_cli harness/cli/completion.h completion_scripts
+  harness/cli/completion/oipcheck harness/cli/completion/oipcheck.fish harness/cli/completion/_oipcheck)
 set_source_files_properties(cli/version_text.cc PROPERTIES COMPILE_DEFINITIONS
   "OIPCHECK_VERSION=\"${PROJECT_VERSION}\"")
 
@@ -63,7 +65,7 @@ oipcheck_python_tests(docs/docs_test.py harness/cli/cli_test.py harness/cli/conf
   harness/explore/reference_test.py harness/reports/credentials_test.py harness/targets/false_alarms_test.py
   harness/runner/large_suites_test.py ci/released/released_test.py
   harness/backends/backends_test.py harness/explore/explore_test.py harness/reports/saved_failures_test.py
-  harness/explore/real_models_test.py harness/cli/model_choice_test.py
+  harness/explore/real_models_test.py harness/cli/model_choice_test.py harness/cli/completion_test.py
   harness/compare/expectations_test.py harness/compare/data_sets_test.py harness/compare/streams_test.py harness/runner/snapshots_test.py
   harness/runner/baseline_test.py harness/explore/migration_test.py harness/record/record_test.py)
 

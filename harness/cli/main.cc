@@ -4,6 +4,7 @@
 #include <iostream>
 
 #include "harness/backends/worker.h"
+#include "harness/cli/completion.h"
 #include "harness/cli/flags.h"
 #include "harness/cli/shared_steps.h"
 #include "harness/reports/masking.h"
@@ -39,6 +40,14 @@ int dispatch(int argc, char** argv) {
   const CLI::App* mock = add_mock(app, mock_options);
   const CLI::App* record = add_record(app, record_options);
   const CLI::App* importing = add_import(app, import_options);
+  std::string shell;
+  const CLI::App* completion = add_completion(app, shell);
+  const std::vector<std::string> arguments(argv + 1, argv + argc);
+  if (!arguments.empty() && arguments.front() == kCompleteFlag) {
+    for (const std::string& offer : completions(app, std::span(arguments).subspan(1)))
+      std::cout << offer << '\n';
+    return kExitOk;
+  }
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
@@ -51,7 +60,7 @@ int dispatch(int argc, char** argv) {
     job = *received;
   }
   for (CheckOptions* options : std::initializer_list<CheckOptions*>{&run_options, &conform_options}) {
-    options->arguments.assign(argv + 1, argv + argc);
+    options->arguments = arguments;
     options->job = job;
     // A model that hangs is to be stopped before its client gives up, so that the report can say so.
     options->runtime.python.patience = milliseconds_of(0.8 * options->server.timeout_seconds);
@@ -66,6 +75,7 @@ int dispatch(int argc, char** argv) {
   if (mock->parsed()) return mock_command(mock_options);
   if (record->parsed()) return record_command(record_options);
   if (importing->parsed()) return import_command(import_options);
+  if (completion->parsed()) return completion_command(shell);
   std::cerr << app.help();
   return kExitBadInput;
 }

@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(oipcheck VERSION 0.1.0 LANGUAGES C CXX
+project(oipcheck VERSION 0.2.0 LANGUAGES C CXX
   DESCRIPTION "Test harness and mock server for the Open Inference Protocol")
 
 option(OIPCHECK_BUILD_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
@@ -8,10 +8,14 @@ option(OIPCHECK_UNITY "Compile the sources of each folder together, which is sev
 option(OIPCHECK_WERROR "Treat compiler warnings as errors" OFF)
 option(OIPCHECK_REQUIRE_GPU "Fail the CUDA tests, rather than run them on the stand-in, where there is no GPU" OFF)
 set(OIPCHECK_CUDA AUTO CACHE STRING "Build the CUDA device: ON, OFF, or AUTO (if the toolkit is found)")
-set(OIPCHECK_ONNX AUTO CACHE STRING "Run ONNX models: ON, OFF, or AUTO (if ONNX Runtime is found)")
+set(OIPCHECK_ONNX AUTO CACHE STRING "Bring ONNX Runtime along: ON, OFF, or AUTO (if it is found)")
 set(OIPCHECK_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
+set(OIPCHECK_PORTABLE "" CACHE PATH "Link statically, with the folder that ci/portable/libraries prints")
 
 include(ci/cmake/dependencies.cmake)
+if(OIPCHECK_PORTABLE)
+  include(ci/portable/link.cmake)
+endif()
 include(ci/cmake/targets.cmake)
 include(ci/package/add_fixtures.cmake)
 if(OIPCHECK_BUILD_TESTS)

@@ -1,9 +1,12 @@
-"""Uses the packages and the installation from outside the checkout. ci/full runs it on a finished build."""
+"""Uses the packages and the installation from outside the checkout. ci/full runs it on a finished build and wheel."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
+import sys
+import unittest.mock
 from pathlib import Path
 
 from ci.processes import EXAMPLE, OIPCHECK, ROOT, TRITON_BACKENDS
@@ -14,9 +17,9 @@ BASE_LIBRARY = r"lib(c|m|dl|rt|pthread|resolv|gcc_s|stdc\+\+)\.so"
 
 
 class Package(MockCase):
-    def call(self, *command):
+    def call(self, *command, status=0):
         result = subprocess.run(command, cwd=self.folder, capture_output=True, text=True, check=False)
-        self.assertEqual(result.returncode, 0, result.stdout + result.stderr)
+        self.assertEqual(result.returncode, status, result.stdout + result.stderr)
         return result.stdout
 
     def check_program(self, prefix, optional_parts="yes"):
@@ -61,6 +64,30 @@ class Package(MockCase):
             for name, path in re.findall(r"(\S+) => (.*)", self.call("ldd", file)):
                 self.assertTrue(path.startswith(str(prefix)) or re.match(BASE_LIBRARY, name), f"{file}: {name}")
         self.check_program(prefix)
+
+    def test_the_portable_archive_and_find_package(self):
+        self.call("tar", "-xf", next(ROOT.glob("dist/oipcheck-*.tar.gz")))
+        prefix = next(self.folder.glob("oipcheck-*/bin")).parent.rename(self.folder / "moved é")
+        self.check_program(prefix)
+        self.check_consumer(f"-DCMAKE_PREFIX_PATH={prefix}")
+        # The newer functions of glibc are missing here, so their substitutes run.
+        glibc = Path(self.call(ROOT / "ci/portable/libraries").strip(), "sysroot/lib64")
+        self.call("patchelf", "--set-interpreter", glibc / "ld-linux-x86-64.so.2", prefix / "bin/oipcheck")
+        self.call("patchelf", "--force-rpath", "--set-rpath", f"{glibc}:{glibc}/../../../lib", prefix / "bin/oipcheck")
+        self.check_program(prefix)
+
+    def test_the_pre_commit_hook(self):
+        commit = self.call("git", "-C", ROOT, "rev-parse", "HEAD").strip()
+        hook = {"repo": str(ROOT), "rev": commit, "hooks": [{"id": "oipcheck-lint", "args": ["cases"]}]}
+        self.write(".pre-commit-config.yaml", json.dumps({"repos": [hook]}))
+        self.call("git", "init")
+        self.enterContext(unittest.mock.patch.dict(os.environ, PRE_COMMIT_HOME=str(self.folder / "hooks")))
+        os.environ["PATH"] += f":{BUILD}/bin"
+        run = [sys.executable, "-m", "pre_commit", "run", "--all-files"]
+        self.write("cases/a.yaml", "cases: [{name: a, infer: {model: echo, inputs: []}}]")
+        self.assertIn("Passed", self.call(*run))
+        self.write("cases/a.yaml", "cases: [{name: a, infre: {}}]")
+        self.assertIn("cases/a.yaml:1:", self.call(*run, status=1))
 
     def test_the_deb_and_find_package(self):
         deb = self.package("DEB", "*.deb")

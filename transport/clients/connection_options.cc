@@ -1,5 +1,7 @@
 #include "transport/clients/connection_options.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cctype>
 #include <fstream>
@@ -10,6 +12,18 @@
 #include "backends/tensor/text.h"
 
 namespace oipcheck::transport {
+
+const char* system_certificates() {
+  static const char* const kFound = []() -> const char* {
+    // Those of Debian and Alpine, Red Hat, and SUSE.
+    for (const char* path : {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
+                             "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem", "/etc/ssl/ca-bundle.pem"}) {
+      if (access(path, R_OK) == 0) return path;
+    }
+    return nullptr;
+  }();
+  return kFound;
+}
 
 Result<std::string> read_pem(const std::string& path) {
   constexpr std::size_t kMaxPemBytes = std::size_t{4} << 20;

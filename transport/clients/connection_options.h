@@ -21,6 +21,10 @@ struct ConnectionOptions {
   bool mentions_tls() const { return insecure || !ca_certificates.empty() || !certificate.empty(); }
 };
 
+// The file in which this Linux keeps the certificates that it trusts, or null. libcurl knows only the place
+// on the machine that built it. gRPC looks in the same places by itself.
+const char* system_certificates();
+
 // An empty path gives empty text.
 Result<std::string> read_pem(const std::string& path);
 

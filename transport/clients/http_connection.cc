@@ -190,6 +190,8 @@ void HttpConnection::set_credentials() {
   if (!options_.ca_certificates.empty()) {
     set(CURLOPT_CAINFO, options_.ca_certificates.c_str());
     set(CURLOPT_CAPATH, static_cast<const char*>(nullptr));  // The system's no longer count, as on gRPC.
+  } else if (const char* const bundle = system_certificates()) {
+    set(CURLOPT_CAINFO, bundle);
   }
   if (!options_.certificate.empty()) set(CURLOPT_SSLCERT, options_.certificate.c_str());
   if (!options_.key.empty()) set(CURLOPT_SSLKEY, options_.key.c_str());

@@ -90,9 +90,8 @@ oipcheck_library(python COLD
   SOURCES message_pipe.cc python_file.cc python_instance.cc python_model.cc python_process.cc
   PUBLIC oipcheck_models
   PRIVATE oipcheck_proto)
-file(GLOB_RECURSE python_files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/python/*.py)
-list(FILTER python_files EXCLUDE REGEX "_test[.]py$")
-foreach(file IN LISTS python_files)
+file(GLOB python_files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/python/oipcheck_models/*.py)
+foreach(file IN LISTS python_files ITEMS python/launch.py)
   configure_file(${PROJECT_SOURCE_DIR}/${file} ${oipcheck_companions}/${file} COPYONLY)
 endforeach()
 

@@ -27,6 +27,20 @@ std::int64_t last_change_of(const fs::path& file) {
   return latest.time_since_epoch().count();
 }
 
+Result<std::shared_ptr<PythonProcess>> launcher_for(const PythonOptions& options) {
+  if (options.host_socket) return PythonProcess::host(*options.host_socket);
+  return PythonProcess::launcher(options.interpreter);
+}
+
+// Several instances in the host's one process would share the variables of their module.
+void keep_one_instance(inference::ModelConfig& config) {
+  if (config.instance_group().empty()) return;
+  config.mutable_instance_group()->DeleteSubrange(1, config.instance_group_size() - 1);
+  inference::ModelInstanceGroup& group = *config.mutable_instance_group(0);
+  group.set_count(1);
+  group.mutable_gpus()->Truncate(std::min(group.gpus_size(), 1));
+}
+
 // Sends a command that runs code of the model's.
 Result<PythonMessage> run_command(PythonProcess& process, JsonWriter& command, std::string_view what,
                                   const PythonOptions& options) {
@@ -43,7 +57,7 @@ class ImportedFile {
       : path_(std::move(path)), model_(std::move(model)), options_(std::move(options)) {}
 
   Status import() {
-    OIP_ASSIGN(launcher_, PythonProcess::launcher(options_.interpreter));
+    OIP_ASSIGN(launcher_, launcher_for(options_));
     OIP_ASSIGN(Import first, import_anew());
     completes_config_ = first.completes_config;
     (first.can_be_copied ? template_ : spare_) = std::move(first.process);
@@ -82,7 +96,7 @@ class ImportedFile {
   };
 
   Result<Import> import_anew() const {
-    OIP_ASSIGN(const auto launcher, PythonProcess::launcher(options_.interpreter));
+    OIP_ASSIGN(const auto launcher, launcher_for(options_));
     OIP_ASSIGN(auto process, launcher->fork());
     JsonWriter command;
     command.begin_object().key("op").string("import").key("file").string(path_).key("model").string(model_);
@@ -150,6 +164,7 @@ Result<std::shared_ptr<const ModelFile>> open_python(inference::ModelConfig& con
     facts.modified = last_change_of(facts.path);
     OIP_ASSIGN(imported, import_once(facts.path, facts.modified, config.name(), options));
     OIP_TRY(imported->complete(config));
+    if (options.host_socket) keep_one_instance(config);
   }
   return {std::make_shared<const PythonFile>(std::move(facts), std::move(imported), options)};
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <optional>
 
 #include "backends/models/model_config.h"
 #include "backends/models/model_file.h"
@@ -14,6 +15,9 @@ struct PythonOptions {
   std::string interpreter;  // Without one, no code runs.
   // A model may leave a request without a response for so long.
   std::chrono::milliseconds patience = std::chrono::seconds(30);
+  // If this socket is set, no interpreter is started. The process at its other end runs the code, as
+  // python/oipcheck_models/host.py describes.
+  std::optional<int> host_socket;
 
   // Importing a model and initializing it may take much longer, since that loads its weights.
   std::chrono::milliseconds start_limit() const { return 10 * patience; }

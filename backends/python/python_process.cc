@@ -31,6 +31,11 @@ Result<std::shared_ptr<PythonProcess>> PythonProcess::launcher(const std::string
   return launcher;
 }
 
+std::shared_ptr<PythonProcess> PythonProcess::host(int socket) {
+  static const auto host = std::make_shared<PythonProcess>(nullptr, Channel(Descriptor(socket)));
+  return host;
+}
+
 Result<std::shared_ptr<PythonProcess>> PythonProcess::fork() {
   OIP_ASSIGN(SocketPair ends, make_socket_pair());
   OIP_TRY(ask(R"({"op":"fork"})", kOwnWorkLimit, std::array{ends.theirs.get()}).status());

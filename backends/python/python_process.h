@@ -22,6 +22,9 @@ class PythonProcess : public std::enable_shared_from_this<PythonProcess> {
  public:
   // Starts the launcher, unless one of this interpreter is in use. A name with no slash is looked up in PATH.
   static Result<std::shared_ptr<PythonProcess>> launcher(const std::string& interpreter);
+  // Returns a launcher that stands for the process at the other end of an inherited socket. That process
+  // gives 0 as its number, so it is never killed.
+  static std::shared_ptr<PythonProcess> host(int socket);
 
   explicit PythonProcess(std::unique_ptr<ChildProcess> root) : root_(std::move(root)) {}
   PythonProcess(std::shared_ptr<PythonProcess> parent, Channel channel)

@@ -6,7 +6,9 @@
 #include <filesystem>
 #include <fstream>
 #include <iostream>
+#include <sstream>
 
+#include "backends/codecs/json_writer.h"
 #include "backends/system/descriptor.h"
 #include "conformance/probes/model_under_test.h"
 #include "conformance/probes/survey.h"
@@ -85,12 +87,28 @@ std::vector<std::string> common_flags(const CheckOptions& options) {
   return words;
 }
 
+// Returns the ids in the file, each of which must be among the chosen ones.
+Result<std::set<std::string>> read_case_ids(const std::string& path, const std::set<std::string>& chosen) {
+  const Result<std::string> text = read_disk_file(path, kMaxMessageBytes);
+  if (!text.ok()) return invalid_argument("--only-cases {}: {}", printable(path), text.status().message());
+  std::set<std::string> ids;
+  std::istringstream lines(*text);
+  for (std::string id; std::getline(lines, id);) {
+    if (!chosen.contains(id))
+      return invalid_argument("nothing ran: --only-cases names {}, which is no chosen case", cite(id));
+    ids.insert(id);
+  }
+  if (ids.empty()) return invalid_argument("nothing ran: --only-cases names no case");
+  return ids;
+}
+
 }  // namespace
 
 CheckRun::CheckRun(const CheckOptions& options, bool generates) : options_(options), generates_(generates) {
   const ServerOptions& server = options.server;
   add_inputs({server.cacert, server.cert, server.key, options.runtime.onnx_library,
-              options.known_failures.value_or(""), options.write_known_failures.value_or("")});
+              options.known_failures.value_or(""), options.write_known_failures.value_or(""),
+              options.only_cases.value_or("")});
   add_inputs(header_files(server));
   add_inputs(options.runtime.libraries);
   // A worker's reports and signals are its parent's business.
@@ -232,7 +250,10 @@ Status CheckRun::select(std::vector<Task>& tasks, const std::function<bool(Wire)
   }
   if (const auto idle = selection.idle_filter(matching))
     return invalid_argument("nothing ran: no case matches --filter {} on the wire forms in use", cite(*idle));
-  const std::set<std::string> own = selection.shard_of(matching);
+  std::set<std::string> own = selection.shard_of(matching);
+  if (options_.only_cases) {
+    OIP_ASSIGN(own, read_case_ids(*options_.only_cases, own));
+  }
   for (const Task& task : tasks) {
     if (target_has(task.wire) && !own.contains(task.blank.id)) ids.filtered_out.push_back(task.blank.id);
   }
@@ -262,6 +283,21 @@ int CheckRun::give_up(const Status& error) {
     fail(kExitBroken, written.message());
   const bool users_slip = error.code() == Code::kInvalidArgument || error.code() == Code::kNotFound;
   return fail(users_slip ? kExitBadInput : kExitBroken, *run.error);
+}
+
+int CheckRun::list(std::vector<Task> tasks, const std::function<bool(Wire)>& target_has) {
+  CaseIds ids;
+  if (const Status status = select(tasks, target_has, ids); !status.ok()) return give_up(status);
+  if (tasks.empty() && !ids.in_other_shards)
+    return fail(kExitBadInput, "no case matches the filters and the target's wire forms");
+  for (const Task& task : tasks) {
+    const CaseResult& blank = task.blank;
+    JsonWriter json;
+    json.begin_object().key("id").string(blank.id).key("wire").string(blank.wire);
+    json.key("file").string(printable(blank.file)).key("line").integer(blank.at.line);
+    std::cout << json.end_object().take() << '\n';
+  }
+  return kExitOk;
 }
 
 int CheckRun::finish(std::vector<Task> tasks, const std::function<bool(Wire)>& target_has,

@@ -58,6 +58,9 @@ class CheckRun {
   };
   void set_preparation(Preparation preparation) { preparation_ = std::move(preparation); }
 
+  // Prints the tasks that finish() would run.
+  int list(std::vector<Task> tasks, const std::function<bool(Wire)>& target_has);
+
   // Runs the selected tasks on the forms that the target has.
   int finish(std::vector<Task> tasks, const std::function<bool(Wire)>& target_has,
              std::vector<std::string> notes = {});

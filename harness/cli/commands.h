@@ -74,6 +74,7 @@ struct BehaviourOptions {
 // What the commands that check a target share.
 struct CheckOptions : SelectionOptions {
   ServerOptions server;
+  std::optional<std::string> only_cases;
   std::optional<std::string> known_failures;
   std::optional<std::string> write_known_failures;
   std::optional<std::string> json;
@@ -102,6 +103,7 @@ struct RunOptions : CheckOptions {
   std::vector<std::string> paths;
   std::vector<std::string> model_map;
   bool update = false;
+  bool dry_run = false;
 };
 
 struct ConformOptions : CheckOptions {
@@ -141,6 +143,7 @@ struct MockOptions {
   double timeout_seconds = kDefaultTimeoutSeconds;
   std::string model_control = "open";
   bool shared_memory = false;
+  bool until_eof = false;
   std::string tls_cert;
   std::string tls_key;
   std::string tls_client_ca;

@@ -283,6 +283,10 @@ CLI::App* add_run(CLI::App& app, RunOptions& options) {
   add_repeatable(run, "--model-map", options.model_map, "OURS=THEIRS",
                  "That server's name for a fixture's model");
   run.add_flag("--update", options.update, "First record the snapshots that are missing or fail");
+  run.add_flag("--dry-run", options.dry_run, "Run nothing, and print each chosen case as a line of JSON");
+  run.add_option("--only-cases", options.only_cases,
+                 "Of the chosen cases, only those whose ids are this file's lines")
+      ->type_name("FILE");
   for_the_embedded_mock(add_device(run, options.device));
   for_the_embedded_mock(
       run.add_flag("--show-copies", options.show_copies, "Print the copies that each case made"));
@@ -405,6 +409,8 @@ CLI::App* add_mock(CLI::App& app, MockOptions& options) {
   add_port(mock, "--metrics-port", options.metrics_port, "Serve /metrics on this port too");
   add_choice(mock, "--model-control", options.model_control, {"open", "explicit", "none"},
              "Load all at the start, load none, or load all and refuse load calls");
+  mock.add_flag("--until-eof", options.until_eof,
+                "End at once when standard input closes, as a pipe does with its owner");
   mock.add_flag("--shared-memory", options.shared_memory, "Let clients register shared memory");
   CLI::Option* certificate = add_pem(mock, "--tls-cert", options.tls_cert, "Serve TLS with this certificate");
   add_pem(mock, "--tls-key", options.tls_key, "Its private key")->needs(certificate);
@@ -430,6 +436,8 @@ CLI::App* add_mock(CLI::App& app, MockOptions& options) {
   add_runtime(mock, options.runtime);
   add_libraries(mock, options.runtime);
   add_python(mock, options.runtime.python, options.models);
+  // This is for the Python package's load_model, so the help leaves it out.
+  mock.add_option("--python-host-socket", options.runtime.python.host_socket)->group("");
   mock.add_option("--timeout", options.timeout_seconds, "Limit on a Python model's work for one request")
       ->type_name("SECONDS")
       ->check(check_timeout)

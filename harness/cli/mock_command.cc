@@ -51,6 +51,7 @@ void drain(mocks::MockHost& host, const sigset_t& stop_signals) {
 }  // namespace
 
 int mock_command(const MockOptions& options) {
+  if (options.until_eof) exit_at_end_of_input();
   fixtures::Diagnostics diagnostics;
   mocks::ModelSources models = mocks::find_model_sources(options.models, options.runtime, diagnostics);
   fixtures::Suite replayed;

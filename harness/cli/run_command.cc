@@ -60,9 +60,33 @@ Task probing_task(const RunOptions& options, CheckRun& run, Task task) {
   return task;
 }
 
+// It reaches no server, runs no code of a model's and replaces no report.
+int dry_run(RunOptions options) {
+  options.json = options.junit = options.html = std::nullopt;
+  options.runtime.python.interpreter.clear();
+  CheckRun run(options);
+  fixtures::Suite suite;
+  const auto load = [&] {
+    suite = run.load_fixtures(options.paths, /*outlines=*/true);
+    check_names(suite.cases, suite.diagnostics);
+    return suite.diagnostics;
+  };
+  if (!run.start(kMaxMessageBytes, load)) return kExitBadInput;
+  std::vector<Task> tasks;
+  for (const fixtures::Case& scenario : suite.cases) {
+    for (const Wire wire : scenario.wires) tasks.push_back({blank_result(scenario, wire), wire});
+  }
+  return run.list(std::move(tasks), [&server = options.server](Wire wire) {
+    if (!server.names_a_server()) return true;
+    return (server.rest && transport_of(wire) == Transport::kRest) ||
+           (server.grpc && transport_of(wire) == Transport::kGrpc);
+  });
+}
+
 }  // namespace
 
 int run_command(const RunOptions& options) {
+  if (options.dry_run) return dry_run(options);
   CheckRun run(options);
   fixtures::Suite suite;
   const auto load = [&] {

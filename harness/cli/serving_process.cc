@@ -2,6 +2,10 @@
 
 #include <malloc.h>
 #include <sys/resource.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <thread>
 
 namespace oipcheck::harness {
 namespace {
@@ -35,6 +39,20 @@ sigset_t prepare_to_serve() {
   allow_all_descriptors();
   keep_freed_memory();
   return block_stop_signals();
+}
+
+void exit_at_end_of_input() {
+  // The thread must not take the signals that stop the server, and the caller still must while it starts.
+  sigset_t callers_mask;
+  pthread_sigmask(SIG_BLOCK, nullptr, &callers_mask);
+  block_stop_signals();
+  std::thread([] {
+    char ignored = 0;
+    while (TEMP_FAILURE_RETRY(read(STDIN_FILENO, &ignored, 1)) > 0) {
+    }
+    _exit(0);
+  }).detach();
+  pthread_sigmask(SIG_SETMASK, &callers_mask, nullptr);
 }
 
 }  // namespace oipcheck::harness

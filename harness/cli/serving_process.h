@@ -10,4 +10,8 @@ namespace oipcheck::harness {
 // blocked.
 sigset_t prepare_to_serve();
 
+// Ends the process as soon as its standard input is closed. A parent that holds the other end of a pipe thus
+// takes the process with it, however it dies.
+void exit_at_end_of_input();
+
 }  // namespace oipcheck::harness

@@ -2,6 +2,7 @@
 
 #include "backends/codecs/json_writer.h"
 #include "backends/tensor/text.h"
+#include "harness/reports/failure_text.h"
 #include "harness/reports/file_reports.h"
 #include "harness/reports/saved_failures.h"
 
@@ -90,6 +91,8 @@ void write_case(const CaseResult& result, const RerunFlags& flags, JsonWriter& j
   if (!result.caveats.empty()) json.key("caveats").strings(result.caveats);
   if (!result.findings.empty() && !result.wire.empty())
     json.key("rerun").string(rerun_command(result, flags));
+  if (!result.findings.empty() && !result.file.empty())
+    json.key("text").string(fmt::format("{}\n{}", place_of(result), failure_details(result, flags)));
   json.key("findings").begin_array();
   for (const conformance::Finding& finding : result.findings) write_finding(finding, flags, json);
   json.end_array().end_object();

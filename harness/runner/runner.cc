@@ -52,21 +52,23 @@ std::set<std::string> Selection::shard_of(std::span<const std::string> ids) cons
   return own;
 }
 
+CaseResult blank_result(const fixtures::Case& scenario, Wire wire) {
+  return {.id = scenario.id_on(wire),
+          .wire = std::string(name_of(wire)),
+          .file = scenario.file,
+          .built_in = scenario.built_in,
+          .at = scenario.at};
+}
+
 std::vector<Task> fixture_tasks(std::span<const fixtures::Case> cases, Target& target, RunSettings settings) {
   std::vector<Task> tasks;
   for (const fixtures::Case& scenario : cases) {
     for (const Wire wire : scenario.wires) {
-      tasks.push_back({{.id = scenario.id_on(wire),
-                        .wire = std::string(name_of(wire)),
-                        .file = scenario.file,
-                        .built_in = scenario.built_in,
-                        .at = scenario.at},
-                       wire,
+      tasks.push_back({blank_result(scenario, wire), wire,
                        [&scenario, wire, &target, settings](CaseResult& result) {
                          return run_case(scenario, wire, target, settings, result);
                        },
-                       !libraries_of(scenario, !target.is_third_party()).empty(),
-                       &scenario,
+                       !libraries_of(scenario, !target.is_third_party()).empty(), &scenario,
                        target.is_third_party() && is_independent(scenario)});
     }
   }

@@ -45,6 +45,9 @@ struct Task {
 // An exception becomes an error.
 Status run_guarded(const Task& task, CaseResult& result);
 
+// Returns the result of a case that has yet to run.
+CaseResult blank_result(const fixtures::Case& scenario, Wire wire);
+
 // The cases and the target must outlive the tasks.
 std::vector<Task> fixture_tasks(std::span<const fixtures::Case> cases, Target& target,
                                 RunSettings settings = {});

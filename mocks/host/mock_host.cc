@@ -10,8 +10,9 @@ namespace oipcheck::mocks {
 namespace {
 
 void log_breach(const backends::Breach& breach) {
-  std::cerr << printable(fmt::format("oipcheck: model {} breaks {}: {}", cite(breach.model), breach.rule,
-                                     breach.text)) +
+  const char* const label = breach.harm == backends::Breach::Harm::kNone ? "warning: " : "";
+  std::cerr << printable(fmt::format("oipcheck: {}model {} breaks {}: {}", label, cite(breach.model),
+                                     breach.rule, breach.text)) +
                    '\n';
 }
 

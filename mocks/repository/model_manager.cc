@@ -62,6 +62,11 @@ std::set<std::string> ModelManager::names(const fixtures::RepositoryReader& read
   return names;
 }
 
+std::set<std::string> ModelManager::all_names() const {
+  const Change change = begin_change();
+  return names(change.reader);
+}
+
 Status ModelManager::check_control() const {
   if (control_ != ModelControl::kNone) return {};
   return unavailable("loading and unloading are switched off; see --model-control");
@@ -260,7 +265,8 @@ Status ModelManager::prepare_for(const backends::Stub& stub) {
     return invalid_argument("model {} cannot be served: {}", cite(stub.model), model.why_not_served());
   }
   const std::vector<fixtures::DeclaredStub> declared{{.stub = stub}};
-  if (!sources_.repositories.empty()) {
+  // A host of Python models serves one model's folder, and has stubs for the rest of its repository.
+  if (!sources_.repositories.empty() && !sources_.runtime.python.host_socket) {
     fixtures::Diagnostics faults;
     std::set<std::string> others = names(change.reader);
     others.erase(stub.model);

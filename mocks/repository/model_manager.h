@@ -45,6 +45,8 @@ class ModelManager {
   // Unloads each model that a stub has brought, once it has no stub left.
   Status drop_models_without(const backends::AddedStubs& stubs);
 
+  // Returns the names of the models, whether they are loaded or not.
+  std::set<std::string> all_names() const;
   std::vector<Absence> absences() const;
   // Whether a model was broken at the start, and has been neither loaded nor unloaded since.
   bool has_a_broken_model() const;

@@ -12,10 +12,7 @@ namespace {
 std::string as_text(const std::string& bytes) { return is_utf8(bytes) ? bytes : printable(bytes); }
 
 // Writes `data` where strict JSON can hold it, and otherwise `hex`, as in a fixture.
-void write_input(const Tensor& input, bool has_bytes, JsonWriter& json) {
-  json.begin_object().key("name").string(input.name).key("datatype").string(name_of(input.datatype));
-  write_json_shape(input.shape, json.key("shape"));
-  write_parameters(input.parameters, json);
+void write_values(const Tensor& input, bool has_bytes, JsonWriter& json) {
   const bool whole = has_bytes && check_layout(input.datatype, input.shape, input.bytes).ok();
   // The copy has no content type, so that NaN is never written as null.
   const Tensor plain{input.name, input.datatype, input.shape, whole ? input.bytes : ""};
@@ -24,6 +21,26 @@ void write_input(const Tensor& input, bool has_bytes, JsonWriter& json) {
     static_cast<void>(write_json_data(plain, JsonLayout::kFlat, json.key("data")));
   } else if (!input.bytes.empty()) {
     json.key("hex").string(to_hex(input.bytes));
+  }
+}
+
+// Writes `hex` only for a whole tensor, and `error` for one whose bytes do not fit its shape.
+void write_hex(const Tensor& input, std::size_t max_bytes, JsonWriter& json) {
+  if (const Status layout = check_layout(input.datatype, input.shape, input.bytes); !layout.ok()) {
+    json.key("error").string(printable(layout.message()));
+  } else if (input.bytes.size() <= max_bytes) {
+    json.key("hex").string(to_hex(input.bytes));
+  }
+}
+
+void write_input(const Tensor& input, bool has_bytes, const JournalQuery& query, JsonWriter& json) {
+  json.begin_object().key("name").string(input.name).key("datatype").string(name_of(input.datatype));
+  write_json_shape(input.shape, json.key("shape"));
+  write_parameters(input.parameters, json);
+  if (!query.max_hex_bytes) {
+    write_values(input, has_bytes, json);
+  } else if (has_bytes) {
+    write_hex(input, *query.max_hex_bytes, json);
   }
   json.end_object();
 }
@@ -40,7 +57,7 @@ void write_outcome(const CallOutcome& outcome, Transport transport, JsonWriter& 
   json.key("ended").boolean(outcome.has_ended).key("cancelled").boolean(outcome.is_cancelled).end_object();
 }
 
-void write_entry(const JournalEntry& entry, JsonWriter& json) {
+void write_entry(const JournalEntry& entry, const JournalQuery& query, JsonWriter& json) {
   const InferRequest& request = entry.request;
   json.begin_object().key("number").integer(entry.number).key("wire").string(name_of(entry.arrival.wire));
   json.key("streamed").boolean(entry.arrival.streamed);
@@ -60,7 +77,7 @@ void write_entry(const JournalEntry& entry, JsonWriter& json) {
   json.end_object();
   write_parameters(request.parameters, json);
   json.key("inputs").begin_array();
-  for (const Tensor& input : request.inputs) write_input(input, entry.has_bytes, json);
+  for (const Tensor& input : request.inputs) write_input(input, entry.has_bytes, query, json);
   json.end_array().key("outputs").begin_array();
   for (const RequestedOutput& output : request.outputs) {
     write_parameters(output.parameters, json.begin_object().key("name").string(output.name));
@@ -75,26 +92,26 @@ void write_entry(const JournalEntry& entry, JsonWriter& json) {
   json.end_object();
 }
 
-void write_entries(const JournalEntries& entries, JsonWriter& json) {
+void write_entries(const JournalEntries& entries, const JournalQuery& query, JsonWriter& json) {
   json.begin_array();
-  for (const auto& entry : entries) write_entry(*entry, json);
+  for (const auto& entry : entries) write_entry(*entry, query, json);
   json.end_array();
 }
 
 }  // namespace
 
-std::string report_requests(const Journal& journal, const std::string& model, bool with_entries) {
+std::string report_requests(const Journal& journal, const JournalQuery& query, bool with_entries) {
   // The entries are read first, so that the count is never the smaller.
-  const JournalEntries entries = with_entries ? journal.entries(model) : JournalEntries();
+  const JournalEntries entries = with_entries ? journal.entries(query.model) : JournalEntries();
   JsonWriter json;
-  json.begin_object().key("count").integer(journal.count(model));
-  if (with_entries) write_entries(entries, json.key("requests"));
+  json.begin_object().key("count").integer(journal.count(query.model));
+  if (with_entries) write_entries(entries, query, json.key("requests"));
   return json.end_object().take();
 }
 
-std::string report_calls(const Journal& journal, const std::string& model) {
+std::string report_calls(const Journal& journal, const JournalQuery& query) {
   JsonWriter json;
-  write_entries(journal.all_calls(model), json.begin_object().key("calls"));
+  write_entries(journal.all_calls(query.model), query, json.begin_object().key("calls"));
   return json.end_object().take();
 }
 

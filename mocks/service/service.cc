@@ -88,9 +88,9 @@ Status Service::reset() {
   });
 }
 
-Result<std::string> Service::add_stub(std::string_view json) {
+Result<std::string> Service::add_stub(std::string_view json, std::string_view binary) {
   if (manager == nullptr) return unavailable("this server's models are fixed");
-  OIP_ASSIGN(backends::Stub stub, fixtures::read_sent_stub(json));
+  OIP_ASSIGN(backends::Stub stub, fixtures::read_sent_stub(json, binary));
   const std::scoped_lock lock(changing_stubs);
   OIP_TRY(manager->prepare_for(stub));
   Result<std::string> id = added_stubs.add(std::move(stub), std::string(json));

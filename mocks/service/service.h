@@ -43,7 +43,7 @@ struct Service {
   // Makes all as it was at the start.
   Status reset();
   // Returns the stub's id.
-  Result<std::string> add_stub(std::string_view json);
+  Result<std::string> add_stub(std::string_view json, std::string_view binary = {});
   // With no id, it removes all that were added. Returns whether there was any such stub.
   bool remove_stub(std::optional<std::string_view> id);
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 import socket
 import threading
 import types
@@ -45,7 +44,7 @@ def _fault_in(returned: Any, requests: list[InferenceRequest], decoupled: bool) 
     return None
 
 
-def _fail_the_open(senders: list[InferenceResponseSender], message: str) -> list[Outgoing]:
+def fail_the_open(senders: list[InferenceResponseSender], message: str) -> list[Outgoing]:
     messages = []
     for sender in senders:
         with sender._lock:
@@ -56,14 +55,18 @@ def _fail_the_open(senders: list[InferenceResponseSender], message: str) -> list
 
 
 class Instance:
+    # An exception of this kind fails the call that has raised it. Any other ends the process.
+    _CAUGHT: type[BaseException] = Exception
+
     def __init__(self, connection: socket.socket, descriptors: list[int]) -> None:
         reply_socket, request_memory, reply_memory, own_memory = descriptors
         self._requests = Reader(connection, request_memory)
-        replies = Reader(socket.socket(fileno=reply_socket), reply_memory)
+        self._reply_connection = socket.socket(fileno=reply_socket)
+        replies = Reader(self._reply_connection, reply_memory)
         self._server = server.Server(replies, Writer(connection, own_memory))
         server.connect(self._server)
-        # If a process of the model's own kept the connection open, oipcheck would not see a crash.
-        os.register_at_fork(after_in_child=connection.close)
+        self._config: dict[str, Any] = {}
+        self._version = 0
         self._model: Any = None
         self._decoupled = False
         self._loop: asyncio.AbstractEventLoop | None = None
@@ -71,38 +74,47 @@ class Instance:
         self._rescheduled: dict[int, InferenceResponseSender] = {}
 
     def serve(self, args: dict[str, str]) -> None:
-        config = json.loads(args["model_config"])
-        version = int(args["model_version"])
-        self._decoupled = using_decoupled_model_transaction_policy(config)
+        if not self.initialize(args):
+            return
+        while self.serve_batch():
+            pass
+        self.finalize()
+
+    def initialize(self, args: dict[str, str]) -> bool:
+        """Returns whether the model has started."""
+        self._config = json.loads(args["model_config"])
+        self._version = int(args["model_version"])
+        self._decoupled = using_decoupled_model_transaction_policy(self._config)
         Logger._model_name = args["model_name"]
         try:
             self._model = model_module.imported().model_class()
             if hasattr(self._model, "initialize"):
                 self._model.initialize(dict(args))
-        except Exception as error:
-            self._server.send(Outgoing({"op": "initialized", "error": log_exception("initialize", error)}))
-            return
+        except self._CAUGHT as error:
+            self._server.send(Outgoing({"op": "initialized", "error": self._report("initialize", error)}))
+            return False
         self._server.send(Outgoing({"op": "initialized"}))
         self._server.takes_calls = True
-        while self._serve_batch(config, version):
-            pass
+        return True
+
+    def finalize(self) -> None:
         self._server.takes_calls = False
         try:
             if hasattr(self._model, "finalize"):
                 self._model.finalize()
-        except Exception as error:
-            text = log_exception("finalize", error)
+        except self._CAUGHT as error:
+            text = self._report("finalize", error)
             self._server.send(Outgoing({"op": "breach", "rule": "backend.lifecycle", "text": text, "harmless": True}))
 
-    def _serve_batch(self, config: dict[str, Any], version: int) -> bool:
+    def serve_batch(self) -> bool:
         """Returns False when it is time to finalize. A request that the model does not keep is gone on return."""
         requests = []
         while True:
             message = self._requests.receive()
             if message.head["op"] == "finalize":
                 return False
-            request = request_in(message, config, version)
-            request._sender = self._sender_for(message.head["serial"], request, config)
+            request = request_in(message, self._config, self._version)
+            request._sender = self._sender_for(message.head["serial"], request)
             requests.append(request)
             if message.head["last"]:
                 break
@@ -123,11 +135,15 @@ class Instance:
         self._server.send(*messages)
         return True
 
-    def _sender_for(self, serial: int, request: InferenceRequest, config: dict[str, Any]) -> InferenceResponseSender:
+    def _report(self, function: str, error: BaseException) -> str:
+        """Returns what the caller is told of an exception in one of the model's functions."""
+        return log_exception(function, error)
+
+    def _sender_for(self, serial: int, request: InferenceRequest) -> InferenceResponseSender:
         if serial in self._rescheduled:
             return self._rescheduled.pop(serial)
         outputs = request.requested_output_names()
-        takes_any_tensors = not config["input"] and not outputs
+        takes_any_tensors = not self._config["input"] and not outputs
         return InferenceResponseSender(serial, self._decoupled, None if takes_any_tensors else outputs)
 
     def _execute(self, requests: list[InferenceRequest]) -> list[Outgoing]:
@@ -141,14 +157,20 @@ class Instance:
             fault = _fault_in(returned, requests, self._decoupled)
             if fault is not None:
                 breach = Outgoing({"op": "breach", "rule": "backend.answered", "text": fault})
-                return [breach, *_fail_the_open(senders, fault)]
+                return [breach, *fail_the_open(senders, fault)]
             for sender, response in zip(senders, returned or ()):
                 if response is not None:
                     last = sender._message_for(response, TRITONSERVER_RESPONSE_COMPLETE_FINAL)
                     messages += [last] if last else []
-        except Exception as error:
-            messages += _fail_the_open(senders, log_exception("execute", error))
+        except self._CAUGHT as error:
+            messages += fail_the_open(senders, self._report("execute", error))
         return messages
+
+    def _start_loop(self, loop: asyncio.AbstractEventLoop) -> None:
+        import asyncio
+
+        asyncio.set_event_loop(loop)
+        threading.Thread(target=loop.run_forever, daemon=True).start()
 
     def _run_coroutine(self, coroutine: Coroutine[Any, Any, Any], senders: list[InferenceResponseSender]) -> Any:
         """A decoupled model's coroutine goes on beside later batches. Any other's result is awaited."""
@@ -157,8 +179,7 @@ class Instance:
 
         if self._loop is None:
             self._loop = asyncio.new_event_loop()
-            asyncio.set_event_loop(self._loop)
-            threading.Thread(target=self._loop.run_forever, daemon=True).start()
+            self._start_loop(self._loop)
         future = asyncio.run_coroutine_threadsafe(coroutine, self._loop)
         if not self._decoupled:
             return future.result()
@@ -167,7 +188,7 @@ class Instance:
             self._running.discard(done)
             error = None if done.cancelled() else done.exception()
             if error is not None:
-                self._server.send(*_fail_the_open(senders, log_exception("execute", error)))
+                self._server.send(*fail_the_open(senders, self._report("execute", error)))
 
         self._running.add(future)
         future.add_done_callback(on_done)

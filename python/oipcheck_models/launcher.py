@@ -18,6 +18,7 @@ from .instance import Instance
 from .log import Logger, log_exception
 from .pipes import Outgoing, Reader, Writer
 
+API_NAMES = ("triton_python_backend_utils", "c_python_backend_utils")
 _INHERITED_DESCRIPTOR = 3
 
 Reply = dict[str, Any]
@@ -34,7 +35,7 @@ def main() -> NoReturn:
         os.dup2(nothing.fileno(), 0)
     os.set_inheritable(_INHERITED_DESCRIPTOR, False)
     _keep_freed_memory()
-    sys.modules["triton_python_backend_utils"] = sys.modules["c_python_backend_utils"] = api
+    sys.modules.update(dict.fromkeys(API_NAMES, api))
     try:
         _take_commands(socket.socket(fileno=_INHERITED_DESCRIPTOR))
     finally:
@@ -66,6 +67,8 @@ def _take_commands(connection: socket.socket) -> None:
             message, descriptors = reader.receive_with_descriptors()
             command = message.head
             if command["op"] == "serve":
+                # If a process of the model's own kept the connection open, oipcheck would not see a crash.
+                os.register_at_fork(after_in_child=connection.close)
                 Instance(connection, descriptors).serve(command["args"])
                 return
             if command["op"] == "fork":
@@ -75,7 +78,7 @@ def _take_commands(connection: socket.socket) -> None:
             elif command["op"] == "import":
                 reply = _guarded("importing it", _import, command)
             else:
-                reply = _guarded("auto_complete_config", _complete, command)
+                reply = _guarded("auto_complete_config", complete_config, command)
             writer.send(Outgoing(reply))
 
 
@@ -124,7 +127,7 @@ def _import(command: Reply) -> Reply:
     }
 
 
-def _complete(command: Reply) -> Reply:
+def complete_config(command: Reply) -> Reply:
     config = model_module.imported().model_class.auto_complete_config(api.ModelConfig(command["config"]))
     if not isinstance(config, api.ModelConfig):
         return {"error": f"auto_complete_config must return the ModelConfig, not {type(config).__name__}"}

@@ -19,6 +19,7 @@ class MetricKind(enum.Enum):
 
 class Metric:
     def __init__(self, kind: MetricKind, number: int) -> None:
+        self._server = server.connected()
         self._kind = kind
         self._number = number
 
@@ -38,10 +39,10 @@ class Metric:
 
     def value(self) -> float:
         self._require_kind("value", MetricKind.COUNTER, MetricKind.GAUGE)
-        return float(server.connected().ask({"op": "read_metric", "metric": self._number}))
+        return float(self._server.ask({"op": "read_metric", "metric": self._number}))
 
     def __del__(self) -> None:
-        server.connected().send_from_destructor({"op": "drop_metric", "metric": self._number})
+        self._server.send_from_destructor({"op": "drop_metric", "metric": self._number})
 
     def _require_kind(self, method: str, *kinds: MetricKind) -> None:
         if self._kind not in kinds:
@@ -49,7 +50,7 @@ class Metric:
 
     def _change(self, how: str, value: float) -> None:
         head = {"op": "change_metric", "metric": self._number, "how": how, "value": repr(float(value))}
-        server.connected().send(Outgoing(head))
+        self._server.send(Outgoing(head))
 
 
 class MetricFamily:

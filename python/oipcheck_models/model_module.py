@@ -16,13 +16,15 @@ from typing import Any
 class ModelModule:
     def __init__(self, file: Path) -> None:
         self.folder = str(file.parent)
+        self.module: Any = None
         self.model_class: Any = None
+        # Triton imports the version's folder as a package, which makes relative imports work.
+        self.package_name = file.parent.name if file.parent.name.isdigit() else "1"
         self._file = file
         self._seeded_state: tuple[Any, ...] | None = None
 
     def run(self) -> None:
-        # Triton imports the version's folder as a package, which makes relative imports work.
-        package = types.ModuleType(self._file.parent.name if self._file.parent.name.isdigit() else "1")
+        package = types.ModuleType(self.package_name)
         package.__path__ = [self.folder]
         sys.modules[package.__name__] = package
         sys.path += [self.folder, str(self._file.parent.parent)]
@@ -30,7 +32,7 @@ class ModelModule:
         spec = importlib.util.spec_from_file_location(f"{package.__name__}.{self._file.stem}", self._file)
         if spec is None or spec.loader is None:
             raise ImportError(f"the name of {self._file.name} must end in .py")
-        module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+        module = self.module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
         state_before = random.getstate()
         spec.loader.exec_module(module)
         if random.getstate() != state_before:
@@ -48,9 +50,13 @@ _imported: list[ModelModule] = []
 
 def import_model(file: str) -> ModelModule:
     module = ModelModule(Path(file))
-    _imported.append(module)
+    make_current(module)
     module.run()
     return module
+
+
+def make_current(module: ModelModule) -> None:
+    _imported[:] = [module]
 
 
 def imported() -> ModelModule:

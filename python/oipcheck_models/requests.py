@@ -48,7 +48,8 @@ class ResponseIterator:
     """Gives the responses of a call as they come. The last may be empty, where it stands for the final flag."""
 
     def __init__(self, head: dict[str, Any], body: dict[str, Any], pieces: list[memoryview]) -> None:
-        self._number, self._inbox = server.connected().begin(head, body, pieces)
+        self._server = server.connected()
+        self._number, self._inbox = self._server.begin(head, body, pieces)
         self._ended = False
 
     def __iter__(self) -> ResponseIterator:
@@ -62,7 +63,7 @@ class ResponseIterator:
         return response_in(reply)
 
     def cancel(self) -> None:
-        server.connected().send(Outgoing({"op": "cancel", "question": self._number}))
+        self._server.send(Outgoing({"op": "cancel", "question": self._number}))
 
 
 class InferenceRequest:

@@ -63,6 +63,7 @@ class InferenceResponseSender:
     """There is one for each request. `outputs` names those that are sent; with None, all are."""
 
     def __init__(self, serial: int, decoupled: bool, outputs: set[str] | None) -> None:
+        self._server = server.connected()
         self._serial = serial
         self._decoupled = decoupled
         self._outputs = outputs
@@ -75,14 +76,14 @@ class InferenceResponseSender:
         with self._lock:
             message = self._message_for(response, flags)
             if message is not None:
-                server.connected().send(message)
+                self._server.send(message)
 
     def is_cancelled(self) -> bool:
-        return not self._closed and bool(server.connected().ask({"op": "is_cancelled", "serial": self._serial}))
+        return not self._closed and bool(self._server.ask({"op": "is_cancelled", "serial": self._serial}))
 
     def __del__(self) -> None:
         if not self._closed:
-            server.connected().send_from_destructor({"op": "abandoned", "serial": self._serial})
+            self._server.send_from_destructor({"op": "abandoned", "serial": self._serial})
 
     def _message_for(self, response: InferenceResponse | None, flags: int) -> Outgoing | None:
         require_type("a response", response, InferenceResponse, type(None))
@@ -115,5 +116,5 @@ class InferenceResponseSender:
         return Outgoing(head, {"model_name": "", "parameters": response._parameters, "outputs": described}, pieces)
 
     def _breach(self, rule: str, text: str) -> TritonModelException:
-        server.connected().send(Outgoing({"op": "breach", "rule": rule, "text": text}))
+        self._server.send(Outgoing({"op": "breach", "rule": rule, "text": text}))
         return TritonModelException(f"the model breaks its contract: {text}")

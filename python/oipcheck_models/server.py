@@ -20,9 +20,19 @@ class Server:
         self._numbers = itertools.count(1)
         self._inboxes: dict[int, queue.SimpleQueue[Received]] = {}
         # A destructor may run while its own thread is sending, so it leaves its message here.
-        self._postponed: queue.SimpleQueue[Outgoing] = queue.SimpleQueue()
-        threading.Thread(target=self._deliver_replies, args=(replies,), daemon=True).start()
-        threading.Thread(target=self._send_postponed, daemon=True).start()
+        self._postponed: queue.SimpleQueue[Outgoing | None] = queue.SimpleQueue()
+        self._threads = [
+            threading.Thread(target=self._deliver_replies, args=(replies,), daemon=True),
+            threading.Thread(target=self._send_postponed, daemon=True),
+        ]
+        for thread in self._threads:
+            thread.start()
+
+    def join(self) -> None:
+        """Waits for its threads, which end once oipcheck has closed the connection."""
+        for thread in self._threads:
+            if thread is not threading.current_thread():
+                thread.join()
 
     def new_number(self) -> int:
         return next(self._numbers)
@@ -54,18 +64,21 @@ class Server:
                 number = reply.head["question"]
                 inbox = self._inboxes.pop(number) if reply.head["final"] else self._inboxes[number]
                 inbox.put(reply)
+        self._postponed.put(None)
+        for inbox in list(self._inboxes.values()):
+            inbox.put(Received({"final": True, "error": "oipcheck has ended", "code": "UNAVAILABLE"}, {}, b""))
 
     def _send_postponed(self) -> None:
         with contextlib.suppress(OSError):
-            while True:
-                self.send(self._postponed.get())
+            for message in iter(self._postponed.get, None):
+                self.send(message)
 
 
 _connected: list[Server] = []
 
 
-def connect(server: Server) -> None:
-    _connected.append(server)
+def connect(server: Server | None) -> None:
+    _connected[:] = [] if server is None else [server]
 
 
 def connected() -> Server:

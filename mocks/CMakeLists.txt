@@ -10,7 +10,7 @@ oipcheck_library(repository COLD
   PRIVATE oipcheck_proto)
 
 oipcheck_library(service
-  SOURCES behaviour_chooser.cc credential_mask.cc extension_calls.cc journal.cc outcome.cc profile.cc regions.cc
+  SOURCES behaviour_chooser.cc credential_mask.cc extension_calls.cc inner_requests.cc journal.cc outcome.cc profile.cc regions.cc
           service.cc settings.cc
   PUBLIC oipcheck_endpoint oipcheck_repository
   PRIVATE oipcheck_proto)

@@ -152,6 +152,7 @@ struct MockOptions {
   mocks::EngineLimits limits;
   std::size_t journal_bytes = mocks::kDefaultJournalBytes;
   bool journal_credentials = false;
+  bool journal_inner = false;
   bool allows_control = false;
   std::vector<std::string> control_hosts;
   std::vector<std::string> trace_config;

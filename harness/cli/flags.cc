@@ -425,6 +425,8 @@ CLI::App* add_mock(CLI::App& app, MockOptions& options) {
   add_limit(mock, "--journal-bytes", options.journal_bytes, 0, "Keep so much of the latest requests");
   mock.add_flag("--journal-credentials", options.journal_credentials,
                 "Keep credentials in the journal, which otherwise masks them");
+  mock.add_flag("--journal-inner", options.journal_inner,
+                "Also keep the requests that ensembles and models send to models");
   mock.add_flag("--allow-control", options.allows_control,
                 "Let clients beyond loopback add stubs and faults");
   add_repeatable(mock, "--control-host", options.control_hosts, "NAME",

@@ -36,6 +36,9 @@ Result<mocks::HostOptions> host_options(const MockOptions& options, mocks::Model
   host.grpc = host.rest;
   host.grpc.port = options.grpc_port;
   host.metrics_port = options.metrics_port;
+  host.journals_inner_requests = options.journal_inner;
+  // A host of Python models learns of each call's breaches from the log.
+  host.repeats_breaches = options.runtime.python.host_socket.has_value();
   return host;
 }
 

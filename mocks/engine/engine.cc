@@ -187,6 +187,7 @@ void Engine::call(backends::ModelCall call) {
   }
   Result<InnerCall> inner = make_inner_call(call, **model, resources_.device);
   if (!inner.ok()) return call.respond(inner.status(), true);
+  if (hooks_.on_inner_call) hooks_.on_inner_call(**model, call, inner->caller);
   submit(std::move(inner->request), std::move(inner->caller));
 }
 
@@ -257,8 +258,8 @@ void Engine::change(backends::ModelChange change, std::function<void(Status)> do
 void Engine::report(backends::Breach breach) {
   constexpr std::size_t kMaxBreaches = 1000;
   const std::scoped_lock lock(breaches_mutex_);
-  if (breaches_.size() < kMaxBreaches && breaches_.insert(breach).second && hooks_.on_breach)
-    hooks_.on_breach(breach);
+  const bool is_new = breaches_.size() < kMaxBreaches && breaches_.insert(breach).second;
+  if ((is_new || hooks_.repeats_breaches) && hooks_.on_breach) hooks_.on_breach(breach);
 }
 
 void Engine::reset_models() { for_each_scheduler(&Scheduler::reset_model); }

@@ -22,6 +22,9 @@ struct EngineHooks {
   std::function<void(Tensor&)> on_output;                        // It comes before an output is split.
   backends::InnerTensorWatch on_inner_tensor;
   std::function<void(const backends::Breach&)> on_breach;  // The same breach comes only once.
+  bool repeats_breaches = false;                           // With this, it comes each time.
+  // It comes before one model's request to another is queued, and may wrap the job's callbacks.
+  std::function<void(const backends::ModelSpec&, const backends::ModelCall&, Job&)> on_inner_call;
 };
 
 }  // namespace oipcheck::mocks

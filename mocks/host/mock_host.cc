@@ -4,6 +4,7 @@
 
 #include "mocks/grpc/grpc_server.h"
 #include "mocks/rest/rest_server.h"
+#include "mocks/service/inner_requests.h"
 
 namespace oipcheck::mocks {
 
@@ -28,9 +29,13 @@ MockHost::MockHost(HostOptions options, backends::Device& device)
     if (change.kind == backends::ModelChange::Kind::kLoad) return manager_.load(change.model, change.sent);
     return manager_.unload(change.model, change.with_steps);
   };
+  EngineHooks hooks{.on_breach = log_breach, .repeats_breaches = options_.repeats_breaches};
+  if (options_.journals_inner_requests)
+    hooks.on_inner_call =
+        std::bind_front(record_inner_request, std::ref(service_.journal), std::ref(device_));
   slot_.replace(std::make_unique<Engine>(EngineOptions{.clock = clock_,
                                                        .device = device_,
-                                                       .hooks = {.on_breach = log_breach},
+                                                       .hooks = std::move(hooks),
                                                        .limits = options_.limits,
                                                        .change_model = change_model,
                                                        .added_stubs = &service_.added_stubs}));

@@ -21,6 +21,8 @@ struct HostOptions {
   ListenOptions grpc;
   std::span<const fixtures::Case> replayed;  // The replies that these have seen are served first.
   std::optional<int> metrics_port;           // If set, /metrics is also served there.
+  bool journals_inner_requests = false;
+  bool repeats_breaches = false;  // If false, the log has each breach of a model's only once.
 };
 
 class MockHost {

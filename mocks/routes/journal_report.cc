@@ -24,12 +24,24 @@ void write_values(const Tensor& input, bool has_bytes, JsonWriter& json) {
   }
 }
 
+// Unlike to_hex(), this leaves out the spaces, and is quick enough for a tensor of many megabytes.
+std::string dense_hex(std::string_view bytes) {
+  constexpr std::string_view kDigits = "0123456789abcdef";
+  std::string hex(2 * bytes.size(), '0');
+  for (std::size_t i = 0; i < bytes.size(); ++i) {
+    const auto byte = static_cast<unsigned char>(bytes[i]);
+    hex[2 * i] = kDigits[byte / kDigits.size()];
+    hex[2 * i + 1] = kDigits[byte % kDigits.size()];
+  }
+  return hex;
+}
+
 // Writes `hex` only for a whole tensor, and `error` for one whose bytes do not fit its shape.
 void write_hex(const Tensor& input, std::size_t max_bytes, JsonWriter& json) {
   if (const Status layout = check_layout(input.datatype, input.shape, input.bytes); !layout.ok()) {
     json.key("error").string(printable(layout.message()));
   } else if (input.bytes.size() <= max_bytes) {
-    json.key("hex").string(to_hex(input.bytes));
+    json.key("hex").string(dense_hex(input.bytes));
   }
 }
 

@@ -17,6 +17,7 @@ from docs import flags_page
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 PAGES_WITHOUT_EXAMPLES = [ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md"]
 PAGES_THAT_NEED_REAL_SERVERS = ["migration-tutorial.md"]  # ci/interop runs these.
+PAGES_THAT_NEED_PYTEST = ["python.md"]  # ci/interop runs these too.
 PAGES_THAT_RUN_ONNX = ["tutorial.md"]
 PAGES_THAT_RUN_PYTHON = ["repositories.md", "repository-tutorial.md"]
 PAGES_THAT_RUN_NVCC = ["cuda-tutorial.md"]
@@ -117,7 +118,7 @@ class DocsTest(TranscriptCase):
 
     def test_examples_print_what_the_pages_show(self):
         for page in PAGES:
-            if page.name in PAGES_THAT_NEED_REAL_SERVERS:
+            if page.name in PAGES_THAT_NEED_REAL_SERVERS + PAGES_THAT_NEED_PYTEST:
                 continue
             with self.subTest(page.name), tempfile.TemporaryDirectory() as parent, Servers() as servers:
                 if page.name in PAGES_THAT_RUN_ONNX and "ONNX Runtime: yes" not in oipcheck("--version").stdout:

@@ -22,6 +22,7 @@ class Control:
         self._url = urlsplit(process.rest_url)
 
     def add_stub(self, stub: StubBody) -> str:
+        __tracebackhide__ = True
         headers = {"Inference-Header-Content-Length": str(len(stub.json))}
         return str(self.call("POST", "/oipcheck/stubs", stub.json + stub.binary, headers)["id"])
 

@@ -61,7 +61,7 @@ class FixtureFile(pytest.File):
     def collect(self) -> Iterator[CaseItem]:
         if error := self._plugin.take_error():
             raise self.CollectError(error)
-        for case in self._plugin.cases_by_file.get(self.path, ()):
+        for case in self._plugin.cases_by_file.get(Path(os.path.abspath(self.path)), ()):
             # An id starts with the folder and the file, which pytest names already.
             yield CaseItem.from_parent(self, name=case.id.split("/", 2)[-1], case=case, plugin=self._plugin)
 
@@ -131,7 +131,8 @@ class CasesPlugin:
         for file in files:
             if not _is_ignored(file, config):
                 node_id = os.path.relpath(file, config.rootpath)
-                items += session.genitems(FixtureFile.from_parent(session, path=file, nodeid=node_id, plugin=self))
+                path = config.rootpath / node_id  # --lf knows a file only by this spelling, which may have "..".
+                items += session.genitems(FixtureFile.from_parent(session, path=path, nodeid=node_id, plugin=self))
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if report.when != "call":

@@ -55,6 +55,13 @@ def test_each_form_of_each_case_is_a_test_even_outside_testpaths(project, flags)
     assert "expected 12 (0c 00 00 00)  got 11 (0b 00 00 00)" in result.stdout
 
 
+def test_a_failure_outside_the_root_is_run_again(project):
+    project.write("root/pytest.ini", "[pytest]\noipcheck_fixtures = ../cases")
+    project.write("root/test_other.py", "def test_other(): assert False")
+    assert project.pytest(cwd="root").outcomes == {**OUTCOMES, "test_other": "failure"}
+    assert project.pytest("--lf", cwd="root").outcomes == {"wrong/grpc-raw": "failure", "test_other": "failure"}
+
+
 def test_only_selected_cases_go_to_another_server(project, oipcheck_mock):
     result = project.pytest("-k", "right", f"--oipcheck-rest={oipcheck_mock.rest_url}", cwd="cases")
     assert (result.returncode, result.outcomes) == (0, {"right/rest-json": "passed"})

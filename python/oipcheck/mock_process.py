@@ -80,7 +80,7 @@ class MockProcess:
 
     def stop(self) -> None:
         """Lets the mock finalize its Python models, and waits for its end."""
-        # With Triton's profile it would wait for open sequences, but not after a second signal.
+        # With Triton's profile it would wait for open requests, but not after a second signal.
         self._process.send_signal(signal.SIGTERM)
         self._process.send_signal(signal.SIGINT)
         self.ending(_SECONDS_TO_STOP)

@@ -180,17 +180,20 @@ def test_a_death_within_the_block_is_an_error():
         os.waitid(os.P_PID, mock.pid, os.WEXITED | os.WNOWAIT)
 
 
-def test_it_outlives_the_thread_that_started_it_and_stops_despite_an_open_sequence(project):
-    text = "models: [{name: sums, backend: accumulate, sequence_batching: {max_sequence_idle_microseconds: 99000000}}]"
-    mock = oipcheck.Mock(project.write("models.yaml", text), profile="triton")
+def test_it_outlives_the_thread_that_started_it_and_stops_despite_an_open_request():
+    mock = oipcheck.Mock(profile="triton")
     thread = threading.Thread(target=mock.start)
     thread.start()
     thread.join()
-    tensor = tritonclient.http.InferInput("INPUT", [1], "INT32").set_data_from_numpy(number(1))
-    with tritonclient.http.InferenceServerClient(mock.rest) as client:
-        client.infer("sums", [tensor], sequence_id=1, sequence_start=True)
-    pid, start = mock.pid, time.monotonic()
-    mock.stop()
+    mock.stub("echo", outputs={"OUT": number(1)}, takes=60)
+    tensor = tritonclient.grpc.InferInput("IN", [1], "INT32").set_data_from_numpy(number(1))
+    with tritonclient.grpc.InferenceServerClient(mock.grpc) as client:
+        client.async_infer("echo", [tensor], lambda result, error: None)
+        deadline = time.monotonic() + DEADLINE_SECONDS
+        while not mock.requests():
+            assert time.monotonic() < deadline
+        pid, start = mock.pid, time.monotonic()
+        mock.stop()
     assert time.monotonic() - start < 10
     assert not os.path.exists(f"/proc/{pid}")
     with pytest.raises(oipcheck.OipcheckError, match="not running"):

@@ -41,6 +41,15 @@ void InstanceLoop::hurry() {
   wake();
 }
 
+void InstanceLoop::end_present_delays() {
+  std::unique_lock lock(mutex_);
+  if (tasks_.empty()) return;
+  const Instant now = clock_.now();
+  for (auto& [due, task] : std::exchange(tasks_, {})) tasks_.emplace(std::min(due, now), std::move(task));
+  lock.unlock();
+  wake();
+}
+
 void InstanceLoop::close() {
   std::unique_lock lock(mutex_);
   if (std::exchange(closed_, true)) return;

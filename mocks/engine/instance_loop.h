@@ -33,6 +33,8 @@ class InstanceLoop final : public backends::InstanceThread {
   void wake();
   // From now on, no task waits out its delay.
   void hurry();
+  // The tasks that are waiting now are due at once. Later ones keep their delays.
+  void end_present_delays();
   // Ends the thread, and drops all tasks, later ones too. Do not call it from that thread.
   void close();
 

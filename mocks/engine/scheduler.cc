@@ -236,7 +236,11 @@ void Scheduler::stop() {
 }
 
 void Scheduler::reset_model() {
-  for (const auto& instance : instances_) instance->model().reset();
+  for (const auto& instance : instances_) {
+    instance->model().reset();
+    // Otherwise one test's slow stub would keep the instance busy during the next test.
+    instance->loop().end_present_delays();
+  }
   cache_.clear();
   statistics_.restart();
   const std::scoped_lock lock(mutex_);

@@ -86,6 +86,16 @@ def test_a_stub_takes_its_time(oipcheck_mock):
     assert time.monotonic() - start >= 0.1
 
 
+def test_a_slow_stub_does_not_hold_up_the_model_after_a_reset(oipcheck_mock):
+    oipcheck_mock.stub("echo", outputs={"OUT": number(1)}, takes=3600)
+    tensor = tritonclient.grpc.InferInput("IN", [1], "INT32").set_data_from_numpy(number(4))
+    with tritonclient.grpc.InferenceServerClient(oipcheck_mock.grpc) as client:
+        with pytest.raises(InferenceServerException, match="DEADLINE_EXCEEDED"):
+            client.infer("echo", [tensor], client_timeout=0.3)
+        oipcheck_mock.reset()
+        assert client.infer("echo", [tensor], client_timeout=10).as_numpy("IN").tolist() == [4]
+
+
 def test_a_stub_streams(oipcheck_mock):
     oipcheck_mock.stub("talker", stream=[{"WORD": [b"to"]}, {"WORD": [b"be"]}])
     results = queue.SimpleQueue()

@@ -28,7 +28,8 @@ oipcheck_library(probes COLD
 oipcheck_unit_tests(conformance_test
   SOURCES checks/check_reply_test.cc conversation/conversation_test.cc probes/probes_test.cc probes/relation_test.cc
   LIBRARIES oipcheck_probes)
-oipcheck_python_tests(conformance/probes/catalogue_test.py conformance/probes/relations_test.py)
+oipcheck_python_tests(conformance/probes/catalogue_test.py conformance/probes/odd_servers_test.py
+                      conformance/probes/relations_test.py)
 
 if(OIPCHECK_BUILD_TESTS AND NOT OIPCHECK_SANITIZE)
   add_executable(compare_bench EXCLUDE_FROM_ALL checks/compare_bench.cc)

@@ -124,9 +124,9 @@ std::optional<transport::Reply> expect_forms_agree(ProbeContext& probe, const In
     };
   };
   const Answer own = on_form(probe.wire())(0).front();
-  probe.skip_if_turned_away(*own.reply);
+  probe.skip_if_turned_away(request, *own.reply);
   const Answer expected = reference == probe.wire() ? own : on_form(reference)(0).front();
-  probe.skip_if_turned_away(*expected.reply);
+  if (reference != probe.wire()) probe.skip_if_turned_away(*expected.reply);
   const bool is_optional =
       is_large(request.inputs) ||
       fixtures::wire_support_for(request.inputs, probe.wire()).level != fixtures::WireSupport::Level::kExact;

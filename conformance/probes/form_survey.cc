@@ -80,11 +80,12 @@ class FormSurvey {
     const auto start = std::chrono::steady_clock::now();
     FormState form{endpoint_.send(request, {.wire = wire, .patience = transport::Patience::kLong})};
     form.time = std::chrono::steady_clock::now() - start;
-    if (form.reply.busy()) return form;
+    const bool is_unadvertised = traits_of(wire).is_extension && !binary_advertised_;
+    // TorchServe answers 503 to whatever it cannot read.
+    if (form.reply.busy() && !(is_unadvertised && form.reply.busy_for_good)) return form;
     if (form.reply.refused() && support.level == fixtures::WireSupport::Level::kOptional)
       form.excuse = transport::may_refuse(wire, support.what, form.reply);
-    if (traits_of(wire).is_extension && !form.works() && !binary_advertised_)
-      form.excuse = "the server has no binary tensors";
+    if (is_unadvertised && !form.works()) form.excuse = "the server has no binary tensors";
     if (!form.reply.answered()) silent_[wire] = form;
     if (tested_.echo && form.works() && form.reply.response.ok())
       form.echo_intact = !compare_echo(request, *form.reply.response, tested_.metadata, {});

@@ -71,4 +71,9 @@ RawGrpc with_raw_and_typed_contents(const InferRequest& request) {
   });
 }
 
+RawGrpc without_contents(const InferRequest& request) {
+  return handwritten_grpc(request, GrpcForm::kTyped,
+                          [](auto& message) { message.mutable_inputs(0)->clear_contents(); });
+}
+
 }  // namespace oipcheck::conformance

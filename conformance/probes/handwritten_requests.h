@@ -25,4 +25,7 @@ RawRest with_members_reversed(const InferRequest& request);
 
 RawGrpc with_raw_and_typed_contents(const InferRequest& request);
 
+// The first input has no `contents` message, not even an empty one, and there are no raw contents.
+RawGrpc without_contents(const InferRequest& request);
+
 }  // namespace oipcheck::conformance

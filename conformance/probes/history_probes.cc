@@ -69,6 +69,22 @@ void after_a_mistake(ProbeContext& probe, RequestMaker& maker) {
   }
 }
 
+// A server may make up an id for a request that has none, but cannot hit on another caller's by chance.
+void id_after_a_mistake(ProbeContext& probe) {
+  if (probe.model().keeps_state()) probe.does_not_apply("the model keeps state");
+  InferRequest earlier = probe.plain();
+  if (!earlier.id.empty()) probe.does_not_apply("the server demands an id");
+  earlier.id = "oipcheck-earlier-request";
+  for (const Mistake& mistake : mistakes_in(earlier, probe.model(), probe.wire())) {
+    probe.send_unchecked(mistake.request);
+    const transport::Reply next = probe.send_unchecked(probe.plain());
+    if (!next.succeeded() || !next.response.ok()) continue;
+    probe.require(
+        probe.rule(), next.response->id != earlier.id, next,
+        fmt::format("after a request with {}, one with no id gets that request's id", mistake.what));
+  }
+}
+
 // A buffer that only ever grows changes an answer once for each new record, so no experiment can be repeated.
 // Three records in a row, with a steady model before each, take the place of that.
 void ever_larger(ProbeContext& probe, RequestMaker& maker) {
@@ -170,6 +186,11 @@ void add_history_probes(Probes& probes) {
   // For a model that keeps state, the probes of sequences have a failed step of their own.
   probes.pop_back();
   probes.back().sends_mistakes = true;
+  probes.push_back({.rule = "infer.no-history",
+                    .name = "id-after-a-mistake",
+                    .wires = kOneFormEach,
+                    .script = id_after_a_mistake,
+                    .sends_mistakes = true});
 }
 
 }  // namespace oipcheck::conformance

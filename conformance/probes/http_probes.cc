@@ -49,7 +49,7 @@ void expect_next_request_served(ProbeContext& probe, RuleId rule, std::string_vi
 void require_taken(ProbeContext& probe, const RawRest& spelling, std::string_view what) {
   const transport::Reply reply = probe.send_unchecked(spelling);
   require_an_answer(probe, reply, probe.rule());
-  probe.skip_if_turned_away(reply);
+  probe.skip_if_turned_away(spelling, reply);
   expect_next_request_served(probe, reply.succeeded() ? probe.rule() : RuleId("http.keep-alive"), what);
   if (!reply.succeeded()) probe.skip(transport::may_refuse(probe.wire(), what, reply));
 }

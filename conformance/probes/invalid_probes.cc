@@ -123,6 +123,11 @@ void survives_mistakes(ProbeContext& probe) {
   }
 }
 
+Request no_contents(ProbeContext& probe) {
+  if (probe.plain().inputs.front().bytes.empty()) probe.does_not_apply("the first input is empty");
+  return without_contents(probe.plain());
+}
+
 Request negative_size(ProbeContext& probe) {
   const InferRequest request = probe.plain();
   Shape shape = request.inputs.front().shape;
@@ -216,6 +221,10 @@ void add_invalid_probes(Probes& probes) {
            refused("an input with half of its elements", last_input_times(0.5), "tensor.input-count")},
           {"tensor.input-count", "only-one", transport::kEveryForm,
            refused("an input with only one of its elements", last_input_times(0), "tensor.input-count")},
+          {"tensor.input-count",
+           "no-contents",
+           {Wire::kGrpcTyped},
+           refused("an input with no contents", no_contents, "tensor.input-count")},
           {"server.survives", "each-mistake", kOneFormEach, survives_mistakes},
       });
 }

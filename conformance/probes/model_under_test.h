@@ -73,8 +73,11 @@ struct ModelUnderTest : ModelChoice {
   Skip why_no_plain;
   std::map<Wire, FormState> forms;
   bool only_nested_json_works = false;
-  // One probe notes this, to spare the others the same wait.
+  bool streams_unadvertised = false;  // The server has no metadata to say so, but has Triton's stream.
+  // One probe notes these, to spare the others the same wait.
   mutable bool has_waited_for_a_slot = false;
+  mutable bool has_waited_for_a_region = false;
+  mutable bool refuses_with_503 = false;
   // A relation that has been proved broken needs less proof on the next form.
   mutable RuleSet broken_relations;
 

@@ -63,6 +63,12 @@ transport::Reply ProbeContext::exchange(fixtures::Exchange exchange, Wire wire,
   step.exchanges.push_back(std::move(exchange));
   transport::SendOptions manner = conversation_.manner();
   manner.wire = wire;
+  if (tested_.refuses_with_503 && wire == wire_ && patience == transport::Patience::kBrief) {
+    // Waiting would not help most of the requests that this model turns away.
+    manner.patience = transport::Patience::kNone;
+    transport::Reply reply = std::move(run_step(step, manner).replies.front());
+    if (!reply.turned_away() || is_refusal_with_503(step.exchanges.front().request, reply)) return reply;
+  }
   manner.patience = patience;
   return std::move(run_step(step, manner).replies.front());
 }
@@ -206,6 +212,24 @@ void ProbeContext::skip_if_turned_away(const transport::Reply& reply) {
   if (reply.turned_away()) skip(Skip{transport::turns_away(reply), Skip::Cause::kTurnedAway});
 }
 
+bool ProbeContext::is_refusal_with_503(const Request& request, const transport::Reply& reply) {
+  if (!reply.has_status(503, 14) || !reply.asked.route || reply.asked.route->action != Action::kInfer ||
+      find_header(reply.headers, "Retry-After") || !tested_.works(wire_) || tested_.keeps_state())
+    return false;
+  transport::SendOptions manner = conversation_.manner();
+  manner.patience = transport::Patience::kNone;
+  // A server that sheds requests by chance follows this order less than once in a million, and one that sheds
+  // every nth never does. The request comes last, so that whatever it leaves behind is there for the probe.
+  constexpr std::string_view kPlainOrRequest = "prrppprprrrprpprprpr";
+  for (const char turn : kPlainOrRequest) {
+    const bool as_expected = turn == 'p' ? server_.send(*tested_.plain, manner).succeeded()
+                                         : server_.send(request, manner).has_status(503, 14);
+    if (!as_expected) return false;
+  }
+  tested_.refuses_with_503 = true;
+  return true;
+}
+
 void ProbeContext::fail_if_busy_for_good(const transport::Reply& reply) {
   if (!reply.busy_for_good) return;
   const RuleId rule = tested_.keeps_state() ? RuleId("sequence.slots-return") : RuleId("infer.ok");
@@ -260,7 +284,7 @@ transport::Reply ProbeContext::judge(const ValidRequest& valid, transport::Reply
 
 void ProbeContext::expect_refusal(const Request& request, std::string_view what, RuleId rule) {
   const transport::Reply reply = send_unchecked(request);
-  skip_if_turned_away(reply);
+  skip_if_turned_away(request, reply);
   explain(reply, {.error = fixtures::ExpectedError(), .rule = std::string(reply.refused() ? "" : rule->id)});
   Judgement judgement = check_reply(reply);
   // A reply to an invalid request may be as wrong as that was, which is no second fault.
@@ -270,7 +294,11 @@ void ProbeContext::expect_refusal(const Request& request, std::string_view what,
   if (reply.succeeded()) skip("the error came as a success");
   require(rule, reply.refused(), reply, fmt::format("{}: expected an error, got {}", what, describe(reply)));
   result_.judgement.applied("error.status");
-  const bool blames_itself = reply.on_rest() ? reply.status >= 500 : reply.status == 2 || reply.status == 13;
+  // A handler that crashes may reset the call. The server then sends no status, and the client says
+  // CANCELLED.
+  const bool was_reset = reply.status == 1 && reply.message.find("RST_STREAM") != std::string::npos;
+  const bool blames_itself =
+      reply.on_rest() ? reply.status >= 500 : reply.status == 2 || reply.status == 13 || was_reset;
   result_.judgement.applied("error.client-fault");
   if (blames_itself)
     report("error.client-fault", {.message = fmt::format("{} got {}", what, describe(reply))}, reply);

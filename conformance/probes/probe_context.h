@@ -120,6 +120,13 @@ class ProbeContext {
     skip(Skip{std::move(reason), Skip::Cause::kInapplicable});
   }
   void skip_if_turned_away(const transport::Reply& reply);
+  // Whether the reply is a 503 or UNAVAILABLE that comes of the request, and not of the server's load. To
+  // find out, it sends that request and the plain one several times.
+  bool is_refusal_with_503(const Request& request, const transport::Reply& reply);
+  // For a request that the server is free to refuse.
+  void skip_if_turned_away(const Request& request, const transport::Reply& reply) {
+    if (!is_refusal_with_503(request, reply)) skip_if_turned_away(reply);
+  }
   // Skips, since the server may refuse `what`. A refusal that looks like a crash is a warning.
   [[noreturn]] void excuse(Wire wire, std::string_view what, const transport::Reply& refusal);
 

@@ -28,6 +28,21 @@ TEST(ProbeContext, SkipsWhatIsTurnedAway) {
   }
 }
 
+TEST(ProbeContext, BlamesTheServerForAMistakeThatResetsTheCall) {
+  const auto blames_the_server = [](const char* message) {
+    transport::Reply reply{.outcome = transport::Outcome::kRefusal, .message = message, .status = 1};
+    reply.asked.transport = Transport::kGrpc;
+    transport::ScriptedEndpoint server({reply});
+    const auto script = [](ProbeContext& probe) {
+      probe.expect_refusal(InferRequest{"m"}, "a mistake", probe.rule());
+    };
+    return ProbeContext::run(script, "infer.rejects-invalid", Wire::kGrpcTyped, ModelUnderTest(), server)
+        .judgement.broke("error.client-fault");
+  };
+  EXPECT_TRUE(blames_the_server("Received RST_STREAM with error code 8"));
+  EXPECT_FALSE(blames_the_server("the model has cancelled the request"));
+}
+
 TEST(ProbeContext, LeavesAStepThatRepeatsItsFinding) {
   const ProbeResult result = require_success_of(400);
   ASSERT_TRUE(result.judgement.broke("infer.ok"));

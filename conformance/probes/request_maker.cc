@@ -186,7 +186,7 @@ std::optional<Tried> RequestMaker::try_accepted(Size size) {
     }
     // Other values would make it neither smaller nor easier to read.
     if (tried.answer.reply->too_large_to_take() || tried.answer.reply->succeeded()) break;
-    probe_.skip_if_turned_away(*tried.answer.reply);
+    probe_.skip_if_turned_away(tried.request, *tried.answer.reply);
     style_ = static_cast<Style>((static_cast<int>(best) + turn) % kStyles);
   }
   style_ = best;

@@ -79,9 +79,10 @@ void core_methods(ProbeContext& probe) {
   for (const Action action : kCoreActions) {
     const std::string_view method = grpc_method_of(action);
     // With no inputs, ModelInfer is refused for another reason, if it exists.
-    const transport::Reply reply = probe.send_unchecked(transport::request_for(
-        action == Action::kInfer ? Route{action, kAbsentModel} : Route{action, probe.model().name},
-        Transport::kGrpc));
+    Route route{action};
+    if (action == Action::kInfer) route.model = kAbsentModel;
+    if (action == Action::kModelReady || action == Action::kModelMetadata) route.model = probe.model().name;
+    const transport::Reply reply = probe.send_unchecked(transport::request_for(route, Transport::kGrpc));
     if (!reply.answered()) probe.skip(fmt::format("{} gets no reply", method));
     probe.require(probe.rule(), reply.code != Code::kUnimplemented, reply,
                   fmt::format("{}: {}", method, describe(reply)));

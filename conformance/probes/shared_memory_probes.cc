@@ -19,7 +19,14 @@ constexpr std::size_t kRegionSize = 256;
 Sender sender_of(ProbeContext& probe) {
   if (!probe.model().permissions.shared_memory)
     probe.skip("shared memory is probed only with --allow-shared-memory");
-  return [&probe](const Request& request) { return probe.send_unchecked(request); };
+  return [&probe](const Request& request) {
+    // Where shared memory is switched off, Triton answers every registration with 503.
+    bool& has_waited = probe.model().has_waited_for_a_region;
+    transport::Reply reply =
+        probe.send_unchecked(request, has_waited ? transport::Patience::kNone : transport::Patience::kBrief);
+    has_waited = reply.busy();
+    return reply;
+  };
 }
 
 template <typename T>
@@ -30,6 +37,9 @@ T or_skip(ProbeContext& probe, Result<T> result) {
 
 void require_registered(ProbeContext& probe, const transport::Reply& registration) {
   if (!registration.answered()) probe.fail(probe.rule(), {.message = describe(registration)}, registration);
+  if (registration.busy())
+    probe.skip(
+        Skip{"the server turns a region away with " + describe(registration), Skip::Cause::kTurnedAway});
   probe.skip_if_turned_away(registration);
   if (!registration.succeeded()) probe.skip(takes_no_region(registration));
 }

@@ -1,5 +1,5 @@
 // ModelStreamInfer. MLServer has a method of that name with other messages, so it is tried only on a server's
-// word.
+// word, or if the survey has found Triton's.
 #include "backends/tensor/extensions.h"
 #include "conformance/probes/asking.h"
 #include "conformance/probes/inputs.h"
@@ -91,16 +91,24 @@ void final_flag(ProbeContext& probe) {
   }
 }
 
+Probe if_it_streams(std::string_view extension, const Probe& probe) {
+  Probe gated = if_advertised(extension, probe);
+  gated.script = [always = probe.script, on_its_word = gated.script](ProbeContext& context) {
+    (context.model().streams_unadvertised ? always : on_its_word)(context);
+  };
+  return gated;
+}
+
 }  // namespace
 
 void add_stream_probes(Probes& probes) {
   const std::vector grpc{Wire::kGrpcTyped, Wire::kGrpcRaw};
   Probes own{
-      if_advertised(kSequenceExtension, {"stream.infer", "three-requests", grpc, three_requests}),
-      if_advertised(kConfigExtension, {"stream.decoupled", "plain-call", transport::kEveryForm, plain_call}),
-      if_advertised(kConfigExtension, {"stream.decoupled", "on-the-stream", grpc,
+      if_it_streams(kSequenceExtension, {"stream.infer", "three-requests", grpc, three_requests}),
+      if_it_streams(kConfigExtension, {"stream.decoupled", "plain-call", transport::kEveryForm, plain_call}),
+      if_it_streams(kConfigExtension, {"stream.decoupled", "on-the-stream", grpc,
                                        [](ProbeContext& probe) { responses_of_decoupled(probe, {}); }}),
-      if_advertised(kConfigExtension, {"stream.final-flag", "asked-for", grpc, final_flag}),
+      if_it_streams(kConfigExtension, {"stream.final-flag", "asked-for", grpc, final_flag}),
   };
   for (Probe& probe : own) {
     probe.presupposes = {"stream.half-close"};

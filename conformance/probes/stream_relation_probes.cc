@@ -18,7 +18,7 @@ class StreamTest {
   StreamTest(ProbeContext& probe, std::size_t count) : probe_(probe) {
     const ModelUnderTest& model = probe.model();
     // MLServer has a method of that name with other messages, so it is tried only on a server's word.
-    if (!model.is_decoupled() && !model.advertises(kSequenceExtension))
+    if (!model.is_decoupled() && !model.advertises(kSequenceExtension) && !model.streams_unadvertised)
       probe.does_not_apply("the server is not known to have streams");
     if (model.echo && !model.is_decoupled())
       probe.does_not_apply("an echo's answers are each compared with its inputs");

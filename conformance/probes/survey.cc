@@ -6,6 +6,7 @@
 #include "conformance/conversation/serving.h"
 #include "conformance/probes/form_survey.h"
 #include "oip_extensions.pb.h"
+#include "transport/endpoint/collect.h"
 
 namespace oipcheck::conformance {
 namespace {
@@ -49,16 +50,23 @@ void survey_metadata(transport::Endpoint& endpoint, ModelUnderTest& tested) {
   }
 }
 
-void survey_config(transport::Endpoint& endpoint, ModelUnderTest& tested) {
-  if (!tested.advertises(kConfigExtension)) return;
+std::optional<inference::ModelConfig> ask_config(transport::Endpoint& endpoint,
+                                                 const ModelUnderTest& tested) {
   const Wire wire = transports_of(endpoint).back();
   const Route route = tested.route(Action::kModelConfig, transport_of(wire));
   const transport::Reply reply =
       endpoint.send(named_request(route.action, route.model, route.version, transport_of(wire)), {wire});
-  if (!reply.succeeded()) return;
+  if (!reply.succeeded()) return std::nullopt;
   const auto message = extension_reply<inference::ModelConfigResponse>(route.action, reply);
-  if (!message.ok()) return;
-  const inference::ModelConfig& config = message->config();
+  if (!message.ok()) return std::nullopt;
+  return message->config();
+}
+
+void survey_config(transport::Endpoint& endpoint, ModelUnderTest& tested) {
+  if (!tested.advertises(kConfigExtension)) return;
+  const std::optional<inference::ModelConfig> shown = ask_config(endpoint, tested);
+  if (!shown) return;
+  const inference::ModelConfig& config = *shown;
   tested.config = {config.max_batch_size() > 0, config.model_transaction_policy().decoupled(),
                    config.response_cache().enable(), config.has_sequence_batching()};
   tested.config->max_rows = config.max_batch_size();
@@ -81,6 +89,16 @@ void survey_config(transport::Endpoint& endpoint, ModelUnderTest& tested) {
         tested.config->ids_are_text = control.data_type() == inference::TYPE_STRING;
     }
   }
+}
+
+// MLServer has a stream with other messages, so this is only for a server that has shown Triton's
+// ModelConfig.
+bool has_a_stream(transport::Endpoint& endpoint, const ModelUnderTest& tested) {
+  if (!tested.works(Wire::kGrpcRaw)) return false;
+  InferRequest request = *tested.plain;
+  request.id = "oipcheck";
+  const transport::Reply end = transport::collect_stream(endpoint, {&request, 1}, {Wire::kGrpcRaw}).end;
+  return end.answered() && end.code != Code::kUnimplemented;
 }
 
 // A model that answers no request may simply be absent, or still loading. That is no breach of any rule.
@@ -111,7 +129,14 @@ Result<ModelUnderTest> survey_model(transport::Endpoint& endpoint, const ModelCh
   ModelUnderTest tested{model, server.server.extensions};
   survey_metadata(endpoint, tested);
   survey_config(endpoint, tested);
+  // A server with no metadata, such as Dynamo, cannot advertise. Its configuration may be made up but for
+  // this.
+  const bool cannot_advertise = server.server.name.empty() && server.server.extensions.empty();
+  const auto unadvertised = cannot_advertise ? ask_config(endpoint, tested) : std::nullopt;
+  if (unadvertised && unadvertised->model_transaction_policy().decoupled())
+    tested.config = {.decoupled = true};
   survey_forms(endpoint, tested, server.binary_advertised);
+  tested.streams_unadvertised = unadvertised && (tested.is_decoupled() || has_a_stream(endpoint, tested));
   OIP_TRY(check_served(endpoint, tested));
   if (tested.works_somewhere() || tested.is_decoupled()) tested.may_need_a_version = false;
   if (tested.may_need_a_version) {

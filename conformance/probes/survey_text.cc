@@ -42,6 +42,8 @@ std::vector<std::string> describe(const Survey& survey) {
   std::vector<std::string> lines{fmt::format("server {}, version {}; extensions: {}",
                                              cite(survey.server.name), cite(survey.server.version),
                                              extensions.empty() ? "none" : extensions)};
+  if (survey.server.name.empty() && survey.server.version.empty() && extensions.empty())
+    lines = {"the server tells no name, version or extensions"};
   const auto any = [&](const auto& predicate) { return std::ranges::any_of(survey.models, predicate); };
   if (any([](const ModelUnderTest& tested) {
         return tested.forms.contains(Wire::kRestBinary) && tested.works_somewhere();

@@ -1,4 +1,7 @@
-"""Times `oipcheck conform` on the mock and the real servers, and holds docs/servers.md against its verdicts."""
+"""Times `oipcheck conform` on the mock and the real servers, and holds docs/servers.md against its verdicts.
+
+The column of a server that is not named stays as it is.
+"""
 
 import argparse
 import statistics
@@ -26,7 +29,7 @@ def measure(name: str, flags: list[str], runs: int) -> Any:
     if any(report["rules"] != reports[0]["rules"] for report in reports):
         sys.exit(f"{name}: the verdicts change from run to run")
     probes = len(reports[0]["cases"]) - reports[0]["summary"]["skipped"]
-    print(f"{name:<15}{probes:>5} probes{statistics.median(seconds):>7.2f} s", flush=True)
+    print(f"{name:<22}{probes:>5} probes{statistics.median(seconds):>7.2f} s", flush=True)
     return reports[0]
 
 
@@ -35,14 +38,17 @@ def main() -> None:
     parser.add_argument("--write", action="store_true", help="update the page")
     parser.add_argument("--runs", type=int, default=1, help="for each server; the time shown is the median")
     for name in ECHO_MODELS:
-        parser.add_argument(f"--{name}", required=True, metavar="PYTHON", help="has that server's packages")
+        parser.add_argument(f"--{name}", metavar="PYTHON", help="has that server's packages")
     options = parser.parse_args()
+    pythons = {name: python for name in ECHO_MODELS if (python := getattr(options, name))}
+    if not pythons:
+        parser.error("name the Python of at least one server")
 
     with mock() as server:
         measure("mock echo", [*server.flags, *MOCK_MODELS], options.runs)
     reports = {}
-    for name in ECHO_MODELS:
-        with started(name, getattr(options, name)) as server:
+    for name, python in pythons.items():
+        with started(name, python) as server:
             runs = conform_runs(name, server)
             reports[name] = [measure(f"{name} {kind}", flags, options.runs) for kind, flags in runs.items()]
     difference = refresh(PAGE, whole_table(reports), options.write)

@@ -1,15 +1,20 @@
 """What the tests of the real servers share. Their own tests confirm each known failure without oipcheck."""
 
+import contextlib
 import http.client
 import json
+import os
+import re
+import shutil
 import struct
+import subprocess
 import tempfile
 from pathlib import Path
 
 import grpc
 
 from ci.processes import conform_with_report, oipcheck, run_with_report
-from conformance.servers.real_servers import conform_runs, started
+from conformance.servers.real_servers import addresses, conform_runs, started
 from conformance.servers.verdicts import column, published_column
 
 KNOWN_FAILURES = {"echo": "known_failures.yaml", "real": "known_real_failures.yaml"}
@@ -23,6 +28,12 @@ def tensor(data, datatype="FP32", shape=None, name="x"):
 
 def typed(datatype="FP32", shape=(1, 1), name="x", **contents):
     return {"name": name, "datatype": datatype, "shape": shape, "contents": contents or {"fp32_contents": [1.5]}}
+
+
+def process_groups_in(line_of_ss):
+    for pid in re.findall(r"pid=(\d+)", line_of_ss):
+        with contextlib.suppress(ProcessLookupError):
+            yield os.getpgid(int(pid))
 
 
 class ServerChecks:
@@ -40,12 +51,15 @@ class ServerChecks:
     def scratch(self):
         return Path(self.enterContext(tempfile.TemporaryDirectory()))
 
-    def post(self, body, headers=None, model=None):
+    def exchange(self, method, path, body=None, headers=None):
         connection = http.client.HTTPConnection(self.server.rest, timeout=60)
         self.addCleanup(connection.close)
+        connection.request(method, path, body, headers or {})
+        return connection.getresponse()
+
+    def post(self, body, headers=None, model=None):
         headers = {"Content-Type": "application/json"} if headers is None else headers
-        connection.request("POST", f"/v2/models/{model or self.model}/infer", body, headers)
-        reply = connection.getresponse()
+        reply = self.exchange("POST", f"/v2/models/{model or self.model}/infer", body, headers)
         return reply.status, reply.read()
 
     def post_json(self, *inputs, model=None, **fields):
@@ -96,13 +110,20 @@ class ServerChecks:
         published = published_column(self.name)
         self.assertCountEqual(published.items(), found.items(), "docs/servers.md is stale; run ci/servers --write")
 
+    def test_every_listener_is_on_loopback(self):
+        if not shutil.which("ss"):
+            self.skipTest("it needs ss, of iproute2")
+        sockets = subprocess.run(["ss", "-Hltunp"], capture_output=True, text=True, check=True).stdout.splitlines()
+        own = [line.split()[4] for line in sockets if self.server.process.pid in process_groups_in(line)]
+        self.assertTrue(own)
+        self.assertLessEqual({address.rpartition(":")[0] for address in own}, {"127.0.0.1", "[::ffff:127.0.0.1]"})
+
     def test_what_explore_saves_fails_here_and_passes_on_the_mock(self):
         saved = self.scratch()
         flags = ("--model", self.model, "--echo", "--seed", "1", "--requests", "300", "--strict")
         filters = ("--filter", "*/values/*", "--filter", "*/envelope/*")
-        self.assertEqual(
-            oipcheck("explore", *self.server.flags, *flags, *filters, "--save-failures", saved).returncode, 1
-        )
-        summary = run_with_report(saved, *self.server.flags)[1]["summary"]
+        where = addresses(self.name, self.server)
+        self.assertEqual(oipcheck("explore", *where, *flags, *filters, "--save-failures", saved).returncode, 1)
+        summary = run_with_report(saved, *where)[1]["summary"]
         self.assertEqual(summary["failed"], len(list(saved.glob("*.yaml"))), summary)
         self.assertEqual(oipcheck("run", saved).returncode, 0)

@@ -29,6 +29,7 @@ class Triton(ServerChecks, unittest.TestCase):
     messages = service_pb2
     model = "echo_fp32"
     flags = ("--load-model=*", "--disable-auto-complete-config")
+    expected_skips = EXPECTED_SKIPS
 
     def test_fixtures(self):
         result, report = run_with_report(
@@ -45,7 +46,7 @@ class Triton(ServerChecks, unittest.TestCase):
             self.assertEqual({case["wire"] for case in cases if case["status"] == "passed"}, self.forms, family)
         for case in report["cases"]:
             if case["status"] == "skipped":
-                self.assertRegex(case["reason"], EXPECTED_SKIPS, case["id"])
+                self.assertRegex(case["reason"], self.expected_skips, case["id"])
 
     def test_a_required_input_may_be_missing_if_an_optional_one_is_there(self):
         body = json.dumps({"inputs": [tensor([1], "INT8", name="A")]})

@@ -3,6 +3,7 @@
 # shellcheck source=ci/setup.sh
 source "$(dirname "${BASH_SOURCE[0]}")/setup.sh"
 
+# shellcheck disable=SC2034  # The scripts that source this use it.
 slow_servers=(triton_frontends dynamo torchserve)
 
 # use_conda_python REQUIREMENTS_FILE CONDA_PACKAGE...: use_venv, on top of those packages of conda-forge.
@@ -40,6 +41,7 @@ use_slow_server() {
 
 # with_only_loopback COMMAND...: runs it in a network namespace of its own.
 with_only_loopback() {
+  # shellcheck disable=SC2016  # The inner shell expands these.
   unshare --map-root-user --net bash -c 'PATH=$PATH:/usr/sbin ip link set lo up && exec "$@"' - "$@"
 }
 

@@ -1,5 +1,6 @@
-"""Serves an echo, add_sub and the decoupled unstack from NVIDIA Dynamo's gRPC front end, with no etcd, NATS or worker process.
+"""Serves an echo, add_sub and the decoupled unstack from NVIDIA Dynamo's gRPC front end.
 
+The models run in this process, and discovery is in memory, so there is no etcd or NATS.
 Dynamo's runtime may open listeners of its own, so this starts only where loopback is the sole network interface.
 """
 

@@ -1,4 +1,5 @@
-# Triton's front ends 2.73.0 on core 2.51.0, under --strict. triton_frontends_test.py confirms each entry without oipcheck.
+# Triton's front ends 2.73.0 on core 2.51.0, under --strict.
+# triton_frontends_test.py confirms each entry without oipcheck.
 known_failures:
   - pattern: conform/infer.id-echo/nul[*
     rule: infer.id-echo

@@ -1,6 +1,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 #include <csignal>
+#include <functional>
 #include <iostream>
 
 #include "harness/backends/worker.h"
@@ -17,6 +18,20 @@ std::chrono::milliseconds milliseconds_of(double seconds) {
   return std::chrono::ceil<std::chrono::milliseconds>(std::chrono::duration<double>(seconds));
 }
 
+struct Command {
+  std::string name;
+  std::function<void()> add_flags;
+  std::function<int()> run;
+};
+
+// The flags of all commands would take a quarter of the mock's start, so a command that is named gets its own.
+void add_flags(const std::vector<Command>& commands, const std::vector<std::string>& arguments) {
+  const Command* const named = arguments.empty() ? nullptr : find_named(commands, arguments.front());
+  for (const Command& command : commands) {
+    if (named == nullptr || named == &command) command.add_flags();
+  }
+}
+
 int dispatch(int argc, char** argv) {
   CLI::App app("Tests inference servers that speak the Open Inference Protocol, byte for byte.", "oipcheck");
   app.set_version_flag("--version", version_text, "Print the version, and which optional parts are present");
@@ -31,18 +46,21 @@ int dispatch(int argc, char** argv) {
   MockOptions mock_options;
   RecordOptions record_options;
   ImportOptions import_options;
-  const CLI::App* run = add_run(app, run_options);
-  const CLI::App* conform = add_conform(app, conform_options);
-  const CLI::App* explore = add_explore(app, explore_options);
-  const CLI::App* diff = add_diff(app, diff_options);
-  const CLI::App* list = add_list(app, list_options);
-  const CLI::App* lint = add_lint(app, lint_options);
-  const CLI::App* mock = add_mock(app, mock_options);
-  const CLI::App* record = add_record(app, record_options);
-  const CLI::App* importing = add_import(app, import_options);
   std::string shell;
-  const CLI::App* completion = add_completion(app, shell);
+  const std::vector<Command> commands{
+      {"run", [&] { add_run(app, run_options); }, [&] { return run_command(run_options); }},
+      {"conform", [&] { add_conform(app, conform_options); }, [&] { return conform_command(conform_options); }},
+      {"explore", [&] { add_explore(app, explore_options); }, [&] { return explore_command(explore_options); }},
+      {"diff", [&] { add_diff(app, diff_options); }, [&] { return explore_command(diff_options); }},
+      {"list", [&] { add_list(app, list_options); }, [&] { return list_command(list_options); }},
+      {"lint", [&] { add_lint(app, lint_options); }, [&] { return lint_command(lint_options); }},
+      {"mock", [&] { add_mock(app, mock_options); }, [&] { return mock_command(mock_options); }},
+      {"record", [&] { add_record(app, record_options); }, [&] { return record_command(record_options); }},
+      {"import", [&] { add_import(app, import_options); }, [&] { return import_command(import_options); }},
+      {"completion", [&] { add_completion(app, shell); }, [&] { return completion_command(shell); }},
+  };
   const std::vector<std::string> arguments(argv + 1, argv + argc);
+  add_flags(commands, arguments);
   if (!arguments.empty() && arguments.front() == kCompleteFlag) {
     for (const std::string& offer : completions(app, std::span(arguments).subspan(1)))
       std::cout << offer << '\n';
@@ -66,16 +84,8 @@ int dispatch(int argc, char** argv) {
     options->runtime.python.patience = milliseconds_of(0.8 * options->server.timeout_seconds);
   }
   mock_options.runtime.python.patience = milliseconds_of(mock_options.timeout_seconds);
-  if (run->parsed()) return run_command(run_options);
-  if (conform->parsed()) return conform_command(conform_options);
-  if (explore->parsed()) return explore_command(explore_options);
-  if (diff->parsed()) return explore_command(diff_options);
-  if (list->parsed()) return list_command(list_options);
-  if (lint->parsed()) return lint_command(lint_options);
-  if (mock->parsed()) return mock_command(mock_options);
-  if (record->parsed()) return record_command(record_options);
-  if (importing->parsed()) return import_command(import_options);
-  if (completion->parsed()) return completion_command(shell);
+  if (const std::vector<CLI::App*> parsed = app.get_subcommands(); !parsed.empty())
+    return find_named(commands, parsed.front()->get_name())->run();
   std::cerr << app.help();
   return kExitBadInput;
 }

@@ -1,55 +1,60 @@
 """Measures what the fixture oipcheck_mock adds to a test. Run it from the root, with a Python that has pytest."""
 
+import json
 import os
 import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 from ci.processes import OIPCHECK, ROOT
 
-TEST_COUNT = 1000
-ROUNDS = 3
+PAIR_COUNT = 1000
 PIPELINES = ROOT / "conformance/servers/triton/pipelines"
-TESTS = """
-import pytest
-
-@pytest.mark.parametrize("number", range({count}))
-def test_nothing(number{fixture}):
-    pass
-"""
 SETTINGS = {
     "the built-in models": "",
     "a repository with Python models": f"oipcheck_models = {PIPELINES}\noipcheck_python = true\n",
 }
+# The two kinds of test alternate, so that other work on the machine slows both alike.
+PAIR = "def test_with_{0}(oipcheck_mock): pass\ndef test_without_{0}(): pass\n"
+TIMER = """
+import json, time, pytest
 
+seconds = []
 
-def seconds_for(folder: Path, count: int, fixture: str) -> float:
-    (folder / "test_many.py").write_text(TESTS.format(count=count, fixture=fixture))
-    environment = {**os.environ, "OIPCHECK": OIPCHECK, "PYTHONPATH": str(ROOT / "python")}
-    command = [sys.executable, "-B", "-m", "pytest", "-q", "-p", "oipcheck.pytest_plugin", "-p", "no:cacheprovider"]
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_protocol():
     start = time.perf_counter()
-    subprocess.run(command, cwd=folder, env=environment, stdout=subprocess.DEVNULL, check=True)
-    return time.perf_counter() - start
+    yield
+    seconds.append(time.perf_counter() - start)
+
+def pytest_unconfigure():
+    with open("seconds.json", "w") as file:
+        json.dump(seconds, file)
+"""
 
 
-def added_seconds(folder: Path, count: int) -> float:
-    rounds = [seconds_for(folder, count, ", oipcheck_mock") - seconds_for(folder, count, "") for _ in range(ROUNDS)]
-    return statistics.median(rounds)
+def seconds_of_each_test(settings: str) -> list[float]:
+    environment = {**os.environ, "OIPCHECK": OIPCHECK, "PYTHONPATH": str(ROOT / "python")}
+    command = [sys.executable, "-B", "-m", "pytest", "-q", "-p", "oipcheck.pytest_plugin"]
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "pytest.ini").write_text(f"[pytest]\n{settings}")
+        Path(folder, "conftest.py").write_text(TIMER)
+        Path(folder, "test_many.py").write_text("".join(map(PAIR.format, range(PAIR_COUNT))))
+        subprocess.run(command, cwd=folder, env=environment, stdout=subprocess.DEVNULL, check=True)
+        seconds: list[float] = json.loads(Path(folder, "seconds.json").read_text())
+    return seconds
 
 
 def main() -> None:
     for title, settings in SETTINGS.items():
-        with tempfile.TemporaryDirectory() as name:
-            folder = Path(name)
-            (folder / "pytest.ini").write_text(f"[pytest]\n{settings}")
-            once = added_seconds(folder, 1)
-            each = added_seconds(folder, TEST_COUNT) / TEST_COUNT
+        seconds = seconds_of_each_test(settings)
+        # The first pair starts the mock, and the last stops it.
+        first, *added, _ = [1000 * (seconds[i] - seconds[i + 1]) for i in range(0, len(seconds), 2)]
         print(
-            f"oipcheck_mock with {title} adds {1000 * each:.2f} ms to each of {TEST_COUNT} tests, "
-            f"which includes {1000 * once:.0f} ms for the start and the end of the mock"
+            f"oipcheck_mock with {title} adds {statistics.median(added):.2f} ms to the median test, "
+            f"{statistics.mean(added):.2f} ms on average, and {first:.0f} ms to the first"
         )
 
 

@@ -138,7 +138,7 @@ class DocsTest(TranscriptCase):
                     elif text.startswith("# .github/"):
                         self.check_workflow(text, folder)
                     elif language == "sh":
-                        for line in text.splitlines():
+                        for line in re.findall(r"^(?!pip install dist/).+", text, re.MULTILINE):
                             self.assertTrue(os.access(ROOT / line.split()[0], os.X_OK), line)
                     else:
                         name = write_example(text, folder)

@@ -39,6 +39,18 @@ class OnnxApi(unittest.TestCase):
         for name in functions:
             theirs = re.sub(r"Provider(\w+)V2$", r"Provider_\1_V2", name)
             lines.append(f"FUNCTION(k{name}, {theirs})")
-        command = ["g++", "-std=c++20", "-fsyntax-only", "-I", ROOT, "-I", os.environ["ONNXRUNTIME_HEADERS"], "-xc++", "-"]
-        result = subprocess.run(command, input=COMPARISON + "\n".join(lines), capture_output=True, text=True, check=False)
+        command = [
+            "g++",
+            "-std=c++20",
+            "-fsyntax-only",
+            "-I",
+            ROOT,
+            "-I",
+            os.environ["ONNXRUNTIME_HEADERS"],
+            "-xc++",
+            "-",
+        ]
+        result = subprocess.run(
+            command, input=COMPARISON + "\n".join(lines), capture_output=True, text=True, check=False
+        )
         self.assertEqual(result.returncode, 0, result.stderr)

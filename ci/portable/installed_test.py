@@ -75,7 +75,9 @@ def test_a_python_model_gets_no_descriptor_of_the_mock(tmp_path):
             "class TritonPythonModel:\n"
             "    def execute(self, requests): pass\n"
         )
-        subprocess.run([PROGRAM, "lint", tmp_path, "--python", sys.executable], pass_fds=[inherited.fileno()], check=True)
+        subprocess.run(
+            [PROGRAM, "lint", tmp_path, "--python", sys.executable], pass_fds=[inherited.fileno()], check=True
+        )
 
 
 @only_in_a_tree

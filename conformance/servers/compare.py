@@ -18,13 +18,14 @@ import numpy as np
 from tritonclient.grpc import service_pb2
 
 from ci.generated import table
-from ci.processes import DEADLINE_SECONDS, OIPCHECK, Server, memory_mib, mock, serving
+from ci.processes import DEADLINE_SECONDS, OIPCHECK, Server, memory_mib, serving
 from conformance.servers.real_servers import work_folder
-from conformance.servers.verdicts import TITLES
 
 SMALL = np.random.default_rng(1).random((1, 1, 1, 16), np.float32)
 IMAGE = np.random.default_rng(2).random((1, 3, 224, 224), np.float32)
 TRITON_ECHO = "x_FP32_4"
+MOCKS = {"installed": "The mock, from the wheel", "mock": "The mock, from `ci/start`"}
+PEERS = {"triton": "Triton", "mlserver": "MLServer", "kserve": "KServe"}
 
 
 class Figures(NamedTuple):
@@ -100,19 +101,24 @@ def time_raw(server: Server, model: str, seconds: int) -> float:
 
 
 @contextlib.contextmanager
-def launched(name: str, python: str) -> Iterator[Server]:
-    with work_folder() as folder:
-        flags = [f"--load-model={TRITON_ECHO}", "--disable-auto-complete-config"] if name == "triton" else []
-        with (
-            serving(python, "-m", f"conformance.servers.{name}.server", folder, *flags) if python else mock() as server
-        ):
+def launched(name: str, program: str) -> Iterator[Server]:
+    """A peer's program is the Python that has its packages."""
+    if name in MOCKS:
+        with serving(program, "mock", "--rest-port", "0", "--grpc-port", "0") as server:
             yield server
+        return
+    flags = [f"--load-model={TRITON_ECHO}", "--disable-auto-complete-config"] if name == "triton" else []
+    with (
+        work_folder() as folder,
+        serving(program, "-m", f"conformance.servers.{name}.server", folder, *flags) as server,
+    ):
+        yield server
 
 
-def measure(name: str, python: str, seconds: int) -> Figures:
+def measure(name: str, program: str, seconds: int) -> Figures:
     model = TRITON_ECHO if name == "triton" else "echo"
     start = time.perf_counter()
-    with launched(name, python) as server:
+    with launched(name, program) as server:
         await_ready(server, model)
         return Figures(
             1000 * (time.perf_counter() - start),
@@ -125,44 +131,49 @@ def measure(name: str, python: str, seconds: int) -> Figures:
 
 def targets(figures: dict[str, Figures], bare_per_second: float) -> Iterator[tuple[str, float, float]]:
     """What is compared, the mock's ratio, and the least that it should be."""
-    ours = figures["mock"]
-    best = Figures(*map(min, zip(*(figures[name] for name in TITLES), strict=True)))
+    ours, built = figures["installed"], figures["mock"]
+    best = Figures(*map(min, zip(*(figures[name] for name in PEERS), strict=True)))
     python_rate = max(figures[name].small_per_second for name in ("mlserver", "kserve"))
-    yield "Start, against the fastest peer", best.start_ms / ours.start_ms, 20
-    yield "Idle memory, against 40 MiB", 40 / ours.idle_mib, 1
+    yield "Start, against the fastest peer", best.start_ms / ours.start_ms, 30
+    yield "Idle memory, against 20 MiB", 20 / ours.idle_mib, 1
     yield "16 floats, against bare cpp-httplib", ours.small_per_second / bare_per_second, 0.5
     yield "16 floats, against the faster Python server", ours.small_per_second / python_rate, 4
     yield "16 floats, against Triton", ours.small_per_second / figures["triton"].small_per_second, 1
     yield "The image as JSON, against the fastest peer", best.json_ms / ours.json_ms, 3
     yield "The image as raw gRPC, against the fastest peer", best.raw_ms / ours.raw_ms, 1
+    yield "16 floats, against the ordinary build", ours.small_per_second / built.small_per_second, 1
+    yield "The image as JSON, against the ordinary build", built.json_ms / ours.json_ms, 1
+    yield "The image as raw gRPC, against the ordinary build", built.raw_ms / ours.raw_ms, 1
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=5, help="of each server, in turns; the figures are medians")
     parser.add_argument("--seconds", type=int, default=3, help="for each load")
-    for name in TITLES:
+    parser.add_argument("--installed", required=True, metavar="PROGRAM", help="is the oipcheck of the wheel")
+    parser.add_argument("--mock", default=OIPCHECK, metavar="PROGRAM", help="is that of the ordinary build")
+    for name in PEERS:
         parser.add_argument(f"--{name}", required=True, metavar="PYTHON", help="has that server's packages")
     options = parser.parse_args()
 
-    runs: dict[str, list[Figures]] = {name: [] for name in ["mock", *TITLES]}
+    runs: dict[str, list[Figures]] = {name: [] for name in MOCKS | PEERS}
     bare_rates = []
     for _ in range(options.runs):
         with serving(Path(OIPCHECK).with_name("bare_echo_bench")) as bare:
             bare_rates.append(load(bare, "/", SMALL, 16, options.seconds)[0])
         for name, results in runs.items():
-            results.append(measure(name, getattr(options, name, ""), options.seconds))
+            results.append(measure(name, getattr(options, name), options.seconds))
     figures = {name: Figures(*map(statistics.median, zip(*results, strict=True))) for name, results in runs.items()}
     bare_rate = statistics.median(bare_rates)
 
     header = ["Server", "Start, ms", "Idle, MiB", "16 floats a second", "Image as JSON, ms", "Image as raw gRPC, ms"]
-    rows = [[TITLES.get(name, "The mock"), *(f"{value:,.1f}" for value in row)] for name, row in figures.items()]
+    rows = [[(MOCKS | PEERS)[name], *(f"{value:,.1f}" for value in row)] for name, row in figures.items()]
     print(table(header, [*rows, ["Bare cpp-httplib", "", "", f"{bare_rate:,.1f}", "", ""]]))
     verdicts = [
         [what, f"{ratio:.2f}", f"{least:g}", "met" if ratio >= least else "**missed**"]
         for what, ratio, least in targets(figures, bare_rate)
     ]
-    print(table(["The mock", "Times as good", "Target", ""], verdicts))
+    print(table(["The mock from the wheel", "Times as good", "Target", ""], verdicts))
 
 
 if __name__ == "__main__":

@@ -43,7 +43,11 @@ class Shells(MockCase):
     def setUp(self):
         super().setUp()
         self.write("my_cases.yaml", "")
-        self.environment = {"PATH": f"{Path(OIPCHECK).parent}:{os.environ['PATH']}", "HOME": self.folder, "TERM": "dumb"}
+        self.environment = {
+            "PATH": f"{Path(OIPCHECK).parent}:{os.environ['PATH']}",
+            "HOME": self.folder,
+            "TERM": "dumb",
+        }
 
     def need(self, shell):
         if not shutil.which(shell):
@@ -55,7 +59,9 @@ class Shells(MockCase):
         ours, theirs = pty.openpty()
         self.addCleanup(os.close, ours)
         streams = {"stdin": theirs, "stdout": theirs, "stderr": theirs}
-        with subprocess.Popen(shell, **streams, cwd=self.folder, env=self.environment, start_new_session=True) as process:
+        with subprocess.Popen(
+            shell, **streams, cwd=self.folder, env=self.environment, start_new_session=True
+        ) as process:
             os.close(theirs)
             try:
                 os.write(ours, f"{setup}; PS1=\"rea\"'dy> '\n".encode())

@@ -82,7 +82,10 @@ class Search(MockCase):
 
 class Refusals(MockCase):
     def test_a_model_that_is_too_new_gets_one_line(self):
-        for contents, cause in [(IR_99, "IR version 99, and the library reads"), (OPSET_99, "opset 99, and the library knows")]:
+        for contents, cause in [
+            (IR_99, "IR version 99, and the library reads"),
+            (OPSET_99, "opset 99, and the library knows"),
+        ]:
             line = rf"ONNX Runtime [\d.]+ is too old: the model has {cause} up to \d+; upgrade \S+libonnxruntime\S+\n"
             self.write("models/new/1/model.onnx", contents)
             file = self.write("new.onnx", contents)

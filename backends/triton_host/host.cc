@@ -88,7 +88,13 @@ Status Host::enter(std::string_view name, const std::function<TRITONSERVER_Error
   lock.unlock();
   // Triton does not survive an exception either.
   // NOLINTNEXTLINE(bugprone-exception-escape)
-  TRITONSERVER_Error* const returned = [&]() noexcept { return function(); }();
+  TRITONSERVER_Error* returned = nullptr;
+  try {
+    returned = function();
+  } catch (...) {
+    // Unlike noexcept, this prints the exception even if the backend has another libstdc++ than the program.
+    std::terminate();
+  }
   lock.lock();
   emit({HostEvent::Kind::kLeave, std::string(name)});
   if (returned == nullptr) return {};

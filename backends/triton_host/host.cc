@@ -87,7 +87,6 @@ Status Host::enter(std::string_view name, const std::function<TRITONSERVER_Error
   emit({HostEvent::Kind::kEnter, std::string(name)});
   lock.unlock();
   // Triton does not survive an exception either.
-  // NOLINTNEXTLINE(bugprone-exception-escape)
   TRITONSERVER_Error* returned = nullptr;
   try {
     returned = function();

@@ -97,7 +97,7 @@ endforeach()
 
 oipcheck_library(runtimes COLD
   SOURCES builtin_models.cc coreml.cc coreml_signature.cc file_kinds.cc library_file.cc model_files.cc
-          onnx_library.cc onnx_model.cc onnx_providers.cc onnx_session.cc sentencepiece.cc tokenizer.cc
+          onnx_graph.cc onnx_library.cc onnx_model.cc onnx_providers.cc onnx_session.cc sentencepiece.cc tokenizer.cc
   PUBLIC oipcheck_models oipcheck_python
   PRIVATE oipcheck_proto ${CMAKE_DL_LIBS})
 oipcheck_embed(oipcheck_runtimes backends/runtimes/default_tokenizer.h default_tokenizer_files

@@ -10,6 +10,7 @@ namespace {
 constexpr std::string_view kOnnx = "an ONNX model";
 constexpr std::string_view kCoreMl = "a Core ML model";
 constexpr std::string_view kSentencePiece = "a SentencePiece model";
+constexpr std::string_view kGitLfsStart = "version https://git-lfs";
 
 // Protobuf takes a file that ends after any field, so each kind must have the one that is written last.
 bool is_whole(const files::OnnxModel& model) {
@@ -35,7 +36,7 @@ bool parse_whole(std::string_view file, Message&& message) {  // NOLINT(cppcoreg
 
 std::string_view what_it_is(std::string_view file) {
   if (file.empty()) return "empty";
-  if (file.starts_with("version https://git-lfs")) return "a Git LFS pointer; run git lfs pull";
+  if (file.starts_with(kGitLfsStart)) return "a Git LFS pointer; run git lfs pull";
   if (file.starts_with("PK\3\4")) return "a zip archive";
   if (file.starts_with("\x93NUMPY")) return "a NumPy array";
   if (parse_whole(file, files::OnnxModel())) return kOnnx;
@@ -51,6 +52,12 @@ Result<Message> parse(std::string_view file, std::string_view kind) {
 }
 
 }  // namespace
+
+bool is_git_lfs_pointer(const FileReader& read, const std::string& path) {
+  constexpr std::size_t kMaxPointerBytes = 1024;
+  const Result<FileBytes> file = read(path, kMaxPointerBytes);
+  return file.ok() && file->bytes.starts_with(kGitLfsStart);
+}
 
 Result<files::OnnxModel> parse_onnx(std::string_view file) { return parse<files::OnnxModel>(file, kOnnx); }
 

@@ -6,6 +6,7 @@
 
 #include "backends/models/function_model.h"
 #include "backends/runtimes/file_kinds.h"
+#include "backends/runtimes/onnx_graph.h"
 #include "backends/runtimes/onnx_session.h"
 
 namespace oipcheck::backends {
@@ -27,26 +28,6 @@ std::optional<TensorSpec> spec_of(const Onnx::Value& value) {
   return tensor;
 }
 
-// A tensor anywhere in a model may name the file that holds its data.
-void find_weight_files(const google::protobuf::Message& message, std::set<std::string>& names) {
-  if (const auto* entry = dynamic_cast<const Onnx::ExternalData*>(&message)) {
-    if (entry->key() == "location") names.insert(entry->value());
-    return;
-  }
-  const google::protobuf::Reflection& reflection = *message.GetReflection();
-  std::vector<const google::protobuf::FieldDescriptor*> fields;
-  reflection.ListFields(message, &fields);
-  for (const google::protobuf::FieldDescriptor* field : fields) {
-    if (field->message_type() == nullptr) continue;
-    if (!field->is_repeated()) {
-      find_weight_files(reflection.GetMessage(message, field), names);
-      continue;
-    }
-    for (int i = 0; i < reflection.FieldSize(message, field); ++i)
-      find_weight_files(reflection.GetRepeatedMessage(message, field, i), names);
-  }
-}
-
 // ONNX Runtime would read any file that a model names, and hand it out as a tensor.
 Status check_weight_files(const ModelSource& source, const std::set<std::string>& names) {
   for (const std::string& name : names) {
@@ -55,6 +36,18 @@ Status check_weight_files(const ModelSource& source, const std::set<std::string>
       return invalid_argument("{} is no file of weights", cite(name));
     OIP_TRY(source.check_access(std::filesystem::path(source.path).parent_path() / name)
                 .within("its weights in " + cite(name)));
+  }
+  return {};
+}
+
+// Weights are often fetched at deployment, so their absence is no fault of the model.
+Status check_weights_are_here(const ModelSource& source, const std::set<std::string>& names) {
+  for (const std::string& name : names) {
+    const std::filesystem::path path = std::filesystem::path(source.path).parent_path() / name;
+    if (std::error_code error; !std::filesystem::exists(path, error))
+      return unavailable("its weights in {} are missing", cite(name));
+    if (is_git_lfs_pointer(source.read, path))
+      return unavailable("its weights in {} are a Git LFS pointer; run git lfs pull", cite(name));
   }
   return {};
 }
@@ -88,8 +81,11 @@ Result<ModelFile::Facts> read_facts(const Onnx& model, const FileBytes& file) {
 
 class OnnxFile final : public ModelFile {
  public:
-  OnnxFile(Facts facts, ModelSource source, RuntimeOptions options)
-      : ModelFile(std::move(facts)), source_(std::move(source)), options_(std::move(options)) {}
+  OnnxFile(Facts facts, ModelSource source, std::set<std::string> weight_files, RuntimeOptions options)
+      : ModelFile(std::move(facts)),
+        source_(std::move(source)),
+        weight_files_(std::move(weight_files)),
+        options_(std::move(options)) {}
 
   Status check_runtime() const override { return check_onnx_runtime(options_); }
   Status prepare() const override {
@@ -106,8 +102,14 @@ class OnnxFile final : public ModelFile {
 
  private:
   const Result<std::unique_ptr<OnnxSession>>& session() const {
-    std::call_once(started_, [this] { session_ = start_onnx_session(source_, options_); });
+    std::call_once(started_, [this] { session_ = start(); });
     return session_;
+  }
+
+  Result<std::unique_ptr<OnnxSession>> start() const {
+    OIP_TRY(check_runtime());
+    OIP_TRY(check_weights_are_here(source_, weight_files_));
+    return start_onnx_session(source_, options_);
   }
 
   Result<std::vector<Tensor>> run(const ModelSpec& spec, std::vector<Tensor> inputs) const {
@@ -134,6 +136,7 @@ class OnnxFile final : public ModelFile {
   }
 
   ModelSource source_;
+  std::set<std::string> weight_files_;
   RuntimeOptions options_;
   mutable std::once_flag started_;
   mutable Result<std::unique_ptr<OnnxSession>> session_{Status()};
@@ -159,13 +162,13 @@ Result<std::shared_ptr<const ModelFile>> open_onnx(const ModelSource& source, co
     return file;
   }
   OIP_ASSIGN(const Onnx model, parse_onnx(contents.bytes));
-  std::set<std::string> weight_files;
-  find_weight_files(model, weight_files);
+  std::set<std::string> weight_files = weight_files_of(model);
   OIP_TRY(check_weight_files(source, weight_files));
   OIP_ASSIGN(ModelFile::Facts facts, read_facts(model, contents));
   facts.path = source.path;
   facts.read = source.read;
-  const std::shared_ptr<const ModelFile> file = std::make_shared<OnnxFile>(std::move(facts), source, options);
+  const std::shared_ptr<const ModelFile> file =
+      std::make_shared<OnnxFile>(std::move(facts), source, weight_files, options);
   known = {file, std::move(weight_files)};
   return file;
 }

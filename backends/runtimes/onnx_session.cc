@@ -1,8 +1,10 @@
 #include "backends/runtimes/onnx_session.h"
 
 #include <cstdlib>
+#include <filesystem>
 
 #include "backends/runtimes/file_kinds.h"
+#include "backends/runtimes/onnx_graph.h"
 #include "backends/runtimes/onnx_library.h"
 #include "backends/runtimes/onnx_providers.h"
 #include "backends/tensor/text.h"
@@ -123,6 +125,30 @@ Result<Tensor> tensor_of(const OnnxLibrary& library, const std::string& name, or
   return tensor;
 }
 
+Result<ort::Session*> load_as_it_is(const OnnxLibrary& library, const ModelSource& source,
+                                    const ort::SessionOptions* settings) {
+  // Only from a path does every version find weights that lie beside the model.
+  if (source.on_disk)
+    return library.get<ort::Session*>(ort::kCreateSession, library.environment(), source.path.c_str(),
+                                      settings);
+  OIP_ASSIGN(const FileBytes file, source.read(source.path, kMaxModelFileBytes));
+  return library.get<ort::Session*>(ort::kCreateSessionFromArray, library.environment(), file.bytes.data(),
+                                    file.bytes.size(), settings);
+}
+
+Result<ort::Session*> load_with_previous_opset(const OnnxLibrary& library, const ModelSource& source,
+                                               ort::SessionOptions* settings) {
+  OIP_ASSIGN(const FileBytes file, source.read(source.path, kMaxModelFileBytes));
+  OIP_ASSIGN(files::OnnxModel model, parse_onnx(file.bytes));
+  const std::optional<std::string> bytes = with_previous_opset(std::move(model));
+  if (!bytes) return invalid_argument("the model needs its own opset");
+  const std::string folder = std::filesystem::absolute(source.path).parent_path();
+  OIP_TRY(library.call(ort::kAddSessionConfigEntry, settings,
+                       "session.model_external_initializers_file_folder_path", folder.c_str()));
+  return library.get<ort::Session*>(ort::kCreateSessionFromArray, library.environment(), bytes->data(),
+                                    bytes->size(), settings);
+}
+
 class LoadedSession final : public OnnxSession {
  public:
   LoadedSession(const OnnxLibrary& library, ort::Session* session)
@@ -199,17 +225,13 @@ Result<std::unique_ptr<OnnxSession>> start_onnx_session(const ModelSource& sourc
   if (options.provider == "trt") setenv("NVIDIA_TF32_OVERRIDE", "0", 0);
   const OnnxLibrary& library = *library_of_the_process(options);
   OIP_ASSIGN(const auto settings, session_options(library, providers));
-  ort::Session* session = nullptr;
-  // Only from a path does it find weights that lie beside the model.
-  if (source.on_disk) {
-    OIP_TRY(library.call(ort::kCreateSession, library.environment(), source.path.c_str(), settings.get(),
-                         &session));
-  } else {
-    OIP_ASSIGN(const FileBytes file, source.read(source.path, kMaxModelFileBytes));
-    OIP_TRY(library.call(ort::kCreateSessionFromArray, library.environment(), file.bytes.data(),
-                         file.bytes.size(), settings.get(), &session));
+  Result<ort::Session*> session = load_as_it_is(library, source, settings.get());
+  if (!session.ok()) {
+    const Result<ort::Session*> second_try = load_with_previous_opset(library, source, settings.get());
+    if (!second_try.ok()) return session.status();
+    session = second_try;
   }
-  return {std::make_unique<LoadedSession>(library, session)};
+  return {std::make_unique<LoadedSession>(library, *session)};
 }
 
 }  // namespace oipcheck::backends

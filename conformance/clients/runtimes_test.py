@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 import tempfile
 import unittest
 from pathlib import Path
@@ -79,12 +80,44 @@ class Runtimes(RuntimeCase):
         requests = [{"x": random.normal(0, 0.3, (rows, 64)).astype(np.float32), "words": words} for rows in (1, 7)]
         self.assert_computes_as_the_package(self.folder / "mixed.onnx", requests)
 
+    def save_with_defaults(self, name, graph, functions=(), **options):
+        model = onnx.helper.make_model(onnx.parser.parse_graph(graph), functions=functions)
+        for weight in model.graph.initializer:
+            weight.CopyFrom(onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(weight), weight.name))
+        model.opset_import.extend(onnx.helper.make_opsetid(function.domain, 1) for function in functions)
+        onnx.save(model, self.folder / name, **options)
+        return self.folder / name
+
     def test_a_model_that_is_saved_with_the_defaults_of_onnx(self):
-        graph = onnx.parser.parse_graph("negate (float[N] x) => (float[N] y) { y = Neg(x) }")
-        onnx.save(onnx.helper.make_model(graph), self.folder / "negate.onnx")
-        self.assertEqual(oipcheck("lint", self.folder / "negate.onnx").stderr, "")
-        self.serve("--models", self.folder / "negate.onnx")
-        self.assertEqual(self.infer("negate", x=np.float32([1, -2]))["y"].tolist(), [-1, 2])
+        header = f'<domain: "own", opset_import: ["": {onnx.defs.onnx_opset_version()}]>'
+        negate = onnx.parser.parse_function(header + "Negate (a) => (b) { b = Neg(a) }")
+        graph = """g (float[N,2] x) => (float[N,1] y) <float[2,1] w = {10, 1}> {
+            product = Gemm(x, w)
+            y = own.Negate(product) }"""
+        for name, options in [("whole", {}), ("apart", {"save_as_external_data": True, "size_threshold": 0})]:
+            path = self.save_with_defaults(f"{name}.onnx", graph, [negate], **options)
+            self.assertEqual(oipcheck("lint", path).stderr, "")
+            self.serve("--models", path)
+            self.assertEqual(self.infer(name, x=np.float32([[1, 2], [3, 4]]))["y"].tolist(), [[-12], [-34]])
+
+    def test_the_newest_opset_is_not_run_as_the_one_before_where_they_differ(self):
+        for graph in [
+            "g (int64 n) => (float[N] y) { y = HammingWindow(n) }",
+            "g (float[2,2,2] x) => (float[2,2,1] y) <float[2,1] w = {10, 1}> { y = Gemm(x, w) }",
+            "g (float[2] x) => (float[1] y) <float[2,1] w = {10, 1}> { y = Gemm(x, w) }",
+            "g (float[2] x, int32[1,1] i) => (float[1] y) { y = GatherND(x, i) }",
+            "g (float[2] x) => (float[2] y) { y = Log1p(x) }",
+        ]:
+            result = oipcheck("lint", self.save_with_defaults("m.onnx", graph))
+            self.assertIn("is too old: the model has opset 29, and the library knows up to 28", result.stderr, graph)
+        schemas = [each for each in onnx.defs.get_all_schemas_with_history() if not each.domain]
+        newest = onnx.defs.onnx_opset_version()
+        changed = {each.name for each in schemas if each.since_version == newest}
+        changed &= {each.name for each in schemas if each.since_version < newest}
+        ours = re.search(
+            r"(?s)kNewestOpset = (\d+);.*?\{(.*?)\}", (ROOT / "backends/runtimes/onnx_graph.cc").read_text()
+        )
+        self.assertEqual((int(ours[1]), {*re.findall(r"\w+", ours[2]), "Gemm", "GatherND"}), (newest, changed))
 
     def test_onnx_weights_in_a_file_of_their_own(self):
         model = onnx.load(FILES / "linear.onnx")
@@ -92,6 +125,13 @@ class Runtimes(RuntimeCase):
             weight.CopyFrom(onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(weight), weight.name))
         onnx.save(model, self.folder / "apart.onnx", save_as_external_data=True, size_threshold=0)
         self.assert_computes_as_the_package(self.folder / "apart.onnx", [{"x": np.ones((2, 3), np.float32)}])
+        (weights,) = (file for file in self.folder.iterdir() if file.suffix != ".onnx")
+        weights.write_text("version https://git-lfs.github.com/spec/v1\n" + 100 * " ")
+        for cause in ("a Git LFS pointer", "missing"):
+            result = oipcheck("lint", self.folder / "apart.onnx")
+            self.assertEqual(result.returncode, 0)
+            self.assertIn(f"note: it was not loaded: its weights in '{weights.name}' are {cause}", result.stderr)
+            weights.unlink(missing_ok=True)
 
     def test_an_output_may_fix_only_a_size_that_onnx_runtime_infers(self):
         (self.folder / "m/1").mkdir(parents=True)

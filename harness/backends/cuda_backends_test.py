@@ -106,7 +106,7 @@ class CudaBackends(MockCase):
             _fields_ = [("bytes", ctypes.c_ubyte * 64)]
 
         stand_in = TRITON_BACKENDS.parent / "libexec/oipcheck/cuda"
-        if b"libasan" in (stand_in / "liboipcheck_cudart.so").read_bytes():
+        if b"__asan_init" in (stand_in / "liboipcheck_cudart.so").read_bytes():
             self.skipTest("Python cannot load a sanitized library")
         cuda = ctypes.CDLL(str(stand_in / "libcudart.so.12"))
         memory, handle, values = ctypes.c_void_p(), Handle(), (ctypes.c_int32 * 4)(3, -4)

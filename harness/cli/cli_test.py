@@ -147,7 +147,7 @@ class CliTest(unittest.TestCase):
 
     def test_help_has_an_example_for_each_command(self):
         commands = re.findall(r"^  (\w+)  ", self.call("--help").stdout, re.MULTILINE)
-        self.assertEqual(len(commands), 9)
+        self.assertEqual(len(commands), 10)
         for command in commands:
             options, example = self.call(command, "--help").stdout.split(f"Example: oipcheck {command} ")
             for flag in re.findall(r"--[a-z-]+", example):

@@ -76,7 +76,7 @@ std::vector<std::string> completions(const CLI::App& program, std::span<const st
 CLI::App* add_completion(CLI::App& app, std::string& shell) {
   CLI::App& command =
       *app.add_subcommand("completion", "Print the script that completes commands in a shell");
-  command.footer("Example: source <(oipcheck completion bash)");
+  command.footer("Example: oipcheck completion bash > ~/.oipcheck-completion");
   command.add_option("SHELL", shell, "The shell")
       ->type_name("")
       ->required()

@@ -54,7 +54,8 @@ void check_onnx_loads(const backends::ModelFile& file, Remarks& remarks) {
   std::string cause = status.message();
   if (const std::string place = printable(path) + ": "; cause.starts_with(place))
     cause.erase(0, place.size());
-  // An operator that this library lacks may come from a plug-in, or from a build for GPUs.
+  // An operator that this library lacks may come from a plug-in, or from a build for GPUs. Weights may
+  // come later.
   if (!runtime.ok() || status.code() == Code::kUnavailable) {
     remarks.unchecked.insert({path, {}, "it was not loaded: " + cause});
   } else {

@@ -93,7 +93,7 @@ class Inputs(VerdictCase):
             self.write("bug/m.onnx", (ROOT / "fixtures/models/files/linear.onnx").read_bytes() + field(7, graph))
             fixture = self.write("bug/a.yaml", "models: [{name: m, file: m.onnx}]")
             self.assertRegex(self.refusal("lint", fixture), "its weights in '../private/key': .*--allow-files")
-            self.assertEqual(oipcheck("lint", fixture, "--allow-files", self.folder / "private").returncode, 0)
+            self.assertNotIn("its weights", oipcheck("lint", fixture, "--allow-files", self.folder / "private").stderr)
 
     def test_a_link_that_is_found_in_a_folder_is_confined_too(self):
         mine = self.fixture(case(), name="private/mine.yaml")

@@ -147,8 +147,9 @@ Status check_fits(const ModelSpec& model, const std::vector<TensorSpec>& tensors
                         : declared->any_rank || std::ranges::equal(shape, allowed, may_agree);
   const DataType wanted = given.text ? DataType::kBytes : given.datatype.value_or(declared->datatype);
   if (fits && wanted == declared->datatype) return {};
-  return invalid_argument("{} {} of model {} is {}", role, cite(given.name), cite(model.name),
-                          model.describe(*declared));
+  const std::string ours = wanted == declared->datatype ? format_shape(shape) : std::string(name_of(wanted));
+  return invalid_argument("{} {} of model {} is {}, not {}", role, cite(given.name), cite(model.name),
+                          model.describe(*declared), ours);
 }
 
 }  // namespace

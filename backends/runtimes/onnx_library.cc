@@ -7,6 +7,8 @@
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
+#include <filesystem>
+#include <fstream>
 #include <optional>
 #include <span>
 
@@ -45,14 +47,34 @@ std::optional<std::string> library_in_environment(const std::string& environment
                                    });
 }
 
+// A virtual environment may also see the packages of the user, and those of the Python that has made it.
+std::optional<std::string> library_seen_from(const std::string& environment) {
+  if (auto path = library_in_environment(environment)) return path;
+  std::ifstream settings(environment + "/pyvenv.cfg");
+  std::string base;
+  bool inherits = false;
+  for (std::string line; std::getline(settings, line);) {
+    if (line.starts_with("home = "))
+      base = std::filesystem::path(line.substr(line.find('=') + 2)).parent_path();
+    if (line == "include-system-site-packages = true") inherits = true;
+  }
+  if (!inherits) return std::nullopt;
+  if (const char* const home = std::getenv("HOME")) {
+    if (auto path = library_in_environment(std::string(home) + "/.local")) return path;
+  }
+  // Debian's pip installs below /usr/local.
+  if (auto path = library_in_environment(base + "/local")) return path;
+  return library_in_environment(base);
+}
+
 std::optional<std::string> find_installed_library() {
-  if (auto path = library_in_environment(installation_prefix())) return path;
+  if (auto path = library_seen_from(installation_prefix())) return path;
   if (const std::string path = companion_path("libonnxruntime.so"); access(path.c_str(), F_OK) == 0)
     return path;
   for (const char* const variable : {"VIRTUAL_ENV", "CONDA_PREFIX"}) {
     const char* const environment = std::getenv(variable);
     if (environment == nullptr || *environment == '\0') continue;
-    if (auto path = library_in_environment(environment)) return path;
+    if (auto path = library_seen_from(environment)) return path;
   }
   return std::nullopt;
 }
@@ -119,8 +141,10 @@ Status OnnxLibrary::status_of(ort::Status* status) const {
   const Owned<ort::Status> owner = own(status, ort::kReleaseStatus);
   const std::string_view message = find(ort::kGetErrorMessage)(status);
   if (const auto too_new = too_new_in(message)) {
-    return invalid_argument("ONNX Runtime {} is too old: the model has {}; upgrade {}", version_, *too_new,
-                            printable(path_));
+    return invalid_argument(
+        "ONNX Runtime {} is too old: the model has {}; upgrade onnxruntime ({}), or save the model in an "
+        "older version",
+        version_, *too_new, printable(path_));
   }
   const int code = find(ort::kGetErrorCode)(status);
   const std::string text = "ONNX Runtime: " + printable(replace_all(trim(message), "\n", " "));

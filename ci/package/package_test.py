@@ -72,8 +72,10 @@ class Package(MockCase):
         self.check_consumer(f"-DCMAKE_PREFIX_PATH={prefix}")
         # The newer functions of glibc are missing here, so their substitutes run.
         glibc = Path(self.call(ROOT / "ci/portable/libraries").strip(), "sysroot/lib64")
+        runtimes = self.folder / "runtimes"
+        self.call("micromamba", "create", "-y", "-p", runtimes, "--override-channels", "-c", "conda-forge", "libstdcxx")
         self.call("patchelf", "--set-interpreter", glibc / "ld-linux-x86-64.so.2", prefix / "bin/oipcheck")
-        self.call("patchelf", "--force-rpath", "--set-rpath", f"{glibc}:{glibc}/../../../lib", prefix / "bin/oipcheck")
+        self.call("patchelf", "--force-rpath", "--set-rpath", f"{glibc}:{runtimes}/lib", prefix / "bin/oipcheck")
         self.check_program(prefix)
 
     def test_the_pre_commit_hook(self):

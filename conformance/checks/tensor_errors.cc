@@ -11,7 +11,8 @@ namespace {
 std::string just_below(double value) {
   constexpr double kNoise = 1e-13;
   const double gap = rounded_up(std::max(1 - value - kNoise / 10, kNoise));
-  return fmt::format("{:.15g}", 1 - gap);
+  // The subtraction is exact to so many decimals, however few digits its result has.
+  return fmt::format("{}", parse_number<double>(fmt::format("{:.15f}", 1 - gap)).value_or(1 - gap));
 }
 
 }  // namespace

@@ -142,6 +142,15 @@ class RelationsTest(VerdictCase):
             self.conform(0, self.gateway(watch), "add_sub")
             self.assertEqual(not values <= set(range(10)), expects_large, values)
 
+    def test_other_batch_sizes_keep_to_values_that_the_model_takes(self):
+        def takes_only_ones(call):
+            if any(given.get("data") != [1] * len(given.get("data", ())) for given in sent_in(call).get("inputs", [])):
+                return refusal(400)
+            return call.forward(self.mock.rest)
+
+        address = self.gateway(takes_only_ones)
+        self.conform(0, address, "add_sub", "--filter=*/three-rows*", says="1 passed, 0 failed, 0 skipped")
+
     def test_a_sample_with_indices_or_settings_keeps_its_values(self):
         inputs = [tensor([1, 1, 1], "token_type_ids", shape=[1, 3]), tensor([4], "steps", shape=[1])]
         sample = self.write("sample.json", json.dumps({"inputs": inputs}))

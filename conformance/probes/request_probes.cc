@@ -53,6 +53,15 @@ ProbeContext::Script rows(std::int64_t count) {
         inputs->front().shape == request.inputs.front().shape)
       probe.does_not_apply("the metadata allows no such shape");
     request.inputs = *inputs;
+    // A model may take only some values, as BERT does for its token types. It has taken the plain request's.
+    for (Tensor& input : request.inputs) {
+      const Tensor* const taken = find_named(probe.model().plain->inputs, input.name);
+      if (probe.model().echo || input.datatype == DataType::kBytes || taken == nullptr ||
+          taken->bytes.empty())
+        continue;
+      for (std::size_t i = 0; i < input.bytes.size(); ++i)
+        input.bytes[i] = taken->bytes[i % taken->bytes.size()];
+    }
     probe.accept({.request = request, .optional_part = "another batch size", .if_refused = "infer.ok"});
   };
 }

@@ -24,7 +24,8 @@ struct Command {
   std::function<int()> run;
 };
 
-// The flags of all commands would take a quarter of the mock's start, so a command that is named gets its own.
+// The flags of all commands would take a quarter of the mock's start, so a command that is named gets its
+// own.
 void add_flags(const std::vector<Command>& commands, const std::vector<std::string>& arguments) {
   const Command* const named = arguments.empty() ? nullptr : find_named(commands, arguments.front());
   for (const Command& command : commands) {
@@ -49,8 +50,10 @@ int dispatch(int argc, char** argv) {
   std::string shell;
   const std::vector<Command> commands{
       {"run", [&] { add_run(app, run_options); }, [&] { return run_command(run_options); }},
-      {"conform", [&] { add_conform(app, conform_options); }, [&] { return conform_command(conform_options); }},
-      {"explore", [&] { add_explore(app, explore_options); }, [&] { return explore_command(explore_options); }},
+      {"conform", [&] { add_conform(app, conform_options); },
+       [&] { return conform_command(conform_options); }},
+      {"explore", [&] { add_explore(app, explore_options); },
+       [&] { return explore_command(explore_options); }},
       {"diff", [&] { add_diff(app, diff_options); }, [&] { return explore_command(diff_options); }},
       {"list", [&] { add_list(app, list_options); }, [&] { return list_command(list_options); }},
       {"lint", [&] { add_lint(app, lint_options); }, [&] { return lint_command(lint_options); }},

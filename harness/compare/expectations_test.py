@@ -24,6 +24,9 @@ class ExpectationCase(VerdictCase):
 
 
 class PartOfATensor(ExpectationCase):
+    def test_a_small_share_is_suggested_without_rounding_noise(self):
+        self.holds(1, floats([0] * 7 + [1] * 993), "share: 0.007\n", outputs=[floats([0] * 1000)])
+
     def test_datatype_and_shape(self):
         self.each(
             floats([1, 2, 3, 4, 5, 6], [2, 3]),

@@ -104,7 +104,7 @@ Behaviour starts_by_itself() {
 void repeat_the_first_row(InferResponse& response) {
   constexpr std::int64_t kRowsThatWork = 7;
   for (Tensor& output : response.outputs) {
-    if (output.shape.size() != 2 || output.shape[0] <= kRowsThatWork || output.datatype == DataType::kBytes)
+    if (output.shape.size() < 2 || output.shape[0] <= kRowsThatWork || output.datatype == DataType::kBytes)
       continue;
     const std::size_t row_bytes = output.bytes.size() / output.shape[0];
     output.bytes.replace(kRowsThatWork * row_bytes, row_bytes, output.bytes.substr(0, row_bytes));

@@ -59,6 +59,34 @@ class Search(MockCase):
         own = self.put_library(self.prefix / PACKAGE / "libonnxruntime.so.1.30.0")
         self.assertEqual(self.taken(VIRTUAL_ENV=self.folder), str(own))
 
+    def test_a_virtual_environment_inherits_only_if_it_was_made_to(self):
+        settings = f"home = {self.folder}/python/bin\ninclude-system-site-packages = %s\n"
+        self.write(self.prefix / "pyvenv.cfg", settings % "true")
+        for environment in ("python", "python/local", ".local"):
+            library = self.put_library(self.folder / environment / PACKAGE / "libonnxruntime.so.1.30.0")
+            self.assertEqual(self.taken(HOME=self.folder), str(library))
+        self.write(self.prefix / "pyvenv.cfg", settings % "false")
+        self.assertNotIn(str(self.folder), self.taken(HOME=self.folder))
+
+    def test_without_a_library_a_repository_makes_nothing_up(self):
+        if "ONNX Runtime: yes" in self.run_program("--version").stdout:
+            self.skipTest("this machine has an ONNX Runtime of its own")
+        self.write("models/linear/1/model.onnx", LINEAR)
+        tensor = '{ name: "%s" data_type: TYPE_FP32 dims: [-1, %d] }'
+        config = f'backend: "onnxruntime" input {tensor % ("x", 3)} output {tensor % ("y", 2)}'
+        self.write("models/linear/config.pbtxt", config)
+        text = "repository: models\n" + CASE.replace("echo", "linear").replace(
+            "oracle: new.onnx", "outputs: [{name: y}]"
+        )
+        case = self.write("case.yaml", text)
+        result = self.run_program("run", case)
+        self.assertEqual(result.returncode, 2, result.stdout)
+        self.assertIn("ONNX Runtime is not installed", result.stderr)
+        # Another server computes the model, so this machine needs no library for that.
+        self.start("--models", self.folder / "models")
+        result = self.run_program("run", case, *self.server.flags)
+        self.assertEqual(result.returncode, 0, result.stdout + result.stderr)
+
     def test_a_damaged_library_is_not_passed_over(self):
         self.put_library(self.prefix / "libexec/oipcheck/libonnxruntime.so")
         damaged = self.write(self.prefix / PACKAGE / "libonnxruntime.so.1.30.0", "no library")
@@ -86,7 +114,7 @@ class Refusals(MockCase):
             (IR_99, "IR version 99, and the library reads"),
             (OPSET_99, "opset 99, and the library knows"),
         ]:
-            line = rf"ONNX Runtime [\d.]+ is too old: the model has {cause} up to \d+; upgrade \S+libonnxruntime\S+\n"
+            line = rf"ONNX Runtime [\d.]+ is too old: the model has {cause} up to \d+; upgrade onnxruntime .*\n"
             self.write("models/new/1/model.onnx", contents)
             file = self.write("new.onnx", contents)
             declares = self.write("declares.yaml", "models: [{name: new, file: new.onnx}]")

@@ -71,7 +71,7 @@ class Suite:
         reported = {entry["id"]: entry for entry in report["cases"]}
         results = {}
         for case in cases:
-            results[case.id] = reported.pop(case.id, None) or _failure(f"oipcheck has not reported it\n{_end(process)}")
+            results[case.id] = reported.pop(case.id, None) or _failure(f"{_end(process)}, and has not reported it")
         # What is left are the stale known failures.
         others = [entry["text"] for entry in reported.values() if entry["status"] == "failed"]
         statuses = {result["status"] for result in results.values()}

@@ -69,8 +69,7 @@ std::optional<std::string> library_seen_from(const std::string& environment) {
 
 std::optional<std::string> find_installed_library() {
   if (auto path = library_seen_from(installation_prefix())) return path;
-  if (const std::string path = companion_path("libonnxruntime.so"); access(path.c_str(), F_OK) == 0)
-    return path;
+  if (std::string path = companion_path("libonnxruntime.so"); access(path.c_str(), F_OK) == 0) return path;
   for (const char* const variable : {"VIRTUAL_ENV", "CONDA_PREFIX"}) {
     const char* const environment = std::getenv(variable);
     if (environment == nullptr || *environment == '\0') continue;

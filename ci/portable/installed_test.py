@@ -36,6 +36,16 @@ def test_the_built_in_fixtures_pass_with_every_runtime():
     call(PROGRAM, "conform")
 
 
+def test_a_model_with_the_versions_that_onnx_saves_today(tmp_path):
+    # The file begins with its IR version, and ends with its opset.
+    old = Path(__file__).with_name("linear.onnx").read_bytes()
+    (tmp_path / "new.onnx").write_bytes(old[:1] + bytes([14]) + old[2:-1] + bytes([29]))
+    if sys.version_info >= (3, 11):  # noqa: UP036
+        assert call(PROGRAM, "lint", tmp_path / "new.onnx") == "no errors in 1 model file\n"
+    else:
+        assert "is too old: the model has IR version 14" in call(PROGRAM, "lint", tmp_path / "new.onnx", status=2)
+
+
 def test_the_cuda_device_runs_on_the_stand_in():
     if "IN_A_TREE" not in os.environ and "CUDA device: no" in call(PROGRAM, "--version"):
         pytest.skip("it was built on a machine with no CUDA toolkit")

@@ -122,7 +122,7 @@ def test_faults_strike_until_they_are_removed_or_reset(oipcheck_mock):
 def test_slips_are_named(oipcheck_mock):
     with pytest.raises(oipcheck.OipcheckError, match="dealy"):
         oipcheck_mock.fault("dealy=1s")
-    with pytest.raises(oipcheck.OipcheckError, match="output 'OUTPUT0' of model 'add_sub' is INT32 .*, not FP64"):
+    with pytest.raises(oipcheck.OipcheckError, match=r"output 'OUTPUT0' of model 'add_sub' is INT32 .*, not FP64"):
         oipcheck_mock.stub("add_sub", outputs={"OUTPUT0": np.zeros((1, 2))})
     with pytest.raises(TypeError, match="no 'input'"):
         oipcheck_mock.stub("echo", outputs={"y": [1]}, input={"x": [1]})

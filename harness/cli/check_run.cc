@@ -94,6 +94,8 @@ Result<std::set<std::string>> read_case_ids(const std::string& path, const std::
   std::set<std::string> ids;
   std::istringstream lines(*text);
   for (std::string id; std::getline(lines, id);) {
+    if (!chosen.contains(id)) id = std::string(trim(id));
+    if (id.empty()) continue;
     if (!chosen.contains(id))
       return invalid_argument("nothing ran: --only-cases names {}, which is no chosen case", cite(id));
     ids.insert(id);

@@ -88,6 +88,12 @@ def test_the_program_runs_only_cases_that_it_has(project):
         assert message in result.stderr
 
 
+def test_the_list_of_cases_may_have_blank_lines_and_the_line_ends_of_windows(project):
+    ids = project.write("ids", "cases/sums/right/direct \r\n\r\n")
+    command = [find_program(), "run", project.folder / "cases", "--only-cases", ids]
+    assert subprocess.check_output(command, text=True) == "1 passed, 0 failed, 0 skipped\n"
+
+
 def test_a_run_of_only_skips_fails(project):
     result = project.pytest("cases/sums.yaml::nan/rest-json")
     assert (result.returncode, result.outcomes) == (1, {"nan/rest-json": "skipped"})

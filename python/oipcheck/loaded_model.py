@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _thread
 import contextlib
 import os
 import re
@@ -76,7 +77,8 @@ class LoadedModel:
             self._host.close()
             raise
         self._host.mocks_end.close()
-        self._release = weakref.finalize(self, _release, self._process, self._host, os.getpid())
+        self._when_dropped = weakref.finalize(self, _release_later, self._process, self._host, os.getpid())
+        self._when_dropped.atexit = False  # The mock ends with this process anyway.
         try:
             for model, outputs in stubs.items():
                 self.stub(model, outputs)
@@ -187,7 +189,7 @@ class LoadedModel:
 
     def close(self) -> None:
         __tracebackhide__ = True
-        if not self._release.alive:
+        if not self._when_dropped.alive:
             return
         try:
             self._host.serve_during(self._process.stop, None)
@@ -195,13 +197,17 @@ class LoadedModel:
         finally:
             self._release()
 
+    def _release(self) -> None:
+        if pending := self._when_dropped.detach():
+            _release(*pending[2])
+
     @property
     def _instance(self) -> hosted_instance.HostedInstance:
         assert self._peer.instance is not None
         return self._peer.instance
 
     def _check_open(self) -> None:
-        if not self._release.alive:
+        if not self._when_dropped.alive:
             raise OipcheckError(f"model {self.name!r} has been closed")
         if ending := self._process.ending():
             raise OipcheckError(f"the mock behind model {self.name!r} {ending}\n{self._process.log()}".rstrip())
@@ -280,6 +286,12 @@ def _check_against_its_model(stub: StubBody, folder: Path) -> None:
         Control(process).add_stub(stub)
     finally:
         process.kill()
+
+
+def _release_later(process: MockProcess, own_host: host.Host, owner_pid: int) -> None:
+    # The garbage collector may run while this thread holds a lock of the module threading. To wait for a thread
+    # here, or to start one through that module, would then hang.
+    _thread.start_new_thread(_release, (process, own_host, owner_pid))
 
 
 def _release(process: MockProcess, own_host: host.Host, owner_pid: int) -> None:

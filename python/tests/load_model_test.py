@@ -12,6 +12,7 @@ import oipcheck
 import pytest
 from arrays_test import ARRAYS, assert_same
 from conftest import ONE_NUMBER
+from oipcheck import loaded_model
 from tritonclient.utils import np_to_triton_dtype
 
 ONE = {"IN": np.array([1], np.int32)}
@@ -247,12 +248,22 @@ class TritonPythonModel:
     assert not {"late", "vendored", "1", "triton_python_backend_utils"} & set(sys.modules)
 
 
-def test_a_dropped_model_leaves_no_descriptor_open(write):
+def test_a_dropped_model_leaves_no_descriptor_open(write, monkeypatch):
     folder = write(DIVIDER)
     gc.collect()
     before = len(os.listdir("/proc/self/fd"))
-    oipcheck.load_model(folder)(ONE)
-    gc.collect()
+    released, release = threading.Event(), loaded_model._release
+    monkeypatch.setattr(
+        loaded_model, "_release", lambda *parts: (release(*parts), parts[0].pid == pid and released.set())
+    )
+    model = oipcheck.load_model(folder)
+    model(ONE)
+    pid = model._process.pid
+    # A collection can start within threading.enumerate(), which holds the lock that a thread needs to end.
+    with threading._active_limbo_lock:
+        del model
+        gc.collect()
+    assert released.wait(60)
     assert len(os.listdir("/proc/self/fd")) <= before
 
 

@@ -76,6 +76,8 @@ class Package(MockCase):
         self.call("micromamba", "create", "-y", "-p", runtimes, "--override-channels", "-c", "conda-forge", "libstdcxx")
         self.call("patchelf", "--set-interpreter", glibc / "ld-linux-x86-64.so.2", prefix / "bin/oipcheck")
         self.call("patchelf", "--force-rpath", "--set-rpath", f"{glibc}:{runtimes}/lib", prefix / "bin/oipcheck")
+        # With a path of its own, this library would take the machine's libstdc++.
+        self.call("patchelf", "--remove-rpath", prefix / "libexec/oipcheck/libonnxruntime.so")
         self.check_program(prefix)
 
     def test_the_pre_commit_hook(self):

@@ -26,7 +26,6 @@ Status call_back(std::string_view name, const std::function<TRITONSERVER_Error*(
   return host().enter(name, function);
 }
 
-// The device may not know host memory that is the backend's own, and has no need to.
 // This is all that is needed of a request once it has been sent, since the backend may then delete it.
 struct SentRequest {
   ModelObject& sender;

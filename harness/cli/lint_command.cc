@@ -102,8 +102,8 @@ int lint_command(const LintOptions& options) {
   const auto is_an_ensemble = [](const fixtures::DeclaredModel& model) { return !model.spec.steps.empty(); };
   const bool has_unlinked_ensembles =
       suite.cases.empty() && std::ranges::any_of(suite.models, is_an_ensemble);
-  // This reads the model files, and holds stubs and ensembles against their models.
   Remarks remarks{errors};
+  // This reads the model files, and holds stubs and ensembles against their models.
   if (!model_files.empty() || (!repositories.empty() && !suite.stubs.empty()) || has_unlinked_ensembles) {
     for (const backends::ModelSpec& model :
          mocks::find_model_sources(paths, options.runtime, errors).declared) {
